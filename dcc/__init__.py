@@ -1,0 +1,42 @@
+"""Co-clustering of matrices too large for memory."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dcc.errors import InputError as InputError
+from dcc.version import __version__ as __version__
+
+if TYPE_CHECKING:
+    from dcc import datasets as datasets
+    from dcc import metrics as metrics
+    from dcc.matrix.matrix import Matrix as Matrix
+    from dcc.matrix.opening import convert as convert
+    from dcc.matrix.opening import open as open
+    from dcc.models.loading import load as load
+    from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
+    from dcc.results.cocluster import Cocluster as Cocluster
+
+# Imported on first use, so that the command line and Dask workers start quickly.
+_HOMES = {
+    "Cocluster": "dcc.results.cocluster",
+    "Matrix": "dcc.matrix.matrix",
+    "PONEOCC": "dcc.models.poneocc.estimator",
+    "convert": "dcc.matrix.opening",
+    "load": "dcc.models.loading",
+    "open": "dcc.matrix.opening",
+}
+_MODULES = ("datasets", "metrics")
+
+__all__ = ["InputError", *_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"dcc.{name}")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'dcc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

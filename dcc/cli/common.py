@@ -1,0 +1,79 @@
+"""Options and behaviour that several commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from dcc.errors import InputError
+
+Command = Callable[..., Any]
+
+
+def option_group(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+input_options = option_group(
+    click.option("--absent", type=click.Choice(["zero", "missing"]), help="What sparse input leaves out."),
+    click.option("--transpose", is_flag=True, default=None, help="Swap rows and columns."),
+    click.option("--block-rows", type=int, help="Rows per unit of work."),
+    click.option("--separator", help="A text file's field separator, if it is not detected."),
+    click.option("--decimal", help="A text file's decimal mark, if it is ambiguous."),
+    click.option("--encoding", help="A text file's encoding, if it is not UTF-8."),
+    click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
+    click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
+)
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+cluster_options = option_group(
+    click.option(
+        "--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes."
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster."),
+    click.option("--threads", type=click.IntRange(1), help="Use this many threads. [default: one per core]"),
+)
+
+
+def given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def take_input_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the options of `dcc.open` from `options`, and return those that were given."""
+    from inspect import signature
+
+    import dcc
+
+    taken = given({name: options.pop(name, None) for name in signature(dcc.open).parameters})
+    if taken.get("separator") == "\\t":
+        taken["separator"] = "\t"
+    return taken
+
+
+@contextmanager
+def connected(workers: int | None, scheduler: str | None, threads: int | None) -> Iterator[dict[str, Any]]:
+    """The arguments that make `fit` run where the flags say."""
+    if sum(choice is not None for choice in (workers, scheduler, threads)) > 1:
+        raise InputError("Give only one of --workers, --scheduler and --threads.")
+    if workers is None and scheduler is None:
+        yield {"n_threads": threads}
+        return
+    from dcc.engine.cluster import connect, local_cluster
+
+    with local_cluster(workers) if workers else connect(str(scheduler)) as client:
+        yield {"client": client}
+
+
+def show_fit(model: Any, most: int = 20) -> None:
+    table = model.summary()
+    click.echo(f"{type(model).__name__}: {len(table):,} co-cluster{'s' * (len(table) != 1)}")
+    if len(table):
+        click.echo(table.head(most).reset_index().to_string(index=False, float_format="{:.4g}".format))
+    if len(table) > most:
+        click.echo(f"... and {len(table) - most:,} more")

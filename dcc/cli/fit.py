@@ -1,0 +1,74 @@
+"""`dcc fit`."""
+
+from typing import Any
+
+import click
+
+import dcc
+from dcc.cli.common import (
+    cluster_options,
+    connected,
+    given,
+    input_options,
+    option_group,
+    overwrite_option,
+    show_fit,
+    take_input_options,
+)
+from dcc.models import MODELS
+
+_model_options = option_group(
+    click.option("--n-row-clusters", type=int, help="PONEOCC: the grid's size."),
+    click.option("--n-column-clusters", type=int, help="PONEOCC: the grid's size."),
+    click.option(
+        "--measure", type=click.Choice(["correlation", "residue"]), help="PONEOCC: how fit is measured."
+    ),
+    click.option("--min-correlation", type=float, help="PONEOCC: a member's least correlation."),
+    click.option("--max-residue", type=float, help="PONEOCC: a member's largest mean squared residue."),
+    click.option("--min-rows", type=int, help="PONEOCC: the smallest co-cluster."),
+    click.option("--min-columns", type=int, help="PONEOCC: the smallest co-cluster."),
+    click.option("--top-fraction", type=float, help="PONEOCC: the share of blocks in the objective."),
+    click.option("--significance", type=float, help="PONEOCC: the largest p-value to report; 1 keeps all."),
+    click.option("--effort", type=float, help="PONEOCC: scales the search for small co-clusters."),
+    click.option("--max-iter", type=int, help="The most iterations."),
+    click.option("--random-state", "--seed", type=int, help="The seed. [default: 0]"),
+)
+
+
+@click.command()
+@click.argument("source", metavar="INPUT")
+@click.option("-o", "--output", required=True, help="Where to save the fit, such as fit.zarr.")
+@click.option(
+    "--model", type=click.Choice(MODELS, case_sensitive=False), default="PONEOCC", show_default=True
+)
+@overwrite_option
+@cluster_options
+@click.option("--scratch", help="A folder for temporary data that every worker can reach.")
+@click.option("--progress/--no-progress", default=None, help="[default: in a terminal]")
+@_model_options
+@input_options
+def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
+    """Find the co-clusters of a matrix and save them."""
+    from dcc.storage.location import Location
+    from dcc.storage.stores import check_output
+
+    place = [options.pop(name) for name in ("workers", "scheduler", "threads")]
+    arguments = {name: options.pop(name) for name in ("scratch", "progress")}
+    reading = take_input_options(options)
+    estimator = _estimator(model, given(options))
+    if Location.of(output) == Location.of(source):
+        raise dcc.InputError("The output would replace the input. Choose another path.")
+    check_output(Location.of(output), overwrite)
+    matrix = dcc.open(source, **reading)
+    with connected(*place) as executor:
+        estimator.fit(matrix, **executor, **arguments)
+    estimator.save(output, overwrite=overwrite)
+    show_fit(estimator)
+    click.echo(f"Saved to {output}")
+
+
+def _estimator(name: str, options: dict[str, Any]) -> Any:
+    estimator = getattr(dcc, name)()
+    for option in options.keys() - estimator.get_params().keys():
+        raise dcc.InputError(f"--{option.replace('_', '-')} does not apply to {name}.")
+    return estimator.set_params(**options)

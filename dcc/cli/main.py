@@ -1,0 +1,73 @@
+"""The entry point, and the commands on matrices."""
+
+import sys
+import warnings
+from typing import Any
+
+import click
+
+import dcc
+from dcc.cli.common import input_options, overwrite_option, show_fit, take_input_options
+from dcc.cli.demo import demo
+from dcc.cli.fit import fit
+
+
+class _PlainMessages(click.Group):
+    """Faults in input and warnings are one line each, with no traceback."""
+
+    def invoke(self, context: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", file=sys.stderr)
+            try:
+                return super().invoke(context)
+            except (dcc.InputError, PermissionError) as error:
+                raise click.ClickException(str(error)) from None
+
+
+@click.group(
+    cls=_PlainMessages, commands=[demo, fit], context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(dcc.__version__, prog_name="dcc")
+def main() -> None:
+    """Find groups of rows that behave alike under groups of columns, in matrices of any size."""
+
+
+@main.command()
+@click.argument("source", metavar="INPUT")
+@click.argument("output")
+@overwrite_option
+@input_options
+def convert(source: str, output: str, overwrite: bool, **options: Any) -> None:
+    """Write a matrix as chunked Zarr, which fits read fastest."""
+    matrix = dcc.convert(source, output, overwrite=overwrite, **take_input_options(options))
+    click.echo(f"Wrote {output}")
+    _show_matrix(matrix)
+
+
+@main.command()
+@click.argument("path")
+@input_options
+def info(path: str, **options: Any) -> None:
+    """Describe a matrix or a saved fit."""
+    from dcc.storage.location import Location
+    from dcc.storage.stores import kind_of
+
+    if kind_of(Location.of(path)) == "fit":
+        model = dcc.load(path)
+        click.echo(f"{model!r}, fitted to {len(model.row_names_):,} x {len(model.column_names_):,}")
+        show_fit(model)
+    else:
+        _show_matrix(dcc.open(path, **take_input_options(options)))
+
+
+def _show_matrix(matrix: "dcc.Matrix") -> None:
+    from dcc.matrix.names import listed
+
+    layout = f"sparse, {matrix.source.n_stored:,} entries, absent cells are {matrix.absent}"
+    click.echo(f"shape:   {matrix.shape[0]:,} rows x {matrix.shape[1]:,} columns")
+    click.echo(f"layout:  {layout if matrix.absent else 'dense'}, {matrix.source.dtype}")
+    click.echo(f"blocks:  {matrix.n_blocks:,}")
+    for title, names in {"rows:   ": matrix.rows, "columns:": matrix.columns}.items():
+        click.echo(f"{title} {'named by position' if names.labels is None else listed(names.index)}")
+    for note in matrix.notes:
+        click.echo(f"note:    {note}")

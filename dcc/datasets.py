@@ -1,0 +1,132 @@
+"""Matrices with known structure. Rows are generated when read, so they can be of any size."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from dcc.errors import InputError
+from dcc.matrix.matrix import Matrix, check_shape
+from dcc.matrix.sources import DenseSource, default_block_rows
+from dcc.options import check_integer, check_number
+
+__all__ = ["make_planted"]
+
+
+@dataclass(frozen=True)
+class PlantedCocluster:
+    """A true co-cluster: row `rows[i]` is `profile + shifts[i]`, or one minus that if its sign is -1."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    signs: np.ndarray
+    profile: np.ndarray
+    shifts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Planted:
+    """A lazy `matrix`, to fit or to pass to `dcc.convert`, and its true `coclusters`."""
+
+    matrix: Matrix
+    coclusters: list[PlantedCocluster]
+
+
+def make_planted(
+    shape: tuple[int, int] = (200, 150),
+    *,
+    n_coclusters: int = 2,
+    cocluster_shape: tuple[int, int] | None = None,
+    noise: float = 0.0,
+    mirrored: float = 0.0,
+    row_overlap: float = 0.0,
+    missing: float = 0.0,
+    random_state: int = 0,
+) -> Planted:
+    """Uniform noise on [0, 1] with co-clusters at random rows and columns. By default, the paper's case.
+
+    Parameters
+    ----------
+    shape : (int, int)
+    n_coclusters : int
+        Each is a profile from U(0.1, 0.9) plus a shift per row from U(-0.1, 0.1).
+    cocluster_shape : (int, int), optional
+        By default a quarter of the rows and a third of the columns.
+    noise : float
+        The standard deviation of Gaussian noise on every cell.
+    mirrored, missing : float
+        The shares of member rows that are mirrored, and of cells that are NaN.
+    row_overlap : float
+        The share of its rows that a co-cluster has in common with the one before. Their columns then differ.
+    random_state : int
+    """
+    check_shape(shape)
+    height, width = cocluster_shape or (max(shape[0] // 4, 1), max(shape[1] // 3, 1))
+    check_integer("n_coclusters", n_coclusters, 0, required=True)
+    check_number("noise", noise, "[0, inf)")
+    for name, share in {"mirrored": mirrored, "row_overlap": row_overlap, "missing": missing}.items():
+        check_number(name, share, "[0, 1]")
+    stride = height - round(row_overlap * height)
+    columns_needed = width * (n_coclusters if row_overlap else 1)
+    if (n_coclusters - 1) * stride + height > shape[0] or columns_needed > shape[1]:
+        raise InputError(
+            f"{n_coclusters} co-clusters of {height} x {width} do not fit in a matrix of {shape}."
+        )
+    rng = np.random.default_rng(random_state)
+    row_order, column_order = rng.permutation(shape[0]), rng.permutation(shape[1])
+    coclusters = [
+        PlantedCocluster(
+            np.sort(row_order[number * stride :][:height]),
+            np.sort(
+                column_order[number * width :][:width] if row_overlap else rng.permutation(shape[1])[:width]
+            ),
+            np.where(rng.permutation(height) < round(mirrored * height), -1, 1),
+            rng.uniform(0.1, 0.9, width),
+            rng.uniform(-0.1, 0.1, height),
+        )
+        for number in range(n_coclusters)
+    ]
+    generated = _Generated(shape, partial(_planted_rows, coclusters), noise, missing, random_state)
+    return Planted(Matrix.unnamed(DenseSource(generated)), coclusters)
+
+
+def _planted_rows(coclusters: list[PlantedCocluster], start: int, values: np.ndarray) -> None:
+    for cocluster in coclusters:
+        inside = slice(*np.searchsorted(cocluster.rows, [start, start + len(values)]))
+        pattern = cocluster.profile + cocluster.shifts[inside, None] - 0.5
+        values[np.ix_(cocluster.rows[inside] - start, cocluster.columns)] = (
+            0.5 + cocluster.signs[inside, None] * pattern
+        )
+
+
+@dataclass(frozen=True)
+class _Generated:
+    """An array made in fixed runs of rows, each with its own stream, so any slice always reads the same."""
+
+    shape: tuple[int, int]
+    plant: Callable[[int, np.ndarray], None]
+    noise: float
+    missing: float
+    seed: int
+    dtype = np.dtype(np.float32)
+
+    def __getitem__(self, selection: slice | tuple[slice, slice]) -> np.ndarray:
+        rows, columns = selection if isinstance(selection, tuple) else (selection, slice(None))
+        start, stop, _ = rows.indices(self.shape[0])
+        run = max(default_block_rows(self.shape[1]) // 16, 1)
+        first = start - start % run
+        values = np.concatenate(
+            [self._run(top, min(run, self.shape[0] - top)) for top in range(first, stop, run)]
+        )
+        return values[start - first : stop - first, columns]
+
+    def _run(self, start: int, n_rows: int) -> np.ndarray:
+        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(start,)))
+        values = rng.random((n_rows, self.shape[1]), np.float32)
+        self.plant(start, values)
+        if self.noise:
+            values += self.noise * rng.standard_normal(values.shape, np.float32)
+        if self.missing:
+            values[rng.random(values.shape, np.float32) < self.missing] = np.nan
+        return values

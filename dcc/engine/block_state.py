@@ -1,0 +1,64 @@
+"""State too large for the coordinator: each block's share is kept in scratch storage."""
+
+import io
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.errors import InputError
+from dcc.storage.location import Location
+from dcc.storage.records import record
+from dcc.storage.stores import write_errors
+
+Arrays = dict[str, np.ndarray]
+# The arrays themselves while they are small, or else the name of their file.
+Slot = Arrays | str | None
+
+
+@record
+class BlockState:
+    """One generation of state, with a slot per block."""
+
+    slots: tuple[Slot, ...]
+
+    def generations(self) -> set[str]:
+        return {slot.partition("/")[0] for slot in self.slots if isinstance(slot, str)}
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Where block state goes. Files are never changed, so a lost worker costs one task."""
+
+    folder: Location
+    inline_bytes: int
+
+    def put(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
+        if arrays is None or sum(array.nbytes for array in arrays.values()) <= self.inline_bytes:
+            return arrays
+        name = f"{'-'.join(map(str, stream))}/{block}.npz"
+        with write_errors(self.folder):
+            (self.folder / name).write_bytes(to_npz(arrays))
+        return name
+
+    def take(self, slot: Slot) -> Arrays:
+        return read_npz(self.folder / slot) if isinstance(slot, str) else slot or {}
+
+    def discard(self, generations: Iterable[str]) -> None:
+        for generation in generations:
+            (self.folder / generation).remove()
+
+
+def to_npz(arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def read_npz(location: Location) -> Arrays:
+    try:
+        with np.load(io.BytesIO(location.read_bytes()), allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{location} is missing or damaged ({error}).") from error

@@ -1,0 +1,24 @@
+"""The progress bar of a fit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+from dcc.engine.loop import Report
+from dcc.terminal import wants_progress
+
+_FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
+
+
+@contextmanager
+def progress_bar(title: str, progress: bool | None) -> Iterator[Callable[[Report], None]]:
+    """Yields the function that moves the bar. It is plain text, which notebooks show without widgets."""
+    disable = not wants_progress(progress)
+    with tqdm(total=1.0, desc=title, bar_format=_FORMAT, disable=disable, miniters=0, smoothing=0.05) as bar:
+
+        def show(report: Report) -> None:
+            bar.set_postfix_str(f"{report.stage}, objective {report.objective:.6g}", refresh=False)
+            bar.update(max(report.fraction - bar.n, 0))
+
+        yield show

@@ -1,0 +1,161 @@
+"""A matrix, an executor and scratch space, held together for the length of one fit."""
+
+import sys
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+
+from dcc.engine import cache
+from dcc.engine.blas import one_blas_thread
+from dcc.engine.block_state import Arrays, BlockState, Shelf
+from dcc.engine.limits import available_threads
+from dcc.engine.tasks import Assignment, Outcome, Partial, Sweep, View, Work
+from dcc.engine.threads import ThreadExecutor
+from dcc.errors import InputError
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import Names
+from dcc.matrix.readers.zarr_stores import read_store
+from dcc.matrix.writing import write_matrix
+from dcc.options import check_integer
+from dcc.storage.location import Location
+
+
+class Executor(Protocol):
+    inline_state_bytes: int
+
+    def run(
+        self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None
+    ) -> Partial: ...
+
+    def close(self, fit_id: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Swept:
+    """A sweep's summed statistics, its per-row results joined up, and its new block state."""
+
+    statistics: Any
+    rows: Arrays
+    block_state: BlockState
+
+
+@dataclass(frozen=True)
+class Session:
+    matrix: Matrix
+    executor: Executor
+    shelf: Shelf
+    fit_id: str
+
+
+@dataclass
+class Engine:
+    """What one step of an algorithm works with. Its random streams follow from `seed` and `step` alone."""
+
+    session: Session
+    seed: int = 0
+    step: tuple[int, ...] = (0, 0)
+    written: set[str] = field(default_factory=set)
+    _phase: int = 0
+
+    @property
+    def matrix(self) -> Matrix:
+        return self.session.matrix
+
+    def rng(self) -> np.random.Generator:
+        """A new stream for the coordinator."""
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(*self._next_stream(), 0)))
+
+    def sweep(
+        self,
+        function: Callable[[Work], Outcome],
+        shared: Any = None,
+        *,
+        view: View | None = None,
+        rows: Arrays | None = None,
+        block_state: BlockState | None = None,
+        finish: Callable[[Any, Any], Any] | None = None,
+    ) -> Swept:
+        """Run `function` on every block.
+
+        `finish(statistics, shared)` runs on a worker, to reduce large statistics before they come back.
+        """
+        session = self.session
+        source, stream = self.matrix.source, self._next_stream()
+        sweep = Sweep(function, shared, source, view, session.shelf, session.fit_id, self.seed, stream)
+        assignments = [
+            Assignment(
+                index,
+                start,
+                stop,
+                {name: values[start:stop] for name, values in (rows or {}).items()},
+                block_state.slots[index] if block_state else None,
+            )
+            for index, (start, stop) in enumerate(pairwise(self.matrix.bounds.tolist()))
+        ]
+        total = session.executor.run(sweep, assignments, finish)
+        parts = [part for part in total.rows if part]
+        joined = {
+            name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())
+        }
+        new_state = BlockState(tuple(total.block_states))
+        self.written |= new_state.generations()
+        return Swept(total.statistics, joined, new_state)
+
+    def _next_stream(self) -> tuple[int, ...]:
+        self._phase += 1
+        return (*self.step, self._phase)
+
+
+@contextmanager
+def open_session(
+    matrix: Matrix, client: Any = None, n_threads: int | None = None, scratch: Location | None = None
+) -> Iterator[Session]:
+    check_integer("n_threads", n_threads, 1)
+    client = _chosen_client(client, n_threads)
+    fit_id = uuid.uuid4().hex
+    folder = (scratch or Location.of(tempfile.gettempdir())) / f"dcc-{fit_id}"
+    with ExitStack() as stack:
+        stack.enter_context(one_blas_thread())
+        stack.callback(folder.remove)
+        stack.callback(cache.release, fit_id)
+        executor: Executor
+        # A single block has no parallelism to pay for a cluster's round trips.
+        if client is None or matrix.n_blocks == 1:
+            executor = ThreadExecutor(n_threads or available_threads())
+            is_staged = hasattr(getattr(matrix.source, "array", None), "dask")
+        else:
+            from dcc.engine.cluster import ClusterExecutor
+
+            executor = ClusterExecutor(client)
+            is_staged = matrix.location is None
+        stack.callback(executor.close, fit_id)
+        if is_staged:
+            matrix = _staged(matrix, folder / "input.zarr")
+        yield Session(
+            matrix, executor, Shelf(folder / "state", executor.inline_state_bytes // matrix.n_blocks), fit_id
+        )
+
+
+def _chosen_client(client: Any, n_threads: int | None) -> Any:
+    if client is not None:
+        if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
+            raise InputError(f"client must be a distributed.Client, not {type(client).__name__}.")
+        if n_threads is not None:
+            raise InputError(
+                "Pass client or n_threads, not both: a cluster's workers bring their own threads."
+            )
+    elif n_threads is None and "distributed" in sys.modules:
+        with suppress(ValueError):
+            return sys.modules["distributed"].default_client()
+    return client
+
+
+def _staged(matrix: Matrix, location: Location) -> Matrix:
+    write_matrix(replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1])), location)
+    return replace(matrix, source=read_store(location).source, location=location)

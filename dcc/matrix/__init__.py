@@ -1,0 +1,1 @@
+"""The lazy matrix, its row blocks, and the readers that produce it."""

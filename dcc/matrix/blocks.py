@@ -1,0 +1,91 @@
+"""Runs of consecutive rows, as kernels see them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dcc.errors import InputError
+
+TILE_CELLS = 2**17
+
+
+@dataclass(frozen=True)
+class DenseBlock:
+    """Rows from `start` on. `values` is C-ordered and writable, with NaN for a missing cell."""
+
+    start: int
+    values: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    def dense_rows(self, rows: slice) -> np.ndarray:
+        return self.values[rows]
+
+
+@dataclass(frozen=True)
+class SparseBlock:
+    """Rows from `start` on, as CSR with sorted indices. Absent cells are `fill`: zero or NaN."""
+
+    start: int
+    indptr: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+    n_columns: int
+    fill: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.indptr) - 1, self.n_columns
+
+    def entry_rows(self) -> np.ndarray:
+        return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.indptr))
+
+    def dense_rows(self, rows: slice) -> np.ndarray:
+        pointers = self.indptr[rows.start : rows.stop + 1]
+        entries = slice(pointers[0], pointers[-1])
+        tile = np.full((len(pointers) - 1, self.n_columns), self.fill, self.values.dtype)
+        tile[np.repeat(np.arange(len(tile)), np.diff(pointers)), self.indices[entries]] = self.values[entries]
+        return tile
+
+
+Block = DenseBlock | SparseBlock
+
+
+def tiles(n_rows: int, n_columns: int) -> Iterator[slice]:
+    """Runs of rows small enough to stay in the processor's cache."""
+    height = int(np.clip(TILE_CELLS // max(n_columns, 1), 16, 1024))
+    return (slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height))
+
+
+def float_type(dtype: Any) -> np.dtype:
+    """The float type that holds values of `dtype`; kernels are compiled for these two only."""
+    dtype = np.dtype(dtype)
+    if dtype.kind not in "biuf":
+        raise InputError(
+            f"The matrix must hold real numbers, but its type is {dtype}. Convert it to numeric."
+        )
+    return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
+
+
+def normalised(values: Any, dtype: Any) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        values = np.ma.filled(values.astype(dtype), np.nan)
+    return np.require(values, dtype, ["C", "W", "A", "E"])
+
+
+def check_finite(block: Block) -> None:
+    if not np.isinf(block.values).any():
+        return
+    first = int(np.argmax(np.isinf(block.values)))
+    if isinstance(block, DenseBlock):
+        row, column = divmod(first, block.shape[1])
+    else:
+        row, column = int(block.entry_rows()[first]), int(block.indices[first])
+    raise InputError(
+        f"The matrix has an infinite value at row {block.start + row}, column {column} (counting from 0). "
+        "Replace it, with NaN if it is missing."
+    )

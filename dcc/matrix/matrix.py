@@ -1,0 +1,121 @@
+"""The lazy matrix that every model fits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from dcc.errors import InputError
+from dcc.matrix.blocks import Block, check_finite
+from dcc.matrix.names import Names
+from dcc.matrix.sources import Source, SparseSource, even_bounds
+from dcc.storage.location import Location
+
+MAX_ROWS = 2**31 - 1
+MAX_COLUMNS = 10**8
+
+
+def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        kind = "one-dimensional" if len(shape) == 1 else f"{len(shape)}-dimensional"
+        raise InputError(f"The input is {kind}, of shape {shape}. Reshape it to two dimensions.")
+    if min(shape) < 1:
+        raise InputError(f"The matrix is empty: it has {shape[0]} rows and {shape[1]} columns.")
+    if shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS:
+        raise InputError(
+            f"The input claims {shape[0]:,} rows and {shape[1]:,} columns. "
+            f"The limits are {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns."
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Matrix:
+    """A matrix with named rows and columns, read one block of rows at a time. Get one from `dcc.open`."""
+
+    source: Source
+    rows: Names
+    columns: Names
+    # Set where other processes can read the source in place.
+    location: Location | None = None
+    block_rows: int | None = None
+    # False while "absent means zero" is only the format's default.
+    absent_stated: bool = False
+    notes: tuple[str, ...] = field(default=())
+
+    def __post_init__(self) -> None:
+        check_shape(self.source.shape)
+        self.source.dtype  # noqa: B018 (refuses what is not numeric)
+        if (self.rows.size, self.columns.size) != self.shape:
+            raise InputError(
+                f"The matrix is {self.shape[0]} x {self.shape[1]}, "
+                f"but has {self.rows.size} row names and {self.columns.size} column names."
+            )
+
+    @classmethod
+    def unnamed(cls, source: Source) -> "Matrix":
+        check_shape(source.shape)
+        return cls(source, Names(source.shape[0]), Names(source.shape[1]))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return int(self.source.shape[0]), int(self.source.shape[1])
+
+    @property
+    def row_names(self) -> pd.Index:
+        """The rows' names, or their positions if they have none."""
+        return self.rows.index
+
+    @property
+    def column_names(self) -> pd.Index:
+        """The columns' names, or their positions if they have none."""
+        return self.columns.index
+
+    @property
+    def absent(self) -> str | None:
+        """What a cell absent from sparse input means, "zero" or "missing". None if dense."""
+        if not isinstance(self.source, SparseSource):
+            return None
+        return "zero" if self.source.fill == 0 else "missing"
+
+    @property
+    def n_blocks(self) -> int:
+        """How many row blocks a pass over the matrix is cut into."""
+        return len(self.bounds) - 1
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Where blocks begin and end. This follows from the matrix alone, so results do too."""
+        if self.block_rows is None:
+            return self.source.default_bounds()
+        return even_bounds(self.shape[0], self.block_rows)
+
+    def blocks(self) -> Iterator[Block]:
+        for start, stop in pairwise(self.bounds.tolist()):
+            block = self.source.read(start, stop)
+            check_finite(block)
+            yield block
+
+    def to_numpy(self) -> np.ndarray:
+        """The whole matrix in memory, dense, with NaN for missing cells."""
+        whole = np.empty(self.shape, self.source.dtype)
+        for block in self.blocks():
+            whole[block.start : block.start + block.shape[0]] = block.dense_rows(slice(0, block.shape[0]))
+        return whole
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The whole matrix in memory, with its names."""
+        return pd.DataFrame(self.to_numpy(), self.row_names, self.column_names, copy=False)
+
+    def __repr__(self) -> str:
+        layout = "dense"
+        if self.absent:
+            layout = f"sparse ({self.source.n_stored:,} entries, absent cells are {self.absent})"
+        place = f", at {self.location}" if self.location else ""
+        blocks = f"{self.n_blocks:,} block{'s' * (self.n_blocks > 1)}"
+        return (
+            f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}, {self.source.dtype}, {layout}, {blocks}{place}>"
+        )

@@ -1,0 +1,44 @@
+"""Row and column names."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc.storage.records import record
+
+
+@record
+class Names:
+    """The names along one axis; positions stand in where `labels` is None."""
+
+    size: int
+    labels: Any = None
+
+    @classmethod
+    def of(cls, labels: Any) -> "Names":
+        """Numbers and dates keep their type; anything else becomes text, as it would on saving."""
+        index = labels if isinstance(labels, pd.Index) else pd.Index(labels)
+        if isinstance(index, pd.CategoricalIndex):
+            index = pd.Index(np.asarray(index))
+        if not isinstance(index, pd.MultiIndex) and not index.hasnans:
+            index = pd.Index(index.to_numpy()).infer_objects()
+        if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM":
+            is_positions = index.dtype.kind == "i" and index.equals(pd.RangeIndex(len(index)))
+            return cls(len(index), None if is_positions else index.to_numpy())
+        return cls(len(index), np.array([str(label) for label in index], dtype=object))
+
+    @cached_property
+    def index(self) -> pd.Index:
+        if self.labels is None:
+            return pd.RangeIndex(self.size)
+        labels = self.labels[:]
+        return pd.Index(labels.astype(object) if labels.dtype.kind in "UT" else labels)
+
+
+def listed(names: Sequence[Any] | pd.Index, most: int = 5) -> str:
+    """The first few names, for a message."""
+    shown = ", ".join(repr(name) for name in pd.Index(names[:most]).tolist())
+    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -1,0 +1,224 @@
+"""Working out, from its first lines, how a table is laid out. Where two readings are likely, it asks."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.errors import InputError
+from dcc.matrix.readers.options import ReadOptions
+from dcc.matrix.readers.text_lines import WHITESPACE, Line, split
+
+MISSING_SPELLINGS = frozenset(
+    {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", "-", "."}
+)
+_SEPARATORS = ("\t", ";", "::", ",", "|", WHITESPACE)
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_INTEGER = re.compile(r"\d+")
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
+_NAME_HEADING = re.compile(
+    r"(?i:(.*[ _.])?(id|name|index)s?|(entrez|gene|probe|sample|user|item|row|cell|orf)s?(id)?|unnamed: 0)"
+    r"|.*[a-z]I[Dd]"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`headings` has one entry per field; the three kinds of column are positions in it."""
+
+    separator: str
+    decimal: str
+    first_line: int
+    headings: list[str]
+    has_header: bool
+    name_column: int | None
+    value_columns: list[int]
+    text_columns: list[int]
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING_SPELLINGS
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_text(cell: str) -> bool:
+    return not is_number(cell) and not is_missing(cell)
+
+
+def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
+    if not sample:
+        raise InputError("the file is empty.")
+    separator = options.separator or _find_separator(sample)
+    rows = [[cell.strip() for cell in split(line.text, separator)] for line in sample]
+    n_titles = _count_titles(rows)
+    sample, (first, *body) = sample[n_titles:], rows[n_titles:]
+    width = _table_width(first, body)
+    body = [(row + [""] * width)[:width] for row in body]
+    columns = [list(column) for column in zip(*body, strict=True)] or [[cell] for cell in first[:width]]
+    text_columns = [position for position, column in enumerate(columns) if _is_mostly_text(column)]
+    if len(text_columns) == width:
+        raise InputError("no column is numeric. Check the file, or name its separator with separator=.")
+
+    # R leaves out the heading above the row names.
+    is_short = len(first) == width - 1 or (
+        len(first) == width and first[0] != "" and _is_shifted(first, body)
+    )
+    first = ([""] * is_short + first + [""] * width)[:width]
+    has_header = options.header
+    if has_header is None:
+        has_header = _is_header(first, body, text_columns, is_short)
+    if not has_header:
+        columns = [[cell, *column] for cell, column in zip(first, columns, strict=True)]
+    elif not body:
+        raise InputError("it has a header, but no rows.")
+    has_names = options.row_names
+    if has_names is None:
+        has_names = 0 in text_columns or _is_numbered(first[0] if has_header else None, columns)
+
+    text_columns = [position for position in text_columns if position >= has_names]
+    value_columns = sorted(set(range(has_names, width)) - set(text_columns))
+    return Layout(
+        separator,
+        options.decimal or _find_decimal([cell for position in value_columns for cell in columns[position]]),
+        sample[has_header].number,
+        first if has_header else [str(position + 1) for position in range(width)],
+        has_header,
+        0 if has_names else None,
+        value_columns,
+        text_columns,
+    )
+
+
+def _find_separator(sample: list[Line]) -> str:
+    """The one that cuts out the most numbers, net of the debris it leaves."""
+
+    def merit(separator: str) -> tuple[bool, float]:
+        rows = [split(line.text, separator) for line in sample[-20:]]
+        cuts = sum(len(row) > 1 for row in rows)
+        clean = np.mean([not any(map(is_text, row[1:])) for row in rows])
+        has_numbers = any(is_number(cell) for row in rows for cell in row)
+        is_strong = separator not in (",", WHITESPACE)
+        return has_numbers and cuts > len(rows) / 2, is_strong + float(clean) / 2 + cuts / len(rows)
+
+    return max(_SEPARATORS, key=merit)
+
+
+def _filled_width(row: list[str]) -> int:
+    return max((position + 1 for position, cell in enumerate(row) if cell), default=0)
+
+
+def _count_titles(rows: list[list[str]]) -> int:
+    """Lines above the table: comments, and text too narrow to be its header."""
+    usual = Counter(map(_filled_width, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    for position, row in enumerate(rows[:-1]):
+        filled, below = _filled_width(row), rows[position + 1]
+        is_above_header = sum(map(is_text, below)) > sum(map(is_text, rows[-1])) and len(below) >= usual - 1
+        is_narrow = filled < usual - 1 or (filled <= 1 < usual and is_above_header)
+        is_comment = row[0].startswith(("#", "!")) and (is_above_header or filled != usual)
+        is_data = any(map(is_number, row[1:])) and not is_above_header and not row[0].startswith(("#", "!"))
+        if not (is_comment or is_narrow or (is_above_header and filled < usual)) or is_data:
+            return position
+    return len(rows) - 1
+
+
+def _table_width(first: list[str], body: list[list[str]]) -> int:
+    """The usual number of fields, without those that only trailing separators make."""
+    usual = Counter(map(len, body or [first])).most_common(1)[0][0]
+    filled = max(map(_filled_width, [first, *body]))
+    has_header = sum(map(is_text, first)) > len(first) / 2
+    return max(min(usual, filled), _filled_width(first) if has_header else 0)
+
+
+def _is_shifted(first: list[str], body: list[list[str]]) -> bool:
+    """R's short header, on lines that all end in a separator."""
+    return first[-1] == "" and all(map(is_text, first[:-1])) and len(first) > 2 and all(r[-1] for r in body)
+
+
+def _is_mostly_text(column: list[str]) -> bool:
+    return sum(map(is_text, column)) > sum(map(is_number, column))
+
+
+def _is_header(first: list[str], body: list[list[str]], text_columns: list[int], is_short: bool) -> bool:
+    positions = [position for position in range(len(first)) if position not in text_columns]
+    cells = [first[position] for position in positions]
+    if not body:
+        return not any(map(is_number, cells))
+    if sum(map(is_text, cells)) >= max(sum(map(is_number, cells)), 1) or _NAME_HEADING.fullmatch(first[0]):
+        return True
+    if (
+        first[0] == ""
+        and all(row[0] for row in body)
+        and (0 in text_columns or _are_ids([r[0] for r in body]))
+    ):
+        return True
+    if any(map(is_text, cells)):
+        if is_text(first[0]) and 0 not in text_columns and _are_ids(cells[1:]):
+            return True
+        raise InputError(
+            f"the first row mixes numbers with text such as {next(filter(is_text, cells))!r}. "
+            "Pass header=True (--header) if it names the columns, or else correct that cell."
+        )
+    if cells == [str(position) for position in range(len(cells))] and len(cells) > 3:
+        return True
+    others = [[row[position] for position in positions] for row in body]
+    if is_short or _stands_out(cells, others) or (0 in text_columns and _is_odd_name(first[0], body)):
+        raise InputError(
+            f"the first row ({', '.join(first[:4])}, ...) could be column names or data. "
+            "Pass header=True (--header) or header=False (--no-header)."
+        )
+    return False
+
+
+def _is_odd_name(corner: str, body: list[list[str]]) -> bool:
+    """A plain word above names that all carry a number is more likely their heading than one of them."""
+    return not re.search(r"\d", corner) and all(re.search(r"\d", row[0]) for row in body)
+
+
+def _are_ids(cells: list[str]) -> bool:
+    return all(map(_INTEGER.fullmatch, cells)) and len(set(cells)) == len(cells)
+
+
+def _stands_out(cells: list[str], others: list[list[str]]) -> bool:
+    """Whether these numbers look like labels (years, doses, identifiers) beside the `others`."""
+
+    def is_rising(numbers: list[str]) -> bool:
+        if not all(re.fullmatch(r"-?\d+([.,]\d+)?", cell) for cell in numbers):
+            return False
+        return bool(np.all(np.diff([float(cell.replace(",", ".")) for cell in numbers]) > 0))
+
+    if len(cells) >= 4 and is_rising(cells) and sum(map(is_rising, others)) <= len(others) / 4:
+        return True
+    whole = sum(all(not is_number(cell) or cell.lstrip("-").isdigit() for cell in other) for other in others)
+    return len(cells) >= 3 and _are_ids(cells) and whole <= len(others) / 4
+
+
+def _is_numbered(heading: str | None, columns: list[list[str]]) -> bool:
+    """Whether a first column of numbers holds the rows' names."""
+    if len(columns) == 1:
+        return False
+    if heading is not None and (heading == "" or _NAME_HEADING.fullmatch(heading)):
+        return True
+    if any(re.fullmatch(r"0\d+", cell) for cell in columns[0]):
+        return True
+    if _are_ids(columns[0]) and _stands_out(columns[0], columns[1:50]):
+        raise InputError(
+            f"the first column ({', '.join(columns[0][:3])}, ...) could be row names or data. "
+            "Pass row_names=True (--row-names) or row_names=False (--no-row-names)."
+        )
+    return False
+
+
+def _find_decimal(cells: list[str]) -> str:
+    with_comma = [cell for cell in cells if "," in cell and is_number(cell)]
+    if not with_comma or sum("." in cell and is_number(cell) for cell in cells) > len(with_comma):
+        return "."
+    if all(map(_MAYBE_THOUSANDS.fullmatch, with_comma)):
+        raise InputError(
+            f"the comma in {with_comma[0]!r} could mark decimals or thousands. Pass decimal=',' "
+            "(--decimal ,) for decimals, or save the file without thousands separators."
+        )
+    return ","

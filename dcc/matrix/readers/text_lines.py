@@ -1,0 +1,51 @@
+"""The lines of a text file, and the cells of a line."""
+
+import csv
+import io
+import lzma
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import fsspec.utils
+
+from dcc.errors import InputError
+from dcc.storage.location import Location
+
+WHITESPACE = " "
+_FILLER = ' \t\r\n,;|"\xa0'
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def read_lines(location: Location, encoding: str | None) -> Iterator[Line]:
+    """The lines that hold something, numbered as an editor would number them."""
+    compression = fsspec.utils.infer_compression(location.name.lower())
+    try:
+        with (
+            location.fs.open(location.url, "rb", compression=compression) as raw,
+            io.TextIOWrapper(raw, encoding or "utf-8-sig") as file,
+        ):
+            for number, text in enumerate(file, start=1):
+                if text[0] not in _FILLER or text.strip(_FILLER):
+                    yield Line(number, text.rstrip("\n"))
+    except UnicodeError as error:
+        raise InputError(
+            f"{location} is not {encoding or 'UTF-8'} text. Name its encoding with encoding= (--encoding), "
+            "such as cp1252 or utf-16."
+        ) from error
+    except LookupError as error:
+        raise InputError(f"There is no encoding called {encoding!r}.") from error
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        raise InputError(f"{location} is truncated or unreadable: {error}.") from error
+
+
+def split(text: str, separator: str) -> list[str]:
+    if '"' not in text:
+        return text.split() if separator == WHITESPACE else text.split(separator)
+    if len(separator) > 1:
+        text, separator = text.replace(separator, "\x1f"), "\x1f"
+    return next(csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True))

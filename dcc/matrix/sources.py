@@ -1,0 +1,147 @@
+"""Where a matrix's rows come from."""
+
+import itertools
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from dcc.errors import InputError
+from dcc.matrix.blocks import DenseBlock, SparseBlock, float_type, normalised
+from dcc.storage import spill
+
+BLOCK_CELLS = 2**22
+BLOCK_ENTRIES = 2**21
+MAX_BLOCK_ROWS = 2**16
+
+
+def default_block_rows(n_columns: int) -> int:
+    """A power of two, so that blocks often coincide with the chunks of other people's stores."""
+    return min(1 << (max(BLOCK_CELLS // n_columns, 1).bit_length() - 1), MAX_BLOCK_ROWS)
+
+
+@dataclass(frozen=True)
+class DenseSource:
+    """Any two-dimensional array that can be sliced by rows."""
+
+    array: Any
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return float_type(self.array.dtype)
+
+    @property
+    def n_stored(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def default_bounds(self) -> np.ndarray:
+        return even_bounds(self.shape[0], default_block_rows(self.shape[1]))
+
+    def read(self, start: int, stop: int) -> DenseBlock:
+        return DenseBlock(start, normalised(self.array[start:stop], self.dtype))
+
+
+@dataclass(frozen=True)
+class SparseSource:
+    """The three arrays of a CSR matrix, in memory or in a store."""
+
+    indptr: Any
+    indices: Any
+    values: Any
+    shape: tuple[int, int]
+    fill: float = 0.0
+
+    @property
+    def dtype(self) -> np.dtype:
+        return float_type(self.values.dtype)
+
+    @property
+    def n_stored(self) -> int:
+        return self.values.shape[0]
+
+    def default_bounds(self) -> np.ndarray:
+        indptr, bounds = self.indptr[:], [0]
+        while (start := bounds[-1]) < self.shape[0]:
+            full = int(np.searchsorted(indptr, int(indptr[start]) + BLOCK_ENTRIES, side="right")) - 1
+            bounds.append(min(max(full, start + 1), start + MAX_BLOCK_ROWS))
+        return np.array(bounds)
+
+    def read(self, start: int, stop: int) -> SparseBlock:
+        indptr = np.array(self.indptr[start : stop + 1], np.int64)
+        entries = slice(int(indptr[0]), int(indptr[-1]))
+        indptr -= indptr[0]
+        indices = normalised(self.indices[entries], np.int32)
+        values = normalised(self.values[entries], self.dtype)
+        # Kernels do not check indices, so a malformed matrix must stop here.
+        try:
+            rows = scipy.sparse.csr_array((values, indices, indptr), shape=(stop - start, self.shape[1]))
+            rows.check_format()
+        except ValueError as error:
+            raise InputError(f"The sparse matrix is malformed: {error}.") from error
+        if not rows.has_canonical_format:
+            rows = rows.sorted_indices()
+            indices, values = normalised(rows.indices, np.int32), rows.data
+            _refuse_repeats(SparseBlock(start, indptr, indices, values, self.shape[1], self.fill))
+        return SparseBlock(start, indptr, indices, values, self.shape[1], self.fill)
+
+
+Source = DenseSource | SparseSource
+
+
+class RepeatedCellError(InputError):
+    """Sparse input gives one cell twice. Its arguments are the cell's row and column."""
+
+    def __str__(self) -> str:
+        return (
+            f"Row {self.args[0]!r}, column {self.args[1]!r} is given more than once. "
+            "Keep one value per pair, or sum or average them first."
+        )
+
+
+def _refuse_repeats(block: SparseBlock) -> None:
+    rows = block.entry_rows()
+    repeats = np.flatnonzero((np.diff(block.indices) == 0) & (np.diff(rows) == 0))
+    if len(repeats):
+        raise RepeatedCellError(block.start + int(rows[repeats[0]]), int(block.indices[repeats[0]]))
+
+
+def even_bounds(n_rows: int, block_rows: int) -> np.ndarray:
+    return np.append(np.arange(0, n_rows, block_rows), n_rows)
+
+
+class Relaid:
+    """An array that is costly to read by rows, copied tile by tile to a temporary file on first use.
+
+    Reading tall chunks one row block at a time would decode each of them again for every block.
+    """
+
+    def __init__(self, array: Any, tile: tuple[int, int], transpose: bool = False) -> None:
+        self._array, self._transpose = array, transpose
+        # Small chunks are read several at a time.
+        width = min(array.shape[1], tile[1] * max(BLOCK_CELLS // (tile[0] * tile[1]), 1))
+        self._tile = tile[0] * max(BLOCK_CELLS // (tile[0] * width), 1), width
+        self._copy: np.ndarray | None = None
+        self._lock = threading.Lock()
+        self.shape = array.shape[::-1] if transpose else array.shape
+        self.dtype = float_type(array.dtype)
+
+    def __getitem__(self, selection: Any) -> np.ndarray:
+        with self._lock:
+            if self._copy is None:
+                self._copy = self._copied()
+        return self._copy[selection]
+
+    def _copied(self) -> np.ndarray:
+        copy = spill.empty(self.shape, self.dtype)
+        target = copy.T if self._transpose else copy
+        (n_rows, n_columns), (height, width) = target.shape, self._tile
+        for top, left in itertools.product(range(0, n_rows, height), range(0, n_columns, width)):
+            tile = slice(top, top + height), slice(left, left + width)
+            target[tile] = normalised(self._array[tile], self.dtype)
+        return copy

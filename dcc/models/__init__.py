@@ -1,0 +1,3 @@
+"""The estimators and their algorithms."""
+
+MODELS = ("PONEOCC",)

@@ -1,0 +1,1 @@
+"""PONEOCC: overlapping, arbitrarily placed co-clusters with mirrored rows."""

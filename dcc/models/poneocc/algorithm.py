@@ -1,0 +1,183 @@
+"""PONEOCC's four steps, in order."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dcc.engine.loop import Report
+from dcc.engine.session import Engine
+from dcc.errors import InputError
+from dcc.models.poneocc import moves, refinement
+from dcc.models.poneocc.candidates import Candidate
+from dcc.models.poneocc.grid import Grid, Partition, score_grid
+from dcc.models.poneocc.harvest import PoneoccResult, harvest
+from dcc.models.poneocc.merging import merge
+from dcc.models.poneocc.probes import probe
+from dcc.models.poneocc.refinement import Rules
+from dcc.models.poneocc.scaling import Scope, find_scope
+from dcc.models.poneocc.start import divisive_start
+from dcc.storage.records import record
+
+_DEFAULT_CORRELATION = 0.8
+_DEFAULT_MAX_ITER = 20
+# The grid has converged when an iteration closes less than this share of the gap between F and 1.
+_TOLERANCE = 0.01
+# Column moves need sums per block and column; default grids keep to this many.
+_COLUMN_SUMS = 2**20
+_GRID_SHARE_OF_WORK = 0.7
+
+
+@record
+class PoneoccState:
+    """`stage` is the next thing to do, and `iteration` counts within it."""
+
+    scope: Scope
+    stage: str = "start"
+    iteration: int = 0
+    partition: Partition | None = None
+    grid: Grid | None = None
+    candidates: tuple[Candidate, ...] = ()
+
+
+@dataclass(frozen=True)
+class Poneocc:
+    n_row_clusters: int | None
+    n_column_clusters: int | None
+    top_fraction: float
+    measure: str
+    max_residue: float | None
+    min_correlation: float | None
+    significance: float | None
+    effort: float
+    min_rows: int | None
+    min_columns: int | None
+    max_iter: int | None
+
+    def init(self, engine: Engine) -> PoneoccState:
+        scope = find_scope(engine)
+        for name, axis, largest in [
+            ("n_row_clusters", 0, scope.shape[0] // 2),
+            ("n_column_clusters", 1, scope.shape[1] // 2),
+            ("min_rows", 0, scope.shape[0]),
+            ("min_columns", 1, scope.shape[1]),
+        ]:
+            if (getattr(self, name) or 0) > largest:
+                raise InputError(
+                    f"{name}={getattr(self, name)} is too many for {scope.shape[axis]} usable "
+                    f"{('rows', 'columns')[axis]}. Use at most {largest}."
+                )
+        return PoneoccState(scope)
+
+    def step(self, state: PoneoccState, engine: Engine) -> tuple[PoneoccState, Report]:
+        advance = {
+            "start": self._start,
+            "grid": self._improve,
+            "merge": self._merge,
+            "probe": self._probe,
+            "refine": self._refine,
+        }
+        new = advance[state.stage](state, engine)
+        assert new.grid is not None
+        return new, Report(state.stage, new.grid.objective, _fraction_done(new))
+
+    def finish(self, state: PoneoccState, engine: Engine) -> PoneoccResult:
+        assert state.grid is not None
+        rules, (n_row_clusters, n_column_clusters) = self._rules(state.scope), state.grid.scores.shape
+        settings = {
+            "n_row_clusters": n_row_clusters,
+            "n_column_clusters": n_column_clusters,
+            **(
+                {"min_correlation": self._least_correlation}
+                if rules.standardise
+                else {"max_residue": rules.budget}
+            ),
+            "min_rows": rules.min_rows,
+            "min_columns": rules.min_columns,
+        }
+        return harvest(engine, state.scope, rules, state.candidates, settings)
+
+    def _start(self, state: PoneoccState, engine: Engine) -> PoneoccState:
+        rows, columns = divisive_start(engine, state.scope, self._grid_shape(state.scope))
+        partition = Partition(rows, np.ones(len(rows), np.int8), columns)
+        outline = partition.outline(self.top_fraction, self._rules(state.scope).standardise)
+        return replace(
+            state,
+            stage="grid",
+            partition=partition,
+            grid=score_grid(engine, state.scope.view, partition, outline),
+        )
+
+    def _improve(self, state: PoneoccState, engine: Engine) -> PoneoccState:
+        assert state.partition is not None
+        assert state.grid is not None
+        iteration = state.iteration + 1
+        partition, grid = moves.improve(engine, state.scope, state.partition, state.grid, iteration)
+        is_stalled = grid.objective - state.grid.objective <= _TOLERANCE * (1 - grid.objective)
+        is_done = (is_stalled and iteration >= moves.SHRINKING_ITERATIONS) or iteration >= (
+            self.max_iter or _DEFAULT_MAX_ITER
+        )
+        return replace(
+            state, stage="merge" if is_done else "grid", iteration=iteration, partition=partition, grid=grid
+        )
+
+    def _merge(self, state: PoneoccState, engine: Engine) -> PoneoccState:
+        assert state.partition is not None
+        assert state.grid is not None
+        budget = self._rules(state.scope).budget
+        groups = merge(engine, state.scope.view, state.partition, state.grid, budget)
+        candidates = tuple(replace(group, limit=max(group.limit, budget)) for group in groups)
+        return replace(
+            state,
+            stage="probe" if self.effort else "refine",
+            iteration=0,
+            partition=None,
+            candidates=candidates,
+        )
+
+    def _probe(self, state: PoneoccState, engine: Engine) -> PoneoccState:
+        seeds = probe(engine, state.scope, self._rules(state.scope), self.effort)
+        # A seed's limit is its rows' mean misfit, which half of them exceed.
+        seeds = [replace(seed, limit=1.5 * seed.limit + 1e-6) for seed in seeds]
+        return replace(state, stage="refine", candidates=(*state.candidates, *seeds))
+
+    def _refine(self, state: PoneoccState, engine: Engine) -> PoneoccState:
+        rules, iteration = self._rules(state.scope), state.iteration + 1
+        candidates = refinement.refine(engine, state.scope, rules, state.candidates, iteration)
+        is_done = all(candidate.is_settled for candidate in candidates) or iteration >= refinement.MAX_ROUNDS
+        return replace(
+            state, stage="done" if is_done else "refine", iteration=iteration, candidates=candidates
+        )
+
+    def _grid_shape(self, scope: Scope) -> tuple[int, int]:
+        n_rows, n_columns = scope.shape
+        affordable = max(int((_COLUMN_SUMS / n_columns) ** 0.5), 4)
+        rows = min(np.ceil(n_rows**0.5 / 2), 20, 2 * affordable)
+        columns = min(np.ceil(n_columns**0.5 / 2), 8, affordable)
+        return self.n_row_clusters or int(rows), self.n_column_clusters or int(columns)
+
+    @property
+    def _least_correlation(self) -> float:
+        return _DEFAULT_CORRELATION if self.min_correlation is None else self.min_correlation
+
+    def _rules(self, scope: Scope) -> Rules:
+        standardise = self.measure == "correlation"
+        budget = 1 - self._least_correlation**2 if standardise else self.max_residue or scope.residue / 4
+        return Rules(
+            max(float(budget), 1e-9),
+            self.max_residue is None and self.min_correlation is None,
+            self.min_rows or min(3, scope.shape[0]),
+            self.min_columns or min(4 if standardise else 3, scope.shape[1]),
+            standardise,
+            self.significance,
+        )
+
+
+def _fraction_done(state: PoneoccState) -> float:
+    """The number of iterations is not known ahead, so each stage approaches its end without reaching it."""
+    if state.stage == "grid":
+        return _GRID_SHARE_OF_WORK * (state.iteration + 1) / max(state.iteration + 3, 12)
+    if state.stage == "refine":
+        return _GRID_SHARE_OF_WORK + (1 - _GRID_SHARE_OF_WORK) * (state.iteration + 1) / (
+            refinement.MAX_ROUNDS + 2
+        )
+    return _GRID_SHARE_OF_WORK if state.stage in ("merge", "probe") else 1.0

@@ -1,0 +1,179 @@
+"""A grid of row and column clusters, and the passes that score it and its moves."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.models.poneocc import grid_kernels, move_kernels
+from dcc.models.poneocc.tally import Tally
+from dcc.storage.records import record
+
+
+@record
+class Partition:
+    """The paper's rho, theta and gamma. A label of -1 is excluded."""
+
+    row_labels: np.ndarray
+    signs: np.ndarray
+    column_labels: np.ndarray
+
+    @property
+    def rows(self) -> dict[str, np.ndarray]:
+        return {"labels": self.row_labels, "signs": self.signs}
+
+    def outline(self, top_fraction: float, standardise: bool) -> "Outline":
+        row_sizes = np.bincount(self.row_labels + 1)[1:]
+        n_blocks = len(row_sizes) * (self.column_labels.max() + 1)
+        return Outline(row_sizes, self.column_labels, max(round(top_fraction * n_blocks), 1), standardise)
+
+
+@record
+class Outline:
+    """All that workers need to know of a partition besides their own rows' labels."""
+
+    row_sizes: np.ndarray
+    column_labels: np.ndarray
+    n_top: int
+    standardise: bool
+
+    @cached_property
+    def column_sizes(self) -> np.ndarray:
+        return np.bincount(self.column_labels + 1)[1:]
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return np.append(0, np.cumsum(self.column_sizes))
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        # Unsigned, which spares the kernels a check for negative indices.
+        return np.argsort(self.column_labels, kind="stable")[-self.edges[-1] :].astype(np.uint32)
+
+    def by_cluster(self, per_column: np.ndarray) -> np.ndarray:
+        """Sums over column clusters of values that are in `order`."""
+        return np.add.reduceat(per_column, self.edges[:-1], axis=-1)
+
+    def centre(self, tile: np.ndarray, gap: float) -> tuple[np.ndarray, ...]:
+        return grid_kernels.centre_rows(tile, self.order, self.edges, self.standardise, gap)
+
+
+@record
+class Grid:
+    """A scored partition. `tally` is (row clusters, columns in the outline's order)."""
+
+    outline: Outline
+    tally: Tally
+
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """Each block's H', or its coherence where rows are standardised."""
+        cells = self.outline.by_cluster(self.tally.counts)
+        if self.outline.standardise:
+            return self.outline.by_cluster(self.tally.sums * self.tally.profile()) / np.maximum(cells, 1)
+        return np.where(
+            cells > 0, 1 - self.outline.by_cluster(self.tally.deviations()) / np.maximum(cells, 1), 0
+        )
+
+    @property
+    def objective(self) -> float:
+        """The paper's F."""
+        return float(np.sort(self.scores, axis=None)[-self.outline.n_top :].mean())
+
+
+@dataclass(frozen=True)
+class _ColumnStatistics:
+    own: Tally
+    across: Tally
+
+
+def score_grid(engine: Engine, view: View, partition: Partition, outline: Outline) -> Grid:
+    return Grid(outline, engine.sweep(_tally, outline, view=view, rows=partition.rows).statistics)
+
+
+def score_grid_and_columns(
+    engine: Engine, view: View, partition: Partition, outline: Outline
+) -> tuple[Grid, np.ndarray]:
+    """The grid, and the gain of each column's every move, from one pass."""
+    return engine.sweep(
+        _tally_columns, outline, view=view, rows=partition.rows, finish=_score_columns
+    ).statistics
+
+
+def best_row_moves(engine: Engine, view: View, partition: Partition, grid: Grid) -> dict[str, np.ndarray]:
+    """Each row's best move against the frozen grid: its `labels`, `signs` and `gains`."""
+    return engine.sweep(_best_row_moves, grid, view=view, rows=partition.rows).rows
+
+
+def members(work: Work) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Tiles of the rows that are in a cluster, with their labels and signs."""
+    for span, tile in work.block.tiles():
+        kept = work.rows["labels"][span] >= 0
+        yield tile[kept], work.rows["labels"][span][kept], work.rows["signs"][span][kept]
+
+
+def _tally(work: Work) -> Outcome:
+    outline = work.shared
+    own = Tally.zeros(len(outline.row_sizes), len(outline.order))
+    for tile, labels, signs in members(work):
+        grid_kernels.add_to_clusters(outline.centre(tile, np.nan)[0], labels, signs, *vars(own).values())
+    return Outcome(own)
+
+
+def _tally_columns(work: Work) -> Outcome:
+    outline, n_columns = work.shared, work.block.shape[1]
+    shape = len(outline.row_sizes), len(outline.column_sizes), n_columns
+    own = Tally.zeros(shape[0], len(outline.order))
+    across = Tally(np.zeros((shape[0], 1, n_columns)), np.zeros(shape), np.zeros(shape))
+    for tile, labels, signs in members(work):
+        centred, means, weights, _, _ = outline.centre(tile, np.nan)
+        grid_kernels.add_to_clusters(centred, labels, signs, *vars(own).values())
+        grid_kernels.add_across_clusters(
+            tile, labels, means, weights * signs[:, None], *vars(across).values()
+        )
+    return Outcome(_ColumnStatistics(own, across))
+
+
+def _score_columns(statistics: _ColumnStatistics, outline: Outline) -> tuple[Grid, np.ndarray]:
+    grid, counts = Grid(outline, statistics.own), statistics.across.counts
+    sizes = outline.row_sizes[:, None, None]
+    inflated = statistics.across.deviations() * (sizes - 1) / np.maximum(counts - 1, 1)
+    distances = np.where(counts > 1, inflated, (1 - grid.scores[:, :, None]) * sizes)
+    ranking = move_kernels.rank(grid.scores.T, outline.column_sizes, outline.row_sizes, outline.n_top)
+    by_column = np.ascontiguousarray(distances.transpose(2, 0, 1)[:, None])
+    return grid, move_kernels.column_gains(by_column, outline.column_labels, ranking)
+
+
+def row_gains(work: Work) -> Iterator[tuple[slice, np.ndarray]]:
+    """Tile by tile, the gain of each row's every move."""
+    grid, outline = work.shared, work.shared.outline
+    profiles = grid.tally.profile()
+    energies = np.ascontiguousarray(outline.by_cluster(profiles**2).T)
+    profiles = np.ascontiguousarray(profiles.T, np.float32)
+    ranking = move_kernels.rank(grid.scores, outline.row_sizes, outline.column_sizes, outline.n_top)
+    for span, tile in work.block.tiles():
+        centred, _, _, norms, counts = outline.centre(tile, 0.0)
+        products = np.empty((len(energies), len(tile), profiles.shape[1]), np.float32)
+        for part, out in enumerate(products):
+            columns = slice(outline.edges[part], outline.edges[part + 1])
+            np.matmul(centred[:, columns], profiles[columns], out=out)
+        labels, signs = np.array(work.rows["labels"][span]), np.array(work.rows["signs"][span])
+        yield span, move_kernels.row_gains(products, norms, counts, energies, labels, signs, ranking)
+
+
+def _best_row_moves(work: Work) -> Outcome:
+    n_clusters = len(work.shared.outline.row_sizes)
+    moves, gains = np.empty(work.block.shape[0], np.int32), np.empty(work.block.shape[0], np.float32)
+    for span, options in row_gains(work):
+        moves[span], gains[span] = options.argmax(axis=1), options.max(axis=1)
+    labels = np.where(moves < 2 * n_clusters, moves % n_clusters, -1)
+    return Outcome(
+        rows={
+            "labels": labels,
+            "signs": np.where(moves // n_clusters == 1, -1, 1).astype(np.int8),
+            "gains": gains,
+        }
+    )

@@ -1,0 +1,91 @@
+"""Kernels that compare every row of a tile with many candidates' profiles."""
+
+import numpy as np
+
+from dcc.jit import kernel
+
+_FLAT = 1e-10
+
+
+@kernel
+def match_rows(
+    tile: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    profiles: np.ndarray,
+    least_observed: np.ndarray,
+    standardise: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per candidate and row: the misfit under the better sign, the row's mean, and its signed weight.
+
+    The misfit is the mean squared residue, or one minus the squared correlation if `standardise`.
+    Candidate `c` has `columns[offsets[c]:offsets[c + 1]]`, and the same span of `profiles`.
+    """
+    n_rows, n_candidates = len(tile), len(offsets) - 1
+    # Columns first, so that the loops below run along rows and vectorise however few columns there are.
+    by_column, has_gaps = np.empty((tile.shape[1], n_rows), np.float32), np.zeros(tile.shape[1], np.bool_)
+    for j in range(tile.shape[1]):
+        for i in range(n_rows):
+            by_column[j, i] = tile[i, j]
+            has_gaps[j] |= tile[i, j] != tile[i, j]
+    misfits, means, weights = np.empty((3, n_candidates, n_rows))
+    totals = np.empty((6, n_rows))
+    x, xx, xt, lost, lost_t, lost_tt = totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]
+    for candidate in range(n_candidates):
+        totals[:] = 0
+        all_t, all_tt = 0.0, 0.0
+        for place in range(offsets[candidate], offsets[candidate + 1]):
+            column, t = by_column[columns[place]], profiles[place]
+            all_t, all_tt = all_t + t, all_tt + t * t
+            for i in range(n_rows):
+                value = np.float64(column[i]) if column[i] == column[i] else 0.0
+                x[i] += value
+                xx[i] += value * value
+                xt[i] += value * t
+            if has_gaps[columns[place]]:
+                for i in range(n_rows):
+                    gap = 1.0 if column[i] != column[i] else 0.0
+                    lost[i] += gap
+                    lost_t[i] += gap * t
+                    lost_tt[i] += gap * t * t
+        width = offsets[candidate + 1] - offsets[candidate]
+        for i in range(n_rows):
+            count = width - lost[i]
+            share = 1 / count
+            mean, level = x[i] * share, (all_t - lost_t[i]) * share
+            variance, energy = xx[i] * share - mean * mean, (all_tt - lost_tt[i]) * share - level * level
+            covariance = xt[i] * share - mean * level
+            misfit, weight = variance + energy - 2 * abs(covariance), 1.0
+            if standardise:
+                misfit = (
+                    1 - covariance * covariance / (variance * energy)
+                    if min(variance, energy) > _FLAT
+                    else 1.0
+                )
+                weight = 1 / np.sqrt(variance) if variance > _FLAT else 0.0
+            misfits[candidate, i] = max(misfit, 0.0) if count >= least_observed[candidate] else np.inf
+            means[candidate, i], weights[candidate, i] = mean, weight if covariance >= 0 else -weight
+    return misfits, means, weights
+
+
+@kernel
+def add_members(
+    tile: np.ndarray,
+    is_member: np.ndarray,
+    means: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Add each member, centred and weighted, to its candidate's tally of all columns."""
+    for candidate in range(len(is_member)):
+        own_counts, own_sums, own_squares = counts[candidate], sums[candidate], squares[candidate]
+        for i in range(len(tile)):
+            if is_member[candidate, i]:
+                row, mean, weight = tile[i], means[candidate, i], weights[candidate, i]
+                for j in range(len(row)):
+                    value = weight * (row[j] - mean) if row[j] == row[j] else 0.0
+                    own_counts[j] += row[j] == row[j]
+                    own_sums[j] += value
+                    own_squares[j] += value * value

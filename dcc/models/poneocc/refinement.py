@@ -1,0 +1,115 @@
+"""Step 4: each candidate takes all rows, then all columns, that fit it, until nothing changes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import betaincinv, chdtri
+
+from dcc.engine.session import Engine
+from dcc.models.poneocc.candidates import MISFIT_BINS, Candidate, Census, Query, least_observed, take_census
+from dcc.models.poneocc.scaling import Scope
+from dcc.models.poneocc.tally import Tally
+
+MAX_ROUNDS = 24
+# Columns are then left alone, so that the rows can come to rest.
+_COLUMN_ROUNDS = 16
+_OUTLIER_RATIO = 8
+_CHANCE_MEMBERS = 0.05
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Who belongs to a co-cluster. With `is_adaptive`, `budget` is only the loosest limit allowed."""
+
+    budget: float
+    is_adaptive: bool
+    min_rows: int
+    min_columns: int
+    standardise: bool
+    significance: float | None
+
+
+def refine(
+    engine: Engine, scope: Scope, rules: Rules, candidates: tuple[Candidate, ...], round_number: int
+) -> tuple[Candidate, ...]:
+    """One round, which is one pass, for the candidates that still change."""
+    moving = [candidate for candidate in candidates if not candidate.is_settled]
+    if not moving:
+        return candidates
+    query = Query.of(moving, scope.observed_share, rules.standardise)
+    census: Census = engine.sweep(take_census, query, view=scope.view).statistics
+    shared = shared_cells(moving, census.shared_rows, scope.shape[1])
+    cells = np.diag(shared)
+    # Refining two candidates that have all but met would be wasted work.
+    has_met = shared > 0.8 * (cells[:, None] + cells - shared)
+    updated = (
+        _updated(moving[number], census.tally[number], census.histogram[number], scope, rules, round_number)
+        for number in _distinct(has_met, np.argsort(-cells, kind="stable"))
+    )
+    settled = (candidate for candidate in candidates if candidate.is_settled)
+    return (*settled, *(candidate for candidate in updated if candidate is not None))
+
+
+def _updated(
+    candidate: Candidate, tally: Tally, histogram: np.ndarray, scope: Scope, rules: Rules, round_number: int
+) -> Candidate | None:
+    n_rows, columns = int(histogram.sum()), candidate.columns
+    if n_rows < 2:
+        return None
+    misfits = tally.deviations() / np.maximum(tally.counts, 1)
+    misfits[tally.counts < least_observed(np.array(n_rows), scope.observed_share)] = np.inf
+    if round_number < _COLUMN_ROUNDS:
+        typical = np.median(misfits[columns])
+        background = 1.0 if rules.standardise else scope.residue
+        limit = max(_limit(typical, _chance_variance(n_rows, scope.shape[1]), background, rules), typical)
+        columns = np.flatnonzero(np.isfinite(misfits) & (misfits <= limit))
+    if len(columns) < rules.min_columns:
+        return None
+    typical = MISFIT_BINS[min(int(np.searchsorted(np.cumsum(histogram), n_rows / 2)), len(MISFIT_BINS) - 1)]
+    if rules.standardise:
+        chance = betaincinv(max(len(columns) - 2, 1) / 2, 0.5, _CHANCE_MEMBERS / scope.shape[0])
+        limit = _limit(typical, chance, 1.0, rules)
+    else:
+        limit = _limit(typical, _chance_variance(len(columns), scope.shape[0]), scope.residue, rules)
+    if round_number < _COLUMN_ROUNDS:
+        # A seed that is still too loose keeps its better rows, and tightens round by round.
+        limit = max(limit, misfits[columns].mean())
+    new = Candidate.of(columns, tally.profile()[columns], limit)
+    is_same = np.array_equal(columns, candidate.columns) and np.allclose(
+        new.profile, candidate.profile, 0, 1e-6
+    )
+    return replace(new, is_settled=bool(is_same and limit == candidate.limit <= rules.budget))
+
+
+def _chance_variance(length: int, n_items: int) -> float:
+    """A variance, relative to the true one, that none of `n_items` samples of this length should fall to."""
+    return chdtri(length - 1, 1 - _CHANCE_MEMBERS / n_items) / length
+
+
+def _limit(typical: float, chance: float, background: float, rules: Rules) -> float:
+    """The largest misfit allowed to a row or column. `chance` is relative to the `background` misfit.
+
+    In a small co-cluster, strangers meet the budget by chance. Then only those are kept that chance cannot
+    explain, or that are nearer to a `typical` member than to the background.
+    """
+    if not rules.is_adaptive:
+        return rules.budget
+    like_a_member = min(_OUTLIER_RATIO * typical, np.sqrt(typical * background))
+    return min(rules.budget, max(chance * background, like_a_member, MISFIT_BINS[0]))
+
+
+def shared_cells(candidates: list[Candidate], shared_rows: np.ndarray, n_columns: int) -> np.ndarray:
+    indicators = np.zeros((len(candidates), n_columns), np.float32)
+    for row, candidate in zip(indicators, candidates, strict=True):
+        row[candidate.columns] = 1
+    return shared_rows * (indicators @ indicators.T)
+
+
+def _distinct(is_alike: np.ndarray, priority: Iterable[int]) -> list[int]:
+    """Go down `priority`, skipping any that is like one already kept."""
+    kept: list[int] = []
+    for number in priority:
+        if not is_alike[number, kept].any():
+            kept.append(number)
+    return kept

@@ -1,0 +1,125 @@
+"""Rows scaled to a range of 1, without the rows and columns that carry no pattern."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.errors import InputError
+from dcc.jit import kernel
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, tiles
+from dcc.models.poneocc.tally import Tally
+from dcc.storage.records import record
+
+
+@record
+class Scope:
+    """The part of the matrix that takes part. Everywhere else, columns are numbered within `columns`."""
+
+    usable_rows: np.ndarray
+    columns: np.ndarray
+    residue: float
+    observed_share: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.usable_rows.sum()), len(self.columns)
+
+    @property
+    def view(self) -> View:
+        return View("scaled", _prepare, self.columns)
+
+
+@dataclass(frozen=True)
+class ScaledBlock:
+    """Dense rows are scaled once. Sparse ones stay sparse, and are expanded a tile at a time."""
+
+    start: int
+    rows: np.ndarray | SparseBlock
+    columns: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.shape[0], len(self.columns)
+
+    def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Float32 tiles. A row that is left out is all NaN."""
+        for span in tiles(*self.shape):
+            if isinstance(self.rows, SparseBlock):
+                yield span, _scale_rows(self.rows.dense_rows(span), self.columns)
+            else:
+                yield span, self.rows[span]
+
+
+@dataclass(frozen=True)
+class _Range:
+    low: np.ndarray
+    high: np.ndarray
+
+    def __add__(self, other: "_Range") -> "_Range":
+        return _Range(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+
+
+def find_scope(engine: Engine) -> Scope:
+    ranges = engine.sweep(_column_ranges).statistics
+    columns = np.flatnonzero(ranges.high > ranges.low)
+    swept = engine.sweep(_survey_rows, view=View("scaled", _prepare, columns))
+    usable, tally = swept.rows["usable"], swept.statistics
+    if usable.sum() < 2 or len(columns) < 2:
+        raise InputError(
+            "PONEOCC needs at least 2 rows and 2 columns that are neither constant nor all missing. "
+            f"This matrix has {usable.sum()} and {len(columns)}."
+        )
+    observed = tally.counts.sum()
+    return Scope(usable, columns, tally.deviations().sum() / observed, observed / usable.sum() / len(columns))
+
+
+def _column_ranges(work: Work) -> Outcome:
+    low, high = np.full((2, work.block.shape[1]), np.nan)
+    for span in tiles(*work.block.shape):
+        tile = work.block.dense_rows(span)
+        low, high = np.fmin(low, np.fmin.reduce(tile)), np.fmax(high, np.fmax.reduce(tile))
+    return Outcome(_Range(low, high))
+
+
+def _survey_rows(work: Work) -> Outcome:
+    usable, tally = np.empty(work.block.shape[0], bool), Tally.zeros(work.block.shape[1])
+    for span, tile in work.block.tiles():
+        observed = ~np.isnan(tile)
+        values = np.where(observed, tile, 0)
+        usable[span] = observed.any(axis=1)
+        tally.counts[:] += observed.sum(axis=0)
+        tally.sums[:] += values.sum(axis=0, dtype=np.float64)
+        tally.squares[:] += np.square(values).sum(axis=0, dtype=np.float64)
+    return Outcome(tally, {"usable": usable})
+
+
+def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:
+    rows = _scale_rows(block.values, columns) if isinstance(block, DenseBlock) else block
+    return ScaledBlock(block.start, rows, columns)
+
+
+@kernel
+def _scale_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """No score depends on a row's level, so rows are also centred: mirroring is then negation."""
+    scaled = np.empty((len(values), len(columns)), np.float32)
+    kept = np.empty(len(columns), values.dtype)
+    for i in range(len(values)):
+        row = values[i]
+        if len(columns) < len(row):
+            for j in range(len(columns)):
+                kept[j] = row[columns[j]]
+            row = kept
+        total, count, low, high = 0.0, 0, np.inf, -np.inf
+        for j in range(len(row)):
+            total += row[j] if row[j] == row[j] else 0.0
+            count += row[j] == row[j]
+        for j in range(len(row)):
+            low = row[j] if row[j] < low else low
+            high = row[j] if row[j] > high else high
+        mean, factor = total / count, 1 / (high - low) if high > low else np.nan
+        for j in range(len(row)):
+            scaled[i, j] = (row[j] - mean) * factor
+    return scaled

@@ -1,0 +1,28 @@
+"""Per-column sums over a set of rows, from which every residue follows."""
+
+import numpy as np
+
+from dcc.storage.records import record
+
+
+@record
+class Tally:
+    """Counts, sums and sums of squares of signed, centred rows. The last axis is the columns."""
+
+    counts: np.ndarray
+    sums: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def zeros(cls, *shape: int) -> "Tally":
+        return cls(np.zeros(shape), np.zeros(shape), np.zeros(shape))
+
+    def __getitem__(self, index: object) -> "Tally":
+        return Tally(self.counts[index], self.sums[index], self.squares[index])  # type: ignore[call-overload]
+
+    def profile(self) -> np.ndarray:
+        return self.sums / np.maximum(self.counts, 1)
+
+    def deviations(self) -> np.ndarray:
+        """Each column's sum of squared residues."""
+        return np.maximum(self.squares - self.sums * self.profile(), 0)

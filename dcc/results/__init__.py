@@ -1,0 +1,1 @@
+"""What a fit finds, and how it is stored."""

@@ -1,0 +1,76 @@
+"""One co-cluster, and many of them packed for storage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dcc.matrix.names import Names
+from dcc.storage.records import record
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Cocluster:
+    """A set of rows that behave alike under a set of columns.
+
+    Attributes
+    ----------
+    rows, columns : ndarray of int
+        Positions in the matrix, ascending.
+    signs : ndarray of int
+        +1 or -1 per row. A row of -1 mirrors the profile.
+    profile : ndarray
+        Per column, the mean of the signed, standardised rows.
+    score : float
+        The paper's H': one minus the mean squared residue, on rows scaled to [0, 1].
+    coherence : float
+        The variance of `profile`: the share of the rows' variance that it explains. 1 is perfect.
+    p_value : float
+        A bound on the chance that a search finds as much after every row is shuffled.
+    """
+
+    rows: np.ndarray
+    columns: np.ndarray
+    signs: np.ndarray
+    profile: np.ndarray
+    score: float
+    coherence: float
+    p_value: float
+    _all_rows: Names
+    _all_columns: Names
+
+    @property
+    def row_names(self) -> pd.Index:
+        """The names of `rows`."""
+        return self._all_rows.index[self.rows]
+
+    @property
+    def column_names(self) -> pd.Index:
+        """The names of `columns`."""
+        return self._all_columns.index[self.columns]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
+        return len(self.rows), len(self.columns)
+
+    def __repr__(self) -> str:
+        mirrored = int(np.sum(self.signs < 0))
+        size = f"{self.shape[0]:,} x {self.shape[1]:,}"
+        return f"<Cocluster {size}, {mirrored:,} mirrored, score {self.score:.4f}>"
+
+
+@record
+class Ragged:
+    """Arrays of different lengths, end to end: number `i` is `values[offsets[i]:offsets[i + 1]]`."""
+
+    values: np.ndarray
+    offsets: np.ndarray
+
+    @classmethod
+    def of(cls, arrays: list[np.ndarray], dtype: type) -> "Ragged":
+        values: np.ndarray = np.concatenate([np.empty(0, dtype), *arrays]).astype(dtype, copy=False)
+        return cls(values, np.cumsum([0, *map(len, arrays)]))
+
+    def __getitem__(self, number: int) -> np.ndarray:
+        return self.values[int(self.offsets[number]) : int(self.offsets[number + 1])]

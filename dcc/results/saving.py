@@ -1,0 +1,77 @@
+"""Fits in Zarr stores."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dcc.errors import InputError
+from dcc.storage import records
+from dcc.storage.location import Location
+from dcc.storage.stores import StoredArray, header_of, member, new_store, open_node, put_array
+from dcc.version import __version__
+
+_LAZY_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class LazyArray:
+    """A large result that stays in its store until rows of it are asked for."""
+
+    stored: StoredArray
+    location: Location
+    write_id: str
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.stored.shape
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.stored.dtype
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def __getitem__(self, selection: Any) -> np.ndarray:
+        if (header_of(open_node(self.location)) or {}).get("write_id") != self.write_id:
+            raise InputError(
+                f"{self.location} was replaced after this fit was loaded from it. Load it again."
+            )
+        return self.stored[selection]
+
+
+def save_fit(location: Location, model: str, content: Any, overwrite: bool) -> None:
+    arrays: dict[str, Any] = {}
+    tree = records.encode(content, arrays, "fit")
+    with new_store(location, "fit", overwrite, model=model, dcc_version=__version__) as group:
+        group.attrs["fit"] = tree
+        for name, values in arrays.items():
+            put_array(group, name, values)
+
+
+class SavedFit:
+    """A stored fit. `content` can be read once the model's module has defined its records."""
+
+    def __init__(self, location: Location) -> None:
+        self._location, self._group = location, open_node(location)
+        self._header = header_of(self._group) or {}
+        if self._header.get("kind") != "fit":
+            raise InputError(f"{location} is not a saved fit. Open a matrix with dcc.open.")
+        self.model: str = self._header["model"]
+
+    def content(self) -> Any:
+        try:
+            return records.decode(self._group.attrs["fit"], self._read)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{self._location} is damaged: its description is unreadable ({error})."
+            ) from error
+
+    def _read(self, name: str) -> Any:
+        stored = member(self._group, name, self._location)
+        if math.prod(stored.shape) * stored.dtype.itemsize > _LAZY_BYTES:
+            return LazyArray(stored, self._location, self._header["write_id"])
+        values = stored[:]
+        return values.astype(object) if values.dtype.kind in "UT" else values

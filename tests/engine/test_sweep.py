@@ -1,0 +1,65 @@
+from dataclasses import replace
+
+import dask.array
+import numpy as np
+import pytest
+
+import dcc
+from dcc.engine.loop import Report, run
+from dcc.engine.session import Engine, open_session
+from dcc.engine.tasks import Outcome, View
+from dcc.storage.location import Location
+
+VALUES = np.random.default_rng(0).normal(size=(101, 4)) * 10.0 ** np.arange(101)[:, None] % 1e9
+
+
+def random_walk(work):
+    position = work.block_state.get("position", 0) + work.rng().random(work.block.shape[0])
+    return Outcome(
+        (work.block.values.T * position).sum(axis=1), {"position": position}, {"position": position}
+    )
+
+
+class Walk:
+    def init(self, engine):
+        return 0, engine.sweep(random_walk)
+
+    def step(self, state, engine):
+        swept = engine.sweep(random_walk, block_state=state[1].block_state)
+        return (state[0] + 1, swept), Report("walk", 0.0, (state[0] + 1) / 3)
+
+    def finish(self, state, engine):
+        return state[1], engine.session.shelf.folder.children()
+
+
+def walk(source, inline_bytes=10**6, **where):
+    with open_session(dcc.open(source, block_rows=7), **where) as session:
+        session = replace(session, shelf=replace(session.shelf, inline_bytes=inline_bytes))
+        return run(Walk(), session, 5, lambda report: None)[0]
+
+
+def test_sums_streams_and_block_state_are_the_same_everywhere(cluster, tmp_path):
+    expected, _ = walk(VALUES, n_threads=1)
+    assert len(np.unique(expected.rows["position"])) == len(VALUES)
+    np.testing.assert_allclose(expected.statistics, expected.rows["position"] @ VALUES)
+    for source, where in [
+        (VALUES, {"n_threads": 3}),
+        (VALUES, {"client": cluster}),
+        (dask.array.from_array(VALUES, (9, 3)), {"client": cluster}),
+    ]:
+        swept, generations = walk(source, 0, scratch=Location.of(tmp_path), **where)
+        np.testing.assert_array_equal(swept.statistics, expected.statistics)
+        np.testing.assert_array_equal(swept.rows["position"], expected.rows["position"])
+        assert len(generations) == 1
+        assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(("cache", "n_reads"), [("1MB", 2), ("0", 6)])
+def test_prepared_blocks_are_read_once_if_they_fit_the_cache(monkeypatch, cache, n_reads):
+    monkeypatch.setenv("DCC_CACHE", cache)
+    reads = []
+    view = View("counted", lambda block, _: reads.append(block.start) or block)
+    with open_session(dcc.open(VALUES, block_rows=60), n_threads=1) as session:
+        for _ in range(3):
+            Engine(session).sweep(random_walk, view=view)
+    assert len(reads) == n_reads
