@@ -12,16 +12,22 @@ if TYPE_CHECKING:
     from dcc.matrix.matrix import Matrix as Matrix
     from dcc.matrix.opening import convert as convert
     from dcc.matrix.opening import open as open
+    from dcc.models.ldcc.estimator import LDCC as LDCC
     from dcc.models.loading import load as load
+    from dcc.models.nbcc.estimator import NBCC as NBCC
     from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
     from dcc.results.cocluster import Cocluster as Cocluster
+    from dcc.splitting import holdout as holdout
 
 # Imported on first use, so that the command line and Dask workers start quickly.
 _HOMES = {
     "Cocluster": "dcc.results.cocluster",
+    "LDCC": "dcc.models.ldcc.estimator",
+    "NBCC": "dcc.models.nbcc.estimator",
     "Matrix": "dcc.matrix.matrix",
     "PONEOCC": "dcc.models.poneocc.estimator",
     "convert": "dcc.matrix.opening",
+    "holdout": "dcc.splitting",
     "load": "dcc.models.loading",
     "open": "dcc.matrix.opening",
 }

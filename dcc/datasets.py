@@ -8,10 +8,11 @@ import numpy as np
 
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix, check_shape
-from dcc.matrix.sources import DenseSource, default_block_rows
+from dcc.matrix.sources import DenseSource, SparseSource, default_block_rows
 from dcc.options import check_integer, check_number
+from dcc.storage.spill import Growing
 
-__all__ = ["make_planted"]
+__all__ = ["make_checkerboard", "make_planted", "make_ratings"]
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,63 @@ def make_planted(
     ]
     generated = _Generated(shape, partial(_planted_rows, coclusters), noise, missing, random_state)
     return Planted(Matrix.unnamed(DenseSource(generated)), coclusters)
+
+
+@dataclass(frozen=True)
+class Checkerboard:
+    """A `matrix` whose cell (i, j) has the mean `means[row_labels[i], column_labels[j]]`."""
+
+    matrix: Matrix
+    row_labels: np.ndarray
+    column_labels: np.ndarray
+    means: np.ndarray
+
+
+def make_checkerboard(
+    shape: tuple[int, int] = (2000, 200),
+    *,
+    n_clusters: tuple[int, int] = (4, 3),
+    means: np.ndarray | None = None,
+    noise: float = 0.5,
+    missing: float = 0.0,
+    random_state: int = 0,
+) -> Checkerboard:
+    """A shuffled grid of blocks with Gaussian `noise`. Block `means` are from U(2, 10) unless given."""
+    check_shape(shape)
+    check_number("noise", noise, "[0, inf)")
+    check_number("missing", missing, "[0, 1]")
+    rng = np.random.default_rng(random_state)
+    table = rng.uniform(2, 10, n_clusters) if means is None else np.asarray(means, float)
+    rows, columns = (rng.permutation(size) % count for size, count in zip(shape, table.shape, strict=True))
+    generated = _Generated(shape, partial(_board_rows, table[:, columns], rows), noise, missing, random_state)
+    return Checkerboard(Matrix.unnamed(DenseSource(generated)), rows, columns, table)
+
+
+def make_ratings(
+    shape: tuple[int, int] = (1000, 300),
+    *,
+    n_clusters: tuple[int, int] = (4, 3),
+    density: float = 0.1,
+    random_state: int = 0,
+) -> Checkerboard:
+    """Sparse ratings from 1 to 5, binomial around block means. Each row rates a share `density` of the columns."""
+    check_shape(shape)
+    check_number("density", density, "(0, 1]", required=True)
+    rng = np.random.default_rng(random_state)
+    means, length = rng.uniform(1.2, 4.8, n_clusters), max(round(density * shape[1]), 1)
+    rows, columns = (rng.permutation(size) % count for size, count in zip(shape, n_clusters, strict=True))
+    indices, values, edges = Growing(np.int32), Growing(np.uint8), np.arange(length + 1) * shape[1] // length
+    for labels in np.array_split(rows, max(shape[0] * length // 2**20, 1)):
+        # One column from each stretch, so that none is drawn twice.
+        rated = rng.integers(edges[:-1], edges[1:], (len(labels), length))
+        indices.extend(rated)
+        values.extend(1 + rng.binomial(4, (means[labels[:, None], columns[rated]] - 1) / 4))
+    source = SparseSource(np.arange(shape[0] + 1) * length, indices.finish(), values.finish(), shape, np.nan)
+    return Checkerboard(Matrix.unnamed(source), rows, columns, means)
+
+
+def _board_rows(patterns: np.ndarray, labels: np.ndarray, start: int, values: np.ndarray) -> None:
+    values[:] = patterns[labels[start : start + len(values)]]
 
 
 def _planted_rows(coclusters: list[PlantedCocluster], start: int, values: np.ndarray) -> None:

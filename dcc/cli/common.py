@@ -29,6 +29,7 @@ input_options = option_group(
     click.option("--encoding", help="A text file's encoding, if it is not UTF-8."),
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
     click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
+    click.option("--triplets/--no-triplets", default=None, help="Whether lines are (row, column, value)."),
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 cluster_options = option_group(
@@ -72,7 +73,8 @@ def connected(workers: int | None, scheduler: str | None, threads: int | None) -
 
 def show_fit(model: Any, most: int = 20) -> None:
     table = model.summary()
-    click.echo(f"{type(model).__name__}: {len(table):,} co-cluster{'s' * (len(table) != 1)}")
+    likelihood = f", {model.likelihood_} likelihood" if getattr(model, "likelihood_", None) else ""
+    click.echo(f"{type(model).__name__}: {len(table):,} co-cluster{'s' * (len(table) != 1)}{likelihood}")
     if len(table):
         click.echo(table.head(most).reset_index().to_string(index=False, float_format="{:.4g}".format))
     if len(table) > most:

@@ -18,8 +18,8 @@ from dcc.cli.common import (
 from dcc.models import MODELS
 
 _model_options = option_group(
-    click.option("--n-row-clusters", type=int, help="PONEOCC: the grid's size."),
-    click.option("--n-column-clusters", type=int, help="PONEOCC: the grid's size."),
+    click.option("--n-row-clusters", type=int, help="PONEOCC, LDCC: the grid's size."),
+    click.option("--n-column-clusters", type=int, help="PONEOCC, LDCC: the grid's size."),
     click.option(
         "--measure", type=click.Choice(["correlation", "residue"]), help="PONEOCC: how fit is measured."
     ),
@@ -30,6 +30,15 @@ _model_options = option_group(
     click.option("--top-fraction", type=float, help="PONEOCC: the share of blocks in the objective."),
     click.option("--significance", type=float, help="PONEOCC: the largest p-value to report; 1 keeps all."),
     click.option("--effort", type=float, help="PONEOCC: scales the search for small co-clusters."),
+    click.option("--likelihood", help="auto, categorical, bernoulli, poisson or gaussian."),
+    click.option("--inference", help="LDCC: gibbs, collapsed-gibbs, cvb or vb."),
+    click.option("--concentration", type=float, help="LDCC, NBCC: the prior's concentration."),
+    click.option("--discount", type=float, help="NBCC: the prior's discount."),
+    click.option("--row-features", metavar="FILE", help="NBCC: a table of names and their features."),
+    click.option("--column-features", metavar="FILE", help="NBCC: the same for columns."),
+    click.option("--burn-in", type=int, help="Sweeps to discard."),
+    click.option("--n-samples", type=int, help="Sweeps to keep."),
+    click.option("--n-chains", type=int, help="Chains to run."),
     click.option("--max-iter", type=int, help="The most iterations."),
     click.option("--random-state", "--seed", type=int, help="The seed. [default: 0]"),
 )
@@ -49,17 +58,24 @@ _model_options = option_group(
 @input_options
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
+    from dcc.cli.tables import read_features
     from dcc.storage.location import Location
     from dcc.storage.stores import check_output
 
     place = [options.pop(name) for name in ("workers", "scheduler", "threads")]
     arguments = {name: options.pop(name) for name in ("scratch", "progress")}
+    features = given({name: options.pop(name) for name in ("row_features", "column_features")})
+    if features and model != "NBCC":
+        raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC.")
     reading = take_input_options(options)
     estimator = _estimator(model, given(options))
     if Location.of(output) == Location.of(source):
         raise dcc.InputError("The output would replace the input. Choose another path.")
     check_output(Location.of(output), overwrite)
     matrix = dcc.open(source, **reading)
+    for name, path in features.items():
+        names = matrix.row_names if name == "row_features" else matrix.column_names
+        arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
     with connected(*place) as executor:
         estimator.fit(matrix, **executor, **arguments)
     estimator.save(output, overwrite=overwrite)

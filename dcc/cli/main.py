@@ -10,6 +10,7 @@ import dcc
 from dcc.cli.common import input_options, overwrite_option, show_fit, take_input_options
 from dcc.cli.demo import demo
 from dcc.cli.fit import fit
+from dcc.cli.predict import predict
 
 
 class _PlainMessages(click.Group):
@@ -25,7 +26,9 @@ class _PlainMessages(click.Group):
 
 
 @click.group(
-    cls=_PlainMessages, commands=[demo, fit], context_settings={"help_option_names": ["-h", "--help"]}
+    cls=_PlainMessages,
+    commands=[demo, fit, predict],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(dcc.__version__, prog_name="dcc")
 def main() -> None:

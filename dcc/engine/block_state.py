@@ -23,6 +23,12 @@ class BlockState:
 
     slots: tuple[Slot, ...]
 
+    def only(self, name: str) -> "BlockState":
+        """Let go of the other arrays, where they are held in memory."""
+        return BlockState(
+            tuple({name: slot[name]} if isinstance(slot, dict) else slot for slot in self.slots)
+        )
+
     def generations(self) -> set[str]:
         return {slot.partition("/")[0] for slot in self.slots if isinstance(slot, str)}
 

@@ -33,16 +33,16 @@ History = dict[str, list[Any]]
 
 
 def run(
-    algorithm: Algorithm, session: Session, seed: int, observe: Callable[[Report], None]
+    algorithm: Algorithm, session: Session, seed: int, observe: Callable[[Report], None], number: int = 0
 ) -> tuple[Any, History]:
     """Run `algorithm` to its end. Returns its result, and a table with a line per step."""
-    engine = Engine(session, seed, (0, 0))
+    engine = Engine(session, seed, (number, 0))
     state, stored = algorithm.init(engine), engine.written
     history: History = {}
     iteration, fraction = 0, 0.0
     while fraction < 1:
         iteration += 1
-        engine = Engine(session, seed, (0, iteration))
+        engine = Engine(session, seed, (number, iteration))
         state, report = algorithm.step(state, engine)
         fraction = report.fraction
         for name, value in {"stage": report.stage, "objective": report.objective, **report.details}.items():
@@ -52,4 +52,4 @@ def run(
             session.shelf.discard(stored - needed)
             stored &= needed
         observe(report)
-    return algorithm.finish(state, Engine(session, seed, (0, iteration + 1))), history
+    return algorithm.finish(state, Engine(session, seed, (number, iteration + 1))), history

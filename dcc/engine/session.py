@@ -51,6 +51,8 @@ class Session:
     executor: Executor
     shelf: Shelf
     fit_id: str
+    client: Any
+    n_threads: int
 
 
 @dataclass
@@ -118,6 +120,7 @@ def open_session(
 ) -> Iterator[Session]:
     check_integer("n_threads", n_threads, 1)
     client = _chosen_client(client, n_threads)
+    n_threads = n_threads or available_threads()
     fit_id = uuid.uuid4().hex
     folder = (scratch or Location.of(tempfile.gettempdir())) / f"dcc-{fit_id}"
     with ExitStack() as stack:
@@ -127,7 +130,7 @@ def open_session(
         executor: Executor
         # A single block has no parallelism to pay for a cluster's round trips.
         if client is None or matrix.n_blocks == 1:
-            executor = ThreadExecutor(n_threads or available_threads())
+            executor = ThreadExecutor(n_threads)
             is_staged = hasattr(getattr(matrix.source, "array", None), "dask")
         else:
             from dcc.engine.cluster import ClusterExecutor
@@ -137,9 +140,8 @@ def open_session(
         stack.callback(executor.close, fit_id)
         if is_staged:
             matrix = _staged(matrix, folder / "input.zarr")
-        yield Session(
-            matrix, executor, Shelf(folder / "state", executor.inline_state_bytes // matrix.n_blocks), fit_id
-        )
+        shelf = Shelf(folder / "state", executor.inline_state_bytes // matrix.n_blocks)
+        yield Session(matrix, executor, shelf, fit_id, client, n_threads)
 
 
 def _chosen_client(client: Any, n_threads: int | None) -> Any:

@@ -89,3 +89,19 @@ def check_finite(block: Block) -> None:
         f"The matrix has an infinite value at row {block.start + row}, column {column} (counting from 0). "
         "Replace it, with NaN if it is missing."
     )
+
+
+def observed_entries(block: Block) -> SparseBlock:
+    """Every cell that is not missing, including any zeros that a sparse block leaves out."""
+    if isinstance(block, SparseBlock) and block.fill != 0:
+        kept = ~np.isnan(block.values)
+        indptr = np.append(0, np.cumsum(kept))[block.indptr]
+        return SparseBlock(
+            block.start, indptr, block.indices[kept], block.values[kept], block.n_columns, np.nan
+        )
+    values = block.dense_rows(slice(0, block.shape[0]))
+    kept = ~np.isnan(values)
+    columns = np.broadcast_to(np.arange(block.shape[1], dtype=np.int32), values.shape)[kept]
+    return SparseBlock(
+        block.start, np.append(0, np.cumsum(kept.sum(axis=1))), columns, values[kept], block.shape[1], np.nan
+    )

@@ -1,7 +1,7 @@
 """The lazy matrix that every model fits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ import pandas as pd
 from dcc.errors import InputError
 from dcc.matrix.blocks import Block, check_finite
 from dcc.matrix.names import Names
-from dcc.matrix.sources import Source, SparseSource, even_bounds
+from dcc.matrix.sources import Source, SparseSource, default_block_rows, even_bounds
 from dcc.storage.location import Location
 
 MAX_ROWS = 2**31 - 1
@@ -92,6 +92,12 @@ class Matrix:
         if self.block_rows is None:
             return self.source.default_bounds()
         return even_bounds(self.shape[0], self.block_rows)
+
+    def with_zeros_bounded(self) -> "Matrix":
+        """In blocks that stay small even once the zeros that sparse input leaves out are listed."""
+        if self.absent != "zero" or self.block_rows:
+            return self
+        return replace(self, block_rows=default_block_rows(self.shape[1]))
 
     def blocks(self) -> Iterator[Block]:
         for start, stop in pairwise(self.bounds.tolist()):

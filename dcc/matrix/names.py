@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc.errors import InputError
 from dcc.storage.records import record
 
 
@@ -36,6 +37,20 @@ class Names:
             return pd.RangeIndex(self.size)
         labels = self.labels[:]
         return pd.Index(labels.astype(object) if labels.dtype.kind in "UT" else labels)
+
+
+def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
+    """Where each name is among the `known`, or -1. A duplicated name is refused, unless the lists are the same."""
+    if known.is_unique:
+        return known.get_indexer(asked)
+    if known.equals(asked):
+        return np.arange(len(known))
+    is_first = ~known.duplicated()
+    if len(ambiguous := asked[asked.isin(known[~is_first])]):
+        raise InputError(
+            f"More than one {noun} is named {listed(ambiguous.unique())}. Look it up by position."
+        )
+    return np.append(np.flatnonzero(is_first), -1)[known[is_first].get_indexer(asked)]
 
 
 def listed(names: Sequence[Any] | pd.Index, most: int = 5) -> str:

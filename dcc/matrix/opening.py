@@ -1,6 +1,7 @@
 """`dcc.open` and `dcc.convert`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +11,7 @@ import scipy.sparse
 
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.readers import objects, zarr_stores
+from dcc.matrix.readers import long_tables, objects, zarr_stores
 from dcc.matrix.readers.options import ReadOptions
 from dcc.matrix.readers.text import read_text
 from dcc.matrix.sources import DenseSource, Relaid, SparseSource
@@ -34,6 +35,7 @@ def open(
     encoding: str | None = None,
     header: bool | None = None,
     row_names: bool | None = None,
+    triplets: bool | Sequence[str] | None = None,
 ) -> Matrix:
     """Open a matrix without loading it into memory.
 
@@ -42,7 +44,7 @@ def open(
     X : path, URL, or a NumPy, SciPy, pandas, Zarr or Dask object
         NaN marks a missing cell.
     absent : {"zero", "missing"}, optional
-        What a cell absent from sparse input means. By default, zero.
+        What a cell absent from sparse input means. By default zero, but missing for triplets.
     transpose : bool, default False
         Swap rows and columns.
     block_rows : int, optional
@@ -53,6 +55,8 @@ def open(
         For text files. The first two are detected; the encoding is UTF-8 unless given.
     header, row_names : bool, optional
         Whether a text file's first row and first column hold names. Needed only when dcc asks.
+    triplets : bool or three column names, optional
+        Whether a table lists (row, column, value) entries, or which of its columns do. Usually detected.
 
     Examples
     --------
@@ -63,7 +67,7 @@ def open(
     check_choice("absent", absent, (None, "zero", "missing"))
     check_choice("decimal", decimal, (None, ".", ","))
     check_integer("block_rows", block_rows, 1)
-    matrix = _read(X, storage_options, ReadOptions(separator, decimal, encoding, header, row_names))
+    matrix = _read(X, storage_options, ReadOptions(separator, decimal, encoding, header, row_names, triplets))
     if absent is not None:
         matrix = _with_absent(matrix, absent)
     if transpose:
@@ -95,8 +99,12 @@ def _read(X: Any, storage_options: dict[str, Any] | None, options: ReadOptions) 
         if location.fs.isfile(location.url):
             return read_text(location, options)
         X = location
-    if options.given():
-        raise InputError(f"{options.given()[0]}= applies to text files only.")
+    is_frame = isinstance(X, pd.DataFrame)
+    for option in options.given():
+        if not (is_frame and option == "triplets"):
+            raise InputError(f"{option}= does not apply to this kind of input; it describes a table.")
+    if is_frame and (roles := long_tables.frame_roles(X, options.triplets)):
+        return long_tables.read_long_frame(X, roles)
     return _read_object(X)
 
 

@@ -1,3 +1,3 @@
 """The estimators and their algorithms."""
 
-MODELS = ("PONEOCC",)
+MODELS = ("PONEOCC", "LDCC", "NBCC")

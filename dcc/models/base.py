@@ -10,9 +10,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from dcc.engine.loop import Algorithm, run
+from dcc.engine.loop import History
 from dcc.engine.progress import progress_bar
-from dcc.engine.session import open_session
+from dcc.engine.runs import Observer
+from dcc.engine.session import Session, open_session
 from dcc.matrix import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -65,13 +66,24 @@ class Model(BaseEstimator, ABC):
         progress : bool, optional
             Show a progress bar. By default only in terminals and notebooks.
         """
+        return self._fit_with({}, X, client=client, n_threads=n_threads, scratch=scratch, progress=progress)
+
+    def _fit_with(
+        self,
+        inputs: dict[str, Any],
+        X: Any,
+        *,
+        client: Any = None,
+        n_threads: int | None = None,
+        scratch: PathLike | None = None,
+        progress: bool | None = None,
+    ) -> Self:
         check_integer("random_state", self.random_state, 0)
         check_integer("max_iter", self.max_iter, 1)
         self._check_options()
-        matrix = opening.open(X)
-        algorithm = self._algorithm(matrix)
+        matrix = self._arranged(opening.open(X))
         for note in matrix.notes:
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(note, stacklevel=3)
         seed = int(
             np.random.default_rng().integers(2**63) if self.random_state is None else self.random_state
         )
@@ -79,14 +91,14 @@ class Model(BaseEstimator, ABC):
             open_session(matrix, client, n_threads, Location.of(scratch) if scratch else None) as session,
             progress_bar(type(self).__name__, progress) as show,
         ):
-            result, history = run(algorithm, session, seed, show)
+            result, history = self._compute(session, seed, show, **inputs)
         rows, columns = (Names(names.size, _loaded(names.labels)) for names in (matrix.rows, matrix.columns))
         table = {
             name: np.array(values, object if name == "stage" else None) for name, values in history.items()
         }
         self._adopt(Fit(self.get_params(deep=False), rows, columns, table, result))
         for message in self._warnings():
-            warnings.warn(message, stacklevel=2)
+            warnings.warn(message, stacklevel=3)
         return self
 
     def save(
@@ -141,7 +153,12 @@ class Model(BaseEstimator, ABC):
     def _check_options(self) -> None: ...
 
     @abstractmethod
-    def _algorithm(self, matrix: Matrix) -> Algorithm: ...
+    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
+        """The model's own result, and the history of its fit."""
+
+    def _arranged(self, matrix: Matrix) -> Matrix:
+        """The matrix in the blocks that suit this model."""
+        return matrix
 
     @abstractmethod
     def _coclusters(self) -> list[Cocluster]: ...

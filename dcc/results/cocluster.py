@@ -13,6 +13,9 @@ from dcc.storage.records import record
 class Cocluster:
     """A set of rows that behave alike under a set of columns.
 
+    `profile`, `score`, `coherence` and `p_value` are PONEOCC's. A Bayesian model leaves them None, and has
+    each block's parameters in its `summary()`.
+
     Attributes
     ----------
     rows, columns : ndarray of int
@@ -32,12 +35,12 @@ class Cocluster:
     rows: np.ndarray
     columns: np.ndarray
     signs: np.ndarray
-    profile: np.ndarray
-    score: float
-    coherence: float
-    p_value: float
     _all_rows: Names
     _all_columns: Names
+    profile: np.ndarray | None = None
+    score: float | None = None
+    coherence: float | None = None
+    p_value: float | None = None
 
     @property
     def row_names(self) -> pd.Index:
@@ -57,6 +60,8 @@ class Cocluster:
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))
         size = f"{self.shape[0]:,} x {self.shape[1]:,}"
+        if self.score is None:
+            return f"<Cocluster {size}>"
         return f"<Cocluster {size}, {mirrored:,} mirrored, score {self.score:.4f}>"
 
 

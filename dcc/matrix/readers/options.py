@@ -1,5 +1,6 @@
 """What a user can tell a file reader."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 
@@ -12,6 +13,7 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     row_names: bool | None = None
+    triplets: bool | Sequence[str] | None = None
 
     def given(self) -> list[str]:
         return [field.name for field in fields(self) if getattr(self, field.name) is not None]

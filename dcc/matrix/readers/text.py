@@ -4,14 +4,17 @@ from collections.abc import Iterable
 from itertools import chain
 
 import numpy as np
+import pandas as pd
+import pyarrow.compute
 
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, listed
+from dcc.matrix.readers.long_tables import read_entries
 from dcc.matrix.readers.options import ReadOptions
 from dcc.matrix.readers.text_layout import Layout, find_layout
 from dcc.matrix.readers.text_lines import Line, read_lines
-from dcc.matrix.readers.text_table import parse_rows
+from dcc.matrix.readers.text_table import Rows, parse_rows
 from dcc.matrix.sources import DenseSource
 from dcc.storage.location import Location
 from dcc.storage.spill import Growing
@@ -24,7 +27,8 @@ def read_text(location: Location, options: ReadOptions) -> Matrix:
     lines = read_lines(location, options.encoding)
     sample = _take_sample(lines)
     try:
-        return _read_matrix(chain(sample, lines), find_layout(sample, options))
+        layout = find_layout(sample, options)
+        return (_read_triplets if layout.roles else _read_matrix)(chain(sample, lines), layout)
     except InputError as error:
         if str(location) in str(error):
             raise
@@ -39,6 +43,18 @@ def _take_sample(lines: Iterable[Line]) -> list[Line]:
         if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) >= 20):
             break
     return sample
+
+
+def _read_triplets(lines: Iterable[Line], layout: Layout) -> Matrix:
+    def names(rows: Rows, role: int) -> pd.Series:
+        assert layout.roles
+        return (
+            pyarrow.compute.utf8_trim_whitespace(rows.texts[layout.roles[role]])
+            .dictionary_encode()
+            .to_pandas()
+        )
+
+    return read_entries((names(rows, 0), names(rows, 1), rows.values) for rows in parse_rows(lines, layout))
 
 
 def _read_matrix(lines: Iterable[Line], layout: Layout) -> Matrix:

@@ -7,14 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc.errors import InputError
+from dcc.matrix.readers.long_tables import Roles, find_roles
 from dcc.matrix.readers.options import ReadOptions
-from dcc.matrix.readers.text_lines import WHITESPACE, Line, split
+from dcc.matrix.readers.text_lines import SEPARATORS, WHITESPACE, Line, is_number, is_text, split
 
-MISSING_SPELLINGS = frozenset(
-    {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", "-", "."}
-)
-_SEPARATORS = ("\t", ";", "::", ",", "|", WHITESPACE)
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _INTEGER = re.compile(r"\d+")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
 _NAME_HEADING = re.compile(
@@ -35,18 +31,7 @@ class Layout:
     name_column: int | None
     value_columns: list[int]
     text_columns: list[int]
-
-
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING_SPELLINGS
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
-
-
-def is_text(cell: str) -> bool:
-    return not is_number(cell) and not is_missing(cell)
+    roles: Roles | None
 
 
 def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
@@ -75,21 +60,28 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         columns = [[cell, *column] for cell, column in zip(first, columns, strict=True)]
     elif not body:
         raise InputError("it has a header, but no rows.")
+    headings = first if has_header else [str(position + 1) for position in range(width)]
+    triplets = separator == "::" or None if options.triplets is None else options.triplets
+    is_named = options.row_names is not None or (has_header and first[0] == "")
+    roles = None if triplets is None and is_named else find_roles(headings, columns, triplets)
     has_names = options.row_names
     if has_names is None:
-        has_names = 0 in text_columns or _is_numbered(first[0] if has_header else None, columns)
+        has_names = not roles and (
+            0 in text_columns or _is_numbered(first[0] if has_header else None, columns)
+        )
 
     text_columns = [position for position in text_columns if position >= has_names]
-    value_columns = sorted(set(range(has_names, width)) - set(text_columns))
+    value_columns = [roles[2]] if roles else sorted(set(range(has_names, width)) - set(text_columns))
     return Layout(
         separator,
         options.decimal or _find_decimal([cell for position in value_columns for cell in columns[position]]),
         sample[has_header].number,
-        first if has_header else [str(position + 1) for position in range(width)],
+        headings,
         has_header,
         0 if has_names else None,
         value_columns,
         text_columns,
+        roles,
     )
 
 
@@ -104,7 +96,7 @@ def _find_separator(sample: list[Line]) -> str:
         is_strong = separator not in (",", WHITESPACE)
         return has_numbers and cuts > len(rows) / 2, is_strong + float(clean) / 2 + cuts / len(rows)
 
-    return max(_SEPARATORS, key=merit)
+    return max(SEPARATORS, key=merit)
 
 
 def _filled_width(row: list[str]) -> int:
@@ -165,6 +157,8 @@ def _is_header(first: list[str], body: list[list[str]], text_columns: list[int],
     if cells == [str(position) for position in range(len(cells))] and len(cells) > 3:
         return True
     others = [[row[position] for position in positions] for row in body]
+    if len(first) <= 4 and not is_short and not _is_odd_name(first[0], body):
+        return False
     if is_short or _stands_out(cells, others) or (0 in text_columns and _is_odd_name(first[0], body)):
         raise InputError(
             f"the first row ({', '.join(first[:4])}, ...) could be column names or data. "

@@ -3,6 +3,7 @@
 import csv
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,6 +14,11 @@ from dcc.errors import InputError
 from dcc.storage.location import Location
 
 WHITESPACE = " "
+MISSING_SPELLINGS = frozenset(
+    {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", "-", "."}
+)
+SEPARATORS = ("\t", ";", "::", ",", "|", WHITESPACE)
+_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _FILLER = ' \t\r\n,;|"\xa0'
 
 
@@ -41,6 +47,18 @@ def read_lines(location: Location, encoding: str | None) -> Iterator[Line]:
         raise InputError(f"There is no encoding called {encoding!r}.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{location} is truncated or unreadable: {error}.") from error
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in MISSING_SPELLINGS
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_text(cell: str) -> bool:
+    return not is_number(cell) and not is_missing(cell)
 
 
 def split(text: str, separator: str) -> list[str]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.csv
 
 from dcc.errors import InputError
-from dcc.matrix.readers.text_layout import MISSING_SPELLINGS, Layout, is_missing
-from dcc.matrix.readers.text_lines import WHITESPACE, Line, split
+from dcc.matrix.readers.text_layout import Layout
+from dcc.matrix.readers.text_lines import MISSING_SPELLINGS, WHITESPACE, Line, is_missing, split
 
 _BATCH_CHARACTERS = 2**24
 _NULLS = sorted({form for word in MISSING_SPELLINGS for form in (word, word.upper(), word.title())} | {"NaN"})

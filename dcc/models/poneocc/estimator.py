@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc.engine.loop import History, run
+from dcc.engine.runs import Observer
+from dcc.engine.session import Session
 from dcc.errors import InputError
-from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
 from dcc.models.base import Model
 from dcc.models.poneocc.algorithm import Poneocc
@@ -143,10 +145,10 @@ class PONEOCC(Model):
                     f"{option} applies only with measure={measure!r}, and measure is {self.measure!r}."
                 )
 
-    def _algorithm(self, matrix: Matrix) -> Poneocc:
+    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
         options = self.get_params()
         del options["random_state"]
-        return Poneocc(**options)
+        return run(Poneocc(**options), session, seed, observe)
 
     def _coclusters(self) -> list[Cocluster]:
         fit, result = self._fit, self._fit.result
@@ -155,12 +157,12 @@ class PONEOCC(Model):
                 result.rows[number],
                 result.columns[number],
                 result.signs[number],
+                fit.rows,
+                fit.columns,
                 result.profiles[number],
                 float(result.scores[number]),
                 float(result.coherences[number]),
                 float(np.exp(result.log_p_values[number])),
-                fit.rows,
-                fit.columns,
             )
             for number in range(len(result.scores))
         ]

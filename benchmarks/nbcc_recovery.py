@@ -1,0 +1,48 @@
+"""NBCC with defaults on checkerboards, on noise, and on the Classic3 abstracts."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import scipy.io
+from sklearn.metrics import adjusted_rand_score
+
+import dcc
+
+
+def is_recovered(seed, centred=False, missing=0.0):
+    board = dcc.datasets.make_checkerboard(missing=missing, random_state=seed)
+    values = board.matrix.to_numpy()
+    model = dcc.NBCC().fit(
+        values - values.mean(axis=0) - values.mean(axis=1, keepdims=True) + values.mean()
+        if centred
+        else values
+    )
+    pairs = (model.row_labels_, board.row_labels), (model.column_labels_, board.column_labels)
+    return all(
+        ours.max() == truth.max() and adjusted_rand_score(ours, truth) >= 0.99 for ours, truth in pairs
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with text/classic3.mtx.gz and its labels")
+    folder = parser.parse_args().data / "text"
+    model = dcc.NBCC(likelihood="poisson").fit(scipy.io.mmread(folder / "classic3.mtx.gz"))
+    counts = pd.crosstab(model.row_labels_, np.loadtxt(folder / "classic3-labels.txt", str))
+    print(
+        f"Classic3: {len(counts)} row clusters, purity {counts.max(axis=1).sum() / len(model.row_labels_):.3f}",
+        flush=True,
+    )
+    noise = [np.random.default_rng(seed).normal(size=(2000, 200)) for seed in range(5)]
+    print("blocks found in noise:", [len(dcc.NBCC().fit(values).coclusters_) for values in noise], flush=True)
+    for title, options in {
+        "plain": {},
+        "centred": {"centred": True},
+        "30% missing": {"missing": 0.3},
+    }.items():
+        print(
+            f"checkerboards, {title}: {sum(is_recovered(seed, **options) for seed in range(10))} of 10",
+            flush=True,
+        )

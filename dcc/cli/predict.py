@@ -1,0 +1,46 @@
+"""`dcc predict`."""
+
+from typing import Any
+
+import click
+
+import dcc
+from dcc.cli.common import input_options, overwrite_option, take_input_options
+
+
+@click.command()
+@click.argument("fit")
+@click.argument("source", metavar="INPUT")
+@click.option("-o", "--output", help="Where to write. Tables go to standard output by default.")
+@click.option(
+    "--top", type=int, metavar="N", help="INPUT is a matrix: list each row's N best unseen columns."
+)
+@click.option("--impute", is_flag=True, help="INPUT is a matrix: write it to Zarr with its gaps filled.")
+@click.option("--allow-unseen", is_flag=True, help="Accept pairs even if all their names are new.")
+@overwrite_option
+@input_options
+def predict(fit: str, source: str, output: str | None, top: int | None, impute: bool, **options: Any) -> None:
+    """Predict from a Bayesian fit. INPUT lists pairs, a row name and a column name on each line."""
+    from dcc.cli.tables import read_pairs, write_table
+
+    model, reading, overwrite = dcc.load(fit), take_input_options(options), options["overwrite"]
+    if not hasattr(model, "predict"):
+        raise dcc.InputError(f"{type(model).__name__} does not predict. Fit a Bayesian model, such as LDCC.")
+    if impute and (top is not None or not output):
+        raise dcc.InputError("--impute needs --output, and does not go with --top.")
+    if impute:
+        model.impute(dcc.open(source, **reading), output, overwrite=overwrite)
+        click.echo(f"Wrote {output}")
+    elif top is not None:
+        write_table(model.recommend(dcc.open(source, **reading), top), output, overwrite)
+    else:
+        rows, columns = model._names("rows"), model._names("columns")
+        table = read_pairs(source, rows, columns, reading)
+        pairs = {"rows": table.row, "columns": table.column, "allow_unseen": options["allow_unseen"]}
+        table["prediction"] = model.predict(**pairs)
+        if hasattr(model, "classes_"):
+            table[[f"p({value:g})" for value in model.classes_]] = model.predict_proba(
+                **pairs | {"allow_unseen": True}
+            )
+        table["unseen"] = ~(table.row.isin(rows) & table.column.isin(columns))
+        write_table(table, output, overwrite)

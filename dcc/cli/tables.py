@@ -1,0 +1,91 @@
+"""Small tables that commands read and write: pairs, features and predictions."""
+
+import sys
+from typing import Any
+
+import pandas as pd
+
+from dcc.errors import InputError
+from dcc.matrix.readers.long_tables import roles_by_heading
+from dcc.matrix.readers.text_layout import is_missing, is_number
+from dcc.matrix.readers.text_lines import SEPARATORS, read_lines, split
+from dcc.storage.location import Location
+from dcc.storage.stores import write_errors
+
+
+def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
+    """A header, then a name and its features on each line."""
+    headings, *lines = _read_cells(path, options)
+    table = pd.DataFrame(
+        [line[1:] for line in lines], _typed_like([line[0] for line in lines], names), headings[1:]
+    )
+    table = table.mask(table.map(is_missing))
+    return table.apply(
+        lambda column: (
+            pd.to_numeric(column.str.replace(",", "."), "coerce")
+            if column.dropna().map(is_number).all()
+            else column
+        )
+    )
+
+
+def read_pairs(path: str, rows: pd.Index, columns: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
+    """The first two columns, or those whose headings say so. A first line that names nothing known is a header."""
+    lines = _read_cells(path, options)
+    found = roles_by_heading(lines[0])
+    first, second = (found[0], found[1]) if found[0] is not None and found[1] is not None else (0, 1)
+    table = pd.DataFrame(
+        {
+            "row": _typed_like([line[first] for line in lines], rows),
+            "column": _typed_like([line[second] for line in lines], columns),
+        }
+    )
+    is_strange = table.row[0] not in rows and table.column[0] not in columns
+    is_worded = not any(character.isdigit() for character in lines[0][first] + lines[0][second])
+    return table[int(options.get("header", is_strange and is_worded)) :].infer_objects().copy()
+
+
+def write_table(table: pd.DataFrame, output: str | None, overwrite: bool) -> None:
+    """CSV in which a name such as =1+1 stays text in a spreadsheet."""
+    texts = {name: column for name, column in table.items() if column.dtype.kind == "O"}
+    table = table.assign(
+        **{
+            name: column.astype(str).str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+            for name, column in texts.items()
+        }
+    )
+    if output is None:
+        table.to_csv(sys.stdout, index=False, float_format="%.6g")
+        return
+    location = Location.of(output)
+    if location.exists() and not overwrite:
+        raise InputError(f"{location} already exists. Pass --overwrite to replace it.")
+    with write_errors(location):
+        location.write_bytes(table.to_csv(index=False, float_format="%.6g").encode())
+
+
+def _read_cells(path: str, options: dict[str, Any]) -> list[list[str]]:
+    location = Location.of(path)
+    lines = list(read_lines(location, options.get("encoding")))
+    usable = (
+        mark for mark in SEPARATORS if lines and all(len(split(line.text, mark)) > 1 for line in lines[-20:])
+    )
+    separator = options.get("separator") or next(usable, ",")
+    cells = {line.number: [cell.strip() for cell in split(line.text, separator)] for line in lines}
+    # Title lines above the table have a single field.
+    while cells and sum(map(bool, cells[min(cells)])) < 2 and cells[min(cells)][0]:
+        del cells[min(cells)]
+    if not cells:
+        raise InputError(f"{location} has no lines of two or more fields.")
+    width = len(cells[min(cells)])
+    for number, line in cells.items():
+        if len(line) != width:
+            raise InputError(f"{location}: line {number} has {len(line)} fields where the table has {width}.")
+    return list(cells.values())
+
+
+def _typed_like(texts: list[str], known: pd.Index) -> pd.Index:
+    """A file has only text, so "7" means 7 where the fit's names are numbers."""
+    if known.dtype.kind not in "iu":
+        return pd.Index(texts)
+    return pd.Index([int(text) if text.removeprefix("-").isdecimal() else text for text in texts])

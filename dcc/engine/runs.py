@@ -1,0 +1,68 @@
+"""Several independent runs on one matrix, side by side."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from dcc.engine.loop import Algorithm, History, Report, run
+from dcc.engine.session import Session, open_session
+from dcc.matrix.blocks import DenseBlock
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import DenseSource, Source, SparseSource
+
+Observer = Callable[[Report], None]
+
+
+def run_several(
+    algorithm: Algorithm, session: Session, seed: int, observe: Observer, n_runs: int
+) -> list[tuple[Any, History]]:
+    """Each run has its own random streams, so the results do not depend on where or when it runs."""
+    if n_runs == 1:
+        return [run(algorithm, session, seed, observe)]
+    fractions, lock, is_over = [0.0] * n_runs, threading.Lock(), threading.Event()
+
+    def observe_run(number: int, report: Report) -> None:
+        if is_over.is_set():
+            raise CancelledError
+        with lock:
+            fractions[number] = report.fraction
+            observe(replace(report, fraction=sum(fractions) / n_runs))
+
+    if session.matrix.n_blocks == 1 and session.client is not None:
+        return _on_workers(algorithm, session, seed, observe_run, n_runs)
+    # Sweeps of many blocks keep the executor busy; a second run fills the coordinator's pauses.
+    with ThreadPoolExecutor(min(session.n_threads, n_runs if session.matrix.n_blocks == 1 else 2)) as pool:
+        futures = [
+            pool.submit(run, algorithm, session, seed, partial(observe_run, number), number)
+            for number in range(n_runs)
+        ]
+        try:
+            return [future.result() for future in futures]
+        finally:
+            is_over.set()
+
+
+def _on_workers(
+    algorithm: Algorithm, session: Session, seed: int, observe: Callable[[int, Report], None], n_runs: int
+) -> list[tuple[Any, History]]:
+    """A matrix of one block is small, so each worker takes whole runs."""
+    block = next(session.matrix.blocks())
+    source: Source = (
+        DenseSource(block.values)
+        if isinstance(block, DenseBlock)
+        else SparseSource(block.indptr, block.indices, block.values, block.shape, block.fill)
+    )
+    task = partial(_run_alone, algorithm, replace(Matrix.unnamed(source), block_rows=block.shape[0]), seed)
+    futures, results = session.client.map(task, range(n_runs), pure=False), []
+    for number, future in enumerate(futures):
+        results.append(future.result())
+        observe(number, Report("runs", results[-1][1]["objective"][-1], 1.0))
+    return results
+
+
+def _run_alone(algorithm: Algorithm, matrix: Matrix, seed: int, number: int) -> tuple[Any, History]:
+    with open_session(matrix, n_threads=1) as session:
+        return run(algorithm, session, seed, lambda report: None, number)

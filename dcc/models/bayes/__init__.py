@@ -1,0 +1,1 @@
+"""What the Bayesian models share: likelihoods, statistics, posteriors and prediction."""

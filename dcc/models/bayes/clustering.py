@@ -1,0 +1,138 @@
+"""The one clustering that a fit reports: labels in a canonical order, with their probabilities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from dcc.engine.block_state import Arrays
+from dcc.engine.session import Engine
+from dcc.models.bayes.grid import BlockGrid, tally_grid
+from dcc.models.bayes.items import Batch, Data, keep_labels
+from dcc.models.bayes.posterior import Posterior, hard_sample
+from dcc.storage.records import record
+
+
+@record
+class Assignment:
+    """Clusters are numbered from the largest down. An item of which nothing is known has the label -1."""
+
+    labels: Any
+    probabilities: Any
+
+
+@record
+class Clustering:
+    """`point` is this clustering as a posterior of one sample.
+
+    `regions` numbers the grid's blocks so that those of one co-cluster share a number.
+    """
+
+    rows: Assignment
+    columns: Assignment
+    point: Posterior
+    regions: np.ndarray
+    details: Any = None
+
+
+@dataclass(frozen=True)
+class Chain:
+    """What one chain leaves. Of several, the clustering of the one with the highest `merit` is reported."""
+
+    posterior: Posterior
+    clustering: Clustering
+    merit: float
+
+
+def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Clusters by size, and equal ones by their first member."""
+    firsts = np.full(n_clusters, len(labels))
+    np.minimum.at(firsts, labels[labels >= 0], np.flatnonzero(labels >= 0))
+    return np.lexsort((firsts, -np.bincount(labels[labels >= 0], minlength=n_clusters)))
+
+
+def assign(
+    probabilities: np.ndarray, is_known: np.ndarray, drop_empty: bool
+) -> tuple[Assignment, np.ndarray]:
+    """Each item in its likeliest cluster; also the old number of each cluster."""
+    labels = np.where(is_known, probabilities.argmax(axis=1), -1)
+    order = canonical_order(labels, probabilities.shape[1])
+    if drop_empty:
+        order = order[: len(np.unique(labels[labels >= 0]))]
+    renumbered = np.full(probabilities.shape[1] + 1, -1, np.int32)
+    renumbered[order] = np.arange(len(order))
+    kept = np.maximum(probabilities[:, order], np.float32(1e-30))
+    kept /= kept.sum(axis=1, keepdims=True)
+    return Assignment(renumbered[labels], kept), order
+
+
+def settle(
+    engine: Engine,
+    data: Data,
+    grid: BlockGrid,
+    row_prior: np.ndarray,
+    column_prior: np.ndarray,
+    regions: np.ndarray | None = None,
+    describe: Callable[[np.ndarray, np.ndarray], Any] | None = None,
+) -> Clustering:
+    """Turn a sample into a clustering: every row, then every column, goes to its likeliest cluster.
+
+    Blocks with the same number in `regions` share their parameters. `describe` gets both axes' old numbers.
+    """
+    shape = grid.blocks.shape[:2]
+    regions = np.arange(shape[0] * shape[1]).reshape(shape) if regions is None else regions
+    grid = replace(grid, blocks=pooled(grid.blocks, regions))
+    rows = data.row_items(engine, grid.columns.labels, shape[1])
+    found = rows.visit(probabilities, (rows.evidence.weights(grid.row_sums()), np.log(row_prior)), {})[1]
+    tallied = rows.relabel(
+        keep_labels, None, {"labels": found["shares"].argmax(axis=1).astype(np.int32)}, shape[0]
+    )[0]
+    row_assignment, row_order = assign(found.pop("shares"), _is_known(data, "rows"), drop_empty=True)
+    columns = data.column_items(engine, tallied.columns)
+    scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
+    shares = columns.visit(probabilities, scoring, {})[1]["shares"]
+    column_assignment, column_order = assign(shares, _is_known(data, "columns"), drop_empty=True)
+    details = describe(row_order, column_order) if describe else None
+    return tallied_clustering(
+        engine, data, row_assignment, column_assignment, regions[np.ix_(row_order, column_order)], details
+    )
+
+
+def tallied_clustering(
+    engine: Engine, data: Data, rows: Assignment, columns: Assignment, regions: np.ndarray, details: Any
+) -> Clustering:
+    shape = regions.shape[0], regions.shape[1]
+    grid = tally_grid(engine, data, np.maximum(rows.labels, 0), np.maximum(columns.labels, 0), shape)
+    sizes = [np.bincount(axis.labels + 1)[1:] for axis in (rows, columns)]
+    return Clustering(
+        rows,
+        columns,
+        hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes),
+        regions,
+        details,
+    )
+
+
+def pooled(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """Each block's statistics replaced by those of its whole region."""
+    return region_sums(blocks, regions)[regions]
+
+
+def region_sums(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    return np.column_stack(
+        [np.bincount(regions.ravel(), part.ravel()) for part in np.moveaxis(blocks, -1, 0)]
+    )
+
+
+def probabilities(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
+    weights, log_prior = shared
+    shares = [
+        softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()
+    ]
+    return None, {"shares": np.concatenate(shares)}
+
+
+def _is_known(data: Data, axis: str) -> np.ndarray:
+    return (getattr(data.survey, axis).observed > 0) | ~np.isnan(getattr(data, axis).encoded).all(axis=1)

@@ -1,0 +1,127 @@
+"""A block's encoded entries, and their statistics under a labelling of either axis."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.jit import kernel
+from dcc.matrix.blocks import Block, SparseBlock, observed_entries
+from dcc.models.bayes.likelihoods import CATEGORICAL, POISSON, Family
+
+
+@dataclass(frozen=True)
+class Entries:
+    """CSR. If `zero` is NaN, these are all the observed cells.
+
+    Otherwise the cells not listed hold `zero`, and a listed NaN is missing. Statistics then start from those
+    of a block full of zeros, so they cost time for the listed cells only.
+    """
+
+    indptr: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    zero: float
+    family: Family
+    column_factors: np.ndarray
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.indptr) - 1
+
+    def row_statistics(
+        self, rows: np.ndarray, row_factors: np.ndarray, column_labels: np.ndarray, n_clusters: int
+    ) -> np.ndarray:
+        """(rows, column clusters, statistics)."""
+        sums = np.zeros((len(rows), n_clusters, self.family.width))
+        self._add(rows, np.arange(len(rows), dtype=np.int32), column_labels, row_factors, sums)
+        if not np.isnan(self.zero):
+            sums += self._zeros(
+                row_factors[rows], np.bincount(column_labels, self.column_factors, n_clusters)
+            )
+        return sums
+
+    def column_statistics(
+        self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int
+    ) -> np.ndarray:
+        """(row clusters, columns, statistics)."""
+        sums = np.zeros((n_clusters, len(self.column_factors), self.family.width))
+        columns = np.arange(len(self.column_factors), dtype=np.int32)
+        self._add(np.arange(self.n_rows), row_labels, columns, row_factors, sums)
+        if not np.isnan(self.zero):
+            sums += self._zeros(np.bincount(row_labels, row_factors, n_clusters), self.column_factors)
+        return sums
+
+    def _add(
+        self, rows: np.ndarray, firsts: np.ndarray, seconds: np.ndarray, factors: np.ndarray, sums: np.ndarray
+    ) -> None:
+        labels = np.array(firsts, np.int32), np.array(seconds, np.int32)
+        factor_pair = np.array(factors, np.float32), np.array(self.column_factors, np.float32)
+        _add_entries(
+            self.indptr,
+            self.columns,
+            self.values,
+            rows,
+            *labels,
+            *factor_pair,
+            self.family.kind,
+            self.zero,
+            sums,
+        )
+
+    def _zeros(self, row_weights: np.ndarray, column_weights: np.ndarray) -> np.ndarray:
+        exposures = np.outer(row_weights.astype(np.float64), column_weights)
+        return exposures[:, :, None] * statistics(self.family, np.array([self.zero]))[0]
+
+
+def prepare_entries(block: Block, settings: tuple[Family, np.ndarray, bool]) -> Entries:
+    family, column_factors, with_zeros = settings
+    zero = np.nan
+    if isinstance(block, SparseBlock) and block.fill == 0 and not with_zeros:
+        has_gaps = len(block.values) < block.shape[0] * block.shape[1]
+        if has_gaps:
+            zero = float(family.encode(np.zeros(1))[0])
+    listed = block if isinstance(block, SparseBlock) and not np.isnan(zero) else observed_entries(block)
+    return Entries(listed.indptr, listed.indices, family.encode(listed.values), zero, family, column_factors)
+
+
+def statistics(family: Family, encoded: np.ndarray) -> np.ndarray:
+    """The statistics of single values, at an exposure of 1. Those of NaN are zero."""
+    observed = ~np.isnan(encoded)
+    values = np.where(observed, encoded, 0).astype(np.float64)
+    if family.kind == CATEGORICAL:
+        return (encoded[:, None] == np.arange(family.width)).astype(np.float64)
+    return np.column_stack([values, observed] if family.kind == POISSON else [observed, values, values**2])
+
+
+@kernel
+def _add_entries(
+    indptr: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    firsts: np.ndarray,
+    seconds: np.ndarray,
+    row_factors: np.ndarray,
+    column_factors: np.ndarray,
+    kind: int,
+    zero: float,
+    sums: np.ndarray,
+) -> None:
+    """Add each entry of `rows[n]` in column `j` to `sums[firsts[n], seconds[j]]`, less a zero it replaces."""
+    replaces, blank = (1.0, zero) if zero == zero else (0.0, 0.0)
+    for place in range(len(rows)):
+        row, target = rows[place], sums[firsts[place]]
+        for entry in range(indptr[row], indptr[row + 1]):
+            second, value = seconds[columns[entry]], np.float64(values[entry])
+            seen, value = (1.0, value) if value == value else (0.0, 0.0)
+            if kind == CATEGORICAL:
+                target[second, int(value)] += seen
+                if replaces:
+                    target[second, int(blank)] -= 1
+            elif kind == POISSON:
+                target[second, 0] += value
+                target[second, 1] += (seen - replaces) * row_factors[row] * column_factors[columns[entry]]
+            else:
+                target[second, 0] += seen - replaces
+                target[second, 1] += value - blank
+                target[second, 2] += value * value - blank * blank

@@ -1,0 +1,54 @@
+"""A labelling of both axes, with the statistics of its blocks."""
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.models.bayes.items import Data, LocalItems, Tallied, keep_labels, sum_by_label
+from dcc.storage.records import record
+
+
+@record
+class Labelling:
+    """One axis's labels, and the summed feature statistics of each cluster."""
+
+    labels: np.ndarray
+    features: np.ndarray
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.features))
+
+
+@record
+class BlockGrid:
+    """`blocks` is (row clusters, column clusters, statistics)."""
+
+    rows: Labelling
+    columns: Labelling
+    blocks: np.ndarray
+
+    @classmethod
+    def of(
+        cls, rows: Labelling, columns: LocalItems, labels: np.ndarray, n_clusters: int | None = None
+    ) -> "BlockGrid":
+        sums = sum_by_label(columns.vectors, labels, n_clusters or int(labels.max()) + 1)
+        blocks = columns.evidence.blocks(sums).transpose(1, 0, 2)
+        return cls(rows, Labelling(labels, columns.evidence.feature_sums(sums)), np.ascontiguousarray(blocks))
+
+    def row_sums(self) -> np.ndarray:
+        """The summed item vectors of each row cluster."""
+        return np.hstack([self.blocks.reshape(len(self.blocks), -1), self.rows.features])
+
+    def transposed(self) -> "BlockGrid":
+        return BlockGrid(self.columns, self.rows, self.blocks.transpose(1, 0, 2))
+
+
+def tally_grid(
+    engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> BlockGrid:
+    tallied: Tallied = data.row_items(engine, columns, shape[1]).relabel(
+        keep_labels, None, {"labels": rows}, shape[0]
+    )[0]
+    return BlockGrid.of(
+        Labelling(rows, tallied.features), data.column_items(engine, tallied.columns), columns, shape[1]
+    )

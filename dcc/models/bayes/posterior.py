@@ -1,0 +1,98 @@
+"""Retained samples, in the one form that every Bayesian model predicts from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.storage import spill
+from dcc.storage.records import record
+
+_COPIED_CELLS = 2**22
+
+
+@record
+class Memberships:
+    """One axis, over all samples.
+
+    `members` is (items, samples) labels, or (items, samples, clusters) shares for soft memberships.
+    `prior` is (samples, clusters): where a stranger would go, and for soft memberships the Dirichlet
+    parameters. `features` is (samples, clusters, statistics). `placed` holds the (items, samples, clusters)
+    probabilities of items that were added after the fit.
+    """
+
+    members: Any
+    prior: np.ndarray
+    features: np.ndarray
+    placed: Any = None
+
+    @property
+    def is_soft(self) -> bool:
+        return len(self.members.shape) == 3
+
+
+@record
+class Posterior:
+    """`blocks` is (samples, row clusters, column clusters, statistics). Spare clusters have a prior of 0."""
+
+    rows: Memberships
+    columns: Memberships
+    blocks: np.ndarray
+
+    def transposed(self) -> "Posterior":
+        return Posterior(self.columns, self.rows, self.blocks[:].transpose(0, 2, 1, 3))
+
+
+# A posterior of one sample.
+Sample = Posterior
+
+
+def hard_sample(grid: BlockGrid, priors: Sequence[np.ndarray] | None = None) -> Sample:
+    """By default a stranger joins a cluster in proportion to its size."""
+
+    def memberships(axis: Labelling, prior: np.ndarray) -> Memberships:
+        labels = axis.labels.astype(np.min_scalar_type(len(prior)))
+        return Memberships(labels[:, None], prior[None].astype(np.float64), axis.features[None])
+
+    row_prior, column_prior = priors or (grid.rows.sizes, grid.columns.sizes)
+    return Posterior(
+        memberships(grid.rows, row_prior), memberships(grid.columns, column_prior), grid.blocks[None]
+    )
+
+
+def stack(posteriors: Sequence[Posterior]) -> Posterior:
+    """All their samples, side by side."""
+    if len(posteriors) == 1:
+        return posteriors[0]
+    rows, columns = ([getattr(one, axis) for one in posteriors] for axis in ("rows", "columns"))
+    return Posterior(
+        _stack_axis(rows), _stack_axis(columns), _padded([one.blocks[:] for one in posteriors], 0)
+    )
+
+
+def _stack_axis(axes: list[Memberships]) -> Memberships:
+    first, dtype = axes[0].members, np.result_type(*(axis.members.dtype for axis in axes))
+    shape = (
+        len(first),
+        sum(axis.members.shape[1] for axis in axes),
+        *np.max([axis.members.shape for axis in axes], 0)[2:],
+    )
+    members, height = spill.empty(shape, dtype), max(_COPIED_CELLS // int(np.prod(shape[1:])), 1)
+    for start in range(0, len(first), height):
+        members[start : start + height] = _padded([axis.members[start : start + height] for axis in axes], 1)
+    return Memberships(
+        members, *(_padded([getattr(axis, name) for axis in axes], 0) for name in ("prior", "features"))
+    )
+
+
+def _padded(arrays: list[np.ndarray], axis: int) -> np.ndarray:
+    """Concatenated along `axis`, with zeros to even out the other axes."""
+    shapes = np.array([array.shape for array in arrays])
+    gaps = shapes.max(axis=0) - shapes
+    gaps[:, axis] = 0
+    evened = [
+        np.pad(array, [(0, gap) for gap in own]) if own.any() else array
+        for array, own in zip(arrays, gaps, strict=True)
+    ]
+    return np.concatenate(evened, axis)

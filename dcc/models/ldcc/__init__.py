@@ -1,0 +1,1 @@
+"""LDCC: soft memberships, with a latent pair of clusters per entry."""

@@ -1,0 +1,89 @@
+"""`dcc.NBCC`."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dcc.models.bayes.estimator import Sampler
+from dcc.models.bayes.items import Data
+from dcc.models.nbcc.algorithm import Nbcc, usual_sweeps
+from dcc.models.nbcc.gibbs import PitmanYor
+from dcc.options import check_number
+
+
+class NBCC(Sampler):
+    """Nonparametric Bayesian co-clustering: one cluster per row and per column, their numbers inferred.
+
+    With features passed to `fit` it is FE-NBCC, which can place rows and columns that have no entries.
+
+    Parameters
+    ----------
+    likelihood : {"auto", "categorical", "bernoulli", "poisson", "gaussian"}, default "auto"
+    concentration : float, default 1
+        Of the Pitman-Yor prior on each axis. Larger values favour more clusters.
+    discount : float, default 0
+        In [0, 1). Larger values favour many small clusters.
+    max_iter : int, optional
+        The number of sweeps. By default from 600 for small data down to 60 for large.
+    burn_in : int, optional
+        The sweeps to discard first; by default half.
+    n_samples : int, optional
+        How many of the later sweeps predictions average over; by default 100, or fewer for large data.
+    n_chains : int, default 1
+    random_state : int, default 0
+
+    Examples
+    --------
+    >>> import dcc
+    >>> board = dcc.datasets.make_checkerboard((200, 60), n_clusters=(3, 2))
+    >>> model = dcc.NBCC(max_iter=60).fit(board.matrix)
+    >>> model.likelihood_, len(model.coclusters_)
+    ('gaussian', 6)
+    """
+
+    def __init__(
+        self,
+        *,
+        likelihood: str = "auto",
+        concentration: float = 1.0,
+        discount: float = 0.0,
+        max_iter: int | None = None,
+        burn_in: int | None = None,
+        n_samples: int | None = None,
+        n_chains: int = 1,
+        random_state: int | None = 0,
+    ) -> None:
+        self.likelihood = likelihood
+        self.concentration = concentration
+        self.discount = discount
+        self.max_iter = max_iter
+        self.burn_in = burn_in
+        self.n_samples = n_samples
+        self.n_chains = n_chains
+        self.random_state = random_state
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: None = None,
+        *,
+        row_features: pd.DataFrame | None = None,
+        column_features: pd.DataFrame | None = None,
+        **where: Any,
+    ) -> Self:
+        """Fit to `X`. `where` is `client`, `n_threads`, `scratch` and `progress`, as for every model.
+
+        The features are tables indexed by row or column name, with categorical, binary or numeric columns
+        and NaN for gaps. Names that `X` lacks are placed by their features, so they can be predicted too.
+        """
+        return self._fit_with({"row_features": row_features, "column_features": column_features}, X, **where)
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_number("concentration", self.concentration, "(0, inf)", required=True)
+        check_number("discount", self.discount, "[0, 1)", required=True)
+
+    def _chain(self, data: Data) -> Nbcc:
+        schedule = self._schedule(usual_sweeps(data), int(np.sum(data.survey.shape)))
+        return Nbcc(data, PitmanYor(self.concentration, self.discount), schedule)
