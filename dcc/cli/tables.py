@@ -7,8 +7,7 @@ import pandas as pd
 
 from dcc.errors import InputError
 from dcc.matrix.readers.long_tables import roles_by_heading
-from dcc.matrix.readers.text_layout import is_missing, is_number
-from dcc.matrix.readers.text_lines import SEPARATORS, read_lines, split
+from dcc.matrix.readers.text_lines import SEPARATORS, is_missing, is_number, read_lines, split
 from dcc.storage.location import Location
 from dcc.storage.stores import write_errors
 

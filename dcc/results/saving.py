@@ -13,6 +13,8 @@ from dcc.storage.stores import StoredArray, header_of, member, new_store, open_n
 from dcc.version import __version__
 
 _LAZY_BYTES = 2**25
+# Fields that grow with the rows, and that their records only ever slice.
+_PER_ROW_FIELDS = {"members", "placed", "probabilities", "labels", "factors", "values"}
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ class SavedFit:
 
     def _read(self, name: str) -> Any:
         stored = member(self._group, name, self._location)
-        if math.prod(stored.shape) * stored.dtype.itemsize > _LAZY_BYTES:
+        is_large = math.prod(stored.shape) * stored.dtype.itemsize > _LAZY_BYTES
+        if is_large and name.rpartition(".")[2] in _PER_ROW_FIELDS:
             return LazyArray(stored, self._location, self._header["write_id"])
         values = stored[:]
         return values.astype(object) if values.dtype.kind in "UT" else values

@@ -1,6 +1,8 @@
 import subprocess
 import sys
+from pathlib import Path
 
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
@@ -50,3 +52,23 @@ def test_the_demo_finds_what_it_planted():
 def test_help_needs_no_heavy_import():
     check = "import sys, dcc.cli.main; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_fit_with_features_then_predict(run):
+    ratings = dcc.datasets.make_ratings((40, 20), density=0.5).matrix.to_pandas()
+    ratings = ratings.rename(index="u{}".format, columns="={}".format).rename_axis(
+        index="user", columns="item"
+    )
+    ratings.stack().dropna().rename("rating").to_csv("r.csv")
+    Path("users.csv").write_text("user;age;city\nu1;20,5;Oslo\nu2;NA;Rome\nu3;44;Oslo\nu4;31;\nnew;30;Rome\n")
+    Path("pairs.csv").write_text("user,item\nu1,=3\nnew,=3\nstranger,=4\n")
+    assert "categorical" in run("fit r.csv -o f --model nbcc --max-iter 20 --row-features users.csv").output
+    assert "stranger" in run("predict f pairs.csv -o p.csv").stderr
+    table = pd.read_csv("p.csv")
+    assert table.unseen.tolist() == [False, False, True]
+    assert table.column[0] == "'=3"
+    assert table.prediction[0] == pytest.approx(dcc.load("f").predict("u1", "=3")[0], 1e-5)
+    assert len(run("predict f r.csv --top 2").stdout.splitlines()) == 1 + 2 * 40
+    run("predict f r.csv --impute -o full.zarr")
+    assert dcc.open("full.zarr").to_pandas().notna().all(axis=None)
+    assert "does not apply" in run("fit r.csv -o g --model ldcc --discount 0.1").stderr

@@ -36,7 +36,7 @@ def by_entries(
     )
     exposures, across = factors[rows] * column_factors, Lookup(predictor.posterior.columns, columns)
     updated = np.empty_like(shares)
-    for sample, sums in enumerate(predictor.posterior.blocks[:]):
+    for sample, sums in enumerate(predictor.posterior.blocks):
         likelihoods, column_shares = np.empty((len(rows), len(sums))), across.shares(sample)
         for start in range(0, len(rows), _CHUNK_ENTRIES):
             part = slice(start, start + _CHUNK_ENTRIES)

@@ -41,7 +41,7 @@ class Posterior:
     blocks: np.ndarray
 
     def transposed(self) -> "Posterior":
-        return Posterior(self.columns, self.rows, self.blocks[:].transpose(0, 2, 1, 3))
+        return Posterior(self.columns, self.rows, self.blocks.transpose(0, 2, 1, 3))
 
 
 # A posterior of one sample.
@@ -66,9 +66,7 @@ def stack(posteriors: Sequence[Posterior]) -> Posterior:
     if len(posteriors) == 1:
         return posteriors[0]
     rows, columns = ([getattr(one, axis) for one in posteriors] for axis in ("rows", "columns"))
-    return Posterior(
-        _stack_axis(rows), _stack_axis(columns), _padded([one.blocks[:] for one in posteriors], 0)
-    )
+    return Posterior(_stack_axis(rows), _stack_axis(columns), _padded([one.blocks for one in posteriors], 0))
 
 
 def _stack_axis(axes: list[Memberships]) -> Memberships:

@@ -47,16 +47,16 @@ class Predictor:
         return row_factors * np.where(columns == UNSEEN, 1.0, self.column_factors[columns])
 
     def means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        means = self.family.mean(self.posterior.blocks[:])[..., None]
+        means = self.family.mean(self.posterior.blocks)[..., None]
         return self._average(means, rows, columns)[:, 0] * self.exposures(rows, columns)
 
     def probabilities(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         assert isinstance(self.family, Categorical)
-        shares = self._average(self.family.probabilities(self.posterior.blocks[:]), rows, columns)
+        shares = self._average(self.family.probabilities(self.posterior.blocks), rows, columns)
         return shares / shares.sum(axis=1, keepdims=True)
 
     def log_likelihoods(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        encoded, blocks = self.family.encode(values).astype(np.float64), self.posterior.blocks[:]
+        encoded, blocks = self.family.encode(values).astype(np.float64), self.posterior.blocks
         if isinstance(self.family, Categorical):
             return np.log(self.probabilities(rows, columns)[np.arange(len(rows)), encoded.astype(int)])
         total, exposures = np.full(len(rows), -np.inf), self.exposures(rows, columns)
@@ -85,7 +85,7 @@ class Predictor:
     def row_means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The means of all the cells in these rows and columns."""
         left, right = Lookup(self.posterior.rows, rows), Lookup(self.posterior.columns, columns)
-        means, total = self.family.mean(self.posterior.blocks[:]), np.zeros((len(rows), len(columns)))
+        means, total = self.family.mean(self.posterior.blocks), np.zeros((len(rows), len(columns)))
         for sample, own in enumerate(means):
             total += left.shares(sample) @ own @ right.shares(sample).T
         return total * self.exposures(rows[:, None], columns) / len(means)

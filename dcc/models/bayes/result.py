@@ -78,7 +78,7 @@ def block_table(result: BayesResult, level: float) -> pd.DataFrame:
         "n_columns": [column_sizes[columns].sum() for _, columns in groups],
     }
     if family is not None:
-        sums = clustering.point.blocks[:][0][
+        sums = clustering.point.blocks[0][
             [rows[0] for rows, _ in groups], [columns[0] for _, columns in groups]
         ]
         lower, upper = family.interval(sums, level)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import digamma, polygamma
 
 from dcc.engine.block_state import BlockState
 from dcc.engine.loop import Report
@@ -27,6 +26,9 @@ PASSES = {
 }
 VARIATIONAL = ("cvb", "vb")
 _FIRST_CONCENTRATION = 0.3
+# Added to the parameters that Gibbs learned. Mean field weighs a count n as about n - 1/2, and CVB
+# overfits if small soft counts can outweigh the prior.
+_PRIOR_SHIFTS = {"vb": 0.5, "cvb": 0.25}
 _PRIOR_RANGE = (1e-3, 1e3)
 # A variational fit has converged when its objective moves less than this per entry.
 _TOLERANCE = 2e-6
@@ -66,15 +68,31 @@ class Ldcc:
         row_prior, column_prior = (
             np.full(size, float(self.concentration or _FIRST_CONCENTRATION)) for size in self.shape
         )
-        return LdccState(0, LdccSample(None, columns, grid.blocks, row_prior, column_prior), grid.rows.labels)
+        state = LdccState(
+            0, LdccSample(None, columns, grid.blocks, row_prior, column_prior), grid.rows.labels
+        )
+        return self._warmed_up(state, engine) if self.inference in VARIATIONAL else state
+
+    def _warmed_up(self, state: LdccState, engine: Engine) -> LdccState:
+        """Variational methods start from a short Gibbs run, which also learns the Dirichlet parameters.
+
+        Learned from expected counts, those run away: to infinity under CVB, and to zero under mean field.
+        """
+        sampler, scratch = replace(self, inference="gibbs"), engine.session.shelf
+        for _ in range(self.schedule.burn_in):
+            before, state = state.now.rows, sampler.step(state, engine)[0]
+            scratch.discard(before.generations() if before else ())
+        now = state.now
+        if self.concentration is None:
+            shift = _PRIOR_SHIFTS[self.inference]
+            now = replace(now, row_prior=now.row_prior + shift, column_prior=now.column_prior + shift)
+        return LdccState(0, now, state.seeds)
 
     def step(self, state: LdccState, engine: Engine) -> tuple[LdccState, Report]:
         sweep, now, is_variational = state.sweep + 1, state.now, self.inference in VARIATIONAL
         # Learning waits for clusters to form: until then, every item looks evenly mixed.
-        is_learning = (
-            self.concentration is None
-            and min(self.schedule.burn_in / 10, 20) < sweep <= self.schedule.burn_in
-        )
+        is_learning = min(self.schedule.burn_in / 10, 20) < sweep <= self.schedule.burn_in
+        is_learning &= self.concentration is None and not is_variational
         shared, objective = self._shared(now, engine, is_learning)
         rows = {"factors": self.data.survey.rows.factors} | (
             {} if state.seeds is None else {"seeds": state.seeds}
@@ -87,10 +105,9 @@ class Ldcc:
             now, rows=swept.block_state, columns=found.columns, blocks=np.moveaxis(found.blocks, 0, -1)
         )
         if is_learning:
-            learn = _raise_bound if self.inference == "vb" else _raise_marginal
-            column_prior = learn(now.column_prior, PriorEvidence.of(now.columns, now.column_prior))
+            column_prior = _learned(now.column_prior, PriorEvidence.of(now.columns, now.column_prior))
             now = replace(
-                now, row_prior=learn(now.row_prior, found.prior_evidence), column_prior=column_prior
+                now, row_prior=_learned(now.row_prior, found.prior_evidence), column_prior=column_prior
             )
         if is_variational:
             objective += found.bound
@@ -181,16 +198,6 @@ def _soft(members: np.ndarray, prior: np.ndarray) -> Memberships:
     return Memberships(members, prior, np.empty((*prior.shape, 0)))
 
 
-def _raise_marginal(prior: np.ndarray, evidence: PriorEvidence) -> np.ndarray:
+def _learned(prior: np.ndarray, evidence: PriorEvidence) -> np.ndarray:
     """One step of Minka's fixed point for the Dirichlet-multinomial."""
     return np.clip(prior * evidence.per_cluster / evidence.overall, *_PRIOR_RANGE)
-
-
-def _raise_bound(prior: np.ndarray, evidence: PriorEvidence) -> np.ndarray:
-    """The parameters that best explain the items' expected log memberships, which cannot lower the bound."""
-    logs = dirichlet_expected_log(prior) + (evidence.per_cluster - evidence.overall) / evidence.n_items
-    for _ in range(10):
-        target = logs + digamma(prior.sum())
-        for _ in range(3):
-            prior = np.clip(prior - (digamma(prior) - target) / polygamma(1, prior), *_PRIOR_RANGE)
-    return prior

@@ -15,6 +15,7 @@ from dcc.models.bayes.schedule import Schedule
 from dcc.models.ldcc.algorithm import PASSES, VARIATIONAL, Ldcc
 from dcc.options import check_choice, check_integer, check_number
 
+_MOST_SWEEPS = 2000
 _MOST_ZEROS = 10**9
 
 
@@ -34,7 +35,7 @@ class LDCC(Sampler):
         The Dirichlet parameter of memberships. By default one per cluster is learned during burn-in.
     max_iter : int, optional
         The number of sweeps; by default from 2,000 for small data down to 100 for large. Variational
-        methods take at most 300 by default, and stop when they converge.
+        methods take at most 100 by default, after a short Gibbs run, and stop when they converge.
     burn_in : int, optional
         The sweeps to discard first; by default half. Samplers only.
     n_samples : int, optional
@@ -114,9 +115,9 @@ class LDCC(Sampler):
         n_rows, n_columns = (
             count or min(usual, size) for count, size in zip(asked.values(), survey.shape, strict=True)
         )
+        sweeps = int(np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, _MOST_SWEEPS))
         if self.inference in VARIATIONAL:
-            schedule = Schedule(self.max_iter or 300, self.max_iter or 300, 1)
+            schedule = Schedule(self.max_iter or 100, sweeps // 8, 1)
         else:
-            sweeps = np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, 2000)
             schedule = self._schedule(sweeps, 4 * (survey.shape[0] * n_rows + survey.shape[1] * n_columns))
         return Ldcc(data, (n_rows, n_columns), self.inference, self.concentration, schedule)

@@ -31,16 +31,13 @@ class Shared:
 class PriorEvidence:
     """Sums over items from which their Dirichlet parameters are learned."""
 
-    n_items: int
     per_cluster: np.ndarray
     overall: float
 
     @classmethod
     def of(cls, counts: np.ndarray, prior: np.ndarray) -> "PriorEvidence":
         per_cluster = (digamma(counts + prior) - digamma(prior)).sum(axis=0)
-        return cls(
-            len(counts), per_cluster, (digamma(counts.sum(axis=1) + prior.sum()) - digamma(prior.sum())).sum()
-        )
+        return cls(per_cluster, (digamma(counts.sum(axis=1) + prior.sum()) - digamma(prior.sum())).sum())
 
 
 @dataclass(frozen=True)

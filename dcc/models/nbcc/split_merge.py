@@ -14,6 +14,10 @@ from dcc.models.bayes.items import Batch, Evidence, Items, sum_by_label
 from dcc.models.nbcc.gibbs import PitmanYor, compact
 
 MAX_CLUSTERS = 200
+# Real data never fits a likelihood exactly, so long items can be split without end, and each cluster slows
+# every sweep. Past this many, a split must gain `_CLEAR_GAIN` nats per member, as distinct clusters do.
+_MANY_CLUSTERS = 32
+_CLEAR_GAIN = 10.0
 # Halves start at random. Firm choices pull them apart quickly; the last passes draw.
 _FIRM_PASSES, _DRAWN_PASSES = 4, 2
 _SPLIT_MARGIN = 2.0
@@ -52,7 +56,9 @@ def split(
     odds = np.where(halves.sizes.reshape(-1, 2).all(axis=1), odds + halves.surprise, -np.inf)
     chosen = np.argsort(-odds)[: max(MAX_CLUSTERS - len(sums), 0)]
     targets = np.arange(2 * len(sums)) // 2 * 2
-    targets[2 * chosen[odds[chosen] > _SPLIT_MARGIN] + 1] += 1
+    is_crowded = len(sums) + np.arange(len(chosen)) >= _MANY_CLUSTERS
+    margins = np.where(is_crowded, _CLEAR_GAIN * np.bincount(labels)[chosen], _SPLIT_MARGIN)
+    targets[2 * chosen[odds[chosen] > margins] + 1] += 1
     return _regrouped(2 * labels + state["half"], halves.sums, targets)
 
 

@@ -1,0 +1,44 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import dcc
+
+EXPECTED = pd.DataFrame([[np.nan, 0], [4, 2.5]], ["9", "10"], ["007", "020"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user,item,rating\n10,007,4\n9,020,0\n10,020,2.5\n",
+        "Rating;MovieId;userId;when\n4;007;10;x\n0;020;9;y\n2,5;020;10;z\n",
+        "10::007::4\n9::020::0\n10::020::2.5\n",
+        "10\t007\t4\t881250949\n9\t020\t0\t881250950\n10\t020\t2.5\t881250951\n",
+    ],
+)
+def test_files_of_triplets(tmp_path, text):
+    (tmp_path / "r.txt").write_text(text)
+    pd.testing.assert_frame_equal(dcc.open(tmp_path / "r.txt").to_pandas(), EXPECTED)
+
+
+def test_frames_of_triplets_and_their_ambiguities():
+    frame = pd.DataFrame({"a": [10, 9, 10], "b": [7, 20, 20], "c": [4, 0, 2.5]})
+    with pytest.raises(dcc.InputError, match="triplets=True"):
+        dcc.open(frame)
+    assert dcc.open(frame, triplets=False).shape == (3, 3)
+    np.testing.assert_array_equal(dcc.open(frame, triplets=True).to_numpy(), EXPECTED)
+    np.testing.assert_array_equal(
+        dcc.open(frame, triplets=["b", "a", "c"], absent="zero").to_numpy(), EXPECTED.T.fillna(0)
+    )
+    with pytest.raises(dcc.InputError, match="Row 10, column 7 is given more than once"):
+        dcc.open(frame.iloc[[0, 1, 0]], triplets=True)
+
+
+def test_holdout_follows_the_protocol():
+    matrix = dcc.datasets.make_ratings((40, 20), density=0.5).matrix
+    rows, columns = np.nonzero(~np.isnan(values := matrix.to_numpy()))
+    frame = pd.DataFrame({"row": rows, "column": columns, "value": values[rows, columns]})
+    is_held = np.random.default_rng(0).random(len(frame)) < 0.25
+    pd.testing.assert_frame_equal(dcc.holdout(frame)[1], frame[is_held])
+    np.testing.assert_array_equal(np.isnan(dcc.holdout(matrix)[0].to_numpy()[rows, columns]), is_held)
+    assert dcc.holdout(frame, cold_rows=0.25)[0].row.nunique() == 30

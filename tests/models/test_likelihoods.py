@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import scipy.sparse
+from scipy import stats
+
+import dcc
+from dcc.models.bayes.entries import prepare_entries, statistics
+from dcc.models.bayes.likelihoods import Categorical, Gaussian, Poisson
+
+VALUES = np.array([0.0, 2, 2, 1, 0, 2])
+FAMILIES = [Categorical(np.arange(3.0), np.array([0.5, 1, 2])), Poisson(1.0, 0.7), Gaussian(0.5, 2.0)]
+each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+
+
+@each_family
+def test_the_marginal_is_the_product_of_predictives(family):
+    encoded = family.encode(VALUES).astype(float)
+    each = statistics(family, encoded)
+    before = each.cumsum(axis=0) - each
+    base_measure = {
+        "poisson": stats.poisson.logpmf(VALUES, 1) + 1,
+        "gaussian": np.full(6, stats.norm.logpdf(0, 0, 2)),
+    }
+    expected = family.log_marginal(each.sum(axis=0)) + np.sum(base_measure.get(family.name, 0))
+    assert family.log_predictive(before, encoded, np.ones(6)).sum() == pytest.approx(expected)
+
+
+@each_family
+def test_draws_agree_with_the_expected_weights_and_the_interval(family):
+    sums = statistics(family, family.encode(VALUES)).sum(axis=0)
+    draws = family.draw(np.tile(sums, (40_000, 1)), np.random.default_rng(0))
+    np.testing.assert_allclose(draws.mean(axis=0), family.expected(sums), atol=0.02, rtol=0.02)
+    if family.name == "categorical":
+        means = np.exp(draws) @ family.classes
+    else:
+        means = -draws[:, 1] if family.name == "poisson" else 0.5 - draws[:, 1] / draws[:, 2]
+    np.testing.assert_allclose(np.quantile(means, [0.05, 0.95]), family.interval(sums, 0.9), atol=0.03)
+
+
+@each_family
+def test_zeros_left_out_give_the_statistics_of_zeros_listed(family):
+    rng = np.random.default_rng(0)
+    values = rng.choice([0, 0, 0, 1, 2, np.nan], (9, 7))
+    row_factors, column_factors = rng.uniform(0.5, 2, (2, 9)) if family.name == "poisson" else np.ones((2, 9))
+    dense, sparse = (
+        prepare_entries(next(dcc.open(source).blocks()), (family, column_factors[:7], False))
+        for source in (values, scipy.sparse.csr_array(values))
+    )
+    assert len(sparse.values) < len(dense.values)
+    for measure in (
+        lambda entries: entries.row_statistics(np.arange(9), row_factors, np.arange(7) % 3, 3),
+        lambda entries: entries.column_statistics(row_factors, np.arange(9) % 2, 2),
+    ):
+        np.testing.assert_allclose(measure(sparse), measure(dense), atol=1e-5)
