@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/dcc demo
 
 test: $(VENV)/.installed
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2
 
 lint: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[lint]"

@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from dcc.matrix.matrix import Matrix as Matrix
     from dcc.matrix.opening import convert as convert
     from dcc.matrix.opening import open as open
+    from dcc.models.ensemble.estimator import Ensemble as Ensemble
     from dcc.models.ldcc.estimator import LDCC as LDCC
     from dcc.models.loading import load as load
+    from dcc.models.mondrian.estimator import Mondrian as Mondrian
     from dcc.models.nbcc.estimator import NBCC as NBCC
     from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
     from dcc.results.cocluster import Cocluster as Cocluster
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command line and Dask workers start quickly.
 _HOMES = {
     "Cocluster": "dcc.results.cocluster",
+    "Ensemble": "dcc.models.ensemble.estimator",
     "LDCC": "dcc.models.ldcc.estimator",
+    "Mondrian": "dcc.models.mondrian.estimator",
     "NBCC": "dcc.models.nbcc.estimator",
     "Matrix": "dcc.matrix.matrix",
     "PONEOCC": "dcc.models.poneocc.estimator",

@@ -12,7 +12,7 @@ from dcc.matrix.sources import DenseSource, SparseSource, default_block_rows
 from dcc.options import check_integer, check_number
 from dcc.storage.spill import Growing
 
-__all__ = ["make_checkerboard", "make_planted", "make_ratings"]
+__all__ = ["make_checkerboard", "make_mondrian", "make_planted", "make_ratings"]
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,31 @@ def make_checkerboard(
     rows, columns = (rng.permutation(size) % count for size, count in zip(shape, table.shape, strict=True))
     generated = _Generated(shape, partial(_board_rows, table[:, columns], rows), noise, missing, random_state)
     return Checkerboard(Matrix.unnamed(DenseSource(generated)), rows, columns, table)
+
+
+def make_mondrian(
+    shape: tuple[int, int] = (600, 400), *, n_blocks: int = 8, noise: float = 1.0, random_state: int = 0
+) -> Checkerboard:
+    """A shuffled partition by nested cuts, not a grid. Blocks have the means 0, 1, 2, ... in random order.
+
+    The labels are those of the coarsest grid that contains it; cells of one block share a value in `means`.
+    """
+    check_shape(shape)
+    check_integer("n_blocks", n_blocks, 1, min(shape) // 4, required=True)
+    rng, boxes = np.random.default_rng(random_state), [np.array([[0, shape[0]], [0, shape[1]]])]
+    while len(boxes) < n_blocks:
+        boxes.sort(key=lambda box: np.diff(box).prod())
+        low = boxes.pop()
+        high, axis = low.copy(), int(np.argmax(np.diff(low).ravel() / shape))
+        low[axis, 1] = high[axis, 0] = round(np.interp(rng.uniform(0.3, 0.7), [0, 1], low[axis]))
+        boxes += [low, high]
+    edges = [np.unique([box[axis] for box in boxes]) for axis in (0, 1)]
+    means = np.empty((len(edges[0]) - 1, len(edges[1]) - 1))
+    for box, mean in zip(boxes, rng.permutation(n_blocks), strict=True):
+        means[tuple(slice(*np.searchsorted(own, span)) for own, span in zip(edges, box, strict=True))] = mean
+    rows, columns = (np.searchsorted(own, rng.permutation(own[-1]), side="right") - 1 for own in edges)
+    generated = _Generated(shape, partial(_board_rows, means[:, columns], rows), noise, 0.0, random_state)
+    return Checkerboard(Matrix.unnamed(DenseSource(generated)), rows, columns, means)
 
 
 def make_ratings(

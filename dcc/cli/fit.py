@@ -36,6 +36,14 @@ _model_options = option_group(
     click.option("--discount", type=float, help="NBCC: the prior's discount."),
     click.option("--row-features", metavar="FILE", help="NBCC: a table of names and their features."),
     click.option("--column-features", metavar="FILE", help="NBCC: the same for columns."),
+    click.option("--budget", type=float, help="Mondrian: the prior's budget for cuts."),
+    click.option(
+        "--base",
+        type=click.Choice(MODELS, case_sensitive=False),
+        help="Ensemble: the model that the other flags describe. [default: NBCC]",
+    ),
+    click.option("--n-runs", type=int, help="Ensemble: how many base fits."),
+    click.option("--consensus", help="Ensemble: grid or mondrian."),
     click.option("--burn-in", type=int, help="Sweeps to discard."),
     click.option("--n-samples", type=int, help="Sweeps to keep."),
     click.option("--n-chains", type=int, help="Chains to run."),
@@ -84,6 +92,13 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
 
 
 def _estimator(name: str, options: dict[str, Any]) -> Any:
+    if name == "Ensemble":
+        own = {
+            option: options.pop(option)
+            for option in ("n_runs", "consensus", "random_state")
+            if option in options
+        }
+        return dcc.Ensemble(_estimator(options.pop("base", "NBCC"), options), **own)
     estimator = getattr(dcc, name)()
     for option in options.keys() - estimator.get_params().keys():
         raise dcc.InputError(f"--{option.replace('_', '-')} does not apply to {name}.")

@@ -1,3 +1,3 @@
 """The estimators and their algorithms."""
 
-MODELS = ("PONEOCC", "LDCC", "NBCC")
+MODELS = ("PONEOCC", "LDCC", "NBCC", "Mondrian", "Ensemble")

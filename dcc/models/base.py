@@ -78,25 +78,17 @@ class Model(BaseEstimator, ABC):
         scratch: PathLike | None = None,
         progress: bool | None = None,
     ) -> Self:
-        check_integer("random_state", self.random_state, 0)
-        check_integer("max_iter", self.max_iter, 1)
-        self._check_options()
+        seed = self._checked_seed()
         matrix = self._arranged(opening.open(X))
         for note in matrix.notes:
             warnings.warn(note, stacklevel=3)
-        seed = int(
-            np.random.default_rng().integers(2**63) if self.random_state is None else self.random_state
-        )
         with (
             open_session(matrix, client, n_threads, Location.of(scratch) if scratch else None) as session,
             progress_bar(type(self).__name__, progress) as show,
         ):
             result, history = self._compute(session, seed, show, **inputs)
         rows, columns = (Names(names.size, _loaded(names.labels)) for names in (matrix.rows, matrix.columns))
-        table = {
-            name: np.array(values, object if name == "stage" else None) for name, values in history.items()
-        }
-        self._adopt(Fit(self.get_params(deep=False), rows, columns, table, result))
+        self._adopt(Fit(self._stored_options(), rows, columns, history_table(history), result))
         for message in self._warnings():
             warnings.warn(message, stacklevel=3)
         return self
@@ -156,6 +148,22 @@ class Model(BaseEstimator, ABC):
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
         """The model's own result, and the history of its fit."""
 
+    def _checked_seed(self) -> int:
+        """Check every option, and settle the seed."""
+        check_integer("random_state", self.random_state, 0)
+        check_integer("max_iter", self.max_iter, 1)
+        self._check_options()
+        return int(
+            np.random.default_rng().integers(2**63) if self.random_state is None else self.random_state
+        )
+
+    def _stored_options(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    @classmethod
+    def _from_stored_options(cls, options: dict[str, Any]) -> Self:
+        return cls(**options)
+
     def _arranged(self, matrix: Matrix) -> Matrix:
         """The matrix in the blocks that suit this model."""
         return matrix
@@ -180,6 +188,10 @@ class Model(BaseEstimator, ABC):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_fitted")
+
+
+def history_table(history: History) -> dict[str, np.ndarray]:
+    return {name: np.array(values, object if name == "stage" else None) for name, values in history.items()}
 
 
 def _loaded(labels: Any) -> np.ndarray | None:

@@ -20,6 +20,6 @@ def load(path: PathLike, *, storage_options: dict[str, Any] | None = None) -> An
     saved = SavedFit(Location.of(path, storage_options))
     cls = model_class(saved.model)
     fit = saved.content()
-    model = cls(**fit.options)
+    model = cls._from_stored_options(fit.options)
     model._adopt(fit)
     return model

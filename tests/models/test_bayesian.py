@@ -17,6 +17,9 @@ TRAIN, TEST = dcc.holdout(FRAME)
 MODELS = [
     *(dcc.LDCC(inference=method, max_iter=12) for method in ("gibbs", "collapsed-gibbs", "cvb", "vb")),
     dcc.NBCC(max_iter=12, discount=0.1),
+    dcc.Mondrian(max_iter=8),
+    dcc.Ensemble(dcc.NBCC(max_iter=8), n_runs=2, max_iter=8),
+    dcc.Ensemble(dcc.LDCC(max_iter=20), n_runs=2, max_iter=8, consensus="mondrian"),
 ]
 each_model = pytest.mark.parametrize("model", MODELS, ids=repr)
 PAIRS = FRAME.index[:60], FRAME.columns
@@ -57,13 +60,14 @@ def test_predicts_held_out_ratings_and_the_same_after_reloading(model, tmp_path,
 @each_model
 @pytest.mark.parametrize("likelihood", ["auto", "poisson", "gaussian"])
 def test_tiny_constant_and_gappy_matrices_give_sensible_results(model, likelihood):
+    prefix = "base__" if isinstance(model, dcc.Ensemble) else ""
     for values in (
         [[0, 1], [1, 1]],
         np.full((6, 5), 3.0),
         [[2.0]],
         [[1, np.nan, 4], [np.nan] * 3, [2, np.nan, 0]],
     ):
-        fitted = clone(model).set_params(likelihood=likelihood).fit(values)
+        fitted = clone(model).set_params(**{prefix + "likelihood": likelihood}).fit(values)
         assert np.isfinite(fitted.summary().select_dtypes("number")).all(axis=None)
         assert np.isfinite(fitted.perplexity(values))
         assert 0 <= fitted.predict(0, 0)[0] <= 4
@@ -95,7 +99,7 @@ def test_nbcc_recovers_a_checkerboard_with_intervals_that_cover_it(missing):
 def test_nbcc_splits_beyond_its_seeds_and_merges_noise():
     many = make_checkerboard((500, 60), n_clusters=(45, 6), noise=0.3)
     assert adjusted_rand_score(dcc.NBCC(max_iter=80).fit(many.matrix).row_labels_, many.row_labels) > 0.99
-    assert len(dcc.NBCC(max_iter=80).fit(np.random.default_rng(0).normal(size=(300, 80))).coclusters_) == 1
+    assert len(dcc.NBCC().fit(np.random.default_rng(0).normal(size=(300, 80))).coclusters_) == 1
 
 
 def test_poisson_clusters_by_pattern_not_by_length():

@@ -65,7 +65,9 @@ def test_ldcc(inference, block_rows, likelihood):
         else np.array([[0.1, 0.3], [1.5, 0.9]])
     )
     sizes = {"n_row_clusters": 2, "n_column_clusters": 2}
-    model = dcc.LDCC(inference=inference, likelihood=likelihood, concentration=0.4, **sizes, **LENGTH)
+    model = dcc.LDCC(
+        inference=inference, likelihood=likelihood, concentration=0.4, **sizes, burn_in=20, n_samples=10_000
+    )
     result = model.fit(dcc.open(values, block_rows=block_rows), n_threads=1)._fit.result
     blocks = result.posterior.blocks
     occupancy = blocks.sum(axis=-1) if likelihood == "bernoulli" else blocks[..., 0]

@@ -25,14 +25,14 @@ class Assignment:
 
 @record
 class Clustering:
-    """`point` is this clustering as a posterior of one sample.
+    """`point` is this clustering as a posterior of one sample, or None where the data was never seen.
 
     `regions` numbers the grid's blocks so that those of one co-cluster share a number.
     """
 
     rows: Assignment
     columns: Assignment
-    point: Posterior
+    point: Any
     regions: np.ndarray
     details: Any = None
 

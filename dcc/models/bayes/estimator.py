@@ -66,7 +66,7 @@ class Bayesian(Predicting):
     @property
     def n_iter_(self) -> int:
         """How many sweeps the longest chain took."""
-        return int(np.bincount(self._fit.history["chain"][:]).max())
+        return int(np.bincount(self._fit.history["chain"]).max(initial=0))
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """One line per co-cluster: its size, its mean with a credible interval, and its other parameters."""

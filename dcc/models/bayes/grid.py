@@ -14,6 +14,10 @@ class Labelling:
     labels: np.ndarray
     features: np.ndarray
 
+    @classmethod
+    def plain(cls, labels: np.ndarray, n_clusters: int) -> "Labelling":
+        return cls(labels, np.empty((n_clusters, 0)))
+
     @property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.features))
@@ -31,7 +35,7 @@ class BlockGrid:
     def of(
         cls, rows: Labelling, columns: LocalItems, labels: np.ndarray, n_clusters: int | None = None
     ) -> "BlockGrid":
-        sums = sum_by_label(columns.vectors, labels, n_clusters or int(labels.max()) + 1)
+        sums = sum_by_label(columns.vectors[:], labels, n_clusters or int(labels.max()) + 1)
         blocks = columns.evidence.blocks(sums).transpose(1, 0, 2)
         return cls(rows, Labelling(labels, columns.evidence.feature_sums(sums)), np.ascontiguousarray(blocks))
 

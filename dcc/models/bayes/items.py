@@ -108,7 +108,9 @@ class Data:
 
 @dataclass(frozen=True)
 class LocalItems:
-    vectors: np.ndarray
+    """Items on the coordinator. `vectors` is an array, or makes rows of one when indexed."""
+
+    vectors: Any
     evidence: Evidence
     rng: np.random.Generator
 

@@ -183,6 +183,8 @@ class Predicting(Model):
         return names, shares, factors
 
     def _placed_table(self, axis: str, X: Any, features: Any) -> pd.DataFrame:
+        if self._fit.result.clustering.point is None:
+            raise InputError(f"This consensus never saw the data, so it cannot place new {axis}. Use fit.")
         names, shares, _ = self._place(axis, X, features, self._predictor(self._fit.result.clustering.point))
         return pd.DataFrame(shares[:, 0], names).rename_axis(columns="cluster")
 

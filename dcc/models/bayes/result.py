@@ -25,6 +25,9 @@ class AxisModel:
     features: Features
     added: Names
 
+    def without_added(self) -> "AxisModel":
+        return AxisModel(self.factors[: len(self.factors) - self.added.size], self.features, Names(0))
+
 
 @record
 class BayesResult:
@@ -36,6 +39,7 @@ class BayesResult:
     posterior: Posterior | None
     clustering: Clustering
     rhat: float
+    fingerprint: int | None
 
     @classmethod
     def of(cls, data: Data, posterior: Posterior, clustering: Clustering, rhat: float) -> "BayesResult":
@@ -50,7 +54,7 @@ class BayesResult:
                 getattr(data.survey, name).factors, np.ones(side.other_names.size, np.float32)
             )
             axes.append(AxisModel(factors, side.features, side.other_names))
-        return cls(data.survey.family, axes[0], axes[1], posterior, clustering, rhat)
+        return cls(data.survey.family, axes[0], axes[1], posterior, clustering, rhat, data.survey.fingerprint)
 
 
 def region_clusters(clustering: Clustering) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -77,7 +81,7 @@ def block_table(result: BayesResult, level: float) -> pd.DataFrame:
         "n_rows": [row_sizes[rows].sum() for rows, _ in groups],
         "n_columns": [column_sizes[columns].sum() for _, columns in groups],
     }
-    if family is not None:
+    if family is not None and clustering.point is not None:
         sums = clustering.point.blocks[0][
             [rows[0] for rows, _ in groups], [columns[0] for _, columns in groups]
         ]

@@ -1,5 +1,6 @@
 """The pass before a fit: it chooses the likelihood, checks its domain, and scales its prior to the data."""
 
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,8 @@ class Survey:
     rows: Margin
     columns: Margin
     n_stored: int
+    # Tells fits of different matrices apart.
+    fingerprint: int
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -107,6 +110,7 @@ def take_survey(engine: Engine, likelihood: str) -> Survey:
         Margin(swept.rows["counts"], size_factors(family, swept.rows["counts"], swept.rows["totals"])),
         Margin(found.column_counts, size_factors(family, found.column_counts, found.column_totals)),
         matrix.source.n_stored,
+        zlib.crc32(np.frexp(swept.rows["totals"])[0].astype(np.float16), zlib.crc32(swept.rows["counts"])),
     )
 
 

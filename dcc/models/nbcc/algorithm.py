@@ -66,7 +66,8 @@ class Nbcc:
         tallied, state = rows.relabel(gibbs.draw_labels, draw, state, 1)
         labels, used = gibbs.compact(state["labels"])
         columns = self.data.column_items(engine, tallied.columns[used])
-        column_labels = update_local(columns, grid.columns.labels, self.prior, self.schedule, number)
+        sums = sum_by_label(columns.vectors, grid.columns.labels, grid.blocks.shape[1])
+        column_labels = update_local(columns, grid.columns.labels, sums, self.prior, self.schedule, number)
         return BlockGrid.of(Labelling(labels, tallied.features[used]), columns, column_labels)
 
     def _log_joint(self, grid: BlockGrid) -> float:
@@ -83,10 +84,9 @@ def usual_sweeps(data: Data) -> float:
 
 
 def update_local(
-    items: LocalItems, labels: np.ndarray, prior: PitmanYor, schedule: Schedule, number: int
+    items: LocalItems, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, schedule: Schedule, number: int
 ) -> np.ndarray:
     """Sweep `number` for items that are on the coordinator."""
-    sums = sum_by_label(items.vectors, labels, int(labels.max()) + 1)
     labels, sums = restructure(items, labels, sums, prior, schedule, number)
     draw, state = gibbs.prepare(items, labels, sums, prior, items.rng, number > schedule.burn_in)
     return gibbs.compact(items.visit(gibbs.draw_labels, draw, state)[1]["labels"])[0]

@@ -66,17 +66,33 @@ def merge(
     items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor
 ) -> tuple[np.ndarray, np.ndarray]:
     """The same, after merging the pairs that gain most by it, each cluster at most once."""
+    scoring = items.evidence.weights(sums), np.log(np.bincount(labels))
+    surprise, _ = items.visit(_pair_surprise, scoring, {"labels": labels})
+    return _merge_pairs(items.evidence, labels, sums, prior, surprise + surprise.T)
+
+
+def merge_to_mode(
+    evidence: Evidence, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge while that makes this very labelling likelier. It rids a point estimate of chance clusters."""
+    while True:
+        merged, merged_sums = _merge_pairs(evidence, labels, sums, prior, 0.0)
+        if len(merged_sums) == len(sums):
+            return labels, sums
+        labels, sums = merged, merged_sums
+
+
+def _merge_pairs(
+    evidence: Evidence, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, surprise: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
     sizes, targets = np.bincount(labels), np.arange(len(sums))
-    surprise, _ = items.visit(
-        _pair_surprise, (items.evidence.weights(sums), np.log(sizes)), {"labels": labels}
-    )
-    odds = np.full(surprise.shape, np.inf)
+    odds = np.full((len(sums), len(sums)), np.inf)
     for one in range(len(sums) - 1):
         later = slice(one + 1, None)
         odds[one, later] = _log_odds(
-            items.evidence, prior, len(sums) - 1, sums[one], sums[later], sizes[one], sizes[later]
+            evidence, prior, len(sums) - 1, sums[one], sums[later], sizes[one], sizes[later]
         )
-    odds += surprise + surprise.T
+    odds += surprise
     while odds.min() < 0:
         pair = list(divmod(int(odds.argmin()), len(sums)))
         targets[pair[1]] = pair[0]

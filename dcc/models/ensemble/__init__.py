@@ -1,0 +1,1 @@
+"""Co-clustering ensembles: the Bayesian consensus of several fits."""

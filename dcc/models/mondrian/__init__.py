@@ -1,0 +1,1 @@
+"""Mondrian-process co-clustering: nested axis-aligned partitions."""
