@@ -9,6 +9,9 @@ from dcc.version import __version__ as __version__
 if TYPE_CHECKING:
     from dcc import datasets as datasets
     from dcc import metrics as metrics
+    from dcc.jobs import Job as Job
+    from dcc.jobs import attach as attach
+    from dcc.jobs import submit as submit
     from dcc.matrix.matrix import Matrix as Matrix
     from dcc.matrix.opening import convert as convert
     from dcc.matrix.opening import open as open
@@ -25,15 +28,18 @@ if TYPE_CHECKING:
 _HOMES = {
     "Cocluster": "dcc.results.cocluster",
     "Ensemble": "dcc.models.ensemble.estimator",
+    "Job": "dcc.jobs",
     "LDCC": "dcc.models.ldcc.estimator",
     "Mondrian": "dcc.models.mondrian.estimator",
     "NBCC": "dcc.models.nbcc.estimator",
     "Matrix": "dcc.matrix.matrix",
     "PONEOCC": "dcc.models.poneocc.estimator",
+    "attach": "dcc.jobs",
     "convert": "dcc.matrix.opening",
     "holdout": "dcc.splitting",
     "load": "dcc.models.loading",
     "open": "dcc.matrix.opening",
+    "submit": "dcc.jobs",
 }
 _MODULES = ("datasets", "metrics")
 

@@ -10,7 +10,7 @@ from dcc.matrix import opening
 from dcc.matrix.blocks import observed_entries
 from dcc.matrix.readers.long_tables import frame_roles
 from dcc.matrix.sources import SparseSource
-from dcc.options import check_number
+from dcc.options import check_integer, check_number
 from dcc.storage.spill import Growing
 
 
@@ -20,6 +20,7 @@ def holdout(
     *,
     cold_rows: float = 0.0,
     cold_columns: float = 0.0,
+    triplets: Any = None,
     random_state: int = 0,
 ) -> tuple[Any, Any]:
     """Split observed cells into training and held-out data.
@@ -28,16 +29,17 @@ def holdout(
     all cells of a share `cold_rows` of the rows and `cold_columns` of the columns are held out too.
 
     A DataFrame of triplets is taken in its own order, and gives two DataFrames. Anything else is taken row
-    by row, and gives two matrices with all its names.
+    by row, and gives two matrices with all its names. `triplets` is as for `dcc.open`.
     """
     for name, share in {"fraction": fraction, "cold_rows": cold_rows, "cold_columns": cold_columns}.items():
         check_number(name, share, "[0, 1)", required=True)
-    matrix, rng = opening.open(X), np.random.default_rng(random_state)
+    check_integer("random_state", random_state, 0, required=True)
+    matrix, rng = opening.open(X, triplets=triplets), np.random.default_rng(random_state)
     is_cold_row, is_cold_column = (
         stream.permutation(size) < round(share * size)
         for stream, size, share in zip(rng.spawn(2), matrix.shape, (cold_rows, cold_columns), strict=True)
     )
-    if isinstance(X, pd.DataFrame) and (roles := frame_roles(X, None)):
+    if isinstance(X, pd.DataFrame) and (roles := frame_roles(X, triplets)):
         is_held = rng.random(len(X)) < fraction
         is_held |= X.iloc[:, roles[0]].isin(matrix.row_names[is_cold_row]).to_numpy()
         is_held |= X.iloc[:, roles[1]].isin(matrix.column_names[is_cold_column]).to_numpy()

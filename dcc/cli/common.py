@@ -30,6 +30,9 @@ input_options = option_group(
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
     click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
     click.option("--triplets/--no-triplets", default=None, help="Whether lines are (row, column, value)."),
+    click.option(
+        "--triplet-columns", nargs=3, metavar="ROW COLUMN VALUE", help="The headings of those three."
+    ),
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 cluster_options = option_group(
@@ -52,6 +55,8 @@ def take_input_options(options: dict[str, Any]) -> dict[str, Any]:
     import dcc
 
     taken = given({name: options.pop(name, None) for name in signature(dcc.open).parameters})
+    if headings := options.pop("triplet_columns", None):
+        taken["triplets"] = headings
     if taken.get("separator") == "\\t":
         taken["separator"] = "\t"
     return taken
@@ -69,6 +74,14 @@ def connected(workers: int | None, scheduler: str | None, threads: int | None) -
 
     with local_cluster(workers) if workers else connect(str(scheduler)) as client:
         yield {"client": client}
+
+
+def predicted_memory(model: Any, matrix: Any, **where: Any) -> str:
+    from dcc.models.base import Where
+
+    model._checked_seed()
+    need, resources = model._memory(model._arranged(matrix), Where(**where))
+    return str(need.peak(*resources))
 
 
 def show_fit(model: Any, most: int = 20) -> None:

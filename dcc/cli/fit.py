@@ -12,6 +12,7 @@ from dcc.cli.common import (
     input_options,
     option_group,
     overwrite_option,
+    predicted_memory,
     show_fit,
     take_input_options,
 )
@@ -60,6 +61,8 @@ _model_options = option_group(
 )
 @overwrite_option
 @cluster_options
+@click.option("--checkpoint", help="Where to save progress. [default: OUTPUT.checkpoint, removed at the end]")
+@click.option("--resume", is_flag=True, help="Continue from the checkpoint of an interrupted fit.")
 @click.option("--scratch", help="A folder for temporary data that every worker can reach.")
 @click.option("--progress/--no-progress", default=None, help="[default: in a terminal]")
 @_model_options
@@ -67,6 +70,7 @@ _model_options = option_group(
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc.cli.tables import read_features
+    from dcc.engine.checkpoints import has_progress
     from dcc.storage.location import Location
     from dcc.storage.stores import check_output
 
@@ -75,20 +79,49 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     features = given({name: options.pop(name) for name in ("row_features", "column_features")})
     if features and model != "NBCC":
         raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC.")
+    kept_checkpoint, resume = options.pop("checkpoint"), options.pop("resume")
     reading = take_input_options(options)
     estimator = _estimator(model, given(options))
     if Location.of(output) == Location.of(source):
         raise dcc.InputError("The output would replace the input. Choose another path.")
     check_output(Location.of(output), overwrite)
+    checkpoint = _checkpoint(kept_checkpoint or f"{output.rstrip('/')}.checkpoint", resume, overwrite)
     matrix = dcc.open(source, **reading)
     for name, path in features.items():
         names = matrix.row_names if name == "row_features" else matrix.column_names
         arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
-    with connected(*place) as executor:
-        estimator.fit(matrix, **executor, **arguments)
+    try:
+        with connected(*place) as executor:
+            click.echo(f"Predicted peak memory: {predicted_memory(estimator, matrix, **executor)}")
+            estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
+    except KeyboardInterrupt:
+        click.echo("\nInterrupted. Run the same command with --resume to continue.", err=True)
+        raise SystemExit(130) from None
+    except dcc.InputError:
+        if not kept_checkpoint and not has_progress(checkpoint):
+            checkpoint.remove()
+        raise
     estimator.save(output, overwrite=overwrite)
+    if not kept_checkpoint:
+        checkpoint.remove()
     show_fit(estimator)
     click.echo(f"Saved to {output}")
+
+
+def _checkpoint(path: str, resume: bool, overwrite: bool) -> Any:
+    from dcc.engine.checkpoints import has_progress, read_manifest
+    from dcc.storage.location import Location
+
+    folder = Location.of(path)
+    if read_manifest(folder) and not resume:
+        if has_progress(folder) and not overwrite:
+            raise dcc.InputError(
+                f"{folder} holds an earlier fit's progress. Pass --resume, or --overwrite to start afresh."
+            )
+        folder.remove()
+    if resume and not has_progress(folder):
+        click.echo(f"Note: {folder} holds no progress, so the fit starts from the beginning.", err=True)
+    return folder
 
 
 def _estimator(name: str, options: dict[str, Any]) -> Any:

@@ -7,10 +7,11 @@ from typing import Any
 import click
 
 import dcc
-from dcc.cli.common import input_options, overwrite_option, show_fit, take_input_options
+from dcc.cli.common import input_options, overwrite_option, predicted_memory, show_fit, take_input_options
 from dcc.cli.demo import demo
 from dcc.cli.fit import fit
 from dcc.cli.predict import predict
+from dcc.models import MODELS
 
 
 class _PlainMessages(click.Group):
@@ -60,7 +61,14 @@ def info(path: str, **options: Any) -> None:
         click.echo(f"{model!r}, fitted to {len(model.row_names_):,} x {len(model.column_names_):,}")
         show_fit(model)
     else:
-        _show_matrix(dcc.open(path, **take_input_options(options)))
+        matrix = dcc.open(path, **take_input_options(options))
+        _show_matrix(matrix)
+        click.echo("predicted peak memory, with defaults and one thread per worker:")
+        for name in MODELS:
+            try:
+                click.echo(f"  {name:9}{predicted_memory(getattr(dcc, name)(), matrix, n_threads=1)}")
+            except dcc.InputError as error:
+                click.echo(f"  {name:9}{error}")
 
 
 def _show_matrix(matrix: "dcc.Matrix") -> None:

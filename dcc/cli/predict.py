@@ -21,20 +21,31 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
 @input_options
 def predict(fit: str, source: str, output: str | None, top: int | None, impute: bool, **options: Any) -> None:
     """Predict from a Bayesian fit. INPUT lists pairs, a row name and a column name on each line."""
-    from dcc.cli.tables import read_pairs, write_table
+    from dcc.cli.tables import read_pairs, with_names_like, write_table
 
     model, reading, overwrite = dcc.load(fit), take_input_options(options), options["overwrite"]
     if not hasattr(model, "predict"):
         raise dcc.InputError(f"{type(model).__name__} does not predict. Fit a Bayesian model, such as LDCC.")
     if impute and (top is not None or not output):
         raise dcc.InputError("--impute needs --output, and does not go with --top.")
+    is_pairs = not impute and top is None
+    if (options["allow_unseen"] and not is_pairs) or (
+        is_pairs and reading.keys() - {"separator", "encoding", "header"}
+    ):
+        raise dcc.InputError(
+            "--allow-unseen applies to pairs only, and flags that describe a matrix to --top and --impute only."
+        )
+    rows, columns = model._names("rows"), model._names("columns")
     if impute:
-        model.impute(dcc.open(source, **reading), output, overwrite=overwrite)
+        model.impute(with_names_like(dcc.open(source, **reading), rows, columns), output, overwrite=overwrite)
         click.echo(f"Wrote {output}")
     elif top is not None:
-        write_table(model.recommend(dcc.open(source, **reading), top), output, overwrite)
+        write_table(
+            model.recommend(with_names_like(dcc.open(source, **reading), rows, columns), top),
+            output,
+            overwrite,
+        )
     else:
-        rows, columns = model._names("rows"), model._names("columns")
         table = read_pairs(source, rows, columns, reading)
         pairs = {"rows": table.row, "columns": table.column, "allow_unseen": options["allow_unseen"]}
         table["prediction"] = model.predict(**pairs)

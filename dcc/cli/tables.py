@@ -1,12 +1,16 @@
 """Small tables that commands read and write: pairs, features and predictions."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from dcc.errors import InputError
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import Names
 from dcc.matrix.readers.long_tables import roles_by_heading
+from dcc.matrix.readers.text_layout import find_decimal
 from dcc.matrix.readers.text_lines import SEPARATORS, is_missing, is_number, read_lines, split
 from dcc.storage.location import Location
 from dcc.storage.stores import write_errors
@@ -15,17 +19,34 @@ from dcc.storage.stores import write_errors
 def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
     """A header, then a name and its features on each line."""
     headings, *lines = _read_cells(path, options)
-    table = pd.DataFrame(
-        [line[1:] for line in lines], _typed_like([line[0] for line in lines], names), headings[1:]
-    )
-    table = table.mask(table.map(is_missing))
-    return table.apply(
-        lambda column: (
-            pd.to_numeric(column.str.replace(",", "."), "coerce")
-            if column.dropna().map(is_number).all()
-            else column
+    index = _typed_like([headings[0], *(line[0] for line in lines)], names)
+    if index[0] in names:
+        raise InputError(
+            f"{path} starts with the name {index[0]!r}. Add a header line that names the features."
         )
+    table = pd.DataFrame([line[1:] for line in lines], index[1:].infer_objects(), headings[1:])
+    return table.mask(table.map(is_missing)).apply(_numeric_if_possible)
+
+
+def _numeric_if_possible(column: pd.Series) -> pd.Series:
+    cells = column.dropna().tolist()
+    if not all(map(is_number, cells)):
+        return column
+    try:
+        return pd.to_numeric(column.str.replace(find_decimal(cells), "."))
+    except ValueError as error:
+        raise InputError(
+            f"The feature {column.name!r} has unclear numbers: write them with a decimal point and no thousands separator."
+        ) from error
+
+
+def with_names_like(matrix: Matrix, rows: pd.Index, columns: pd.Index) -> Matrix:
+    pairs = (matrix.rows, rows), (matrix.columns, columns)
+    ours, theirs = (
+        Names.of(_typed_like(own.index.tolist(), known)) if own.index.dtype.kind == "O" else own
+        for own, known in pairs
     )
+    return replace(matrix, rows=ours, columns=theirs)
 
 
 def read_pairs(path: str, rows: pd.Index, columns: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
@@ -72,11 +93,21 @@ def _read_cells(path: str, options: dict[str, Any]) -> list[list[str]]:
     separator = options.get("separator") or next(usable, ",")
     cells = {line.number: [cell.strip() for cell in split(line.text, separator)] for line in lines}
     # Title lines above the table have a single field.
-    while cells and sum(map(bool, cells[min(cells)])) < 2 and cells[min(cells)][0]:
-        del cells[min(cells)]
+    while len(cells) > 1 and sum(map(bool, cells[min(cells)])) < 2 and cells[min(cells)][0]:
+        title = cells.pop(min(cells))
+        if (
+            len(title) == 1
+            and len(below := cells[min(cells)]) == 2
+            and is_number(below[1])
+            and not is_number(below[0])
+        ):
+            cells = {0: title, **cells}
+            break
     if not cells:
         raise InputError(f"{location} has no lines of two or more fields.")
-    width = len(cells[min(cells)])
+    width = len(cells[max(cells)])
+    # R leaves out the heading above the names.
+    cells[min(cells)] = [""] * (len(cells[min(cells)]) == width - 1) + cells[min(cells)]
     for number, line in cells.items():
         if len(line) != width:
             raise InputError(f"{location}: line {number} has {len(line)} fields where the table has {width}.")
@@ -85,6 +116,13 @@ def _read_cells(path: str, options: dict[str, Any]) -> list[list[str]]:
 
 def _typed_like(texts: list[str], known: pd.Index) -> pd.Index:
     """A file has only text, so "7" means 7 where the fit's names are numbers."""
-    if known.dtype.kind not in "iu":
-        return pd.Index(texts)
-    return pd.Index([int(text) if text.removeprefix("-").isdecimal() else text for text in texts])
+    if known.dtype.kind in "iu":
+        return pd.Index([int(text) if text.removeprefix("-").isdecimal() else text for text in texts])
+    if known.dtype.kind in "fM":
+        typed = (
+            pd.to_numeric(texts, "coerce")
+            if known.dtype.kind == "f"
+            else pd.to_datetime(texts, "coerce", format="ISO8601")
+        )
+        return pd.Index([text if pd.isna(name) else name for text, name in zip(texts, typed, strict=True)])
+    return pd.Index(texts)

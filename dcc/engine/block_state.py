@@ -12,6 +12,8 @@ from dcc.storage.location import Location
 from dcc.storage.records import record
 from dcc.storage.stores import write_errors
 
+SCRATCH_ADVICE = "Pass scratch= (--scratch) a folder or URL that the workers share."
+
 Arrays = dict[str, np.ndarray]
 # The arrays themselves while they are small, or else the name of their file.
 Slot = Arrays | str | None
@@ -39,10 +41,16 @@ class Shelf:
 
     folder: Location
     inline_bytes: int
+    # False where a worker could not read what another wrote.
+    is_shared: bool = True
 
     def put(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
         if arrays is None or sum(array.nbytes for array in arrays.values()) <= self.inline_bytes:
             return arrays
+        if not self.is_shared:
+            raise InputError(
+                f"This fit keeps state in {self.folder}, which not all workers see. {SCRATCH_ADVICE}"
+            )
         name = f"{'-'.join(map(str, stream))}/{block}.npz"
         with write_errors(self.folder):
             (self.folder / name).write_bytes(to_npz(arrays))

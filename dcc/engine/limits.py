@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import suppress
+from typing import Any
 
 import psutil
 from dask.system import CPU_COUNT
@@ -11,12 +12,12 @@ def available_threads() -> int:
     return CPU_COUNT
 
 
-def memory_limit() -> int:
+def memory_limit(dask_worker: Any = None) -> int:
     """The least of the machine's memory, the process's data limit and its Dask worker's limit."""
     limits = [psutil.virtual_memory().total]
     if hasattr(psutil, "RLIMIT_DATA"):
         limits.append(psutil.Process().rlimit(psutil.RLIMIT_DATA)[0])
     if distributed := sys.modules.get("distributed"):
         with suppress(ValueError):
-            limits.append(distributed.get_worker().memory_manager.memory_limit or 0)
+            limits.append((dask_worker or distributed.get_worker()).memory_manager.memory_limit or 0)
     return min(limit for limit in limits if limit > 0)

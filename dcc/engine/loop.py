@@ -1,10 +1,12 @@
 """The one loop that every fit runs under."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from concurrent.futures import CancelledError
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from dcc.engine.block_state import BlockState
+from dcc.engine.checkpoints import Checkpointer, Progress
 from dcc.engine.session import Engine, Session
 from dcc.storage.records import find
 
@@ -30,26 +32,47 @@ class Algorithm(Protocol):
 
 
 History = dict[str, list[Any]]
+# Raises CancelledError to stop the fit.
+Observer = Callable[[Report], None]
 
 
 def run(
-    algorithm: Algorithm, session: Session, seed: int, observe: Callable[[Report], None], number: int = 0
+    algorithm: Algorithm, session: Session, seed: int, observe: Observer, number: int = 0
 ) -> tuple[Any, History]:
-    """Run `algorithm` to its end. Returns its result, and a table with a line per step."""
-    engine = Engine(session, seed, (number, 0))
-    state, stored = algorithm.init(engine), engine.written
-    history: History = {}
-    iteration, fraction = 0, 0.0
-    while fraction < 1:
-        iteration += 1
-        engine = Engine(session, seed, (number, iteration))
-        state, report = algorithm.step(state, engine)
-        fraction = report.fraction
-        for name, value in {"stage": report.stage, "objective": report.objective, **report.details}.items():
-            history.setdefault(name, []).append(value)
-        if stored := stored | engine.written:
-            needed = {name for found in find(state, BlockState) for name in found.generations()}
-            session.shelf.discard(stored - needed)
-            stored &= needed
-        observe(report)
-    return algorithm.finish(state, Engine(session, seed, (number, iteration + 1))), history
+    """Run `algorithm` to its end, from its checkpoint if there is one. Returns its result and its history."""
+    saver = Checkpointer(session.checkpoint, number) if session.checkpoint else None
+    saved = saver.load() if saver else None
+    now = saved or Progress(algorithm.init(Engine(session, seed, (number, 0))), 0, 0.0, {})
+    stored = _generations(now)
+    checkpointed = stored if saved else set()
+    try:
+        while now.fraction < 1:
+            engine = Engine(session, seed, (number, now.iteration + 1))
+            state, report = algorithm.step(now.state, engine)
+            for name, value in {
+                "stage": report.stage,
+                "objective": report.objective,
+                **report.details,
+            }.items():
+                now.history.setdefault(name, []).append(value)
+            now = Progress(state, now.iteration + 1, report.fraction, now.history)
+            if saver and (saver.is_due() or now.fraction >= 1):
+                saver.save(now)
+                checkpointed = _generations(now)
+            if stored := stored | engine.written:
+                needed = checkpointed | _generations(now)
+                session.shelf.discard(stored - needed)
+                stored &= needed
+            observe(report)
+    except (KeyboardInterrupt, CancelledError):
+        if saver:
+            # The interruption may have come between a step's line of history and its state.
+            saver.save(
+                replace(now, history={name: lines[: now.iteration] for name, lines in now.history.items()})
+            )
+        raise
+    return algorithm.finish(now.state, Engine(session, seed, (number, now.iteration + 1))), now.history
+
+
+def _generations(progress: Progress) -> set[str]:
+    return {name for found in find(progress.state, BlockState) for name in found.generations()}

@@ -7,13 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from dcc.engine.loop import Algorithm, History, Report, run
+from dcc.engine.loop import Algorithm, History, Observer, Report, run
 from dcc.engine.session import Session, open_session
 from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import DenseSource, Source, SparseSource
-
-Observer = Callable[[Report], None]
 
 
 def run_several(
@@ -31,7 +29,7 @@ def run_several(
             fractions[number] = report.fraction
             observe(replace(report, fraction=sum(fractions) / n_runs))
 
-    if session.matrix.n_blocks == 1 and session.client is not None:
+    if session.matrix.n_blocks == 1 and session.client is not None and session.checkpoint is None:
         return _on_workers(algorithm, session, seed, observe_run, n_runs)
     # Sweeps of many blocks keep the executor busy; a second run fills the coordinator's pauses.
     with ThreadPoolExecutor(min(session.n_threads, n_runs if session.matrix.n_blocks == 1 else 2)) as pool:

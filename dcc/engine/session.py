@@ -11,9 +11,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dcc.engine import cache
+from dcc.engine import cache, workers
 from dcc.engine.blas import one_blas_thread
-from dcc.engine.block_state import Arrays, BlockState, Shelf
+from dcc.engine.block_state import SCRATCH_ADVICE, Arrays, BlockState, Shelf
 from dcc.engine.limits import available_threads
 from dcc.engine.tasks import Assignment, Outcome, Partial, Sweep, View, Work
 from dcc.engine.threads import ThreadExecutor
@@ -24,6 +24,7 @@ from dcc.matrix.readers.zarr_stores import read_store
 from dcc.matrix.writing import write_matrix
 from dcc.options import check_integer
 from dcc.storage.location import Location
+from dcc.storage.stores import write_errors
 
 
 class Executor(Protocol):
@@ -53,6 +54,7 @@ class Session:
     fit_id: str
     client: Any
     n_threads: int
+    checkpoint: Location | None
 
 
 @dataclass
@@ -116,35 +118,49 @@ class Engine:
 
 @contextmanager
 def open_session(
-    matrix: Matrix, client: Any = None, n_threads: int | None = None, scratch: Location | None = None
+    matrix: Matrix,
+    client: Any = None,
+    n_threads: int | None = None,
+    scratch: Location | None = None,
+    checkpoint: Location | None = None,
 ) -> Iterator[Session]:
     check_integer("n_threads", n_threads, 1)
-    client = _chosen_client(client, n_threads)
+    client = chosen_client(client, n_threads)
     n_threads = n_threads or available_threads()
     fit_id = uuid.uuid4().hex
     folder = (scratch or Location.of(tempfile.gettempdir())) / f"dcc-{fit_id}"
     with ExitStack() as stack:
         stack.enter_context(one_blas_thread())
+        with write_errors(folder):
+            (folder / "marker").write_bytes(b"dcc")
         stack.callback(folder.remove)
         stack.callback(cache.release, fit_id)
         executor: Executor
+        is_shared = True
         # A single block has no parallelism to pay for a cluster's round trips.
         if client is None or matrix.n_blocks == 1:
             executor = ThreadExecutor(n_threads)
-            is_staged = hasattr(getattr(matrix.source, "array", None), "dask")
+            if hasattr(getattr(matrix.source, "array", None), "dask"):
+                matrix = staged(matrix, folder / "input.zarr")
         else:
             from dcc.engine.cluster import ClusterExecutor
 
             executor = ClusterExecutor(client)
-            is_staged = matrix.location is None
+            is_shared = not workers.blind_workers(client, folder / "marker")
+            if matrix.location is None:
+                workers.check_visible(client, folder / "marker", SCRATCH_ADVICE)
+                matrix = staged(matrix, folder / "input.zarr")
+            assert matrix.location
+            workers.check_visible(
+                client, matrix.location, "Move the input to storage that the workers share."
+            )
         stack.callback(executor.close, fit_id)
-        if is_staged:
-            matrix = _staged(matrix, folder / "input.zarr")
-        shelf = Shelf(folder / "state", executor.inline_state_bytes // matrix.n_blocks)
-        yield Session(matrix, executor, shelf, fit_id, client, n_threads)
+        inline_bytes = executor.inline_state_bytes // matrix.n_blocks
+        shelf = Shelf((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
+        yield Session(matrix, executor, shelf, fit_id, client, n_threads, checkpoint)
 
 
-def _chosen_client(client: Any, n_threads: int | None) -> Any:
+def chosen_client(client: Any, n_threads: int | None) -> Any:
     if client is not None:
         if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
             raise InputError(f"client must be a distributed.Client, not {type(client).__name__}.")
@@ -158,6 +174,9 @@ def _chosen_client(client: Any, n_threads: int | None) -> Any:
     return client
 
 
-def _staged(matrix: Matrix, location: Location) -> Matrix:
-    write_matrix(replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1])), location)
-    return replace(matrix, source=read_store(location).source, location=location)
+def staged(matrix: Matrix, location: Location) -> Matrix:
+    """The matrix, read from a copy at `location`."""
+    write_matrix(
+        replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1])), location, overwrite=True
+    )
+    return replace(matrix, source=read_store(location).source, location=location, write_id=None)

@@ -1,7 +1,8 @@
 """The lazy matrix that every model fits."""
 
+import html
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -13,6 +14,7 @@ from dcc.matrix.blocks import Block, check_finite
 from dcc.matrix.names import Names
 from dcc.matrix.sources import Source, SparseSource, default_block_rows, even_bounds
 from dcc.storage.location import Location
+from dcc.storage.stores import check_write_id
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 10**8
@@ -43,7 +45,9 @@ class Matrix:
     block_rows: int | None = None
     # False while "absent means zero" is only the format's default.
     absent_stated: bool = False
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
+    # Of a store of ours, when it was opened.
+    write_id: str | None = None
 
     def __post_init__(self) -> None:
         check_shape(self.source.shape)
@@ -99,7 +103,12 @@ class Matrix:
             return self
         return replace(self, block_rows=default_block_rows(self.shape[1]))
 
+    def check_unchanged(self) -> None:
+        if self.location and self.write_id:
+            check_write_id(self.location, self.write_id)
+
     def blocks(self) -> Iterator[Block]:
+        self.check_unchanged()
         for start, stop in pairwise(self.bounds.tolist()):
             block = self.source.read(start, stop)
             check_finite(block)
@@ -115,6 +124,11 @@ class Matrix:
     def to_pandas(self) -> pd.DataFrame:
         """The whole matrix in memory, with its names."""
         return pd.DataFrame(self.to_numpy(), self.row_names, self.column_names, copy=False)
+
+    def _repr_html_(self) -> str:
+        corner = self.source.read(0, min(5, self.shape[0])).dense_rows(slice(0, min(5, self.shape[0])))[:, :8]
+        names = (axis.first(size) for axis, size in zip((self.rows, self.columns), corner.shape, strict=True))
+        return f"<p>{html.escape(repr(self)[1:-1])}</p>{pd.DataFrame(corner, *names).to_html()}"
 
     def __repr__(self) -> str:
         layout = "dense"

@@ -31,6 +31,9 @@ class Names:
             return cls(len(index), None if is_positions else index.to_numpy())
         return cls(len(index), np.array([str(label) for label in index], dtype=object))
 
+    def first(self, count: int) -> pd.Index:
+        return Names(count, None if self.labels is None else self.labels[:count]).index
+
     @cached_property
     def index(self) -> pd.Index:
         if self.labels is None:
@@ -41,6 +44,8 @@ class Names:
 
 def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
     """Where each name is among the `known`, or -1. A duplicated name is refused, unless the lists are the same."""
+    if isinstance(asked, pd.MultiIndex) or not isinstance(asked.dtype, np.dtype):
+        asked = Names.of(asked).index
     if known.is_unique:
         return known.get_indexer(asked)
     if known.equals(asked):

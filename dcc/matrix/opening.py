@@ -99,6 +99,7 @@ def _read(X: Any, storage_options: dict[str, Any] | None, options: ReadOptions) 
         if location.fs.isfile(location.url):
             return read_text(location, options)
         X = location
+    X = long_tables.flattened(X)
     is_frame = isinstance(X, pd.DataFrame)
     for option in options.given():
         if not (is_frame and option == "triplets"):

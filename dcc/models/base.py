@@ -1,19 +1,25 @@
 """What every estimator shares: fitting on the engine, results, saving."""
 
+import html
+import logging
 import warnings
+import zlib
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from dcc.engine.loop import History
+from dcc.engine import checkpoints, memory, workers
+from dcc.engine.limits import available_threads
+from dcc.engine.loop import History, Observer
 from dcc.engine.progress import progress_bar
-from dcc.engine.runs import Observer
-from dcc.engine.session import Session, open_session
+from dcc.engine.session import Engine, Session, chosen_client, open_session
+from dcc.errors import InputError
 from dcc.matrix import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -35,11 +41,24 @@ class Fit:
     result: Any
 
 
+@dataclass(frozen=True)
+class Where:
+    """Where a fit runs and keeps its files. None of it affects the result."""
+
+    client: Any = None
+    n_threads: int | None = None
+    scratch: Location | None = None
+    checkpoint: Location | None = None
+
+
 class Model(BaseEstimator, ABC):
     """A scikit-learn estimator whose subclasses hold only their options and their mathematics."""
 
     random_state: int | None
     max_iter: int | None
+
+    # The arguments of `fit` that carry more data.
+    _INPUTS: ClassVar[tuple[str, ...]] = ()
 
     def fit(
         self,
@@ -48,8 +67,11 @@ class Model(BaseEstimator, ABC):
         *,
         client: Any = None,
         n_threads: int | None = None,
+        checkpoint: PathLike | None = None,
         scratch: PathLike | None = None,
+        storage_options: dict[str, Any] | None = None,
         progress: bool | None = None,
+        **features: pd.DataFrame | None,
     ) -> Self:
         """Find the co-clusters of `X`. The result is the same wherever it is computed.
 
@@ -61,37 +83,69 @@ class Model(BaseEstimator, ABC):
             The cluster to run on. By default the active client if there is one, or else threads.
         n_threads : int, optional
             Run on this many threads of this process. By default, one per core.
+        checkpoint : path or URL, optional
+            A folder to save progress in. If it holds this fit's progress already, the fit resumes.
         scratch : path or URL, optional
             A folder for temporary data that every worker can reach. By default the temporary folder.
+        storage_options : dict, optional
+            Passed to fsspec for those of `X`, `checkpoint` and `scratch` that are URLs.
         progress : bool, optional
             Show a progress bar. By default only in terminals and notebooks.
+        row_features, column_features : DataFrame, optional
+            For `NBCC` only.
         """
-        return self._fit_with({}, X, client=client, n_threads=n_threads, scratch=scratch, progress=progress)
-
-    def _fit_with(
-        self,
-        inputs: dict[str, Any],
-        X: Any,
-        *,
-        client: Any = None,
-        n_threads: int | None = None,
-        scratch: PathLike | None = None,
-        progress: bool | None = None,
-    ) -> Self:
-        seed = self._checked_seed()
-        matrix = self._arranged(opening.open(X))
+        if unknown := features.keys() - set(self._INPUTS):
+            raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")
+        self._checked_seed()
+        matrix = opening.open(X, storage_options=storage_options)
         for note in matrix.notes:
-            warnings.warn(note, stacklevel=3)
-        with (
-            open_session(matrix, client, n_threads, Location.of(scratch) if scratch else None) as session,
-            progress_bar(type(self).__name__, progress) as show,
-        ):
-            result, history = self._compute(session, seed, show, **inputs)
-        rows, columns = (Names(names.size, _loaded(names.labels)) for names in (matrix.rows, matrix.columns))
-        self._adopt(Fit(self._stored_options(), rows, columns, history_table(history), result))
+            warnings.warn(note, stacklevel=2)
+        folders = (
+            None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint)
+        )
+        with progress_bar(type(self).__name__, progress) as show:
+            self._fit_matrix(matrix, Where(client, n_threads, *folders), show, features)
         for message in self._warnings():
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(message, stacklevel=2)
         return self
+
+    def _fit_matrix(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> None:
+        seed, matrix = self._checked_seed(), self._arranged(matrix)
+        rows, columns = (Names(names.size, _loaded(names.labels)) for names in (matrix.rows, matrix.columns))
+        need, resources = self._memory(matrix, where)
+        memory.check_fits(need, *resources)
+        logging.getLogger("dcc").info("Predicted peak memory: %s.", need.peak(*resources))
+        with open_session(matrix, where.client, where.n_threads, where.scratch, where.checkpoint) as session:
+            if where.checkpoint:
+                seed = checkpoints.claim(where.checkpoint, self._identity(session, features), seed)
+                if session.client and matrix.n_blocks > 1:
+                    workers.check_visible(
+                        session.client, where.checkpoint, "Choose storage that the workers share."
+                    )
+            result, history = self._compute(session, seed, observe, **features)
+        matrix.check_unchanged()
+        self._adopt(Fit(self._stored_options(), rows, columns, history_table(history), result))
+
+    def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
+        """The fit's need, and the memory limit and threads of whoever will sweep."""
+        check_integer("n_threads", where.n_threads, 1)
+        client = chosen_client(where.client, where.n_threads)
+        if client is not None:
+            workers.check_versions(client)
+        threads = min(where.n_threads or available_threads(), matrix.n_blocks)
+        resources = memory.worker_resources(client if matrix.n_blocks > 1 else None, threads)
+        return memory.Need.of(self._footprint(matrix), matrix), resources
+
+    def _identity(self, session: Session, features: dict[str, Any]) -> dict[str, Any]:
+        """What a checkpoint must share with this fit."""
+        tables = {name: table.to_csv() for name, table in features.items() if hasattr(table, "to_csv")}
+        return {
+            "model": type(self).__name__,
+            **self._stored_options(),
+            "blocks": session.matrix.n_blocks,
+            "data": zlib.crc32(np.array(Engine(session).sweep(checkpoints.checksum).statistics).data),
+            "features": zlib.crc32(repr(sorted(tables.items())).encode()),
+        }
 
     def save(
         self, path: PathLike, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None
@@ -147,6 +201,20 @@ class Model(BaseEstimator, ABC):
     @abstractmethod
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
         """The model's own result, and the history of its fit."""
+
+    @abstractmethod
+    def _footprint(self, matrix: Matrix) -> memory.Footprint: ...
+
+    def _repr_html_(self) -> str:  # type: ignore[override]
+        title = f"<p><code>{html.escape(repr(self))}</code></p>"
+        if not self.__sklearn_is_fitted__():
+            return f"{title}<p>Not fitted yet.</p>"
+        table = self.summary()
+        size = f"{self._fit.rows.size:,} x {self._fit.columns.size:,}"
+        return f"{title}<p>{len(table):,} co-clusters in {size}</p>{table.to_html(max_rows=12, float_format='{:.4g}'.format)}"
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _checked_seed(self) -> int:
         """Check every option, and settle the seed."""

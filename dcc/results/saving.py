@@ -9,7 +9,7 @@ import numpy as np
 from dcc.errors import InputError
 from dcc.storage import records
 from dcc.storage.location import Location
-from dcc.storage.stores import StoredArray, header_of, member, new_store, open_node, put_array
+from dcc.storage.stores import StoredArray, check_write_id, header_of, member, new_store, open_node, put_array
 from dcc.version import __version__
 
 _LAZY_BYTES = 2**25
@@ -37,10 +37,7 @@ class LazyArray:
         return len(self.stored)
 
     def __getitem__(self, selection: Any) -> np.ndarray:
-        if (header_of(open_node(self.location)) or {}).get("write_id") != self.write_id:
-            raise InputError(
-                f"{self.location} was replaced after this fit was loaded from it. Load it again."
-            )
+        check_write_id(self.location, self.write_id)
         return self.stored[selection]
 
 

@@ -27,7 +27,7 @@ class Location:
             raise InputError(f"Expected a path or URL, not {path!r}.")
         url = os.fspath(path).removeprefix("file://")
         if "://" in url:
-            return cls(url.rstrip("/"), options or {})
+            return cls(url.rstrip("/"), dict(options or {}))
         # Workers have a working directory of their own.
         return cls(str(Path(url).expanduser().resolve()))
 
@@ -54,7 +54,14 @@ class Location:
             raise InputError(f"Cannot reach {self}: {error}") from None
 
     def exists(self) -> bool:
-        return bool(self.fs.exists(self.url))
+        fs = self.fs
+        try:
+            return bool(fs.exists(self.url))
+        except Exception as error:
+            # Each back end has errors of its own for a refused connection or missing credentials.
+            raise InputError(
+                f"Cannot reach {self} ({type(error).__name__}). Check the URL and storage_options."
+            ) from None
 
     def children(self) -> list[str]:
         if not self.fs.isdir(self.url):

@@ -89,6 +89,11 @@ def kind_of(location: Location) -> str | None:
     return (header_of(open_node(location)) or {}).get("kind") if is_zarr(location) else None
 
 
+def check_write_id(location: Location, write_id: str) -> None:
+    if (header_of(open_node(location)) or {}).get("write_id") != write_id:
+        raise InputError(f"{location} was replaced after it was opened. Open it again.")
+
+
 def check_version(header: dict[str, Any], location: Location) -> None:
     if header["format_version"] > FORMAT_VERSION:
         raise InputError(

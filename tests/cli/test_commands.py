@@ -72,3 +72,12 @@ def test_fit_with_features_then_predict(run):
     run("predict f r.csv --impute -o full.zarr")
     assert dcc.open("full.zarr").to_pandas().notna().all(axis=None)
     assert "does not apply" in run("fit r.csv -o g --model ldcc --discount 0.1").stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [('g,income\ng1,"1,200"\ng2,900\n', "thousands"), ("g0,24,M\ng1,31,F\n", "Add a header")],
+)
+def test_unclear_feature_files_are_refused(run, text, message):
+    Path("features.csv").write_text(text)
+    assert message in run("fit m.csv -o f --model nbcc --row-features features.csv").stderr

@@ -72,7 +72,7 @@ def test_bad_input_is_named_and_leaves_nothing_behind(source, message, tmp_path)
 
 
 def test_an_output_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_path):
-    dcc.convert(VALUES, tmp_path / "m")
+    first = dcc.convert(VALUES, tmp_path / "m")
     with pytest.raises(dcc.InputError, match="overwrite"):
         dcc.convert(VALUES + 1, tmp_path / "m")
     with pytest.raises(dcc.InputError, match="infinite"):
@@ -81,6 +81,8 @@ def test_an_output_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_path)
         dcc.convert(VALUES, tmp_path, overwrite=True)
     transposed = dcc.convert(tmp_path / "m", tmp_path / "m", overwrite=True, transpose=True)
     np.testing.assert_array_equal(transposed.to_numpy(), VALUES.T)
+    with pytest.raises(dcc.InputError, match="was replaced"):
+        first.to_numpy()
 
 
 @pytest.mark.parametrize("damage", ["deleted chunk", "flipped bit", "interrupted", "future format"])

@@ -31,6 +31,8 @@ def read(tmp_path, text, **options):
         CLEAN.replace("gene,", ""),
         CLEAN.replace("g3", '"g3"').replace("-4", "\u22124"),
         "\ufeff" + CLEAN,
+        CLEAN.replace("gene", '"gene\nname"'),
+        CLEAN.replace("c\n", "c\n,-,-,-\n"),
         "Stress response, 2024\n\n" + CLEAN,
         "Stress response,,,\n" + CLEAN,
         "# exported\n# by a tool\n" + CLEAN,
@@ -61,6 +63,7 @@ def test_what_pandas_writes_reads_back(tmp_path, options):
     ("text", "message"),
     [
         ("", "empty"),
+        (CLEAN + "Total,4.5,10,18.25\n", "summary"),
         ("gene,a,b\n", "no column is numeric"),
         (CLEAN + "g4,1,2\n", "line 5 has 3 fields"),
         (CLEAN + "g4,1,2,3,4\n", "line 5 has 5 fields"),

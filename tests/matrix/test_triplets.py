@@ -12,6 +12,8 @@ EXPECTED = pd.DataFrame([[np.nan, 0], [4, 2.5]], ["9", "10"], ["007", "020"])
     [
         "user,item,rating\n10,007,4\n9,020,0\n10,020,2.5\n",
         "Rating;MovieId;userId;when\n4;007;10;x\n0;020;9;y\n2,5;020;10;z\n",
+        ",user,item,rating\n0,10,007,4\n1,9,020,0\n2,10,020,2.5\n",
+        "user,anime,rating\n10,007,4\n9,020,0\n10,020,2.5\n",
         "10::007::4\n9::020::0\n10::020::2.5\n",
         "10\t007\t4\t881250949\n9\t020\t0\t881250950\n10\t020\t2.5\t881250951\n",
     ],
@@ -32,6 +34,20 @@ def test_frames_of_triplets_and_their_ambiguities():
     )
     with pytest.raises(dcc.InputError, match="Row 10, column 7 is given more than once"):
         dcc.open(frame.iloc[[0, 1, 0]], triplets=True)
+
+
+@pytest.mark.parametrize(
+    "text", ["user,anime,rating,year\n1,5,4,2001\n1,6,3,1999\n", "gene,a,b\nA,1,2\nA,3,4\nB,5,6\n"]
+)
+def test_a_table_that_could_be_either_is_asked_about(tmp_path, text):
+    (tmp_path / "r.csv").write_text(text)
+    with pytest.raises(dcc.InputError, match="triplets=False"):
+        dcc.open(tmp_path / "r.csv")
+
+
+def test_a_numeric_title_or_a_two_level_index_is_still_triplets():
+    frame = pd.DataFrame({"who": [1, 1, 2, 2], "what": ["Up", "1917", "Up", "Jaws"], "x": [4, 3, 5, 2]})
+    assert dcc.open(frame).shape == dcc.open(frame.set_index(["who", "what"])).shape == (2, 3)
 
 
 def test_holdout_follows_the_protocol():

@@ -50,6 +50,13 @@ def test_finds_a_block_in_a_tiny_matrix(measure):
     assert recovery(dcc.PONEOCC(measure=measure).fit(planted.matrix).coclusters_, planted.coclusters) >= 0.8
 
 
+def test_a_strong_profile_does_not_draw_in_quiet_columns():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(200, 60))
+    values[:30, :10] = 2 * rng.normal(size=10) + 0.05 * rng.normal(size=(30, 10))
+    assert dcc.PONEOCC().fit(values).coclusters_[0].shape == (30, 10)
+
+
 def test_the_grid_alone_finds_large_blocks_and_probes_find_small_ones():
     large = make_planted(noise=0.1)
     assert (

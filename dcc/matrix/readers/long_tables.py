@@ -11,25 +11,32 @@ import pandas as pd
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names, listed
-from dcc.matrix.readers.text_lines import is_missing, is_number
+from dcc.matrix.readers.text_lines import is_missing, is_mostly_text, is_number
 from dcc.matrix.sources import BLOCK_ENTRIES, RepeatedCellError
 from dcc.matrix.triplets import Batch, sorted_into_rows
 from dcc.storage.spill import Growing
 
 Roles = tuple[int, int, int]
+# A wider table is taken for a matrix, whatever its headings.
+MOST_FIELDS = 20
 _SUFFIX = r"s?([ _.]?(id|name|index))?(:\w+)?"
 _HEADINGS = [
     re.compile(f"({words}){_SUFFIX}", re.IGNORECASE)
     for words in (
-        "row|user|customer|member|gene|document|doc",
-        "column|col|item|movie|film|product|book|joke|song|sample|cell|term|word",
-        "value|rating|count|score|weight|star",
+        "row|uid|user|customer|member|gene|document|doc",
+        "column|col|iid|item|movie|film|product|book|joke|song|sample|cell|term|word",
+        "value|(book.)?rating|count|score|weight|star",
     )
 ]
 
 
-def find_roles(headings: Sequence[Any], columns: list[list[str]], triplets: Any) -> Roles | None:
-    """Which columns hold the row, the column and the value. None for a matrix. `columns` are samples, as text."""
+def find_roles(
+    headings: Sequence[Any], columns: list[list[str]], triplets: Any, is_bare: bool
+) -> Roles | None:
+    """Which columns hold the row, the column and the value. None for a matrix.
+
+    `columns` are samples, as text. Unless the table `is_bare` of row names, only its headings can tell.
+    """
     if triplets is False:
         return None
     if triplets is not None and triplets is not True:
@@ -42,14 +49,33 @@ def find_roles(headings: Sequence[Any], columns: list[list[str]], triplets: Any)
                 f"triplets must name three of the columns ({listed(list(headings))}), not {triplets!r}."
             )
         return _roles([list(headings).index(name) for name in triplets])
-    named = [position for position in roles_by_heading(headings) if position is not None]
-    if len(named) == 3 and (triplets or len(columns) <= 6):
+    named = roles_by_heading(headings)
+    if None not in named and (triplets or len(columns) <= MOST_FIELDS):
         return _roles(named)
     if triplets:
         if len(columns) < 3:
             raise InputError("A (row, column, value) table needs three columns.")
         return 0, 1, 2
-    return (0, 1, 2) if _looks_like_triplets(columns) else None
+    if named[2] is not None and len(columns) <= MOST_FIELDS and _has_repeated_ids(columns, named):
+        if len(columns) == 3 and named[2] == 2 and named[0] != 1 and named[1] != 0:
+            return 0, 1, 2
+        raise InputError(
+            f"The column {headings[named[2]]!r} suggests (row, column, value) triplets. Name the three columns "
+            "with triplets=[row, column, value] (--triplet-columns), or pass triplets=False (--no-triplets)."
+        )
+    return (0, 1, 2) if is_bare and _looks_like_triplets(columns) else None
+
+
+def _has_repeated_ids(columns: list[list[str]], named: list[int | None]) -> bool:
+    """Whether two columns besides the value's could be names, and one of those repeats a name."""
+    ids = [
+        column for position, column in enumerate(columns) if position != named[2] and _could_be_names(column)
+    ]
+    return len(ids) >= 2 and any(len(set(column)) < len(column) for column in ids[:2])
+
+
+def _could_be_names(column: list[str]) -> bool:
+    return all(cell.isdigit() or not is_number(cell) for cell in column) or is_mostly_text(column)
 
 
 def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
@@ -60,7 +86,7 @@ def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
     return [found[0] if len(found) == 1 else None for found in matches]
 
 
-def _roles(positions: list[int]) -> Roles:
+def _roles(positions: list[Any]) -> Roles:
     return positions[0], positions[1], positions[2]
 
 
@@ -72,29 +98,41 @@ def _looks_like_triplets(columns: list[list[str]]) -> bool:
         is_number(cell) or is_missing(cell) for cell in columns[2]
     ):
         return False
-    is_text = [not any(map(is_number, column)) for column in columns[:2]]
-    if not all(text or all(map(str.isdigit, column)) for text, column in zip(is_text, columns, strict=False)):
+    if not all(map(_could_be_names, columns[:2])):
         return False
-    if is_timed or is_text[1]:
+    if is_timed or is_mostly_text(columns[1]):
         return True
-    if is_text[0]:
-        return len(set(columns[0])) < len(columns[0])
+    if is_mostly_text(columns[0]) and len(set(columns[0])) == len(columns[0]):
+        return False
     raise InputError(
-        "Three numeric columns could be a matrix or (row, column, value) triplets. "
+        "These three columns could be a matrix or (row, column, value) triplets. "
         "Pass triplets=True (--triplets) or triplets=False (--no-triplets)."
     )
 
 
+def flattened(frame: Any) -> Any:
+    """One column of values under two levels of names is triplets too."""
+    if isinstance(frame, pd.Series | pd.DataFrame) and frame.index.nlevels == 2 and frame.size == len(frame):
+        return (
+            pd.DataFrame(frame)
+            .reset_index(allow_duplicates=True)
+            .set_axis(["row", "column", "value"], axis=1)
+        )
+    return frame
+
+
 def frame_roles(frame: pd.DataFrame, triplets: Any) -> Roles | None:
-    if triplets is None and (frame.shape[1] > 6 or frame.index.dtype.kind not in "iu"):
+    if triplets is None and frame.shape[1] > MOST_FIELDS:
         return None
     check_shape(frame.shape)
     samples = [column.head(10_000).dropna().astype(str).tolist() for _, column in frame.items()]
-    return find_roles(frame.columns, samples, triplets)
+    return find_roles(frame.columns, samples, triplets, is_bare=frame.index.dtype.kind in "iu")
 
 
 def read_long_frame(frame: pd.DataFrame, roles: Roles) -> Matrix:
     rows, columns, values = (frame.iloc[:, position] for position in roles)
+    if values.dtype.kind in "mMc":
+        raise InputError(f"The values in column {values.name!r} are {values.dtype}, not real numbers.")
     try:
         numbers = values.to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
@@ -120,6 +158,10 @@ class _Numbering:
     def finish(self) -> tuple[pd.Index, np.ndarray]:
         """The sorted names, and each number's position among them."""
         names = Names.of(list(self._numbers)).index
+        if names.has_duplicates:
+            raise InputError(
+                f"The name {listed(names[names.duplicated()], 1)} is given both as a number and as text. Use one type."
+            )
         is_numbered = names.dtype.kind == "O" and all(map(str.isdigit, names))
         order = np.lexsort((names.argsort().argsort(), names.str.len())) if is_numbered else names.argsort()
         return names[order], np.argsort(order).astype(np.int32)

@@ -19,6 +19,7 @@ from dcc.matrix.sources import DenseSource
 from dcc.storage.location import Location
 from dcc.storage.spill import Growing
 
+_SUMMARY_NAMES = {"total", "totals", "grand total"}
 _SAMPLE_LINES = 200
 _SAMPLE_CHARACTERS = 2**20
 
@@ -67,10 +68,19 @@ def _read_matrix(lines: Iterable[Line], layout: Layout) -> Matrix:
             names += [name.strip() for name in rows.texts[layout.name_column].to_pylist()]
     array = values.finish().reshape(-1, len(layout.value_columns))
     headings = [layout.headings[position] for position in layout.value_columns]
-    set_aside = [layout.headings[position] for position in layout.text_columns]
+    if names[:1] == [""] and len(array) > 1 and np.isnan(array[0]).all():
+        # A line of units, which are all "-" for plain numbers.
+        names, array = names[1:], array[1:]
+    notes = []
+    if set_aside := [layout.headings[position] for position in layout.text_columns]:
+        notes.append(f"Text columns set aside: {listed(set_aside)}.")
+    if names and names[-1].lower() in _SUMMARY_NAMES:
+        raise InputError(
+            f"the last row, {names[-1]!r}, looks like a summary of the others. Remove it, or rename it if it is data."
+        )
     return Matrix(
         DenseSource(array),
         Names.of(names) if names else Names(len(array)),
         Names.of(headings) if layout.has_header else Names(len(headings)),
-        notes=(f"Text columns set aside: {listed(set_aside)}.",) if set_aside else (),
+        notes=tuple(notes),
     )

@@ -9,7 +9,15 @@ import numpy as np
 from dcc.errors import InputError
 from dcc.matrix.readers.long_tables import Roles, find_roles
 from dcc.matrix.readers.options import ReadOptions
-from dcc.matrix.readers.text_lines import SEPARATORS, WHITESPACE, Line, is_number, is_text, split
+from dcc.matrix.readers.text_lines import (
+    SEPARATORS,
+    WHITESPACE,
+    Line,
+    is_mostly_text,
+    is_number,
+    is_text,
+    split,
+)
 
 _INTEGER = re.compile(r"\d+")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
@@ -44,7 +52,7 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     width = _table_width(first, body)
     body = [(row + [""] * width)[:width] for row in body]
     columns = [list(column) for column in zip(*body, strict=True)] or [[cell] for cell in first[:width]]
-    text_columns = [position for position, column in enumerate(columns) if _is_mostly_text(column)]
+    text_columns = [position for position, column in enumerate(columns) if is_mostly_text(column)]
     if len(text_columns) == width:
         raise InputError("no column is numeric. Check the file, or name its separator with separator=.")
 
@@ -62,8 +70,8 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         raise InputError("it has a header, but no rows.")
     headings = first if has_header else [str(position + 1) for position in range(width)]
     triplets = separator == "::" or None if options.triplets is None else options.triplets
-    is_named = options.row_names is not None or (has_header and first[0] == "")
-    roles = None if triplets is None and is_named else find_roles(headings, columns, triplets)
+    is_bare = options.row_names is None and not (has_header and first[0] == "")
+    roles = find_roles(headings, columns, triplets, is_bare)
     has_names = options.row_names
     if has_names is None:
         has_names = not roles and (
@@ -74,7 +82,7 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     value_columns = [roles[2]] if roles else sorted(set(range(has_names, width)) - set(text_columns))
     return Layout(
         separator,
-        options.decimal or _find_decimal([cell for position in value_columns for cell in columns[position]]),
+        options.decimal or find_decimal([cell for position in value_columns for cell in columns[position]]),
         sample[has_header].number,
         headings,
         has_header,
@@ -128,10 +136,6 @@ def _table_width(first: list[str], body: list[list[str]]) -> int:
 def _is_shifted(first: list[str], body: list[list[str]]) -> bool:
     """R's short header, on lines that all end in a separator."""
     return first[-1] == "" and all(map(is_text, first[:-1])) and len(first) > 2 and all(r[-1] for r in body)
-
-
-def _is_mostly_text(column: list[str]) -> bool:
-    return sum(map(is_text, column)) > sum(map(is_number, column))
 
 
 def _is_header(first: list[str], body: list[list[str]], text_columns: list[int], is_short: bool) -> bool:
@@ -206,7 +210,7 @@ def _is_numbered(heading: str | None, columns: list[list[str]]) -> bool:
     return False
 
 
-def _find_decimal(cells: list[str]) -> str:
+def find_decimal(cells: list[str]) -> str:
     with_comma = [cell for cell in cells if "," in cell and is_number(cell)]
     if not with_comma or sum("." in cell and is_number(cell) for cell in cells) > len(with_comma):
         return "."

@@ -19,6 +19,8 @@ MISSING_SPELLINGS = frozenset(
 )
 SEPARATORS = ("\t", ";", "::", ",", "|", WHITESPACE)
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
+_OPEN_QUOTE = re.compile(r'(^|[,;|\t ])"([^"]|"")*$')
+_LONGEST_CELL = 2**16
 _FILLER = ' \t\r\n,;|"\xa0'
 
 
@@ -29,13 +31,26 @@ class Line(NamedTuple):
 
 def read_lines(location: Location, encoding: str | None) -> Iterator[Line]:
     """The lines that hold something, numbered as an editor would number them."""
+    if not location.exists():
+        raise InputError(f"{location} does not exist. Check the path.")
     compression = fsspec.utils.infer_compression(location.name.lower())
     try:
         with (
             location.fs.open(location.url, "rb", compression=compression) as raw,
             io.TextIOWrapper(raw, encoding or "utf-8-sig") as file,
         ):
-            for number, text in enumerate(file, start=1):
+            numbered = enumerate(file, start=1)
+            for number, text in numbered:
+                # A quoted cell may hold line breaks.
+                while (
+                    '"' in text
+                    and text.count('"') % 2
+                    and _OPEN_QUOTE.search(text)
+                    and len(text) < _LONGEST_CELL
+                ):
+                    if not (rest := next(numbered, (0, ""))[1]):
+                        break
+                    text = text.rstrip("\n") + " " + rest
                 if text[0] not in _FILLER or text.strip(_FILLER):
                     yield Line(number, text.rstrip("\n"))
     except UnicodeError as error:
@@ -59,6 +74,10 @@ def is_number(cell: str) -> bool:
 
 def is_text(cell: str) -> bool:
     return not is_number(cell) and not is_missing(cell)
+
+
+def is_mostly_text(column: list[str]) -> bool:
+    return sum(map(is_text, column)) > sum(map(is_number, column))
 
 
 def split(text: str, separator: str) -> list[str]:

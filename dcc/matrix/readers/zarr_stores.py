@@ -33,7 +33,7 @@ def _read(node: Any, location: Location | None) -> Matrix:
     origin = str(location or "The Zarr store")
     header = header_of(node)
     if header is not None:
-        return replace(_read_ours(node, header, origin), location=location)
+        return replace(_read_ours(node, header, origin), location=location, write_id=header["write_id"])
     if isinstance(node, zarr.Array):
         return _read_array(StoredArray(node, origin), location)
     encoding = node.attrs.get("encoding-type")
@@ -43,7 +43,7 @@ def _read(node: Any, location: Location | None) -> Matrix:
         return Matrix.unnamed(transposed(_compressed(node, origin)))
     inside = sorted(node.keys())
     if len(inside) == 1:
-        return _read(node[inside[0]], location)
+        return _read(node[inside[0]], location and location / inside[0])
     raise InputError(
         f"{origin} is a Zarr group, not a matrix. It holds {listed(inside) or 'nothing'}: "
         "add the name of the array to the path."

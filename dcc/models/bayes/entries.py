@@ -113,7 +113,7 @@ def _add_entries(
         row, target = rows[place], sums[firsts[place]]
         for entry in range(indptr[row], indptr[row + 1]):
             second, value = seconds[columns[entry]], np.float64(values[entry])
-            seen, value = (1.0, value) if value == value else (0.0, 0.0)
+            seen, value = (1.0, value) if value == value else (0.0, np.float64(0))
             if kind == CATEGORICAL:
                 target[second, int(value)] += seen
                 if replaces:

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.engine.loop import Algorithm, History
-from dcc.engine.runs import Observer, run_several
+from dcc.engine.loop import Algorithm, History, Observer
+from dcc.engine.memory import Footprint
+from dcc.engine.runs import run_several
 from dcc.engine.session import Engine, Session
+from dcc.matrix.matrix import Matrix
 from dcc.models.bayes import result as results
 from dcc.models.bayes.clustering import Chain
 from dcc.models.bayes.features import join_features
@@ -23,18 +25,20 @@ from dcc.options import check_choice, check_integer, check_number
 from dcc.results.cocluster import Cocluster
 
 _WORRYING_RHAT = 1.2
+# Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
+_USUAL_WIDTH = 5
 
 
 class Bayesian(Predicting):
     @property
     def row_labels_(self) -> np.ndarray:
         """Each row's likeliest cluster, numbered from the largest down. -1 if nothing is known of the row."""
-        return self._fit.result.clustering.rows.labels[:]
+        return self._fit.result.clustering.rows.labels[:].copy()
 
     @property
     def column_labels_(self) -> np.ndarray:
         """As `row_labels_`, for the columns."""
-        return self._fit.result.clustering.columns.labels[:]
+        return self._fit.result.clustering.columns.labels[:].copy()
 
     @property
     def row_probabilities_(self) -> np.ndarray:
@@ -102,6 +106,17 @@ class Sampler(Bayesian):
     def _schedule(self, usual_sweeps: float, sample_bytes: int) -> Schedule:
         return Schedule.of(
             self.max_iter, self.burn_in, self.n_samples, int(usual_sweeps), sample_bytes * self.n_chains
+        )
+
+    def _sized_for(self, matrix: Matrix, n_tallied: int, n_shares: int, sample_bytes: int) -> Footprint:
+        """For column statistics of `n_tallied` row clusters, and `n_shares` memberships per row."""
+        return Footprint(
+            per_block_value=40,
+            per_block_row=48 * n_shares,
+            per_cached_value=9,
+            statistics=8 * _USUAL_WIDTH * n_tallied * matrix.shape[1],
+            per_row=64 + 12 * n_shares,
+            retained=3 * self.n_chains * self._schedule(200, sample_bytes).n_samples * sample_bytes,
         )
 
     def _data(self, session: Session, row_features: Any = None, column_features: Any = None) -> Data:

@@ -117,7 +117,7 @@ def _texts(column: pd.Series) -> pd.Series:
 
 
 def _feature(name: str, column: pd.Series) -> Feature | None:
-    present = column.dropna()
+    present = column.dropna().infer_objects()
     if present.dtype.kind in "iuf" and present.nunique() > 2:
         values = present.to_numpy(np.float64)
         values = values[np.isfinite(values)]
@@ -129,6 +129,7 @@ def _feature(name: str, column: pd.Series) -> Feature | None:
         )
     if not 1 < len(counts) <= MAX_CLASSES:
         return None
-    return Feature(
-        name, Categorical.around(np.arange(float(len(counts))), counts.to_numpy()), tuple(counts.index)
-    )
+    # Shrunk towards the overall shares, or many weak features would cluster items against their entries.
+    strength = min(len(present) / 30, 50)
+    prior = 0.5 + strength * counts.to_numpy() / len(present)
+    return Feature(name, Categorical(np.arange(float(len(counts))), prior), tuple(counts.index))

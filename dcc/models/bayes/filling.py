@@ -51,7 +51,9 @@ def best_unseen(
             rows = own[start : start + height]
             means = seen.predictor.row_means(seen.rows[rows], np.arange(n_columns))
             for place, row in enumerate(rows):
-                columns = seen.columns[_seen_columns(block, row - block.start)]
+                columns = seen.columns[
+                    _seen_columns(block, row - block.start, seen.predictor.family.name == "bernoulli")
+                ]
                 means[place, columns[columns >= 0]] = -np.inf
             places, columns, values = _top_of(means, n)
             parts.append((rows[places], columns, values))
@@ -67,7 +69,8 @@ def _top_of(means: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return np.nonzero(is_unseen)[0], best[is_unseen], values[is_unseen]
 
 
-def _seen_columns(block: Block, row: int) -> np.ndarray:
-    """Where absent cells are zeros, as with clicks, only the others count as seen."""
+def _seen_columns(block: Block, row: int, is_binary: bool) -> np.ndarray:
+    """Zeros count as unseen where they fill all the rest of a row, as with clicks."""
     values = block.dense_rows(slice(row, row + 1))[0]
-    return np.flatnonzero(~np.isnan(values) & (values != getattr(block, "fill", np.nan)))
+    is_filled = getattr(block, "fill", np.nan) == 0 or (is_binary and not np.isnan(values).any())
+    return np.flatnonzero(~np.isnan(values) & ~(is_filled & (values == 0)))

@@ -106,7 +106,7 @@ class Predicting(Model):
         result = self._fit.result
         if result.posterior is None:
             raise InputError(
-                "This model was built from labels alone, so it cannot predict. Fit it to the data."
+                "Built from labels alone, or from fits of different kinds, this model cannot predict."
             )
         return Predictor(
             result.family, posterior or result.posterior, result.rows.factors[:], result.columns.factors[:]
@@ -214,6 +214,6 @@ class Predicting(Model):
 
 
 def _as_index(names: Any) -> pd.Index:
-    if np.ndim(names) > 1:
+    if isinstance(names, set | dict) or np.ndim(names) > 1:
         raise InputError("Rows and columns must each be one name, or a flat list of names.")
-    return pd.Index(names if np.ndim(names) else [names])
+    return names if isinstance(names, pd.Index) else pd.Index(names if np.ndim(names) else [names])

@@ -110,7 +110,10 @@ def take_survey(engine: Engine, likelihood: str) -> Survey:
         Margin(swept.rows["counts"], size_factors(family, swept.rows["counts"], swept.rows["totals"])),
         Margin(found.column_counts, size_factors(family, found.column_counts, found.column_totals)),
         matrix.source.n_stored,
-        zlib.crc32(np.frexp(swept.rows["totals"])[0].astype(np.float16), zlib.crc32(swept.rows["counts"])),
+        zlib.crc32(
+            np.frexp(swept.rows["totals"])[0].astype(np.float16).tobytes(),
+            zlib.crc32(swept.rows["counts"].tobytes()),
+        ),
     )
 
 
@@ -128,6 +131,8 @@ def _family(values: _Values, likelihood: str) -> Family:
         likelihood = (
             many if n_distinct > _AUTO_CLASSES else "categorical" if values.not_binary else "bernoulli"
         )
+    if not np.isfinite(values.squares):
+        raise InputError("The values are too large to square. Divide the matrix by a constant.")
     if likelihood == "gaussian":
         return Gaussian(values.mean, np.sqrt(values.squares / values.count) or abs(values.mean) or 1.0)
     if likelihood == "poisson":

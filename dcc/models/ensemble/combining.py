@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dcc.engine.session import Engine
 from dcc.engine.block_state import Arrays
+from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Assignment, Clustering, tallied_clustering
 from dcc.models.bayes.grid import BlockGrid, Labelling, tally_grid
 from dcc.models.bayes.items import Batch, Data, choose

@@ -200,7 +200,7 @@ class Consensus:
             )
             scoring = own.evidence.weights(sums), np.log(np.bincount(labels))
             shares = own.items(engine.rng()).visit(probabilities, scoring, {})[1]["shares"]
-            assignments.append(assign(shares, (own.labels >= 0).any(axis=1), drop_empty=True)[0])
+            assignments.append(assign(shares, own.labels.max(axis=1) >= 0, drop_empty=True)[0])
         return assignments, state.samples
 
     def _first_tree(self, grid: Draws, rng: np.random.Generator) -> Binned:

@@ -6,8 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from dcc.engine.loop import History, Report, run
-from dcc.engine.runs import Observer, run_several
+from dcc.engine.loop import History, Observer, Report, run
+from dcc.engine.memory import Footprint
+from dcc.engine.runs import run_several
 from dcc.engine.session import Engine, Session, open_session
 from dcc.errors import InputError
 from dcc.matrix import opening
@@ -99,41 +100,28 @@ class Ensemble(Nested):
         seed = model._checked_seed()
         with open_session(opening.open(bases.votes[0].labels), n_threads=1) as session:
             clustering, _, history = model._agree(bases.votes, session, seed, lambda report: None)
-        runs = [(None, history)]
-        parts = [fit._fit.result for fit in bases.fits]
-        if (
-            len(
-                {
-                    (part.family and part.family.name, part.posterior and part.posterior.rows.is_soft)
-                    for part in parts
-                }
-            )
-            > 1
-        ):
-            parts = []
-        if parts and parts[0].posterior is not None:
-            axes = (
+        runs, fits = [(None, history)], bases.fits
+        parts = [fit._fit.result for fit in fits]
+        if len({(type(fit), fit.likelihood_) for fit in fits}) == 1 and isinstance(fits[0], Sampler):
+            model.base = type(fits[0])(**fits[0].get_params())
+            rows, columns = (
                 replace(axis.without_added(), features=Features())
                 for axis in (parts[0].rows, parts[0].columns)
             )
-            pooled = BayesResult(
-                parts[0].family,
-                *axes,
-                stack([part.posterior for part in parts]),
-                clustering,
-                rhat_of(runs),
-                parts[0].fingerprint,
-            )
-            model.base = (
-                type(bases.fits[0])(**bases.fits[0].get_params(deep=False))
-                if isinstance(bases.fits[0], Sampler)
-                else None
+            posterior = stack([part.posterior for part in parts])
+            pooled = replace(
+                parts[0],
+                rows=rows,
+                columns=columns,
+                posterior=posterior,
+                clustering=clustering,
+                rhat=rhat_of(runs),
             )
         else:
             parts, axis = [], AxisModel(np.empty(0), Features(), Names(0))
             pooled = BayesResult(None, axis, axis, None, clustering, rhat_of(runs), None)
-        result = _result(pooled, None, bases.votes, parts)
-        model._adopt(Fit(model._stored_options(), *bases.names, history_table(joined_history(runs)), result))  # type: ignore[call-arg]
+        result, table = _result(pooled, None, bases.votes, parts), history_table(joined_history(runs))
+        model._adopt(Fit(model._stored_options(), bases.names[0], bases.names[1], table, result))
         return model
 
     @property
@@ -194,14 +182,22 @@ class Ensemble(Nested):
     def _arranged(self, matrix: Matrix) -> Matrix:
         return self._base._arranged(matrix)
 
+    def _footprint(self, matrix: Matrix) -> Footprint:
+        one = self._as_chains()._footprint(matrix)
+        # Every base fit keeps its membership probabilities.
+        return replace(one, per_row=one.per_row * (1 + self.n_runs / 3))
+
+    def _as_chains(self) -> Sampler:
+        """As chains of one model, the runs share one budget for retained samples."""
+        return copy.copy(self._base).set_params(n_chains=self.n_runs)
+
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
         def during(start: float, end: float) -> Observer:
             return lambda report: observe(
                 Report(report.stage, report.objective, start + (end - start) * report.fraction)
             )
 
-        # As chains of one model, the runs share one budget for retained samples.
-        base = copy.copy(self._base).set_params(n_chains=self.n_runs)
+        base = self._as_chains()
         data = base._data(session)
         runs = run_several(base._chain(data), session, seed, during(0, _BASE_SHARE_OF_WORK), self.n_runs)
         chains = [chain for chain, _ in runs]

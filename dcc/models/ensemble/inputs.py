@@ -79,8 +79,14 @@ def _common_names(labelings: tuple[Any, ...], axis: str) -> Names:
         raise InputError(
             f"These results are of different matrices: they have {sizes[0]:,} and {sizes[-1]:,} {axis}."
         )
+    numbered = [
+        labels.index
+        for labels in labelings
+        if isinstance(labels, pd.Series) and labels.index.dtype.kind in "iu"
+    ]
     found = (Names.of(labels.index) for labels in labelings if isinstance(labels, pd.Series))
     named = [names for names in found if names.labels is not None]
-    if not all(names.index.equals(named[0].index) for names in named):
+    groups = numbered, [names.index for names in named]
+    if not all(index.equals(group[0]) for group in groups for index in group):
         raise InputError(f"These results are of different matrices: their {axis} differ in name or in order.")
     return named[0] if named else Names(sizes[0])

@@ -102,7 +102,7 @@ class Ldcc:
         )
         found = swept.statistics
         now = replace(
-            now, rows=swept.block_state, columns=found.columns, blocks=np.moveaxis(found.blocks, 0, -1)
+            now, rows=swept.block_state, columns=found.columns, blocks=np.moveaxis(found.blocks, 0, -1).copy()
         )
         if is_learning:
             column_prior = _learned(now.column_prior, PriorEvidence.of(now.columns, now.column_prior))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
@@ -96,6 +97,16 @@ class LDCC(Sampler):
                 "Use NBCC, or dcc.open(X, absent='missing') if they are not observations."
             )
         return matrix.with_zeros_bounded()
+
+    def _footprint(self, matrix: Matrix) -> Footprint:
+        n_rows, n_columns = self.n_row_clusters or 20, self.n_column_clusters or 20
+        usual = self._sized_for(
+            matrix, n_rows, n_rows, 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns)
+        )
+        per_value = usual.per_block_value + (16 * (n_rows + n_columns) if self.inference == "cvb" else 0)
+        if matrix.absent == "zero":
+            return replace(usual, per_block_row=usual.per_block_row + per_value * matrix.shape[1])
+        return replace(usual, per_block_value=per_value)
 
     def _data(self, session: Session, row_features: Any = None, column_features: Any = None) -> Data:
         data = super()._data(session)

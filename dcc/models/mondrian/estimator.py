@@ -1,8 +1,10 @@
 """`dcc.Mondrian`."""
 
+from dcc.engine.memory import Footprint
+from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.estimator import Sampler
 from dcc.models.bayes.items import Data
-from dcc.models.mondrian.algorithm import MondrianChain
+from dcc.models.mondrian.algorithm import N_BINS, MondrianChain
 from dcc.models.mondrian.layout import Nested
 from dcc.models.nbcc.algorithm import usual_sweeps
 from dcc.options import check_number
@@ -52,6 +54,9 @@ class Mondrian(Sampler, Nested):
     def _check_options(self) -> None:
         super()._check_options()
         check_number("budget", self.budget, "(0, 100]")
+
+    def _footprint(self, matrix: Matrix) -> Footprint:
+        return self._sized_for(matrix, n_tallied=N_BINS, n_shares=40, sample_bytes=sum(matrix.shape))
 
     def _chain(self, data: Data) -> MondrianChain:
         return MondrianChain(data, self.budget, self._schedule(usual_sweeps(data), sum(data.survey.shape)))

@@ -96,11 +96,12 @@ def _grow_or_prune(node: Node, process: Process, rng: np.random.Generator) -> Pr
 
 
 def _shift(node: Node, process: Process, rng: np.random.Generator) -> Proposal:
-    return node.cut and (replace(node.cut, position=node.cut.position + 2 * int(rng.integers(2)) - 1), 0.0)
+    step = 2 * int(rng.integers(2)) - 1 if node.cut else 0
+    return (replace(node.cut, position=node.cut.position + step), 0.0) if node.cut else None
 
 
 def _retime(node: Node, process: Process, rng: np.random.Generator) -> Proposal:
-    return node.cut and (replace(node.cut, time=rng.uniform(node.born, process.budget)), 0.0)
+    return (replace(node.cut, time=rng.uniform(node.born, process.budget)), 0.0) if node.cut else None
 
 
 def _redraw(node: Node, process: Process, rng: np.random.Generator) -> Proposal:

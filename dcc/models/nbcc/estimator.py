@@ -1,10 +1,9 @@
 """`dcc.NBCC`."""
 
-from typing import Any, Self
-
 import numpy as np
-import pandas as pd
 
+from dcc.engine.memory import Footprint
+from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.estimator import Sampler
 from dcc.models.bayes.items import Data
 from dcc.models.nbcc.algorithm import Nbcc, usual_sweeps
@@ -15,7 +14,9 @@ from dcc.options import check_number
 class NBCC(Sampler):
     """Nonparametric Bayesian co-clustering: one cluster per row and per column, their numbers inferred.
 
-    With features passed to `fit` it is FE-NBCC, which can place rows and columns that have no entries.
+    With `row_features` or `column_features` passed to `fit` it is FE-NBCC. Those are DataFrames indexed by
+    name, with categorical, binary or numeric columns and NaN for gaps. Names that the matrix lacks are
+    placed by their features, so they can be predicted too.
 
     Parameters
     ----------
@@ -42,6 +43,8 @@ class NBCC(Sampler):
     ('gaussian', 6)
     """
 
+    _INPUTS = ("row_features", "column_features")
+
     def __init__(
         self,
         *,
@@ -63,26 +66,13 @@ class NBCC(Sampler):
         self.n_chains = n_chains
         self.random_state = random_state
 
-    def fit(  # type: ignore[override]
-        self,
-        X: Any,
-        y: None = None,
-        *,
-        row_features: pd.DataFrame | None = None,
-        column_features: pd.DataFrame | None = None,
-        **where: Any,
-    ) -> Self:
-        """Fit to `X`. `where` is `client`, `n_threads`, `scratch` and `progress`, as for every model.
-
-        The features are tables indexed by row or column name, with categorical, binary or numeric columns
-        and NaN for gaps. Names that `X` lacks are placed by their features, so they can be predicted too.
-        """
-        return self._fit_with({"row_features": row_features, "column_features": column_features}, X, **where)
-
     def _check_options(self) -> None:
         super()._check_options()
         check_number("concentration", self.concentration, "(0, inf)", required=True)
         check_number("discount", self.discount, "[0, 1)", required=True)
+
+    def _footprint(self, matrix: Matrix) -> Footprint:
+        return self._sized_for(matrix, n_tallied=40, n_shares=40, sample_bytes=sum(matrix.shape))
 
     def _chain(self, data: Data) -> Nbcc:
         schedule = self._schedule(usual_sweeps(data), int(np.sum(data.survey.shape)))

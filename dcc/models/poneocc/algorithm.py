@@ -97,7 +97,9 @@ class Poneocc:
         return harvest(engine, state.scope, rules, state.candidates, settings)
 
     def _start(self, state: PoneoccState, engine: Engine) -> PoneoccState:
-        rows, columns = divisive_start(engine, state.scope, self._grid_shape(state.scope))
+        rows, columns = divisive_start(
+            engine, state.scope, grid_shape(state.scope.shape, self.n_row_clusters, self.n_column_clusters)
+        )
         partition = Partition(rows, np.ones(len(rows), np.int8), columns)
         outline = partition.outline(self.top_fraction, self._rules(state.scope).standardise)
         return replace(
@@ -148,13 +150,6 @@ class Poneocc:
             state, stage="done" if is_done else "refine", iteration=iteration, candidates=candidates
         )
 
-    def _grid_shape(self, scope: Scope) -> tuple[int, int]:
-        n_rows, n_columns = scope.shape
-        affordable = max(int((_COLUMN_SUMS / n_columns) ** 0.5), 4)
-        rows = min(np.ceil(n_rows**0.5 / 2), 20, 2 * affordable)
-        columns = min(np.ceil(n_columns**0.5 / 2), 8, affordable)
-        return self.n_row_clusters or int(rows), self.n_column_clusters or int(columns)
-
     @property
     def _least_correlation(self) -> float:
         return _DEFAULT_CORRELATION if self.min_correlation is None else self.min_correlation
@@ -170,6 +165,15 @@ class Poneocc:
             standardise,
             self.significance,
         )
+
+
+def grid_shape(
+    shape: tuple[int, int], n_row_clusters: int | None, n_column_clusters: int | None
+) -> tuple[int, int]:
+    affordable = max(int((_COLUMN_SUMS / shape[1]) ** 0.5), 4)
+    rows = min(np.ceil(shape[0] ** 0.5 / 2), 20, 2 * affordable)
+    columns = min(np.ceil(shape[1] ** 0.5 / 2), 8, affordable)
+    return n_row_clusters or int(rows), n_column_clusters or int(columns)
 
 
 def _fraction_done(state: PoneoccState) -> float:

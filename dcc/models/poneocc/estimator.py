@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.engine.loop import History, run
-from dcc.engine.runs import Observer
+from dcc.engine.loop import History, Observer, run
+from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
 from dcc.errors import InputError
+from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
 from dcc.models.base import Model
-from dcc.models.poneocc.algorithm import Poneocc
+from dcc.models.poneocc.algorithm import Poneocc, grid_shape
 from dcc.options import check_choice, check_integer, check_number
 from dcc.results.cocluster import Cocluster
 
@@ -144,6 +145,18 @@ class PONEOCC(Model):
                 raise InputError(
                     f"{option} applies only with measure={measure!r}, and measure is {self.measure!r}."
                 )
+
+    def _footprint(self, matrix: Matrix) -> Footprint:
+        n_blocks = int(np.prod(grid_shape(matrix.shape, self.n_row_clusters, self.n_column_clusters)))
+        n_candidates = self.top_fraction * n_blocks + 96 * self.effort**0.5
+        return Footprint(
+            per_block_value=8,
+            per_block_row=64,
+            per_cached_value=12 if matrix.absent else 4,
+            statistics=24 * n_candidates * matrix.shape[1],
+            per_row=200,
+            once=24 * min(matrix.shape[0] * matrix.shape[1], 2**23 * np.clip(self.effort, 0.25, 2)),
+        )
 
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
         options = self.get_params()

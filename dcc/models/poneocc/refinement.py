@@ -61,7 +61,11 @@ def _updated(
     misfits[tally.counts < least_observed(np.array(n_rows), scope.observed_share)] = np.inf
     if round_number < _COLUMN_ROUNDS:
         typical = np.median(misfits[columns])
-        background = 1.0 if rules.standardise else scope.residue
+        background = scope.residue
+        if rules.standardise:
+            # Beside a strong profile, unrelated columns vary little too.
+            others = np.delete(misfits, columns)
+            background = min(np.median(others), 1.0) if len(others) else 1.0
         limit = max(_limit(typical, _chance_variance(n_rows, scope.shape[1]), background, rules), typical)
         columns = np.flatnonzero(np.isfinite(misfits) & (misfits <= limit))
     if len(columns) < rules.min_columns:

@@ -1,0 +1,107 @@
+"""Predicting a fit's memory, and refusing one that cannot fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dcc.engine.cache import cache_limit
+from dcc.engine.limits import memory_limit
+from dcc.errors import InputError
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import SparseSource
+
+# Python, the libraries and numba's compiler: at most, and at least.
+_IDLE_BYTES = 550 * 10**6, 250 * 10**6
+# Statistics that a thread holds at once: its task's partial sums, and results that wait to be added.
+_STATISTICS_HELD = 8
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """What a model needs, in bytes. `retained` is on the coordinator, but can go to disk."""
+
+    per_block_value: float
+    per_block_row: float
+    per_cached_value: float
+    statistics: float
+    per_row: float
+    retained: float = 0.0
+    once: float = 0.0
+
+
+@dataclass(frozen=True)
+class Peak:
+    worker: float
+    coordinator: float
+
+    def __str__(self) -> str:
+        return f"{self.worker / 1e9:.2f} GB per worker, {self.coordinator / 1e9:.2f} GB on the coordinator"
+
+
+@dataclass(frozen=True)
+class Need:
+    """A footprint on a particular matrix."""
+
+    footprint: Footprint
+    block: float
+    cached: float
+    n_rows: int
+
+    @classmethod
+    def of(cls, footprint: Footprint, matrix: Matrix) -> "Need":
+        rows, source = np.diff(matrix.bounds).max(), matrix.source
+        values = rows * matrix.shape[1]
+        if isinstance(source, SparseSource):
+            values = np.diff(source.indptr[:][matrix.bounds]).max()
+        # Reading a block takes about three times its size.
+        block = (
+            values * (3 * source.dtype.itemsize + footprint.per_block_value) + rows * footprint.per_block_row
+        )
+        return cls(footprint, block, source.n_stored * footprint.per_cached_value, matrix.shape[0])
+
+    def peak(self, worker_limit: int, threads: int = 1) -> Peak:
+        own = self.footprint
+        working = threads * (self.block + _STATISTICS_HELD * own.statistics) + own.once
+        coordinator = self.n_rows * own.per_row + _STATISTICS_HELD * own.statistics + own.retained
+        return Peak(
+            _IDLE_BYTES[0] + working + min(self.cached, cache_limit(worker_limit)),
+            _IDLE_BYTES[0] + coordinator,
+        )
+
+    def least(self, threads: int) -> Peak:
+        """Below this the fit is sure to fail; between this and `peak` it is worth trying."""
+        own = self.footprint
+        worker = threads * (self.block / 2 + 2 * own.statistics)
+        return Peak(
+            _IDLE_BYTES[1] + worker, _IDLE_BYTES[1] + self.n_rows * own.per_row / 3 + 2 * own.statistics
+        )
+
+
+def worker_resources(client: Any, n_threads: int) -> tuple[int, int]:
+    """The smallest memory limit among the workers, and the most threads."""
+    if client is None or not (threads := client.nthreads()):
+        return memory_limit(), n_threads if client is None else 1
+    return min(client.run(memory_limit, on_error="ignore").values(), default=memory_limit()), max(
+        threads.values()
+    )
+
+
+def check_fits(need: Need, worker_limit: int, threads: int) -> None:
+    least = need.least(threads)
+    if least.worker > worker_limit:
+        is_wide = 2 * need.footprint.statistics > need.block / 2
+        change = (
+            "fewer clusters or columns, or transpose the matrix"
+            if is_wide
+            else "a smaller block_rows (--block-rows)"
+        )
+        raise InputError(
+            f"This fit needs at least {least.worker / 1e9:.2f} GB per worker, and has {worker_limit / 1e9:.2f} GB. "
+            f"Use more memory, fewer threads per worker, or {change}."
+        )
+    if least.coordinator > memory_limit():
+        raise InputError(
+            f"This fit needs at least {least.coordinator / 1e9:.2f} GB where fit is called, and has "
+            f"{memory_limit() / 1e9:.2f} GB. Use more memory there, or fewer rows or clusters."
+        )

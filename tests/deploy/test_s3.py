@@ -1,0 +1,41 @@
+import os
+import uuid
+
+import fsspec
+import pytest
+from sklearn.base import clone
+
+import dcc
+from dcc.engine.cluster import ClusterExecutor
+from tests.comparing import assert_identical
+
+pytestmark = pytest.mark.skipif(
+    "DCC_TEST_S3" not in os.environ, reason="needs the S3 server that .ci/run starts"
+)
+SECRET = "secret-of-the-test-server"
+
+
+def test_fits_from_and_to_s3_without_storing_credentials(cluster, monkeypatch):
+    monkeypatch.setattr(ClusterExecutor, "inline_state_bytes", 0)
+    options = {"endpoint_url": os.environ["DCC_TEST_S3"], "key": "dcc", "secret": SECRET}
+    fs, bucket, remote = (
+        fsspec.filesystem("s3", **options),
+        f"s3://test-{uuid.uuid4().hex}",
+        {"storage_options": options},
+    )
+    fs.mkdir(bucket)
+    ratings = dcc.open(dcc.datasets.make_ratings((60, 30), density=0.5).matrix, block_rows=30)
+    dcc.convert(ratings, f"{bucket}/m.zarr", **remote)
+    expected = dcc.LDCC(max_iter=4).fit(ratings)
+    fitted = clone(expected).fit(f"{bucket}/m.zarr", client=cluster, checkpoint=f"{bucket}/c", **remote)
+    assert_identical(fitted, expected)
+    dcc.NBCC(max_iter=2).fit(ratings).save(f"{bucket}/fit.zarr", **remote)
+    dcc.submit(
+        expected, f"{bucket}/m.zarr", output=f"{bucket}/fit.zarr", client=cluster, overwrite=True, **remote
+    )
+    assert_identical(dcc.attach(f"{bucket}/fit.zarr", client=cluster, **remote).result(timeout=120), expected)
+    fs.invalidate_cache()
+    assert not any(SECRET.encode() in content for content in fs.cat(fs.find(bucket)).values())
+    with pytest.raises(dcc.InputError) as refusal:
+        dcc.open(f"{bucket}/m.zarr", storage_options={**options, "secret": f"not-{SECRET}"})
+    assert SECRET not in f"{refusal.value}{cluster.get_worker_logs()}"

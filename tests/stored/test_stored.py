@@ -1,0 +1,74 @@
+"""What earlier releases stored must go on opening. Run this file to add an archive for a new format version."""
+
+import json
+import shutil
+import tempfile
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import dcc
+from dcc.models.base import Where
+from dcc.storage.location import Location
+from dcc.storage.stores import FORMAT_VERSION
+
+HERE = Path(__file__).parent
+FITS = {
+    "poneocc": (dcc.PONEOCC(effort=0.2), "dense"),
+    "ldcc": (dcc.LDCC(max_iter=4), "sparse"),
+    "nbcc": (dcc.NBCC(max_iter=4, likelihood="poisson"), "sparse"),
+    "mondrian": (dcc.Mondrian(max_iter=4), "dense"),
+    "ensemble": (dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4, consensus="mondrian"), "sparse"),
+}
+FEATURES = {"nbcc": {"row_features": pd.DataFrame({"age": np.arange(22.0), "city": list("ab") * 11})}}
+
+
+def figures(stored):
+    if isinstance(stored, dcc.Matrix):
+        return [*stored.shape, np.nansum(stored.to_numpy(), dtype=float)]
+    predictions = stored.predict([0, 1], [2, 3], by="position") if hasattr(stored, "predict") else []
+    members = [int(found.rows.sum() + found.columns.sum()) for found in stored.coclusters_]
+    return [*stored.summary().select_dtypes("number").sum(), *predictions, *members]
+
+
+@pytest.mark.parametrize("archive", sorted(HERE.glob("format-*.tar.xz")), ids=lambda path: path.name)
+def test_matrices_fits_and_checkpoints_open(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    for name, expected in json.loads((tmp_path / "figures.json").read_text()).items():
+        assert figures((dcc.load if name in FITS else dcc.open)(tmp_path / name)) == pytest.approx(expected)
+    for name, (model, source) in FITS.items():
+        resumed = clone(model).fit(tmp_path / source, checkpoint=tmp_path / f"{name}.checkpoint", **FEATURES.get(name, {}))
+        assert resumed.history_.objective[0] == dcc.load(tmp_path / name).history_.objective[0]
+
+
+def test_the_present_format_has_an_archive():
+    assert (HERE / f"format-{FORMAT_VERSION}.tar.xz").exists()
+
+
+def write_archive(folder):
+    def stop(report):
+        raise CancelledError
+
+    dense = dcc.datasets.make_planted((30, 20), n_coclusters=1, cocluster_shape=(12, 10)).matrix.to_pandas()
+    stored = {
+        "dense": dcc.convert(dense.rename(index="gene {}".format), folder / "dense"),
+        "sparse": dcc.convert(dcc.datasets.make_ratings((20, 10), density=0.6).matrix, folder / "sparse"),
+    }
+    for name, (model, source) in FITS.items():
+        stored[name] = clone(model).fit(stored[source], **FEATURES.get(name, {}))
+        stored[name].save(folder / name)
+        with suppress(CancelledError):
+            where = Where(n_threads=1, checkpoint=Location.of(folder / f"{name}.checkpoint"))
+            clone(model)._fit_matrix(stored[source], where, stop, FEATURES.get(name, {}))
+    (folder / "figures.json").write_text(json.dumps({name: figures(one) for name, one in stored.items()}, default=float))
+    shutil.make_archive(str(HERE / f"format-{FORMAT_VERSION}"), "xztar", folder)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        write_archive(Path(temporary))
