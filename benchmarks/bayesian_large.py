@@ -28,12 +28,8 @@ if __name__ == "__main__":
         means = truth.means[truth.row_labels[rows], truth.column_labels[columns]]
         for name in ("LDCC", "NBCC"):
             with timed(f"{name} fit and save"):
-                getattr(dcc, name)(max_iter=arguments.sweeps).fit(matrix, client=client).save(
-                    Path(folder, name)
-                )
+                getattr(dcc, name)(max_iter=arguments.sweeps).fit(matrix, client=client).save(Path(folder, name))
             with timed(f"{name} load and predict {len(rows):,} pairs"):
                 errors = dcc.load(Path(folder, name)).predict(rows, columns) - means
-            print(
-                f"RMSE to the true means {np.sqrt(np.mean(errors**2)):.3f}; their spread is {means.std():.3f}"
-            )
+            print(f"RMSE to the true means {np.sqrt(np.mean(errors**2)):.3f}; their spread is {means.std():.3f}")
         show_memory(client)

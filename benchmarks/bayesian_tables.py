@@ -21,9 +21,7 @@ import dcc
 def table1(name, triplets):
     train, test = split(triplets)
     sizes = {"n_row_clusters": 20, "n_column_clusters": 20}
-    models = {
-        method: dcc.LDCC(inference=method, **sizes) for method in ("gibbs", "collapsed-gibbs", "cvb", "vb")
-    }
+    models = {method: dcc.LDCC(inference=method, **sizes) for method in ("gibbs", "collapsed-gibbs", "cvb", "vb")}
     for title, model in {**models, "LDCC()": dcc.LDCC(), "NBCC()": dcc.NBCC()}.items():
         start = time.perf_counter()
         model.fit(train)
@@ -42,9 +40,7 @@ def table2(name, triplets, features):
         for title, given in {"NBCC": {}, "FE-NBCC": features}.items():
             model = dcc.NBCC(random_state=seed).fit(train, **given)
             lines.append((title, perplexity(model, test[is_seen]), perplexity(model, test[~is_seen])))
-    table = (
-        pd.DataFrame(lines, columns=[name, "seen", "unseen"]).groupby(name, sort=False).agg(["mean", "std"])
-    )
+    table = pd.DataFrame(lines, columns=[name, "seen", "unseen"]).groupby(name, sort=False).agg(["mean", "std"])
     print(table.round(3), flush=True)
 
 
@@ -55,8 +51,7 @@ def gpcr(folder):
         for name in ("admat_dgc", "simmat_dg", "simmat_dc")
     )
     rows, columns = (
-        pd.DataFrame(np.linalg.svd(table - table.mean())[0][:, :5], table.index)
-        for table in (receptors, molecules)
+        pd.DataFrame(np.linalg.svd(table - table.mean())[0][:, :5], table.index) for table in (receptors, molecules)
     )
     return as_triplets(interactions), {"row_features": rows, "column_features": columns}
 

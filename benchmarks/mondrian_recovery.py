@@ -10,9 +10,7 @@ def cell_ari(model, truth):
     cells = np.empty(truth.matrix.shape, int)
     for number, found in enumerate(model.coclusters_):
         cells[np.ix_(found.rows, found.columns)] = number
-    return adjusted_rand_score(
-        cells.ravel(), truth.means[truth.row_labels][:, truth.column_labels].ravel().astype(int)
-    )
+    return adjusted_rand_score(cells.ravel(), truth.means[truth.row_labels][:, truth.column_labels].ravel().astype(int))
 
 
 if __name__ == "__main__":
@@ -20,5 +18,6 @@ if __name__ == "__main__":
         truth = dcc.datasets.make_mondrian(random_state=seed)
         train, test = dcc.holdout(truth.matrix)
         for model in (dcc.Mondrian().fit(train), dcc.NBCC().fit(train)):
-            figures = f"{len(model.coclusters_)} blocks, ARI {cell_ari(model, truth):.3f}, perplexity {model.perplexity(test):.5f}"
+            figures = f"{len(model.coclusters_)} blocks, ARI {cell_ari(model, truth):.3f}"
+            figures += f", perplexity {model.perplexity(test):.5f}"
             print(f"seed {seed} {type(model).__name__:8} {figures}", flush=True)

@@ -15,14 +15,10 @@ def is_recovered(seed, centred=False, missing=0.0):
     board = dcc.datasets.make_checkerboard(missing=missing, random_state=seed)
     values = board.matrix.to_numpy()
     model = dcc.NBCC().fit(
-        values - values.mean(axis=0) - values.mean(axis=1, keepdims=True) + values.mean()
-        if centred
-        else values
+        values - values.mean(axis=0) - values.mean(axis=1, keepdims=True) + values.mean() if centred else values
     )
     pairs = (model.row_labels_, board.row_labels), (model.column_labels_, board.column_labels)
-    return all(
-        ours.max() == truth.max() and adjusted_rand_score(ours, truth) >= 0.99 for ours, truth in pairs
-    )
+    return all(ours.max() == truth.max() and adjusted_rand_score(ours, truth) >= 0.99 for ours, truth in pairs)
 
 
 if __name__ == "__main__":

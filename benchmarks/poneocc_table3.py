@@ -30,8 +30,4 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with expression/{gasch,leukemia,cho}.tsv")
     data = parser.parse_args().data
-    print(
-        pd.DataFrame([line(data, name, level) for level in (None, 0.05) for name in PAPER]).to_string(
-            index=False
-        )
-    )
+    print(pd.DataFrame([line(data, name, level) for level in (None, 0.05) for name in PAPER]).to_string(index=False))

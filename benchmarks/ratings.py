@@ -18,11 +18,7 @@ def parse_arguments(description, parts):
 
 
 def movielens(folder):
-    return (
-        pd.read_csv(folder / "ml-100k.inter", sep="\t")
-        .iloc[:, :3]
-        .set_axis(["row", "column", "value"], axis=1)
-    )
+    return pd.read_csv(folder / "ml-100k.inter", sep="\t").iloc[:, :3].set_axis(["row", "column", "value"], axis=1)
 
 
 def movielens_features(folder):

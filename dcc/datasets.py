@@ -71,17 +71,13 @@ def make_planted(
     stride = height - round(row_overlap * height)
     columns_needed = width * (n_coclusters if row_overlap else 1)
     if (n_coclusters - 1) * stride + height > shape[0] or columns_needed > shape[1]:
-        raise InputError(
-            f"{n_coclusters} co-clusters of {height} x {width} do not fit in a matrix of {shape}."
-        )
+        raise InputError(f"{n_coclusters} co-clusters of {height} x {width} do not fit in a matrix of {shape}.")
     rng = np.random.default_rng(random_state)
     row_order, column_order = rng.permutation(shape[0]), rng.permutation(shape[1])
     coclusters = [
         PlantedCocluster(
             np.sort(row_order[number * stride :][:height]),
-            np.sort(
-                column_order[number * width :][:width] if row_overlap else rng.permutation(shape[1])[:width]
-            ),
+            np.sort(column_order[number * width :][:width] if row_overlap else rng.permutation(shape[1])[:width]),
             np.where(rng.permutation(height) < round(mirrored * height), -1, 1),
             rng.uniform(0.1, 0.9, width),
             rng.uniform(-0.1, 0.1, height),
@@ -199,9 +195,7 @@ class _Generated:
         start, stop, _ = rows.indices(self.shape[0])
         run = max(default_block_rows(self.shape[1]) // 16, 1)
         first = start - start % run
-        values = np.concatenate(
-            [self._run(top, min(run, self.shape[0] - top)) for top in range(first, stop, run)]
-        )
+        values = np.concatenate([self._run(top, min(run, self.shape[0] - top)) for top in range(first, stop, run)])
         return values[start - first : stop - first, columns]
 
     def _run(self, start: int, n_rows: int) -> np.ndarray:

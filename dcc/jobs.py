@@ -72,9 +72,7 @@ class Job:
             raise CancelledError(f"The job for {self._output} was cancelled. Submit it again to resume.")
         if status.is_input_error:
             raise InputError(status.error)
-        raise RuntimeError(
-            f"The job for {self._output} is {status.state}: {status.error}. Submit it again to resume."
-        )
+        raise RuntimeError(f"The job for {self._output} is {status.state}: {status.error}. Submit it again to resume.")
 
     def cancel(self, timeout: float | None = None) -> None:
         """Stop the job after its present step, and wait for that. Its checkpoint is kept."""
@@ -94,11 +92,7 @@ class Job:
             "fraction": f"{status.fraction:.0%}",
             "is_input_error": None,
         }
-        return (
-            pd.Series({name: str(value) for name, value in lines.items() if value})
-            .to_frame("dcc job")
-            .to_html()
-        )
+        return pd.Series({name: str(value) for name, value in lines.items() if value}).to_frame("dcc job").to_html()
 
     def _wait(self, timeout: float | None, progress: bool | None) -> Status:
         start = time.monotonic()
@@ -167,9 +161,7 @@ def submit(
         matrix = staged(matrix, job._folder / "input.zarr")
     assert matrix.location
     workers.check_visible(client, matrix.location, "Move the input to storage that the workers share.")
-    where = Where(
-        scratch=Location.of(scratch, storage_options) if scratch else job._folder, checkpoint=own_checkpoint
-    )
+    where = Where(scratch=Location.of(scratch, storage_options) if scratch else job._folder, checkpoint=own_checkpoint)
     task = client.submit(_Coordinator(clone(model), matrix, features, where, job._output), pure=False)
     client.publish_dataset(task, name=job._name, override=True)
     return job
@@ -191,9 +183,7 @@ class _Coordinator:
 
     __name__ = "dcc-job"
 
-    def __init__(
-        self, model: Model, matrix: Matrix, features: dict[str, Any], where: Where, output: Location
-    ) -> None:
+    def __init__(self, model: Model, matrix: Matrix, features: dict[str, Any], where: Where, output: Location) -> None:
         self.model, self.matrix, self.features, self.where = model, matrix, features, where
         self.job, self.status, self.last_poll = (
             Job(output, None),
@@ -218,9 +208,7 @@ class _Coordinator:
         job = self.job
         try:
             self._observe(Report("starting", 0.0, 0.0))
-            self.model._fit_matrix(
-                self.matrix, replace(self.where, client=client), self._observe, self.features
-            )
+            self.model._fit_matrix(self.matrix, replace(self.where, client=client), self._observe, self.features)
             self.model.save(job._output.url, overwrite=True, storage_options=job._output.options)
         except CancelledError:
             is_asked = (job._folder / "cancel").exists()

@@ -29,10 +29,6 @@ def check_number(name: str, value: Any, interval: str, required: bool = False) -
     low, high = map(float, interval[1:-1].split(","))
     if isinstance(value, Real) and not isinstance(value, bool):
         number = float(value)
-        if (
-            low < number < high
-            or (number, interval[0]) == (low, "[")
-            or (number, interval[-1]) == (high, "]")
-        ):
+        if low < number < high or (number, interval[0]) == (low, "[") or (number, interval[-1]) == (high, "]"):
             return
     raise InputError(f"{name} must be a number in {interval}, not {value!r}.")

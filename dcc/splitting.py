@@ -48,18 +48,14 @@ def holdout(
     for entries in map(observed_entries, matrix.with_zeros_bounded().blocks()):
         rows = entries.entry_rows()
         is_held = (
-            (rng.random(len(rows)) < fraction)
-            | is_cold_row[entries.start + rows]
-            | is_cold_column[entries.indices]
+            (rng.random(len(rows)) < fraction) | is_cold_row[entries.start + rows] | is_cold_column[entries.indices]
         )
         for (lengths, indices, values), kept in zip(parts, (~is_held, is_held), strict=True):
             lengths.extend(np.bincount(rows[kept], minlength=entries.shape[0]))
             indices.extend(entries.indices[kept])
             values.extend(entries.values[kept])
     train, test = (
-        SparseSource(
-            np.append(0, lengths.finish().cumsum()), indices.finish(), values.finish(), matrix.shape, np.nan
-        )
+        SparseSource(np.append(0, lengths.finish().cumsum()), indices.finish(), values.finish(), matrix.shape, np.nan)
         for lengths, indices, values in parts
     )
     split = replace(matrix, location=None, absent_stated=True, notes=())

@@ -11,9 +11,7 @@ from distributed import Security
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("certificates", type=Path, help="from make-certificates, on a shared file system")
-    parser.add_argument(
-        "--host", default="127.0.0.1", help="this machine's address on the compute nodes' network"
-    )
+    parser.add_argument("--host", default="127.0.0.1", help="this machine's address on the compute nodes' network")
     parser.add_argument("--jobs", type=int, default=4)
     parser.add_argument("--cores", type=int, default=8, help="per job, one worker process each")
     parser.add_argument("--memory", default="32GB", help="per job")

@@ -30,15 +30,11 @@ input_options = option_group(
     click.option("--header/--no-header", default=None, help="Whether the first row holds names."),
     click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
     click.option("--triplets/--no-triplets", default=None, help="Whether lines are (row, column, value)."),
-    click.option(
-        "--triplet-columns", nargs=3, metavar="ROW COLUMN VALUE", help="The headings of those three."
-    ),
+    click.option("--triplet-columns", nargs=3, metavar="ROW COLUMN VALUE", help="The headings of those three."),
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 cluster_options = option_group(
-    click.option(
-        "--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes."
-    ),
+    click.option("--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes."),
     click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster."),
     click.option("--threads", type=click.IntRange(1), help="Use this many threads. [default: one per core]"),
 )

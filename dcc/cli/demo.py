@@ -10,9 +10,7 @@ from dcc.cli.common import connected, show_fit
 
 
 @click.command()
-@click.option(
-    "--workers", type=click.IntRange(1), default=2, show_default=True, help="Worker processes to start."
-)
+@click.option("--workers", type=click.IntRange(1), default=2, show_default=True, help="Worker processes to start.")
 def demo(workers: int) -> None:
     """Plant co-clusters in a matrix, and find them again on a local cluster."""
     planted = dcc.datasets.make_planted(
@@ -22,9 +20,7 @@ def demo(workers: int) -> None:
         matrix = dcc.convert(planted.matrix, Path(folder, "planted.zarr"), block_rows=1000)
         click.echo(f"Wrote a noisy {matrix.shape[0]:,} x {matrix.shape[1]} matrix to Zarr, hiding:")
         for truth in planted.coclusters:
-            click.echo(
-                f"  {len(truth.rows):,} x {len(truth.columns)}, {(truth.signs < 0).sum()} rows mirrored"
-            )
+            click.echo(f"  {len(truth.rows):,} x {len(truth.columns)}, {(truth.signs < 0).sum()} rows mirrored")
         click.echo(f"\nFitting it on {workers} Dask workers. The first run also compiles the kernels.")
         with connected(workers, None, None) as executor:
             model = dcc.PONEOCC().fit(matrix, **executor)

@@ -21,9 +21,7 @@ from dcc.models import MODELS
 _model_options = option_group(
     click.option("--n-row-clusters", type=int, help="PONEOCC, LDCC: the grid's size."),
     click.option("--n-column-clusters", type=int, help="PONEOCC, LDCC: the grid's size."),
-    click.option(
-        "--measure", type=click.Choice(["correlation", "residue"]), help="PONEOCC: how fit is measured."
-    ),
+    click.option("--measure", type=click.Choice(["correlation", "residue"]), help="PONEOCC: how fit is measured."),
     click.option("--min-correlation", type=float, help="PONEOCC: a member's least correlation."),
     click.option("--max-residue", type=float, help="PONEOCC: a member's largest mean squared residue."),
     click.option("--min-rows", type=int, help="PONEOCC: the smallest co-cluster."),
@@ -56,9 +54,7 @@ _model_options = option_group(
 @click.command()
 @click.argument("source", metavar="INPUT")
 @click.option("-o", "--output", required=True, help="Where to save the fit, such as fit.zarr.")
-@click.option(
-    "--model", type=click.Choice(MODELS, case_sensitive=False), default="PONEOCC", show_default=True
-)
+@click.option("--model", type=click.Choice(MODELS, case_sensitive=False), default="PONEOCC", show_default=True)
 @overwrite_option
 @cluster_options
 @click.option("--checkpoint", help="Where to save progress. [default: OUTPUT.checkpoint, removed at the end]")
@@ -126,11 +122,7 @@ def _checkpoint(path: str, resume: bool, overwrite: bool) -> Any:
 
 def _estimator(name: str, options: dict[str, Any]) -> Any:
     if name == "Ensemble":
-        own = {
-            option: options.pop(option)
-            for option in ("n_runs", "consensus", "random_state")
-            if option in options
-        }
+        own = {option: options.pop(option) for option in ("n_runs", "consensus", "random_state") if option in options}
         return dcc.Ensemble(_estimator(options.pop("base", "NBCC"), options), **own)
     estimator = getattr(dcc, name)()
     for option in options.keys() - estimator.get_params().keys():

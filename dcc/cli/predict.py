@@ -12,9 +12,7 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
 @click.argument("fit")
 @click.argument("source", metavar="INPUT")
 @click.option("-o", "--output", help="Where to write. Tables go to standard output by default.")
-@click.option(
-    "--top", type=int, metavar="N", help="INPUT is a matrix: list each row's N best unseen columns."
-)
+@click.option("--top", type=int, metavar="N", help="INPUT is a matrix: list each row's N best unseen columns.")
 @click.option("--impute", is_flag=True, help="INPUT is a matrix: write it to Zarr with its gaps filled.")
 @click.option("--allow-unseen", is_flag=True, help="Accept pairs even if all their names are new.")
 @overwrite_option
@@ -50,8 +48,6 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
         pairs = {"rows": table.row, "columns": table.column, "allow_unseen": options["allow_unseen"]}
         table["prediction"] = model.predict(**pairs)
         if hasattr(model, "classes_"):
-            table[[f"p({value:g})" for value in model.classes_]] = model.predict_proba(
-                **pairs | {"allow_unseen": True}
-            )
+            table[[f"p({value:g})" for value in model.classes_]] = model.predict_proba(**pairs | {"allow_unseen": True})
         table["unseen"] = ~(table.row.isin(rows) & table.column.isin(columns))
         write_table(table, output, overwrite)

@@ -21,9 +21,7 @@ def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.Dat
     headings, *lines = _read_cells(path, options)
     index = _typed_like([headings[0], *(line[0] for line in lines)], names)
     if index[0] in names:
-        raise InputError(
-            f"{path} starts with the name {index[0]!r}. Add a header line that names the features."
-        )
+        raise InputError(f"{path} starts with the name {index[0]!r}. Add a header line that names the features.")
     table = pd.DataFrame([line[1:] for line in lines], index[1:].infer_objects(), headings[1:])
     return table.mask(table.map(is_missing)).apply(_numeric_if_possible)
 
@@ -36,15 +34,14 @@ def _numeric_if_possible(column: pd.Series) -> pd.Series:
         return pd.to_numeric(column.str.replace(find_decimal(cells), "."))
     except ValueError as error:
         raise InputError(
-            f"The feature {column.name!r} has unclear numbers: write them with a decimal point and no thousands separator."
+            f"The feature {column.name!r} has unclear numbers. Use decimal points, and no thousands separator."
         ) from error
 
 
 def with_names_like(matrix: Matrix, rows: pd.Index, columns: pd.Index) -> Matrix:
     pairs = (matrix.rows, rows), (matrix.columns, columns)
     ours, theirs = (
-        Names.of(_typed_like(own.index.tolist(), known)) if own.index.dtype.kind == "O" else own
-        for own, known in pairs
+        Names.of(_typed_like(own.index.tolist(), known)) if own.index.dtype.kind == "O" else own for own, known in pairs
     )
     return replace(matrix, rows=ours, columns=theirs)
 
@@ -87,20 +84,13 @@ def write_table(table: pd.DataFrame, output: str | None, overwrite: bool) -> Non
 def _read_cells(path: str, options: dict[str, Any]) -> list[list[str]]:
     location = Location.of(path)
     lines = list(read_lines(location, options.get("encoding")))
-    usable = (
-        mark for mark in SEPARATORS if lines and all(len(split(line.text, mark)) > 1 for line in lines[-20:])
-    )
+    usable = (mark for mark in SEPARATORS if lines and all(len(split(line.text, mark)) > 1 for line in lines[-20:]))
     separator = options.get("separator") or next(usable, ",")
     cells = {line.number: [cell.strip() for cell in split(line.text, separator)] for line in lines}
     # Title lines above the table have a single field.
     while len(cells) > 1 and sum(map(bool, cells[min(cells)])) < 2 and cells[min(cells)][0]:
         title = cells.pop(min(cells))
-        if (
-            len(title) == 1
-            and len(below := cells[min(cells)]) == 2
-            and is_number(below[1])
-            and not is_number(below[0])
-        ):
+        if len(title) == 1 and len(below := cells[min(cells)]) == 2 and is_number(below[1]) and not is_number(below[0]):
             cells = {0: title, **cells}
             break
     if not cells:

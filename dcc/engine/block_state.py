@@ -27,9 +27,7 @@ class BlockState:
 
     def only(self, name: str) -> "BlockState":
         """Let go of the other arrays, where they are held in memory."""
-        return BlockState(
-            tuple({name: slot[name]} if isinstance(slot, dict) else slot for slot in self.slots)
-        )
+        return BlockState(tuple({name: slot[name]} if isinstance(slot, dict) else slot for slot in self.slots))
 
     def generations(self) -> set[str]:
         return {slot.partition("/")[0] for slot in self.slots if isinstance(slot, str)}
@@ -48,9 +46,7 @@ class Shelf:
         if arrays is None or sum(array.nbytes for array in arrays.values()) <= self.inline_bytes:
             return arrays
         if not self.is_shared:
-            raise InputError(
-                f"This fit keeps state in {self.folder}, which not all workers see. {SCRATCH_ADVICE}"
-            )
+            raise InputError(f"This fit keeps state in {self.folder}, which not all workers see. {SCRATCH_ADVICE}")
         name = f"{'-'.join(map(str, stream))}/{block}.npz"
         with write_errors(self.folder):
             (self.folder / name).write_bytes(to_npz(arrays))

@@ -46,9 +46,7 @@ def read_manifest(folder: Location) -> dict[str, Any] | None:
         manifest = json.loads((folder / _MANIFEST).read_bytes())
         check_version(manifest, folder)
     except (json.JSONDecodeError, UnicodeError, KeyError) as error:
-        raise InputError(
-            f"The checkpoint {folder} is damaged ({error}). Delete it to start afresh."
-        ) from error
+        raise InputError(f"The checkpoint {folder} is damaged ({error}). Delete it to start afresh.") from error
     return manifest
 
 
@@ -66,9 +64,7 @@ def claim(folder: Location, identity: dict[str, Any], seed: int) -> int:
     for name, value in identity.items():
         if (theirs := manifest["identity"].get(name, value)) != value:
             reason = f"other {name}" if name in ("data", "features") else f"{name}={theirs!r}, not {value!r}"
-            raise InputError(
-                f"The checkpoint {folder} was made with {reason}. Delete it, or choose another path."
-            )
+            raise InputError(f"The checkpoint {folder} was made with {reason}. Delete it, or choose another path.")
     return manifest["seed"]
 
 

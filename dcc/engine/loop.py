@@ -36,9 +36,7 @@ History = dict[str, list[Any]]
 Observer = Callable[[Report], None]
 
 
-def run(
-    algorithm: Algorithm, session: Session, seed: int, observe: Observer, number: int = 0
-) -> tuple[Any, History]:
+def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, number: int = 0) -> tuple[Any, History]:
     """Run `algorithm` to its end, from its checkpoint if there is one. Returns its result and its history."""
     saver = Checkpointer(session.checkpoint, number) if session.checkpoint else None
     saved = saver.load() if saver else None
@@ -67,9 +65,7 @@ def run(
     except (KeyboardInterrupt, CancelledError):
         if saver:
             # The interruption may have come between a step's line of history and its state.
-            saver.save(
-                replace(now, history={name: lines[: now.iteration] for name, lines in now.history.items()})
-            )
+            saver.save(replace(now, history={name: lines[: now.iteration] for name, lines in now.history.items()}))
         raise
     return algorithm.finish(now.state, Engine(session, seed, (number, now.iteration + 1))), now.history
 

@@ -55,9 +55,7 @@ class Need:
         if isinstance(source, SparseSource):
             values = np.diff(source.indptr[:][matrix.bounds]).max()
         # Reading a block takes about three times its size.
-        block = (
-            values * (3 * source.dtype.itemsize + footprint.per_block_value) + rows * footprint.per_block_row
-        )
+        block = values * (3 * source.dtype.itemsize + footprint.per_block_value) + rows * footprint.per_block_row
         return cls(footprint, block, source.n_stored * footprint.per_cached_value, matrix.shape[0])
 
     def peak(self, worker_limit: int, threads: int = 1) -> Peak:
@@ -73,18 +71,14 @@ class Need:
         """Below this the fit is sure to fail; between this and `peak` it is worth trying."""
         own = self.footprint
         worker = threads * (self.block / 2 + 2 * own.statistics)
-        return Peak(
-            _IDLE_BYTES[1] + worker, _IDLE_BYTES[1] + self.n_rows * own.per_row / 3 + 2 * own.statistics
-        )
+        return Peak(_IDLE_BYTES[1] + worker, _IDLE_BYTES[1] + self.n_rows * own.per_row / 3 + 2 * own.statistics)
 
 
 def worker_resources(client: Any, n_threads: int) -> tuple[int, int]:
     """The smallest memory limit among the workers, and the most threads."""
     if client is None or not (threads := client.nthreads()):
         return memory_limit(), n_threads if client is None else 1
-    return min(client.run(memory_limit, on_error="ignore").values(), default=memory_limit()), max(
-        threads.values()
-    )
+    return min(client.run(memory_limit, on_error="ignore").values(), default=memory_limit()), max(threads.values())
 
 
 def check_fits(need: Need, worker_limit: int, threads: int) -> None:
@@ -92,9 +86,7 @@ def check_fits(need: Need, worker_limit: int, threads: int) -> None:
     if least.worker > worker_limit:
         is_wide = 2 * need.footprint.statistics > need.block / 2
         change = (
-            "fewer clusters or columns, or transpose the matrix"
-            if is_wide
-            else "a smaller block_rows (--block-rows)"
+            "fewer clusters or columns, or transpose the matrix" if is_wide else "a smaller block_rows (--block-rows)"
         )
         raise InputError(
             f"This fit needs at least {least.worker / 1e9:.2f} GB per worker, and has {worker_limit / 1e9:.2f} GB. "

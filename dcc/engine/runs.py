@@ -34,8 +34,7 @@ def run_several(
     # Sweeps of many blocks keep the executor busy; a second run fills the coordinator's pauses.
     with ThreadPoolExecutor(min(session.n_threads, n_runs if session.matrix.n_blocks == 1 else 2)) as pool:
         futures = [
-            pool.submit(run, algorithm, session, seed, partial(observe_run, number), number)
-            for number in range(n_runs)
+            pool.submit(run, algorithm, session, seed, partial(observe_run, number), number) for number in range(n_runs)
         ]
         try:
             return [future.result() for future in futures]

@@ -30,9 +30,7 @@ from dcc.storage.stores import write_errors
 class Executor(Protocol):
     inline_state_bytes: int
 
-    def run(
-        self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None
-    ) -> Partial: ...
+    def run(self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None) -> Partial: ...
 
     def close(self, fit_id: str) -> None: ...
 
@@ -104,9 +102,7 @@ class Engine:
         ]
         total = session.executor.run(sweep, assignments, finish)
         parts = [part for part in total.rows if part]
-        joined = {
-            name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())
-        }
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
         new_state = BlockState(tuple(total.block_states))
         self.written |= new_state.generations()
         return Swept(total.statistics, joined, new_state)
@@ -151,9 +147,7 @@ def open_session(
                 workers.check_visible(client, folder / "marker", SCRATCH_ADVICE)
                 matrix = staged(matrix, folder / "input.zarr")
             assert matrix.location
-            workers.check_visible(
-                client, matrix.location, "Move the input to storage that the workers share."
-            )
+            workers.check_visible(client, matrix.location, "Move the input to storage that the workers share.")
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
         shelf = Shelf((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
@@ -165,9 +159,7 @@ def chosen_client(client: Any, n_threads: int | None) -> Any:
         if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
             raise InputError(f"client must be a distributed.Client, not {type(client).__name__}.")
         if n_threads is not None:
-            raise InputError(
-                "Pass client or n_threads, not both: a cluster's workers bring their own threads."
-            )
+            raise InputError("Pass client or n_threads, not both: a cluster's workers bring their own threads.")
     elif n_threads is None and "distributed" in sys.modules:
         with suppress(ValueError):
             return sys.modules["distributed"].default_client()
@@ -176,7 +168,5 @@ def chosen_client(client: Any, n_threads: int | None) -> Any:
 
 def staged(matrix: Matrix, location: Location) -> Matrix:
     """The matrix, read from a copy at `location`."""
-    write_matrix(
-        replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1])), location, overwrite=True
-    )
+    write_matrix(replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1])), location, overwrite=True)
     return replace(matrix, source=read_store(location).source, location=location, write_id=None)

@@ -31,9 +31,7 @@ class Work:
 
     def rng(self) -> np.random.Generator:
         """This block's own random stream for this sweep."""
-        return np.random.default_rng(
-            np.random.SeedSequence(self.seed, spawn_key=(*self.stream, self.index + 1))
-        )
+        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(*self.stream, self.index + 1)))
 
 
 @dataclass(frozen=True)

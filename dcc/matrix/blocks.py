@@ -65,9 +65,7 @@ def float_type(dtype: Any) -> np.dtype:
     """The float type that holds values of `dtype`; kernels are compiled for these two only."""
     dtype = np.dtype(dtype)
     if dtype.kind not in "biuf":
-        raise InputError(
-            f"The matrix must hold real numbers, but its type is {dtype}. Convert it to numeric."
-        )
+        raise InputError(f"The matrix must hold real numbers, but its type is {dtype}. Convert it to numeric.")
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
 
 
@@ -96,9 +94,7 @@ def observed_entries(block: Block) -> SparseBlock:
     if isinstance(block, SparseBlock) and block.fill != 0:
         kept = ~np.isnan(block.values)
         indptr = np.append(0, np.cumsum(kept))[block.indptr]
-        return SparseBlock(
-            block.start, indptr, block.indices[kept], block.values[kept], block.n_columns, np.nan
-        )
+        return SparseBlock(block.start, indptr, block.indices[kept], block.values[kept], block.n_columns, np.nan)
     values = block.dense_rows(slice(0, block.shape[0]))
     kept = ~np.isnan(values)
     columns = np.broadcast_to(np.arange(block.shape[1], dtype=np.int32), values.shape)[kept]

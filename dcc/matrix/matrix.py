@@ -136,6 +136,4 @@ class Matrix:
             layout = f"sparse ({self.source.n_stored:,} entries, absent cells are {self.absent})"
         place = f", at {self.location}" if self.location else ""
         blocks = f"{self.n_blocks:,} block{'s' * (self.n_blocks > 1)}"
-        return (
-            f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}, {self.source.dtype}, {layout}, {blocks}{place}>"
-        )
+        return f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}, {self.source.dtype}, {layout}, {blocks}{place}>"

@@ -52,9 +52,7 @@ def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
         return np.arange(len(known))
     is_first = ~known.duplicated()
     if len(ambiguous := asked[asked.isin(known[~is_first])]):
-        raise InputError(
-            f"More than one {noun} is named {listed(ambiguous.unique())}. Look it up by position."
-        )
+        raise InputError(f"More than one {noun} is named {listed(ambiguous.unique())}. Look it up by position.")
     return np.append(np.flatnonzero(is_first), -1)[known[is_first].get_indexer(asked)]
 
 

@@ -126,9 +126,7 @@ def _read_object(X: Any) -> Matrix:
 
 def _with_absent(matrix: Matrix, absent: str) -> Matrix:
     if not isinstance(matrix.source, SparseSource):
-        raise InputError(
-            "absent= applies to sparse input only. In a dense matrix, mark missing cells with NaN."
-        )
+        raise InputError("absent= applies to sparse input only. In a dense matrix, mark missing cells with NaN.")
     source = replace(matrix.source, fill=0.0 if absent == "zero" else np.nan)
     return replace(matrix, source=source, absent_stated=True)
 
@@ -141,6 +139,4 @@ def _transposed(matrix: Matrix) -> Matrix:
         source = DenseSource(source.array.T)
     else:
         source = DenseSource(Relaid(source.array, (int(matrix.bounds[1]), matrix.shape[1]), transpose=True))
-    return replace(
-        matrix, source=source, rows=matrix.columns, columns=matrix.rows, location=None, block_rows=None
-    )
+    return replace(matrix, source=source, rows=matrix.columns, columns=matrix.rows, location=None, block_rows=None)

@@ -13,9 +13,7 @@ from dcc.storage import spill
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def sorted_into_rows(
-    batches: Callable[[], Iterator[Batch]], shape: tuple[int, int], dtype: np.dtype
-) -> SparseSource:
+def sorted_into_rows(batches: Callable[[], Iterator[Batch]], shape: tuple[int, int], dtype: np.dtype) -> SparseSource:
     """A counting sort, which goes through `batches()` twice."""
     indptr = np.zeros(shape[0] + 1, np.int64)
     for rows, _, _ in batches():

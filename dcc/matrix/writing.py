@@ -39,9 +39,7 @@ def _write_dense(group: Any, matrix: Matrix, array: Any, bar: tqdm) -> None:
     if isinstance(array, dask.array.Array):
         # Whoever computes a chunk writes it, so a cluster's array never passes through this process.
         aligned = array.rechunk((chunk_rows, -1))
-        aligned.map_blocks(_checked, stored.dtype, meta=np.empty((0, 0), stored.dtype)).store(
-            stored, lock=False
-        )
+        aligned.map_blocks(_checked, stored.dtype, meta=np.empty((0, 0), stored.dtype)).store(stored, lock=False)
         return
     for block in matrix.blocks():
         stored[block.start : block.start + block.shape[0]] = block.values

@@ -100,9 +100,7 @@ class Model(BaseEstimator, ABC):
         matrix = opening.open(X, storage_options=storage_options)
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
-        folders = (
-            None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint)
-        )
+        folders = (None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint))
         with progress_bar(type(self).__name__, progress) as show:
             self._fit_matrix(matrix, Where(client, n_threads, *folders), show, features)
         for message in self._warnings():
@@ -119,9 +117,7 @@ class Model(BaseEstimator, ABC):
             if where.checkpoint:
                 seed = checkpoints.claim(where.checkpoint, self._identity(session, features), seed)
                 if session.client and matrix.n_blocks > 1:
-                    workers.check_visible(
-                        session.client, where.checkpoint, "Choose storage that the workers share."
-                    )
+                    workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")
             result, history = self._compute(session, seed, observe, **features)
         matrix.check_unchanged()
         self._adopt(Fit(self._stored_options(), rows, columns, history_table(history), result))
@@ -147,9 +143,7 @@ class Model(BaseEstimator, ABC):
             "features": zlib.crc32(repr(sorted(tables.items())).encode()),
         }
 
-    def save(
-        self, path: PathLike, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None
-    ) -> None:
+    def save(self, path: PathLike, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None) -> None:
         """Store the fit as Zarr, for `dcc.load`. An existing one is replaced only with `overwrite=True`."""
         save_fit(Location.of(path, storage_options), type(self).__name__, self._fit, overwrite)
 
@@ -211,7 +205,8 @@ class Model(BaseEstimator, ABC):
             return f"{title}<p>Not fitted yet.</p>"
         table = self.summary()
         size = f"{self._fit.rows.size:,} x {self._fit.columns.size:,}"
-        return f"{title}<p>{len(table):,} co-clusters in {size}</p>{table.to_html(max_rows=12, float_format='{:.4g}'.format)}"
+        lines = table.to_html(max_rows=12, float_format="{:.4g}".format)
+        return f"{title}<p>{len(table):,} co-clusters in {size}</p>{lines}"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
@@ -221,9 +216,7 @@ class Model(BaseEstimator, ABC):
         check_integer("random_state", self.random_state, 0)
         check_integer("max_iter", self.max_iter, 1)
         self._check_options()
-        return int(
-            np.random.default_rng().integers(2**63) if self.random_state is None else self.random_state
-        )
+        return int(np.random.default_rng().integers(2**63) if self.random_state is None else self.random_state)
 
     def _stored_options(self) -> dict[str, Any]:
         return self.get_params(deep=False)

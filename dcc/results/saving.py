@@ -64,9 +64,7 @@ class SavedFit:
         try:
             return records.decode(self._group.attrs["fit"], self._read)
         except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(
-                f"{self._location} is damaged: its description is unreadable ({error})."
-            ) from error
+            raise InputError(f"{self._location} is damaged: its description is unreadable ({error}).") from error
 
     def _read(self, name: str) -> Any:
         stored = member(self._group, name, self._location)

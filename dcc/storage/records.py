@@ -62,10 +62,7 @@ def decode(node: Any, read_array: Callable[[str], Any]) -> Any:
         return float(node["float"])
     if "array" in node:
         return read_array(node["array"])
-    items = {
-        key: decode(value, read_array)
-        for key, value in node["fields" if "record" in node else "dict"].items()
-    }
+    items = {key: decode(value, read_array) for key, value in node["fields" if "record" in node else "dict"].items()}
     return _RECORDS[node["record"]](**items) if "record" in node else items
 
 

@@ -113,9 +113,7 @@ def check_output(location: Location, overwrite: bool) -> None:
     """Refuse now an output that would be refused after the work is done."""
     if location.exists() and (location.children() or not location.fs.isdir(location.url)):
         if not is_zarr(location):
-            raise InputError(
-                f"{location} exists and is not a Zarr store, so it is kept. Choose another path."
-            )
+            raise InputError(f"{location} exists and is not a Zarr store, so it is kept. Choose another path.")
         if not overwrite:
             raise InputError(f"{location} already exists. Pass overwrite=True (--overwrite) to replace it.")
     probe = location.temporary_sibling()
@@ -153,9 +151,7 @@ def new_store(location: Location, kind: str, overwrite: bool, **header: Any) -> 
             _publish(draft, location)
 
 
-def new_array(
-    group: Any, name: str, shape: tuple[int, ...], dtype: Any, chunk_rows: int | None = None
-) -> Any:
+def new_array(group: Any, name: str, shape: tuple[int, ...], dtype: Any, chunk_rows: int | None = None) -> Any:
     """An array chunked along its first axis only."""
     is_text = np.dtype(dtype).kind in "OUT"
     if chunk_rows is None:

@@ -13,9 +13,7 @@ from dcc.cli.main import main
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    dcc.datasets.make_planted().matrix.to_pandas().rename(index="g{}".format, columns="c{}".format).to_csv(
-        "m.csv"
-    )
+    dcc.datasets.make_planted().matrix.to_pandas().rename(index="g{}".format, columns="c{}".format).to_csv("m.csv")
     return lambda line: CliRunner().invoke(main, line, catch_exceptions=False)
 
 
@@ -56,9 +54,7 @@ def test_help_needs_no_heavy_import():
 
 def test_fit_with_features_then_predict(run):
     ratings = dcc.datasets.make_ratings((40, 20), density=0.5).matrix.to_pandas()
-    ratings = ratings.rename(index="u{}".format, columns="={}".format).rename_axis(
-        index="user", columns="item"
-    )
+    ratings = ratings.rename(index="u{}".format, columns="={}".format).rename_axis(index="user", columns="item")
     ratings.stack().dropna().rename("rating").to_csv("r.csv")
     Path("users.csv").write_text("user;age;city\nu1;20,5;Oslo\nu2;NA;Rome\nu3;44;Oslo\nu4;31;\nnew;30;Rome\n")
     Path("pairs.csv").write_text("user,item\nu1,=3\nnew,=3\nstranger,=4\n")

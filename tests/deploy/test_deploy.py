@@ -34,9 +34,7 @@ def test_composes_commands_fit_over_tls_and_refuse_strangers(certificates, tmp_p
         port = probe.getsockname()[1]
     address, settings = f"tls://127.0.0.1:{port}", COMPOSE["x-dask"]["environment"]
     tls = {
-        name: value.replace("/certificates", str(certificates))
-        for name, value in settings.items()
-        if "COMM" in name
+        name: value.replace("/certificates", str(certificates)) for name, value in settings.items() if "COMM" in name
     }
     environment = {**os.environ, **tls, "DASK_SCHEDULER_ADDRESS": address}
     matrix = dcc.convert(dcc.datasets.make_checkerboard((60, 20)).matrix, tmp_path / "m", block_rows=30)
@@ -48,9 +46,7 @@ def test_composes_commands_fit_over_tls_and_refuse_strangers(certificates, tmp_p
             )
             stack.callback(process.terminate)
         line = f"-m dcc fit m -o fit --model nbcc --max-iter 4 --scheduler {address}"
-        subprocess.run(
-            [sys.executable, *line.split()], env=environment, cwd=tmp_path, check=True, timeout=200
-        )
+        subprocess.run([sys.executable, *line.split()], env=environment, cwd=tmp_path, check=True, timeout=200)
         stranger = WithoutCertificate(tls_ca_file=str(certificates / "ca.pem"))
         for target, security in ((address, stranger), (address.replace("tls", "tcp"), None)):
             with pytest.raises(OSError, match=r"[Tt]imed out|[Ss]tream is closed|SSL|handshake|reset"):
@@ -72,9 +68,7 @@ def test_compose_is_valid_and_publishes_on_loopback_only():
     command = ["docker-compose", "-f", ROOT / "deploy/compose.yaml", "config"]
     environment = {**os.environ, "DCC_UID": "1000", "S3_SECRET": "s", "JUPYTER_TOKEN": "t"}
     services = yaml.safe_load(subprocess.check_output(command, env=environment))["services"]
-    assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {
-        "127.0.0.1"
-    }
+    assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
     assert subprocess.run(command, env={**environment, "JUPYTER_TOKEN": ""}, capture_output=True).returncode
 
 
@@ -82,9 +76,7 @@ def test_kubernetes_parts_are_valid():
     cluster, settings = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
     scheduler, worker = cluster["spec"]["scheduler"], cluster["spec"]["worker"]
     parts = [("Pod", scheduler["spec"]), ("Pod", worker["spec"]), ("Service", scheduler["service"])]
-    resources = [
-        {"apiVersion": "v1", "kind": kind, "metadata": {"name": "dcc"}, "spec": spec} for kind, spec in parts
-    ]
+    resources = [{"apiVersion": "v1", "kind": kind, "metadata": {"name": "dcc"}, "spec": spec} for kind, spec in parts]
     for resource in (settings, *resources):
         kubernetes_validate.validate(resource, kubernetes_validate.latest_version(), strict=True)
     assert settings["data"].items() <= COMPOSE["x-dask"]["environment"].items()

@@ -9,9 +9,7 @@ import dcc
 from dcc.engine.cluster import ClusterExecutor
 from tests.comparing import assert_identical
 
-pytestmark = pytest.mark.skipif(
-    "DCC_TEST_S3" not in os.environ, reason="needs the S3 server that .ci/run starts"
-)
+pytestmark = pytest.mark.skipif("DCC_TEST_S3" not in os.environ, reason="needs the S3 server that .ci/run starts")
 SECRET = "secret-of-the-test-server"
 
 
@@ -30,9 +28,7 @@ def test_fits_from_and_to_s3_without_storing_credentials(cluster, monkeypatch):
     fitted = clone(expected).fit(f"{bucket}/m.zarr", client=cluster, checkpoint=f"{bucket}/c", **remote)
     assert_identical(fitted, expected)
     dcc.NBCC(max_iter=2).fit(ratings).save(f"{bucket}/fit.zarr", **remote)
-    dcc.submit(
-        expected, f"{bucket}/m.zarr", output=f"{bucket}/fit.zarr", client=cluster, overwrite=True, **remote
-    )
+    dcc.submit(expected, f"{bucket}/m.zarr", output=f"{bucket}/fit.zarr", client=cluster, overwrite=True, **remote)
     assert_identical(dcc.attach(f"{bucket}/fit.zarr", client=cluster, **remote).result(timeout=120), expected)
     fs.invalidate_cache()
     assert not any(SECRET.encode() in content for content in fs.cat(fs.find(bucket)).values())

@@ -66,9 +66,7 @@ def coordinator_process(client):
     """Of the worker on which a job's task runs."""
 
     def find(dask_scheduler):
-        return next(
-            task.processing_on.address for key, task in dask_scheduler.tasks.items() if "dcc-job" in str(key)
-        )
+        return next(task.processing_on.address for key, task in dask_scheduler.tasks.items() if "dcc-job" in str(key))
 
     return client.run(os.getpid)[client.run_on_scheduler(find)]
 
@@ -136,9 +134,7 @@ def test_a_job_outlives_its_submitter_beside_another_job(case, cluster, tmp_path
     expected, matrix, _ = case
     expected.save(tmp_path / "reference")
     paths = [tmp_path / name for name in ("m.zarr", "fit", "reference")]
-    endless = dcc.submit(
-        dcc.NBCC(max_iter=10**6), matrix.to_numpy(), output=tmp_path / "endless", client=cluster
-    )
+    endless = dcc.submit(dcc.NBCC(max_iter=10**6), matrix.to_numpy(), output=tmp_path / "endless", client=cluster)
     subprocess.run([sys.executable, "-c", SUBMIT, cluster.scheduler.address, *paths], check=True)
     assert_identical(dcc.attach(tmp_path / "fit", client=cluster).result(timeout=120), expected)
     assert "running" in endless._repr_html_()

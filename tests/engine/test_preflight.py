@@ -62,20 +62,14 @@ def test_tasks_and_bytes_per_sweep_do_not_grow(cluster, monkeypatch):
     from dcc.engine.cluster import _Sealed
 
     sent, steps, seal = [], [], _Sealed.__init__
-    monkeypatch.setattr(
-        _Sealed, "__init__", lambda self, value: seal(self, value) or sent.append(len(self.content))
-    )
+    monkeypatch.setattr(_Sealed, "__init__", lambda self, value: seal(self, value) or sent.append(len(self.content)))
 
     def observe(report):
-        steps.append(
-            (len(sent), sum(sent), cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
-        )
+        steps.append((len(sent), sum(sent), cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))))
         sent.clear()
 
     with get_task_stream(cluster) as stream:
-        dcc.LDCC(max_iter=20, burn_in=0)._fit_matrix(
-            dcc.open(VALUES, block_rows=10), Where(cluster), observe, {}
-        )
+        dcc.LDCC(max_iter=20, burn_in=0)._fit_matrix(dcc.open(VALUES, block_rows=10), Where(cluster), observe, {})
     counts, sizes, held = np.transpose(steps[1:])
     returned = [task["nbytes"] for task in stream.data if "gibbs" in str(task["key"])]
     assert np.ptp(counts) == np.ptp(sizes) == np.ptp(returned) == 0
@@ -86,7 +80,4 @@ def test_notebook_displays_escape_names_and_hide_credentials():
     frame = dcc.open(VALUES).to_pandas().rename(index={0: "<script>"})
     assert "&lt;script&gt;" in dcc.open(frame)._repr_html_()
     assert "co-clusters in 40 x 10" in dcc.NBCC(max_iter=4).fit(frame)._repr_mimebundle_()["text/html"]
-    assert (
-        repr(Location.of("sftp://me:hunter2@host/m?token=hunter2", {"password": "hunter2"}))
-        == "sftp://host/m"
-    )
+    assert repr(Location.of("sftp://me:hunter2@host/m?token=hunter2", {"password": "hunter2"})) == "sftp://host/m"

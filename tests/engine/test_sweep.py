@@ -15,9 +15,7 @@ VALUES = np.random.default_rng(0).normal(size=(101, 4)) * 10.0 ** np.arange(101)
 
 def random_walk(work):
     position = work.block_state.get("position", 0) + work.rng().random(work.block.shape[0])
-    return Outcome(
-        (work.block.values.T * position).sum(axis=1), {"position": position}, {"position": position}
-    )
+    return Outcome((work.block.values.T * position).sum(axis=1), {"position": position}, {"position": position})
 
 
 class Walk:

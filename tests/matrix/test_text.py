@@ -45,9 +45,7 @@ def test_tables_as_people_save_them_read_the_same(tmp_path, text):
 def test_compression_encodings_and_text_columns(tmp_path):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     pd.testing.assert_frame_equal(dcc.open(tmp_path / "t.csv.gz").to_pandas(), EXPECTED)
-    pd.testing.assert_frame_equal(
-        read(tmp_path, CLEAN.encode("utf-16"), encoding="utf-16").to_pandas(), EXPECTED
-    )
+    pd.testing.assert_frame_equal(read(tmp_path, CLEAN.encode("utf-16"), encoding="utf-16").to_pandas(), EXPECTED)
     matrix = read(tmp_path, "id,x,tissue,y\n1,0.5,liver,2\n2,3,lung,4\n")
     assert (matrix.row_names.tolist(), matrix.column_names.tolist()) == (["1", "2"], ["x", "y"])
     assert "tissue" in matrix.notes[0]

@@ -46,9 +46,7 @@ def test_predicts_held_out_ratings_and_the_same_after_reloading(model, tmp_path,
     truth = RATINGS.means[RATINGS.row_labels[rows], RATINGS.column_labels[columns]]
     assert model.perplexity(TEST) == pytest.approx(perplexity)
     assert np.abs(chances @ model.classes_ - truth).mean() < 0.25
-    np.testing.assert_allclose(
-        model.predict(FRAME.index[rows], FRAME.columns[columns]), chances @ model.classes_, 1e-5
-    )
+    np.testing.assert_allclose(model.predict(FRAME.index[rows], FRAME.columns[columns]), chances @ model.classes_, 1e-5)
     model.save(tmp_path / "fit")
     monkeypatch.setattr("dcc.results.saving._LAZY_BYTES", 0)
     for copy in (dcc.load(tmp_path / "fit"), pickle.loads(pickle.dumps(model))):
@@ -90,8 +88,7 @@ def test_nbcc_recovers_a_checkerboard_with_intervals_that_cover_it(missing):
     assert (np.diff(np.bincount(model.row_labels_)) <= 0).all()
     table = model.summary(level=0.9999)
     truth = [
-        board.means[board.row_labels[one.rows[0]], board.column_labels[one.columns[0]]]
-        for one in model.coclusters_
+        board.means[board.row_labels[one.rows[0]], board.column_labels[one.columns[0]]] for one in model.coclusters_
     ]
     assert ((table.lower < truth) & (truth < table.upper) & (table.upper - table.lower < 0.2)).all()
 

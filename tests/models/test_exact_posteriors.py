@@ -27,9 +27,7 @@ pytestmark = pytest.mark.slow
 def test_nbcc(values, likelihood, block_rows, discount, feature):
     model = dcc.NBCC(likelihood=likelihood, concentration=0.8, discount=discount, **LENGTH)
     features = feature and pd.DataFrame({"kind": feature})
-    result = model.fit(
-        dcc.open(values, block_rows=block_rows), row_features=features, n_threads=1
-    )._fit.result
+    result = model.fit(dcc.open(values, block_rows=block_rows), row_features=features, n_threads=1)._fit.result
     chains = (map(canonical, axis.members.T) for axis in (result.posterior.rows, result.posterior.columns))
     visited = list(zip(*chains, strict=True))
 
@@ -37,12 +35,8 @@ def test_nbcc(values, likelihood, block_rows, discount, feature):
         total = restaurant(rows, 0.8, discount) + restaurant(columns, 0.8, discount)
         for k in set(rows):
             inside = np.equal(rows, k)
-            total += sum(
-                block_evidence(result.family, values[inside][:, np.equal(columns, m)]) for m in set(columns)
-            )
-            total += (
-                urn(np.array(feature)[inside], result.rows.features.each[0].family.prior) if feature else 0
-            )
+            total += sum(block_evidence(result.family, values[inside][:, np.equal(columns, m)]) for m in set(columns))
+            total += urn(np.array(feature)[inside], result.rows.features.each[0].family.prior) if feature else 0
         return total
 
     states = list(product(*map(partitions, values.shape)))
@@ -59,11 +53,7 @@ def test_nbcc(values, likelihood, block_rows, discount, feature):
     ],
 )
 def test_ldcc(inference, block_rows, likelihood):
-    values = (
-        np.array([[1.0, 1.0], [0.0, 1.0]])
-        if likelihood == "bernoulli"
-        else np.array([[0.1, 0.3], [1.5, 0.9]])
-    )
+    values = np.array([[1.0, 1.0], [0.0, 1.0]]) if likelihood == "bernoulli" else np.array([[0.1, 0.3], [1.5, 0.9]])
     sizes = {"n_row_clusters": 2, "n_column_clusters": 2}
     model = dcc.LDCC(
         inference=inference, likelihood=likelihood, concentration=0.4, **sizes, burn_in=20, n_samples=10_000
@@ -80,12 +70,8 @@ def test_ldcc(inference, block_rows, likelihood):
         weights = defaultdict(float)
         for first, second in product(np.reshape(list(product([0, 1], repeat=4)), (-1, 2, 2)), repeat=2):
             total = sum(urn(labels, [concentration] * 2) for labels in (*first, *second.T))
-            total += sum(
-                block_evidence(result.family, values[2 * first + second == block]) for block in range(4)
-            )
-            weights[outline(np.bincount((2 * first + second).ravel(), minlength=4).reshape(2, 2))] += np.exp(
-                total
-            )
+            total += sum(block_evidence(result.family, values[2 * first + second == block]) for block in range(4))
+            weights[outline(np.bincount((2 * first + second).ravel(), minlength=4).reshape(2, 2))] += np.exp(total)
         return {state: np.log(weight) for state, weight in weights.items()}
 
     visited = [outline(counts) for counts in occupancy.astype(int)]

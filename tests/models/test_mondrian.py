@@ -33,9 +33,7 @@ def tiling_prior(n_bins, budget):
         found = defaultdict(float, {frozenset([box]): uncut})
         for low, high in sides:
             for (one, first), (other, second) in product(tilings(low).items(), tilings(high).items()):
-                found[one | other] += (
-                    uncut * cumulative_trapezoid(first * second / uncut, left, initial=0) / n_bins
-                )
+                found[one | other] += uncut * cumulative_trapezoid(first * second / uncut, left, initial=0) / n_bins
         return found
 
     return {boxes: chances[-1] for boxes, chances in tilings((0, n_bins, 0, n_bins)).items()}
@@ -70,9 +68,7 @@ def test_the_chain_matches_the_summed_posterior(block_rows):
     )
     with open_session(dcc.open(values, block_rows=block_rows), n_threads=1) as session:
         data = model._data(session)
-        chain, history = run(
-            replace(model._chain(data), n_bins=2, most_clusters=2), session, 0, lambda report: None
-        )
+        chain, history = run(replace(model._chain(data), n_bins=2, most_clusters=2), session, 0, lambda report: None)
     labels = (map(canonical, axis.members.T) for axis in (chain.posterior.rows, chain.posterior.columns))
     visited = list(zip(*labels, history["n_blocks"][10:], strict=True))
 
@@ -80,13 +76,9 @@ def test_the_chain_matches_the_summed_posterior(block_rows):
         weights = defaultdict(float)
         for (boxes, prior), bins in product(tiling_prior(2, budget).items(), product([0, 1], repeat=5)):
             rows, columns = np.array(bins[:3]), np.array(bins[3:])
-            cells = (
-                values[(a <= rows) & (rows < b)][:, (c <= columns) & (columns < d)] for a, b, c, d in boxes
-            )
+            cells = (values[(a <= rows) & (rows < b)][:, (c <= columns) & (columns < d)] for a, b, c, d in boxes)
             fit = sum(block_evidence(data.survey.family, own) for own in cells)
-            weights[grid_labels(boxes, 0, rows), grid_labels(boxes, 1, columns), len(boxes)] += (
-                prior * np.exp(fit)
-            )
+            weights[grid_labels(boxes, 0, rows), grid_labels(boxes, 1, columns), len(boxes)] += prior * np.exp(fit)
         return logs(weights)
 
     assert distance(visited, posterior(1.5)) < 0.055
@@ -117,16 +109,11 @@ def test_the_consensus_matches_the_summed_posterior(is_mondrian):
     def evidence(own, labels):
         fits = np.where(own.labels < 0, np.nan, own.labels).T
         return sum(
-            urn(fit[np.equal(labels, k)], [own.prior] * (2 if 1 in fit else 1))
-            for fit in fits
-            for k in set(labels)
+            urn(fit[np.equal(labels, k)], [own.prior] * (2 if 1 in fit else 1)) for fit in fits for k in set(labels)
         )
 
     assert (
-        distance(
-            visited, {state: log + sum(map(evidence, votes, state)) for state, log in logs(prior).items()}
-        )
-        < 0.05
+        distance(visited, {state: log + sum(map(evidence, votes, state)) for state, log in logs(prior).items()}) < 0.05
     )
     assert distance(visited, logs(prior)) > 0.15
 
@@ -148,8 +135,6 @@ def test_finds_nested_blocks_and_orders_them(model, tmp_path):
         assert sorted(model.column_order_[leaf.column_start : leaf.column_stop]) == found.columns.tolist()
         cells[np.ix_(found.rows, found.columns)] = leaf.cocluster
     assert (
-        adjusted_rand_score(
-            cells.ravel(), truth.means[truth.row_labels][:, truth.column_labels].ravel().astype(int)
-        )
+        adjusted_rand_score(cells.ravel(), truth.means[truth.row_labels][:, truth.column_labels].ravel().astype(int))
         > 0.98
     )

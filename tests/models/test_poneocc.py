@@ -44,10 +44,13 @@ def test_finds_the_papers_case_with_true_scores_and_a_rising_objective(measure, 
         assert found.coherence == pytest.approx(naive.coherence(*members), abs=0.02 if case else 1e-6)
 
 
-@both_measures
-def test_finds_a_block_in_a_tiny_matrix(measure):
-    planted = make_planted((10, 10), n_coclusters=1, cocluster_shape=(5, 5))
-    assert recovery(dcc.PONEOCC(measure=measure).fit(planted.matrix).coclusters_, planted.coclusters) >= 0.8
+# Scaling a row by the range of only ten values distorts a shifted pattern, which costs the residue measure.
+@pytest.mark.parametrize(("measure", "least"), [("correlation", 0.99), ("residue", 0.75)])
+@pytest.mark.filterwarnings("ignore:No significant")
+def test_finds_a_block_in_a_tiny_matrix(measure, least):
+    cases = [make_planted((10, 10), n_coclusters=1, cocluster_shape=(5, 5), random_state=seed) for seed in range(10)]
+    found = [dcc.PONEOCC(measure=measure).fit(case.matrix).coclusters_ for case in cases]
+    assert np.mean([recovery(own, case.coclusters) for own, case in zip(found, cases, strict=True)]) >= least
 
 
 def test_a_strong_profile_does_not_draw_in_quiet_columns():
@@ -59,10 +62,7 @@ def test_a_strong_profile_does_not_draw_in_quiet_columns():
 
 def test_the_grid_alone_finds_large_blocks_and_probes_find_small_ones():
     large = make_planted(noise=0.1)
-    assert (
-        recovery(dcc.PONEOCC(measure="residue", effort=0).fit(large.matrix).coclusters_, large.coclusters)
-        > 0.95
-    )
+    assert recovery(dcc.PONEOCC(measure="residue", effort=0).fit(large.matrix).coclusters_, large.coclusters) > 0.95
     small = make_planted((2000, 200), n_coclusters=5, cocluster_shape=(100, 25), noise=0.05)
     assert recovery(dcc.PONEOCC().fit(small.matrix).coclusters_, small.coclusters) > 0.95
 
@@ -151,11 +151,7 @@ def test_unusable_matrices_are_refused(values, message):
 
 
 def test_names_survive_saving_and_pickling(tmp_path):
-    frame = (
-        make_planted(mirrored=0.3)
-        .matrix.to_pandas()
-        .rename(index="gene {}".format, columns=lambda j: 1900 + j)
-    )
+    frame = make_planted(mirrored=0.3).matrix.to_pandas().rename(index="gene {}".format, columns=lambda j: 1900 + j)
     model = dcc.PONEOCC()
     with pytest.raises(NotFittedError):
         model.summary()

@@ -42,7 +42,9 @@ def test_matrices_fits_and_checkpoints_open(archive, tmp_path):
     for name, expected in json.loads((tmp_path / "figures.json").read_text()).items():
         assert figures((dcc.load if name in FITS else dcc.open)(tmp_path / name)) == pytest.approx(expected)
     for name, (model, source) in FITS.items():
-        resumed = clone(model).fit(tmp_path / source, checkpoint=tmp_path / f"{name}.checkpoint", **FEATURES.get(name, {}))
+        resumed = clone(model).fit(
+            tmp_path / source, checkpoint=tmp_path / f"{name}.checkpoint", **FEATURES.get(name, {})
+        )
         assert resumed.history_.objective[0] == dcc.load(tmp_path / name).history_.objective[0]
 
 
@@ -65,7 +67,9 @@ def write_archive(folder):
         with suppress(CancelledError):
             where = Where(n_threads=1, checkpoint=Location.of(folder / f"{name}.checkpoint"))
             clone(model)._fit_matrix(stored[source], where, stop, FEATURES.get(name, {}))
-    (folder / "figures.json").write_text(json.dumps({name: figures(one) for name, one in stored.items()}, default=float))
+    (folder / "figures.json").write_text(
+        json.dumps({name: figures(one) for name, one in stored.items()}, default=float)
+    )
     shutil.make_archive(str(HERE / f"format-{FORMAT_VERSION}"), "xztar", folder)
 
 

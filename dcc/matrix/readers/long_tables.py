@@ -30,9 +30,7 @@ _HEADINGS = [
 ]
 
 
-def find_roles(
-    headings: Sequence[Any], columns: list[list[str]], triplets: Any, is_bare: bool
-) -> Roles | None:
+def find_roles(headings: Sequence[Any], columns: list[list[str]], triplets: Any, is_bare: bool) -> Roles | None:
     """Which columns hold the row, the column and the value. None for a matrix.
 
     `columns` are samples, as text. Unless the table `is_bare` of row names, only its headings can tell.
@@ -40,14 +38,8 @@ def find_roles(
     if triplets is False:
         return None
     if triplets is not None and triplets is not True:
-        if (
-            np.shape(triplets) != (3,)
-            or len(set(triplets)) < 3
-            or any(name not in headings for name in triplets)
-        ):
-            raise InputError(
-                f"triplets must name three of the columns ({listed(list(headings))}), not {triplets!r}."
-            )
+        if np.shape(triplets) != (3,) or len(set(triplets)) < 3 or any(name not in headings for name in triplets):
+            raise InputError(f"triplets must name three of the columns ({listed(list(headings))}), not {triplets!r}.")
         return _roles([list(headings).index(name) for name in triplets])
     named = roles_by_heading(headings)
     if None not in named and (triplets or len(columns) <= MOST_FIELDS):
@@ -68,9 +60,7 @@ def find_roles(
 
 def _has_repeated_ids(columns: list[list[str]], named: list[int | None]) -> bool:
     """Whether two columns besides the value's could be names, and one of those repeats a name."""
-    ids = [
-        column for position, column in enumerate(columns) if position != named[2] and _could_be_names(column)
-    ]
+    ids = [column for position, column in enumerate(columns) if position != named[2] and _could_be_names(column)]
     return len(ids) >= 2 and any(len(set(column)) < len(column) for column in ids[:2])
 
 
@@ -80,9 +70,7 @@ def _could_be_names(column: list[str]) -> bool:
 
 def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
     """The one column, if any, whose heading suggests the row, the column, and the value."""
-    matches = [
-        [n for n, heading in enumerate(headings) if pattern.fullmatch(str(heading))] for pattern in _HEADINGS
-    ]
+    matches = [[n for n, heading in enumerate(headings) if pattern.fullmatch(str(heading))] for pattern in _HEADINGS]
     return [found[0] if len(found) == 1 else None for found in matches]
 
 
@@ -91,12 +79,8 @@ def _roles(positions: list[Any]) -> Roles:
 
 
 def _looks_like_triplets(columns: list[list[str]]) -> bool:
-    is_timed = len(columns) == 4 and all(
-        re.fullmatch(r"\d{9,13}|\d{4}-\d\d-\d\d.*", cell) for cell in columns[3]
-    )
-    if not (len(columns) == 3 or is_timed) or not all(
-        is_number(cell) or is_missing(cell) for cell in columns[2]
-    ):
+    is_timed = len(columns) == 4 and all(re.fullmatch(r"\d{9,13}|\d{4}-\d\d-\d\d.*", cell) for cell in columns[3])
+    if not (len(columns) == 3 or is_timed) or not all(is_number(cell) or is_missing(cell) for cell in columns[2]):
         return False
     if not all(map(_could_be_names, columns[:2])):
         return False
@@ -113,11 +97,7 @@ def _looks_like_triplets(columns: list[list[str]]) -> bool:
 def flattened(frame: Any) -> Any:
     """One column of values under two levels of names is triplets too."""
     if isinstance(frame, pd.Series | pd.DataFrame) and frame.index.nlevels == 2 and frame.size == len(frame):
-        return (
-            pd.DataFrame(frame)
-            .reset_index(allow_duplicates=True)
-            .set_axis(["row", "column", "value"], axis=1)
-        )
+        return pd.DataFrame(frame).reset_index(allow_duplicates=True).set_axis(["row", "column", "value"], axis=1)
     return frame
 
 
@@ -184,9 +164,5 @@ def read_entries(batches: Iterable[tuple[pd.Series, pd.Series, np.ndarray]]) -> 
     try:
         source = sorted_into_rows(numbered, (len(row_index), len(column_index)), values.dtype)
     except RepeatedCellError as error:
-        raise RepeatedCellError(
-            row_index.tolist()[error.args[0]], column_index.tolist()[error.args[1]]
-        ) from None
-    return Matrix(
-        replace(source, fill=np.nan), Names.of(row_index), Names.of(column_index), absent_stated=True
-    )
+        raise RepeatedCellError(row_index.tolist()[error.args[0]], column_index.tolist()[error.args[1]]) from None
+    return Matrix(replace(source, fill=np.nan), Names.of(row_index), Names.of(column_index), absent_stated=True)

@@ -22,9 +22,7 @@ def read_array(values: Any) -> Matrix:
     except ValueError as error:
         raise InputError("The rows of the matrix differ in length. Mark missing cells with NaN.") from error
     if array.ndim == 0 and array.dtype.kind == "O":
-        raise InputError(
-            f"Cannot read a matrix from {type(values).__name__}. Pass a path, an array or a DataFrame."
-        )
+        raise InputError(f"Cannot read a matrix from {type(values).__name__}. Pass a path, an array or a DataFrame.")
     check_shape(array.shape)
     if array.dtype.kind == "O":
         return read_frame(pd.DataFrame(array))
@@ -100,7 +98,6 @@ def _numeric(frame: pd.DataFrame) -> pd.DataFrame:
     ]
     if others:
         raise InputError(
-            f"These columns are not numeric: {listed(others)}. Drop them, or move names to the index "
-            "with set_index."
+            f"These columns are not numeric: {listed(others)}. Drop them, or move names to the index with set_index."
         )
     return frame.astype("Float64") if any(frame.dtypes == "O") else frame

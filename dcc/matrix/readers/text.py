@@ -49,11 +49,7 @@ def _take_sample(lines: Iterable[Line]) -> list[Line]:
 def _read_triplets(lines: Iterable[Line], layout: Layout) -> Matrix:
     def names(rows: Rows, role: int) -> pd.Series:
         assert layout.roles
-        return (
-            pyarrow.compute.utf8_trim_whitespace(rows.texts[layout.roles[role]])
-            .dictionary_encode()
-            .to_pandas()
-        )
+        return pyarrow.compute.utf8_trim_whitespace(rows.texts[layout.roles[role]]).dictionary_encode().to_pandas()
 
     return read_entries((names(rows, 0), names(rows, 1), rows.values) for rows in parse_rows(lines, layout))
 

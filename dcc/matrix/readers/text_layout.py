@@ -57,9 +57,7 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         raise InputError("no column is numeric. Check the file, or name its separator with separator=.")
 
     # R leaves out the heading above the row names.
-    is_short = len(first) == width - 1 or (
-        len(first) == width and first[0] != "" and _is_shifted(first, body)
-    )
+    is_short = len(first) == width - 1 or (len(first) == width and first[0] != "" and _is_shifted(first, body))
     first = ([""] * is_short + first + [""] * width)[:width]
     has_header = options.header
     if has_header is None:
@@ -74,9 +72,7 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     roles = find_roles(headings, columns, triplets, is_bare)
     has_names = options.row_names
     if has_names is None:
-        has_names = not roles and (
-            0 in text_columns or _is_numbered(first[0] if has_header else None, columns)
-        )
+        has_names = not roles and (0 in text_columns or _is_numbered(first[0] if has_header else None, columns))
 
     text_columns = [position for position in text_columns if position >= has_names]
     value_columns = [roles[2]] if roles else sorted(set(range(has_names, width)) - set(text_columns))
@@ -145,11 +141,7 @@ def _is_header(first: list[str], body: list[list[str]], text_columns: list[int],
         return not any(map(is_number, cells))
     if sum(map(is_text, cells)) >= max(sum(map(is_number, cells)), 1) or _NAME_HEADING.fullmatch(first[0]):
         return True
-    if (
-        first[0] == ""
-        and all(row[0] for row in body)
-        and (0 in text_columns or _are_ids([r[0] for r in body]))
-    ):
+    if first[0] == "" and all(row[0] for row in body) and (0 in text_columns or _are_ids([r[0] for r in body])):
         return True
     if any(map(is_text, cells)):
         if is_text(first[0]) and 0 not in text_columns and _are_ids(cells[1:]):

@@ -14,9 +14,7 @@ from dcc.errors import InputError
 from dcc.storage.location import Location
 
 WHITESPACE = " "
-MISSING_SPELLINGS = frozenset(
-    {"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", "-", "."}
-)
+MISSING_SPELLINGS = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", "-", "."})
 SEPARATORS = ("\t", ";", "::", ",", "|", WHITESPACE)
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
 _OPEN_QUOTE = re.compile(r'(^|[,;|\t ])"([^"]|"")*$')
@@ -42,12 +40,7 @@ def read_lines(location: Location, encoding: str | None) -> Iterator[Line]:
             numbered = enumerate(file, start=1)
             for number, text in numbered:
                 # A quoted cell may hold line breaks.
-                while (
-                    '"' in text
-                    and text.count('"') % 2
-                    and _OPEN_QUOTE.search(text)
-                    and len(text) < _LONGEST_CELL
-                ):
+                while '"' in text and text.count('"') % 2 and _OPEN_QUOTE.search(text) and len(text) < _LONGEST_CELL:
                     if not (rest := next(numbered, (0, ""))[1]):
                         break
                     text = text.rstrip("\n") + " " + rest

@@ -41,9 +41,7 @@ def parse_rows(lines: Iterable[Line], layout: Layout) -> Iterator[Rows]:
 
 def _parse(batch: list[Line], layout: Layout) -> Rows:
     try:
-        rows = _parse_regular(
-            "\n".join(line.text for line in batch), layout.separator, layout.decimal, layout
-        )
+        rows = _parse_regular("\n".join(line.text for line in batch), layout.separator, layout.decimal, layout)
         if len(rows.values) == len(batch):
             return rows
     except pa.ArrowInvalid:
@@ -69,9 +67,7 @@ def _parse_regular(text: str, separator: str, decimal: str, layout: Layout) -> R
         pyarrow.csv.ConvertOptions(column_types=types, null_values=_NULLS, decimal_point=decimal),
     )
     values = np.array([table.column(position).to_numpy() for position in layout.value_columns]).T
-    return Rows(
-        values, {position: table.column(position) for position in range(width) if position not in numeric}
-    )
+    return Rows(values, {position: table.column(position) for position in range(width) if position not in numeric})
 
 
 def _tidy_cells(line: Line, layout: Layout) -> list[str]:

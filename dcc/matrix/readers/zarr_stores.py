@@ -61,9 +61,7 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
         Names(size, member(group, name, origin) if name in group.attrs["names"] else None)
         for size, name in zip(source.shape, ("row_names", "column_names"), strict=True)
     )
-    return Matrix(
-        source, rows, columns, block_rows=header["block_rows"], absent_stated=header["absent_stated"]
-    )
+    return Matrix(source, rows, columns, block_rows=header["block_rows"], absent_stated=header["absent_stated"])
 
 
 def _read_array(array: StoredArray, location: Location | None) -> Matrix:

@@ -53,9 +53,7 @@ def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
     return np.lexsort((firsts, -np.bincount(labels[labels >= 0], minlength=n_clusters)))
 
 
-def assign(
-    probabilities: np.ndarray, is_known: np.ndarray, drop_empty: bool
-) -> tuple[Assignment, np.ndarray]:
+def assign(probabilities: np.ndarray, is_known: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
     """Each item in its likeliest cluster; also the old number of each cluster."""
     labels = np.where(is_known, probabilities.argmax(axis=1), -1)
     order = canonical_order(labels, probabilities.shape[1])
@@ -86,9 +84,7 @@ def settle(
     grid = replace(grid, blocks=pooled(grid.blocks, regions))
     rows = data.row_items(engine, grid.columns.labels, shape[1])
     found = rows.visit(probabilities, (rows.evidence.weights(grid.row_sums()), np.log(row_prior)), {})[1]
-    tallied = rows.relabel(
-        keep_labels, None, {"labels": found["shares"].argmax(axis=1).astype(np.int32)}, shape[0]
-    )[0]
+    tallied = rows.relabel(keep_labels, None, {"labels": found["shares"].argmax(axis=1).astype(np.int32)}, shape[0])[0]
     row_assignment, row_order = assign(found.pop("shares"), _is_known(data, "rows"), drop_empty=True)
     columns = data.column_items(engine, tallied.columns)
     scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
@@ -121,16 +117,12 @@ def pooled(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
 
 
 def region_sums(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
-    return np.column_stack(
-        [np.bincount(regions.ravel(), part.ravel()) for part in np.moveaxis(blocks, -1, 0)]
-    )
+    return np.column_stack([np.bincount(regions.ravel(), part.ravel()) for part in np.moveaxis(blocks, -1, 0)])
 
 
 def probabilities(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
     weights, log_prior = shared
-    shares = [
-        softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()
-    ]
+    shares = [softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()]
     return None, {"shares": np.concatenate(shares)}
 
 

@@ -35,14 +35,10 @@ class Entries:
         sums = np.zeros((len(rows), n_clusters, self.family.width))
         self._add(rows, np.arange(len(rows), dtype=np.int32), column_labels, row_factors, sums)
         if not np.isnan(self.zero):
-            sums += self._zeros(
-                row_factors[rows], np.bincount(column_labels, self.column_factors, n_clusters)
-            )
+            sums += self._zeros(row_factors[rows], np.bincount(column_labels, self.column_factors, n_clusters))
         return sums
 
-    def column_statistics(
-        self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int
-    ) -> np.ndarray:
+    def column_statistics(self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
         """(row clusters, columns, statistics)."""
         sums = np.zeros((n_clusters, len(self.column_factors), self.family.width))
         columns = np.arange(len(self.column_factors), dtype=np.int32)

@@ -104,9 +104,7 @@ class Sampler(Bayesian):
         self._schedule(2, 1)
 
     def _schedule(self, usual_sweeps: float, sample_bytes: int) -> Schedule:
-        return Schedule.of(
-            self.max_iter, self.burn_in, self.n_samples, int(usual_sweeps), sample_bytes * self.n_chains
-        )
+        return Schedule.of(self.max_iter, self.burn_in, self.n_samples, int(usual_sweeps), sample_bytes * self.n_chains)
 
     def _sized_for(self, matrix: Matrix, n_tallied: int, n_shares: int, sample_bytes: int) -> Footprint:
         """For column statistics of `n_tallied` row clusters, and `n_shares` memberships per row."""
@@ -126,9 +124,7 @@ class Sampler(Bayesian):
         logging.getLogger("dcc").info("Using the %s likelihood.", survey.family.name)
         return Data(survey, rows, columns, survey.view())
 
-    def _compute(
-        self, session: Session, seed: int, observe: Observer, **features: Any
-    ) -> tuple[Any, History]:
+    def _compute(self, session: Session, seed: int, observe: Observer, **features: Any) -> tuple[Any, History]:
         data = self._data(session, **features)
         runs = run_several(self._chain(data), session, seed, observe, self.n_chains)
         chains: list[Chain] = [chain for chain, _ in runs]
@@ -153,7 +149,5 @@ def rhat_of(runs: list[tuple[Any, History]]) -> float:
 
 
 def joined_history(runs: list[tuple[Any, History]]) -> History:
-    histories = [
-        {"chain": [number] * len(history["stage"]), **history} for number, (_, history) in enumerate(runs)
-    ]
+    histories = [{"chain": [number] * len(history["stage"]), **history} for number, (_, history) in enumerate(runs)]
     return {name: [value for history in histories for value in history[name]] for name in histories[0]}

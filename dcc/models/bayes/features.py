@@ -55,9 +55,7 @@ class Features:
         return np.array(columns, np.float32).reshape(len(self.each), len(table)).T
 
     def statistics(self, encoded: np.ndarray) -> np.ndarray:
-        parts = [
-            statistics(feature.family, column) for feature, column in zip(self.each, encoded.T, strict=True)
-        ]
+        parts = [statistics(feature.family, column) for feature, column in zip(self.each, encoded.T, strict=True)]
         return np.hstack([np.empty((len(encoded), 0)), *parts])
 
     def log_marginal(self, sums: np.ndarray) -> Any:
@@ -109,9 +107,7 @@ def checked_table(table: Any, option: str) -> pd.DataFrame:
 def _texts(column: pd.Series) -> pd.Series:
     # A gap turns 1 into 1.0, and True into either; they must stay the same level.
     return column.astype(object).map(
-        lambda value: (
-            f"{value:.15g}" if isinstance(value, int | float | np.number | np.bool_) else str(value)
-        ),
+        lambda value: f"{value:.15g}" if isinstance(value, int | float | np.number | np.bool_) else str(value),
         "ignore",
     )
 
@@ -124,9 +120,7 @@ def _feature(name: str, column: pd.Series) -> Feature | None:
         return Feature(name, Gaussian(values.mean(), values.std() or 1.0))
     counts = _texts(present).value_counts().sort_index()
     if len(counts) > MAX_CLASSES:
-        warnings.warn(
-            f"The feature {name!r} has over {MAX_CLASSES} levels and is ignored. Group them.", stacklevel=2
-        )
+        warnings.warn(f"The feature {name!r} has over {MAX_CLASSES} levels and is ignored. Group them.", stacklevel=2)
     if not 1 < len(counts) <= MAX_CLASSES:
         return None
     # Shrunk towards the overall shares, or many weak features would cluster items against their entries.

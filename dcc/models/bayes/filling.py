@@ -33,9 +33,7 @@ class Aligned:
         return np.where(np.isnan(values), self.predictor.row_means(self.rows[rows], self.columns), values)
 
 
-def best_unseen(
-    seen: Aligned, wanted: np.ndarray, n_columns: int, n: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def best_unseen(seen: Aligned, wanted: np.ndarray, n_columns: int, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each of the `wanted` rows of the matrix, the `n` best of the fit's columns that it has not seen.
 
     Returns flat arrays of the matrix's rows, the fit's columns and the predicted means.

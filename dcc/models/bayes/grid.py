@@ -32,9 +32,7 @@ class BlockGrid:
     blocks: np.ndarray
 
     @classmethod
-    def of(
-        cls, rows: Labelling, columns: LocalItems, labels: np.ndarray, n_clusters: int | None = None
-    ) -> "BlockGrid":
+    def of(cls, rows: Labelling, columns: LocalItems, labels: np.ndarray, n_clusters: int | None = None) -> "BlockGrid":
         sums = sum_by_label(columns.vectors[:], labels, n_clusters or int(labels.max()) + 1)
         blocks = columns.evidence.blocks(sums).transpose(1, 0, 2)
         return cls(rows, Labelling(labels, columns.evidence.feature_sums(sums)), np.ascontiguousarray(blocks))
@@ -47,12 +45,10 @@ class BlockGrid:
         return BlockGrid(self.columns, self.rows, self.blocks.transpose(1, 0, 2))
 
 
-def tally_grid(
-    engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
-) -> BlockGrid:
-    tallied: Tallied = data.row_items(engine, columns, shape[1]).relabel(
-        keep_labels, None, {"labels": rows}, shape[0]
-    )[0]
+def tally_grid(engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> BlockGrid:
+    tallied: Tallied = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])[
+        0
+    ]
     return BlockGrid.of(
         Labelling(rows, tallied.features), data.column_items(engine, tallied.columns), columns, shape[1]
     )

@@ -37,9 +37,7 @@ class Evidence:
         return sums[..., self.n_parts * self.family.width :]
 
     def log_marginal(self, sums: np.ndarray) -> np.ndarray:
-        return self.family.log_marginal(self.blocks(sums)).sum(-1) + self.features.log_marginal(
-            self.feature_sums(sums)
-        )
+        return self.family.log_marginal(self.blocks(sums)).sum(-1) + self.features.log_marginal(self.feature_sums(sums))
 
     def weights(self, sums: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """Per cluster, what turns an item into its log likelihood: drawn with `rng`, else the posterior mean."""
@@ -86,12 +84,8 @@ class Data:
     columns: Side
     view: View
 
-    def row_items(
-        self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None
-    ) -> "RowItems":
-        evidence = Evidence(
-            self.survey.family, n_clusters or int(column_labels.max()) + 1, self.rows.features
-        )
+    def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
+        evidence = Evidence(self.survey.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
         return RowItems(engine, self, evidence, column_labels)
 
     def column_items(self, engine: Engine, statistics: np.ndarray) -> "LocalItems":

@@ -65,9 +65,7 @@ class Family(ABC):
 
 def dirichlet_log_marginal(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
     total = prior.sum()
-    return (
-        (gammaln(counts + prior) - gammaln(prior)).sum(-1) + gammaln(total) - gammaln(counts.sum(-1) + total)
-    )
+    return (gammaln(counts + prior) - gammaln(prior)).sum(-1) + gammaln(total) - gammaln(counts.sum(-1) + total)
 
 
 def dirichlet_draw(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -121,9 +119,7 @@ class Categorical(Family):
         return dirichlet_expected_log(sums + self.prior)
 
     def log_predictive(self, sums: np.ndarray, encoded: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-        return np.take_along_axis(np.log(self.probabilities(sums)), encoded.astype(int)[..., None], -1)[
-            ..., 0
-        ]
+        return np.take_along_axis(np.log(self.probabilities(sums)), encoded.astype(int)[..., None], -1)[..., 0]
 
     def mean(self, sums: np.ndarray) -> np.ndarray:
         return self.probabilities(sums) @ self.classes
@@ -135,10 +131,7 @@ class Categorical(Family):
             return self.mean(sums), self.mean(sums)
         unit, probabilities = (self.classes - low) / span, self.probabilities(sums)
         mean = probabilities @ unit
-        size = (
-            mean * (1 - mean) / (probabilities @ unit**2 - mean**2) * (sums.sum(-1) + self.prior.sum() + 1)
-            - 1
-        )
+        size = mean * (1 - mean) / (probabilities @ unit**2 - mean**2) * (sums.sum(-1) + self.prior.sum() + 1) - 1
         lower, upper = stats.beta.interval(level, mean * size, (1 - mean) * size)
         return low + span * lower, low + span * upper
 
@@ -164,9 +157,7 @@ class Poisson(Family):
         return 2
 
     def encode(self, values: np.ndarray) -> np.ndarray:
-        _refuse(
-            values[(values < 0) | (values > np.floor(values))], "a count, as the poisson likelihood needs"
-        )
+        _refuse(values[(values < 0) | (values > np.floor(values))], "a count, as the poisson likelihood needs")
         return values.astype(np.float32)
 
     def _posterior(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -257,9 +248,7 @@ class Gaussian(Family):
 
     def interval(self, sums: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         _, strength, shape, spread = self._posterior(sums)
-        return stats.t.interval(
-            level, 2 * shape, self.mean(sums), self.scale * np.sqrt(spread / shape / strength)
-        )
+        return stats.t.interval(level, 2 * shape, self.mean(sums), self.scale * np.sqrt(spread / shape / strength))
 
     def parameters(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         _, _, shape, spread = self._posterior(sums)
@@ -268,6 +257,4 @@ class Gaussian(Family):
 
 def _refuse(values: np.ndarray, wanted: str) -> None:
     if len(values):
-        raise InputError(
-            f"The value {values[0]:g} is not {wanted}. Correct it, or choose another likelihood."
-        )
+        raise InputError(f"The value {values[0]:g} is not {wanted}. Correct it, or choose another likelihood.")

@@ -46,13 +46,9 @@ def by_entries(
         if axis.is_soft:
             for _ in range(_FOLDING_ROUNDS):
                 joint = own[rows] * likelihoods
-                own = axis.prior[sample] + sum_by_label(
-                    joint / joint.sum(axis=1, keepdims=True), rows, n_rows
-                )
+                own = axis.prior[sample] + sum_by_label(joint / joint.sum(axis=1, keepdims=True), rows, n_rows)
             updated[:, sample] = own / own.sum(axis=1, keepdims=True)
         else:
             with np.errstate(divide="ignore"):
-                updated[:, sample] = softmax(
-                    np.log(own) + sum_by_label(np.log(likelihoods), rows, n_rows), axis=1
-                )
+                updated[:, sample] = softmax(np.log(own) + sum_by_label(np.log(likelihoods), rows, n_rows), axis=1)
     return updated, factors

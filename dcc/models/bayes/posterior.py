@@ -56,9 +56,7 @@ def hard_sample(grid: BlockGrid, priors: Sequence[np.ndarray] | None = None) -> 
         return Memberships(labels[:, None], prior[None].astype(np.float64), axis.features[None])
 
     row_prior, column_prior = priors or (grid.rows.sizes, grid.columns.sizes)
-    return Posterior(
-        memberships(grid.rows, row_prior), memberships(grid.columns, column_prior), grid.blocks[None]
-    )
+    return Posterior(memberships(grid.rows, row_prior), memberships(grid.columns, column_prior), grid.blocks[None])
 
 
 def stack(posteriors: Sequence[Posterior]) -> Posterior:
@@ -79,9 +77,7 @@ def _stack_axis(axes: list[Memberships]) -> Memberships:
     members, height = spill.empty(shape, dtype), max(_COPIED_CELLS // int(np.prod(shape[1:])), 1)
     for start in range(0, len(first), height):
         members[start : start + height] = _padded([axis.members[start : start + height] for axis in axes], 1)
-    return Memberships(
-        members, *(_padded([getattr(axis, name) for axis in axes], 0) for name in ("prior", "features"))
-    )
+    return Memberships(members, *(_padded([getattr(axis, name) for axis in axes], 0) for name in ("prior", "features")))
 
 
 def _padded(arrays: list[np.ndarray], axis: int) -> np.ndarray:

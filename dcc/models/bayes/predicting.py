@@ -34,9 +34,7 @@ class Predicting(Model):
         """
         return self._predictor().means(*self._pairs(rows, columns, by, allow_unseen))
 
-    def predict_proba(
-        self, rows: Any, columns: Any, *, by: str = "name", allow_unseen: bool = False
-    ) -> np.ndarray:
+    def predict_proba(self, rows: Any, columns: Any, *, by: str = "name", allow_unseen: bool = False) -> np.ndarray:
         """For the same pairs, the probability of each value in `classes_`."""
         predictor = self._predictor()
         if not isinstance(predictor.family, Categorical):
@@ -77,14 +75,10 @@ class Predicting(Model):
             asked = _as_index(rows)
             wanted = positions_of(names, asked, "row")
             if (wanted < 0).any() or not len(wanted):
-                raise InputError(
-                    f"X has no row named {listed(asked[wanted < 0])}. Its rows are {listed(names, 3)}."
-                )
+                raise InputError(f"X has no row named {listed(asked[wanted < 0])}. Its rows are {listed(names, 3)}.")
         places, best, means = best_unseen(seen, np.unique(wanted), len(columns), n)
         ranks = np.arange(len(places)) - np.searchsorted(places, places) + 1
-        return pd.DataFrame(
-            {"row": names[places], "rank": ranks, "column": columns[best], "prediction": means}
-        )
+        return pd.DataFrame({"row": names[places], "rank": ranks, "column": columns[best], "prediction": means})
 
     def place_rows(self, X: Any = None, *, features: pd.DataFrame | None = None) -> pd.DataFrame:
         """New rows' probabilities of each row cluster, from their entries in `X`, their features, or both."""
@@ -105,9 +99,7 @@ class Predicting(Model):
     def _predictor(self, posterior: Posterior | None = None) -> Predictor:
         result = self._fit.result
         if result.posterior is None:
-            raise InputError(
-                "Built from labels alone, or from fits of different kinds, this model cannot predict."
-            )
+            raise InputError("Built from labels alone, or from fits of different kinds, this model cannot predict.")
         return Predictor(
             result.family, posterior or result.posterior, result.rows.factors[:], result.columns.factors[:]
         )
@@ -146,13 +138,9 @@ class Predicting(Model):
 
     def _aligned(self, matrix: Matrix, allow_unseen: bool) -> Aligned:
         rows = self._positions("rows", matrix.row_names, allow_unseen)
-        return Aligned(
-            matrix, self._predictor(), rows, self._positions("columns", matrix.column_names, allow_unseen)
-        )
+        return Aligned(matrix, self._predictor(), rows, self._positions("columns", matrix.column_names, allow_unseen))
 
-    def _place(
-        self, axis: str, X: Any, table: Any, predictor: Predictor
-    ) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+    def _place(self, axis: str, X: Any, table: Any, predictor: Predictor) -> tuple[pd.Index, np.ndarray, np.ndarray]:
         """The new items' names, memberships in each of the predictor's samples, and size factors."""
         features, other = getattr(self._fit.result, axis).features, "columns" if axis == "rows" else "rows"
         if X is None and table is None:

@@ -64,9 +64,7 @@ class Predictor:
             own = encoded[pairs], exposures[pairs]
             for sample, sums in enumerate(blocks):
                 if is_hard:
-                    logs = self.family.log_predictive(
-                        sums[left.members[:, sample], right.members[:, sample]], *own
-                    )
+                    logs = self.family.log_predictive(sums[left.members[:, sample], right.members[:, sample]], *own)
                 else:
                     densities, scale = self.densities(sums, *own)
                     mixed = np.einsum("nk,nkl,nl->n", left.shares(sample), densities, right.shares(sample))
@@ -74,9 +72,7 @@ class Predictor:
                 total[pairs] = np.logaddexp(total[pairs], logs)
         return total - np.log(len(blocks))
 
-    def densities(
-        self, sums: np.ndarray, encoded: np.ndarray, exposures: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def densities(self, sums: np.ndarray, encoded: np.ndarray, exposures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each value's density in every block of one sample, relative to the log scale that comes second."""
         logs = self.family.log_predictive(sums[None], encoded[:, None, None], exposures[:, None, None])
         scale = logs.max(axis=(1, 2))
@@ -103,9 +99,7 @@ class Predictor:
             total[pairs] = own
         return total / len(tables)
 
-    def _chunks(
-        self, rows: np.ndarray, columns: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, Lookup, Lookup, bool]]:
+    def _chunks(self, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[np.ndarray, Lookup, Lookup, bool]]:
         """Pairs in row order, which suits a stored fit. Those with two plain labels come apart: they are a lookup."""
         posterior = self.posterior
         column_axis = replace(posterior.columns, members=posterior.columns.members[:])

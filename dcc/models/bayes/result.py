@@ -50,9 +50,7 @@ class BayesResult:
             if side.other_names.size:
                 placed = by_features(axis, side.features, side.other_encoded)
                 posterior = replace(posterior, **{name: replace(axis, placed=placed)})
-            factors = np.append(
-                getattr(data.survey, name).factors, np.ones(side.other_names.size, np.float32)
-            )
+            factors = np.append(getattr(data.survey, name).factors, np.ones(side.other_names.size, np.float32))
             axes.append(AxisModel(factors, side.features, side.other_names))
         return cls(data.survey.family, axes[0], axes[1], posterior, clustering, rhat, data.survey.fingerprint)
 
@@ -64,10 +62,7 @@ def region_clusters(clustering: Clustering) -> list[tuple[np.ndarray, np.ndarray
     regions[:, _sizes(clustering.columns, regions.shape[1]) == 0] = -1
     places = np.argwhere(regions >= 0)
     groups = pd.Series(np.arange(len(places))).groupby(regions[regions >= 0], sort=False).indices
-    return [
-        (np.unique(places[group, 0]), np.unique(places[group, 1]))
-        for group in sorted(groups.values(), key=min)
-    ]
+    return [(np.unique(places[group, 0]), np.unique(places[group, 1])) for group in sorted(groups.values(), key=min)]
 
 
 def block_table(result: BayesResult, level: float) -> pd.DataFrame:
@@ -82,9 +77,7 @@ def block_table(result: BayesResult, level: float) -> pd.DataFrame:
         "n_columns": [column_sizes[columns].sum() for _, columns in groups],
     }
     if family is not None and clustering.point is not None:
-        sums = clustering.point.blocks[0][
-            [rows[0] for rows, _ in groups], [columns[0] for _, columns in groups]
-        ]
+        sums = clustering.point.blocks[0][[rows[0] for rows, _ in groups], [columns[0] for _, columns in groups]]
         lower, upper = family.interval(sums, level)
         table |= {"mean": family.mean(sums), "lower": lower, "upper": upper, **family.parameters(sums)}
     return pd.DataFrame(table).rename_axis("cocluster")

@@ -29,11 +29,7 @@ class Schedule:
         sample_bytes: int,
     ) -> "Schedule":
         if burn_in is None:
-            burn_in = (
-                usual_sweeps // 2
-                if max_iter is None
-                else max(min(max_iter // 2, max_iter - (n_samples or 1)), 0)
-            )
+            burn_in = usual_sweeps // 2 if max_iter is None else max(min(max_iter // 2, max_iter - (n_samples or 1)), 0)
         n_sweeps = max_iter or burn_in + max(usual_sweeps // 2, n_samples or 0)
         if n_sweeps - burn_in < (n_samples or 1):
             raise InputError(
@@ -48,9 +44,7 @@ class Schedule:
         return done > 0 and done * self.n_samples // span > (done - 1) * self.n_samples // span
 
     def report(self, sweep: int, objective: float, **details: float) -> Report:
-        return Report(
-            "burn-in" if sweep <= self.burn_in else "sampling", objective, sweep / self.n_sweeps, details
-        )
+        return Report("burn-in" if sweep <= self.burn_in else "sampling", objective, sweep / self.n_sweeps, details)
 
 
 def potential_scale_reduction(traces: list[np.ndarray]) -> float:

@@ -36,13 +36,9 @@ def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     basis, strengths, _ = np.linalg.svd(products, full_matrices=False)
     points = _per_unit(basis * np.sqrt(strengths), data.survey.columns.observed, data.survey.columns.factors)
     columns = _nearest(points, _kmeans(points, shape[1], rng))
-    sample = engine.sweep(
-        _place_rows, _Projection(basis, _SAMPLED_ROWS / n_rows), view=data.view, rows=rows
-    ).statistics
+    sample = engine.sweep(_place_rows, _Projection(basis, _SAMPLED_ROWS / n_rows), view=data.view, rows=rows).statistics
     centres = _kmeans(np.concatenate(sample), shape[0], rng)
-    labels = engine.sweep(_place_rows, _Projection(basis, centres=centres), view=data.view, rows=rows).rows[
-        "labels"
-    ]
+    labels = engine.sweep(_place_rows, _Projection(basis, centres=centres), view=data.view, rows=rows).rows["labels"]
     return tally_grid(engine, data, labels, columns, shape)
 
 
@@ -73,12 +69,8 @@ def _multiply(work: Work) -> Outcome:
 
 def _place_rows(work: Work) -> Outcome:
     entries, projection = work.block, work.shared
-    observed = (
-        np.diff(entries.indptr) if np.isnan(entries.zero) else np.full(entries.n_rows, len(projection.basis))
-    )
-    points = _per_unit(
-        _deviations(entries, work.rows["factors"]) @ projection.basis, observed, work.rows["factors"]
-    )
+    observed = np.diff(entries.indptr) if np.isnan(entries.zero) else np.full(entries.n_rows, len(projection.basis))
+    points = _per_unit(_deviations(entries, work.rows["factors"]) @ projection.basis, observed, work.rows["factors"])
     if projection.centres is None:
         return Outcome([points[work.rng().random(len(points)) < projection.share]])
     return Outcome(rows={"labels": _nearest(points, projection.centres)})

@@ -128,9 +128,7 @@ def _family(values: _Values, likelihood: str) -> Family:
     n_distinct = len(values.frequencies)
     if likelihood == "auto":
         many = "gaussian" if values.not_count else "poisson"
-        likelihood = (
-            many if n_distinct > _AUTO_CLASSES else "categorical" if values.not_binary else "bernoulli"
-        )
+        likelihood = many if n_distinct > _AUTO_CLASSES else "categorical" if values.not_binary else "bernoulli"
     if not np.isfinite(values.squares):
         raise InputError("The values are too large to square. Divide the matrix by a constant.")
     if likelihood == "gaussian":
@@ -167,7 +165,5 @@ def _survey_block(work: Work) -> Outcome:
                 n_columns - np.bincount(rows, ~observed, n_rows),
                 n_rows - np.bincount(columns, ~observed, n_columns),
             )
-    statistics = _Statistics(
-        _Values.of(block.values[observed], n_zeros), counts[1].astype(np.int64), totals[1]
-    )
+    statistics = _Statistics(_Values.of(block.values[observed], n_zeros), counts[1].astype(np.int64), totals[1])
     return Outcome(statistics, {"counts": counts[0].astype(np.int32), "totals": totals[0]})

@@ -44,13 +44,9 @@ class EnsembleResult(BayesResult):
             )
             for axis in (self.posterior.rows, self.posterior.columns)
         )
-        posterior = Posterior(
-            replace(rows, placed=None), replace(columns, placed=None), self.posterior.blocks[samples]
-        )
+        posterior = Posterior(replace(rows, placed=None), replace(columns, placed=None), self.posterior.blocks[samples])
         axes = self.rows.without_added(), self.columns.without_added()
-        return BayesResult(
-            self.family, *axes, posterior, self.base_clusterings[number], np.nan, self.fingerprint
-        )
+        return BayesResult(self.family, *axes, posterior, self.base_clusterings[number], np.nan, self.fingerprint)
 
 
 def consensus_posterior(engine: Engine, data: Data, samples: Sequence[Draws]) -> Posterior:
@@ -61,9 +57,7 @@ def consensus_posterior(engine: Engine, data: Data, samples: Sequence[Draws]) ->
     """
     placed = []
     for draws in samples:
-        grid = tally_grid(
-            engine, data, draws.labels[0], draws.labels[1], (len(draws.priors[0]), len(draws.priors[1]))
-        )
+        grid = tally_grid(engine, data, draws.labels[0], draws.labels[1], (len(draws.priors[0]), len(draws.priors[1])))
         for _ in range(_PLACING_ROUNDS):
             grid = _placed_again(engine, data, grid, *draws.priors)
         placed.append(hard_sample(grid, draws.priors))

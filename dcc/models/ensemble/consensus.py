@@ -40,9 +40,7 @@ class Votes:
     def evidence(self) -> Evidence:
         counts = np.maximum(self.labels.max(axis=0) + 1, 1)
         families = [Categorical(np.arange(float(count)), np.full(count, self.prior)) for count in counts]
-        return Evidence(
-            families[0], 0, Features(tuple(Feature(str(fit), one) for fit, one in enumerate(families)))
-        )
+        return Evidence(families[0], 0, Features(tuple(Feature(str(fit), one) for fit, one in enumerate(families))))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -59,9 +57,7 @@ class Votes:
         for votes, feature in zip(self.labels.T, self.evidence.features.each, strict=True):
             width = feature.family.width + 1
             tables.append(
-                np.bincount(labels * width + votes + 1, minlength=n_clusters * width).reshape(-1, width)[
-                    :, 1:
-                ]
+                np.bincount(labels * width + votes + 1, minlength=n_clusters * width).reshape(-1, width)[:, 1:]
             )
         return np.hstack(tables).astype(np.float64)
 
@@ -70,9 +66,7 @@ class Votes:
         return float(
             max(
                 _LABEL_PRIORS,
-                key=lambda prior: (
-                    Votes(self.labels.max(axis=0)[None], prior).evidence.log_marginal(sums).sum()
-                ),
+                key=lambda prior: Votes(self.labels.max(axis=0)[None], prior).evidence.log_marginal(sums).sum(),
             )
         )
 
@@ -113,15 +107,10 @@ class _BinVotes:
         return np.add.reduceat(self.sums[axis], np.unique(boxes[:, 2 * axis]))
 
     def log_likelihood(self, boxes: np.ndarray) -> float:
-        return sum(
-            own.evidence.log_marginal(self.by_cluster(boxes, axis)).sum()
-            for axis, own in enumerate(self.votes)
-        )
+        return sum(own.evidence.log_marginal(self.by_cluster(boxes, axis)).sum() for axis, own in enumerate(self.votes))
 
     def reordered(self, axis: int, order: np.ndarray) -> "_BinVotes":
-        return replace(
-            self, sums=tuple(sums[order] if own == axis else sums for own, sums in enumerate(self.sums))
-        )
+        return replace(self, sums=tuple(sums[order] if own == axis else sums for own, sums in enumerate(self.sums)))
 
 
 @dataclass(frozen=True)
@@ -144,9 +133,7 @@ class Consensus:
         priors = state.label_priors
         # Learning waits until the consensus has left the one fit that it started from.
         if self.learns_prior and self.schedule.burn_in / 10 < state.sweep < self.schedule.burn_in:
-            priors = tuple(
-                own.best_prior(labels) for own, labels in zip(self.votes, state.now.labels, strict=True)
-            )
+            priors = tuple(own.best_prior(labels) for own, labels in zip(self.votes, state.now.labels, strict=True))
         return self._under(priors)._advance(replace(state, label_priors=priors), engine)
 
     def _under(self, priors: tuple[float, ...]) -> "Consensus":
@@ -195,9 +182,7 @@ class Consensus:
         assignments = []
         for own, drawn in zip(self._under(state.label_priors).votes, state.best.labels, strict=True):
             labels = compact(drawn)[0]
-            labels, sums = merge_to_mode(
-                own.evidence, labels, own.sums(labels, labels.max() + 1), _DIRICHLET_PROCESS
-            )
+            labels, sums = merge_to_mode(own.evidence, labels, own.sums(labels, labels.max() + 1), _DIRICHLET_PROCESS)
             scoring = own.evidence.weights(sums), np.log(np.bincount(labels))
             shares = own.items(engine.rng()).visit(probabilities, scoring, {})[1]["shares"]
             assignments.append(assign(shares, own.labels.max(axis=1) >= 0, drop_empty=True)[0])
@@ -219,9 +204,7 @@ class Consensus:
             labels, shares = now.clusters(axis)
             choices = own.evidence.weights(own.sums(labels, len(shares)), rng), intervals(now.boxes, axis)
             bins.append(own.items(rng).visit(draw_bins, choices, {})[1]["labels"])
-        sums = tuple(
-            own.sums(labels, now.process.n_bins) for own, labels in zip(self.votes, bins, strict=True)
-        )
+        sums = tuple(own.sums(labels, now.process.n_bins) for own, labels in zip(self.votes, bins, strict=True))
         moved = update_tree(now.tree, now.process, _BinVotes(self.votes, sums), rng)
         return Binned(now.process, now.tree, bins[0], bins[1]).moved(*moved)
 
@@ -235,6 +218,4 @@ def _strips(axis: int, first: int, end: int, inside_first: Tree) -> Tree:
     if end - first == 1:
         return inside_first
     middle = (first + end) // 2
-    return Cut(
-        axis, middle, 0.0, _strips(axis, first, middle, inside_first), _strips(axis, middle, end, None)
-    )
+    return Cut(axis, middle, 0.0, _strips(axis, first, middle, inside_first), _strips(axis, middle, end, None))

@@ -105,8 +105,7 @@ class Ensemble(Nested):
         if len({(type(fit), fit.likelihood_) for fit in fits}) == 1 and isinstance(fits[0], Sampler):
             model.base = type(fits[0])(**fits[0].get_params())
             rows, columns = (
-                replace(axis.without_added(), features=Features())
-                for axis in (parts[0].rows, parts[0].columns)
+                replace(axis.without_added(), features=Features()) for axis in (parts[0].rows, parts[0].columns)
             )
             posterior = stack([part.posterior for part in parts])
             pooled = replace(
@@ -142,11 +141,7 @@ class Ensemble(Nested):
             raise AttributeError("Predicting from the consensus needs a pass over the data. Use fit.")
         axes = {"rows": result.rows.without_added(), "columns": result.columns.without_added()}
         view = copy.copy(self)
-        view._adopt(
-            replace(
-                self._fit, result=replace(result, posterior=result.consensus, base_clusterings=(), **axes)
-            )
-        )
+        view._adopt(replace(self._fit, result=replace(result, posterior=result.consensus, base_clusterings=(), **axes)))
         return view
 
     @property
@@ -175,9 +170,7 @@ class Ensemble(Nested):
             )
         self._base._checked_seed()
         if self._base.n_chains != 1:
-            raise InputError(
-                "An ensemble's runs are its chains. Leave the base's n_chains at 1, and set n_runs."
-            )
+            raise InputError("An ensemble's runs are its chains. Leave the base's n_chains at 1, and set n_runs.")
 
     def _arranged(self, matrix: Matrix) -> Matrix:
         return self._base._arranged(matrix)
@@ -202,16 +195,15 @@ class Ensemble(Nested):
         runs = run_several(base._chain(data), session, seed, during(0, _BASE_SHARE_OF_WORK), self.n_runs)
         chains = [chain for chain, _ in runs]
         votes = tuple(
-            as_votes(getattr(chain.clustering, axis).labels for chain in chains)
-            for axis in ("rows", "columns")
+            as_votes(getattr(chain.clustering, axis).labels for chain in chains) for axis in ("rows", "columns")
         )
         clustering, samples, _ = self._agree(votes, session, seed, during(_BASE_SHARE_OF_WORK, 1))
         engine = Engine(session, seed, (self.n_runs + 1, 0))
         clustering = combining.with_data(engine, data, clustering, self.consensus == "mondrian")
         pooled = BayesResult.of(data, stack([chain.posterior for chain in chains]), clustering, rhat_of(runs))
-        return _result(
-            pooled, combining.consensus_posterior(engine, data, samples), votes, chains
-        ), joined_history(runs)
+        return _result(pooled, combining.consensus_posterior(engine, data, samples), votes, chains), joined_history(
+            runs
+        )
 
     def _agree(
         self, votes: tuple[Votes, ...], session: Session, seed: int, observe: Observer
@@ -232,9 +224,7 @@ class Ensemble(Nested):
         return cls(**{**options, "base": base and model_class(base["model"])(**base["options"])})
 
 
-def _result(
-    pooled: BayesResult, consensus: Any, votes: tuple[Votes, ...], bases: list[Any]
-) -> EnsembleResult:
+def _result(pooled: BayesResult, consensus: Any, votes: tuple[Votes, ...], bases: list[Any]) -> EnsembleResult:
     """`bases` each have a posterior and a clustering."""
     return EnsembleResult(
         **fields_of(pooled),

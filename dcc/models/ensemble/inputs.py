@@ -26,11 +26,7 @@ class Bases:
 
 
 def read_bases(results: Any) -> Bases:
-    if (
-        isinstance(results, str | os.PathLike)
-        or not hasattr(results, "__iter__")
-        or len(results := list(results)) < 2
-    ):
+    if isinstance(results, str | os.PathLike) or not hasattr(results, "__iter__") or len(results := list(results)) < 2:
         raise InputError("An ensemble needs a list of at least two results.")
     loaded = [load(result) if isinstance(result, str | os.PathLike) else result for result in results]
     fits = [result for result in loaded if isinstance(result, Bayesian)]
@@ -47,25 +43,17 @@ def as_votes(labelings: Any) -> Votes:
     for labels in map(pd.Series, labelings):
         codes, distinct = pd.factorize(labels.mask(labels < 0) if labels.dtype.kind in "if" else labels)
         if not 1 <= len(distinct) <= _MOST_LABELS:
-            raise InputError(
-                f"A base labeling has {len(distinct):,} clusters; from 1 to {_MOST_LABELS:,} are allowed."
-            )
+            raise InputError(f"A base labeling has {len(distinct):,} clusters; from 1 to {_MOST_LABELS:,} are allowed.")
         numbered.append(codes.astype(np.int16))
     return Votes(np.column_stack(numbered))
 
 
 def _labels(result: Any) -> tuple[Any, Any]:
     if isinstance(result, Bayesian):
-        return pd.Series(result.row_labels_, result.row_names_), pd.Series(
-            result.column_labels_, result.column_names_
-        )
+        return pd.Series(result.row_labels_, result.row_names_), pd.Series(result.column_labels_, result.column_names_)
     if hasattr(result, "row_labels_") and hasattr(result, "column_labels_"):
         return result.row_labels_, result.column_labels_
-    if (
-        isinstance(result, tuple | list)
-        and len(result) == 2
-        and all(np.ndim(labels) == 1 for labels in result)
-    ):
+    if isinstance(result, tuple | list) and len(result) == 2 and all(np.ndim(labels) == 1 for labels in result):
         return result[0], result[1]
     raise InputError(
         f"A {type(result).__name__} has no single label per row and column. Pass fitted LDCC, NBCC or Mondrian "
@@ -76,13 +64,9 @@ def _labels(result: Any) -> tuple[Any, Any]:
 def _common_names(labelings: tuple[Any, ...], axis: str) -> Names:
     sizes = sorted({len(labels) for labels in labelings})
     if len(sizes) > 1:
-        raise InputError(
-            f"These results are of different matrices: they have {sizes[0]:,} and {sizes[-1]:,} {axis}."
-        )
+        raise InputError(f"These results are of different matrices: they have {sizes[0]:,} and {sizes[-1]:,} {axis}.")
     numbered = [
-        labels.index
-        for labels in labelings
-        if isinstance(labels, pd.Series) and labels.index.dtype.kind in "iu"
+        labels.index for labels in labelings if isinstance(labels, pd.Series) and labels.index.dtype.kind in "iu"
     ]
     found = (Names.of(labels.index) for labels in labelings if isinstance(labels, pd.Series))
     named = [names for names in found if names.labels is not None]

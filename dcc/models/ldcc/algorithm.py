@@ -68,9 +68,7 @@ class Ldcc:
         row_prior, column_prior = (
             np.full(size, float(self.concentration or _FIRST_CONCENTRATION)) for size in self.shape
         )
-        state = LdccState(
-            0, LdccSample(None, columns, grid.blocks, row_prior, column_prior), grid.rows.labels
-        )
+        state = LdccState(0, LdccSample(None, columns, grid.blocks, row_prior, column_prior), grid.rows.labels)
         return self._warmed_up(state, engine) if self.inference in VARIATIONAL else state
 
     def _warmed_up(self, state: LdccState, engine: Engine) -> LdccState:
@@ -94,21 +92,15 @@ class Ldcc:
         is_learning = min(self.schedule.burn_in / 10, 20) < sweep <= self.schedule.burn_in
         is_learning &= self.concentration is None and not is_variational
         shared, objective = self._shared(now, engine, is_learning)
-        rows = {"factors": self.data.survey.rows.factors} | (
-            {} if state.seeds is None else {"seeds": state.seeds}
-        )
-        swept = engine.sweep(
-            PASSES[self.inference], shared, view=self.data.view, rows=rows, block_state=now.rows
-        )
+        rows = {"factors": self.data.survey.rows.factors} | ({} if state.seeds is None else {"seeds": state.seeds})
+        swept = engine.sweep(PASSES[self.inference], shared, view=self.data.view, rows=rows, block_state=now.rows)
         found = swept.statistics
         now = replace(
             now, rows=swept.block_state, columns=found.columns, blocks=np.moveaxis(found.blocks, 0, -1).copy()
         )
         if is_learning:
             column_prior = _learned(now.column_prior, PriorEvidence.of(now.columns, now.column_prior))
-            now = replace(
-                now, row_prior=_learned(now.row_prior, found.prior_evidence), column_prior=column_prior
-            )
+            now = replace(now, row_prior=_learned(now.row_prior, found.prior_evidence), column_prior=column_prior)
         if is_variational:
             objective += found.bound
             is_done = abs(objective - state.objective) < _TOLERANCE * now.columns.sum()
@@ -117,9 +109,7 @@ class Ldcc:
         objective = float(self.data.survey.family.log_marginal(now.blocks).sum())
         samples = state.samples
         if self.schedule.is_kept(sweep):
-            samples += (
-                replace(now, rows=swept.block_state.only("counts"), columns=now.columns.astype(np.float32)),
-            )
+            samples += (replace(now, rows=swept.block_state.only("counts"), columns=now.columns.astype(np.float32)),)
         return LdccState(sweep, now, None, objective, samples), self.schedule.report(sweep, objective)
 
     def finish(self, state: LdccState, engine: Engine) -> Chain:
@@ -144,10 +134,7 @@ class Ldcc:
         family, shapes, bound = self.data.survey.family, now.columns + now.column_prior, 0.0
         is_categorical = isinstance(family, Categorical)
         is_live = (
-            self.inference == "collapsed-gibbs"
-            and is_categorical
-            and engine.matrix.n_blocks == 1
-            and bool(now.rows)
+            self.inference == "collapsed-gibbs" and is_categorical and engine.matrix.n_blocks == 1 and bool(now.rows)
         )
         if isinstance(family, Categorical) and is_live:
             # With one block nothing is stale, so columns and blocks can be integrated out as well.
@@ -166,9 +153,7 @@ class Ldcc:
         else:
             rng = engine.rng()
             weights, table = dirichlet_draw(shapes, rng), family.draw(now.blocks, rng)
-        table = np.ascontiguousarray(
-            np.moveaxis(np.exp(table) if is_categorical and not is_live else table, -1, 0)
-        )
+        table = np.ascontiguousarray(np.moveaxis(np.exp(table) if is_categorical and not is_live else table, -1, 0))
         return passes.Shared(now.row_prior, weights, table, is_live, is_learning), float(bound)
 
     def _clustering(self, posterior: Posterior) -> Clustering:
@@ -184,9 +169,7 @@ class Ldcc:
 
         rows, row_point, row_order = summarise(posterior.rows, self.data.survey.rows.observed)
         columns, column_point, column_order = summarise(posterior.columns, self.data.survey.columns.observed)
-        point = Posterior(
-            row_point, column_point, posterior.blocks.mean(axis=0)[np.ix_(row_order, column_order)][None]
-        )
+        point = Posterior(row_point, column_point, posterior.blocks.mean(axis=0)[np.ix_(row_order, column_order)][None])
         return Clustering(rows, columns, point, np.arange(self.shape[0] * self.shape[1]).reshape(self.shape))
 
 

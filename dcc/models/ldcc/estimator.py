@@ -88,10 +88,7 @@ class LDCC(Sampler):
             raise InputError(f"burn_in and n_samples apply to samplers, not to inference={self.inference!r}.")
 
     def _arranged(self, matrix: Matrix) -> Matrix:
-        if (
-            matrix.absent == "zero"
-            and matrix.shape[0] * matrix.shape[1] - matrix.source.n_stored > _MOST_ZEROS
-        ):
+        if matrix.absent == "zero" and matrix.shape[0] * matrix.shape[1] - matrix.source.n_stored > _MOST_ZEROS:
             raise InputError(
                 "LDCC would visit every one of this sparse matrix's zeros, and there are over a billion. "
                 "Use NBCC, or dcc.open(X, absent='missing') if they are not observations."
@@ -100,9 +97,7 @@ class LDCC(Sampler):
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_rows, n_columns = self.n_row_clusters or 20, self.n_column_clusters or 20
-        usual = self._sized_for(
-            matrix, n_rows, n_rows, 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns)
-        )
+        usual = self._sized_for(matrix, n_rows, n_rows, 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns))
         per_value = usual.per_block_value + (16 * (n_rows + n_columns) if self.inference == "cvb" else 0)
         if matrix.absent == "zero":
             return replace(usual, per_block_row=usual.per_block_row + per_value * matrix.shape[1])
@@ -120,9 +115,7 @@ class LDCC(Sampler):
         asked = {"n_row_clusters": self.n_row_clusters, "n_column_clusters": self.n_column_clusters}
         for (name, count), size in zip(asked.items(), survey.shape, strict=True):
             if (count or 0) > size:
-                raise InputError(
-                    f"{name}={count} is too many for a matrix of {survey.shape}. Use at most {size}."
-                )
+                raise InputError(f"{name}={count} is too many for a matrix of {survey.shape}. Use at most {size}.")
         n_rows, n_columns = (
             count or min(usual, size) for count, size in zip(asked.values(), survey.shape, strict=True)
         )

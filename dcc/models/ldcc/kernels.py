@@ -44,9 +44,7 @@ def _likelihoods(table: np.ndarray, statistics: tuple[float, float, float], out:
     first, second, third, largest = table[0], table[1], table[len(table) - 1], -np.inf
     for k in range(out.shape[0]):
         for m in range(out.shape[1]):
-            out[k, m] = (
-                first[k, m] * statistics[0] + second[k, m] * statistics[1] + third[k, m] * statistics[2]
-            )
+            out[k, m] = first[k, m] * statistics[0] + second[k, m] * statistics[1] + third[k, m] * statistics[2]
             largest = max(largest, out[k, m])
     for k in range(out.shape[0]):
         for m in range(out.shape[1]):
@@ -208,9 +206,7 @@ def share_pairs(
             for k in range(n_rows):
                 by_row[k] = max(row_weights[i, k] - (marginals[entry, k] if is_collapsed else 0), 1e-100)
             for m in range(n_columns):
-                by_column[m] = max(
-                    column_weights[j, m] - (marginals[entry, n_rows + m] if is_collapsed else 0), 1e-100
-                )
+                by_column[m] = max(column_weights[j, m] - (marginals[entry, n_rows + m] if is_collapsed else 0), 1e-100)
                 down[m] = 0.0
             total = 0.0
             for k in range(n_rows):

@@ -76,9 +76,7 @@ def collapsed_gibbs(work: Work) -> Outcome:
 def mean_field(work: Work) -> Outcome:
     shared, (cells, before, counts) = work.shared, _begin(work)
     logs, no_marginals = dirichlet_expected_log(before + shared.row_prior), np.empty((0, 0), np.float32)
-    bound = kernels.share_pairs(
-        cells, np.exp(logs), shared.column_weights, shared.table, no_marginals, counts
-    )
+    bound = kernels.share_pairs(cells, np.exp(logs), shared.column_weights, shared.table, no_marginals, counts)
     return _outcome(shared, counts, {}, bound + dirichlet_bound(before, shared.row_prior, logs))
 
 

@@ -88,12 +88,8 @@ class MondrianChain:
         )
         # The process makes (1 + budget)^2 blocks on average.
         budget = self.budget or max(len(leaf_boxes(nodes(arranged.tree, self.n_bins))) ** 0.5 - 1, 1.0)
-        now = Binned(
-            Process(self.n_bins, budget), start.on_bins(arranged.tree, edges, 0.0, budget), rows, columns
-        )
-        table = BinTable(
-            family, tally_grid(engine, self.data, rows, columns, (self.n_bins, self.n_bins)).blocks
-        )
+        now = Binned(Process(self.n_bins, budget), start.on_bins(arranged.tree, edges, 0.0, budget), rows, columns)
+        table = BinTable(family, tally_grid(engine, self.data, rows, columns, (self.n_bins, self.n_bins)).blocks)
         return MondrianState(0, now, table.box_sums(now.boxes), now)
 
     def step(self, state: MondrianState, engine: Engine) -> tuple[MondrianState, Report]:
@@ -109,9 +105,7 @@ class MondrianChain:
         if self.schedule.is_kept(sweep):
             (rows, row_shares), (columns, column_shares) = now.clusters(0), now.clusters(1)
             axes = Labelling.plain(rows, len(row_shares)), Labelling.plain(columns, len(column_shares))
-            samples += (
-                hard_sample(BlockGrid(*axes, leaves[painted(now.boxes)]), (row_shares, column_shares)),
-            )
+            samples += (hard_sample(BlockGrid(*axes, leaves[painted(now.boxes)]), (row_shares, column_shares)),)
         return MondrianState(sweep, now, leaves, *best, samples), self.schedule.report(
             sweep, objective, n_blocks=len(leaves)
         )
@@ -122,9 +116,7 @@ class MondrianChain:
         grid = tally_grid(engine, self.data, rows, columns, (len(row_shares), len(column_shares)))
 
         def describe(row_order: np.ndarray, column_order: np.ndarray) -> Layout:
-            return Layout(
-                best.tree, self.n_bins, _first_bins(best, 0)[row_order], _first_bins(best, 1)[column_order]
-            )
+            return Layout(best.tree, self.n_bins, _first_bins(best, 0)[row_order], _first_bins(best, 1)[column_order])
 
         clustering = settle(engine, self.data, grid, row_shares, column_shares, painted(best.boxes), describe)
         return Chain(stack(state.samples), clustering, state.best_objective)
@@ -145,9 +137,7 @@ class MondrianChain:
             intervals(boxes, 1),
         )
         rows = self.data.row_items(engine, column_clusters[now.columns], by_cell.shape[1])
-        tallied, state = rows.relabel(
-            draw_bins, (by_cell.reshape(len(by_cell), -1), row_clusters), {}, self.n_bins
-        )
+        tallied, state = rows.relabel(draw_bins, (by_cell.reshape(len(by_cell), -1), row_clusters), {}, self.n_bins)
         columns = self.data.column_items(engine, tallied.columns)
         across = by_cell[row_clusters].transpose(1, 0, 2).reshape(by_cell.shape[1], -1)
         column_bins = columns.visit(draw_bins, (across, column_clusters), {})[1]["labels"]
@@ -161,9 +151,7 @@ def draw_bins(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None
     """Bins are equally likely beforehand, and those of one cluster fit an item equally well."""
     weights, cluster_of_bin = shared
     widths = np.bincount(cluster_of_bin)
-    clusters = np.concatenate(
-        [choose(vectors @ weights.T + np.log(widths), batch.rng) for _, vectors in batch.tiles()]
-    )
+    clusters = np.concatenate([choose(vectors @ weights.T + np.log(widths), batch.rng) for _, vectors in batch.tiles()])
     ends = widths.cumsum()
     return None, {"labels": batch.rng.integers((ends - widths)[clusters], ends[clusters]).astype(np.int32)}
 

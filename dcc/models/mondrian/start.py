@@ -36,9 +36,7 @@ def arrange(family: Family, blocks: np.ndarray, rng: np.random.Generator) -> Arr
 
     def solve(orders: list[np.ndarray]) -> tuple[float, np.ndarray]:
         scores = np.zeros(np.repeat(blocks.shape[:2], 2) + 1)
-        scores[tuple(boxes.T)] = family.log_marginal(
-            BinTable(family, blocks[np.ix_(*orders)]).box_sums(boxes)
-        )
+        scores[tuple(boxes.T)] = family.log_marginal(BinTable(family, blocks[np.ix_(*orders)]).box_sums(boxes))
         cuts = _best_cuts(scores, _CUT_COST)
         return scores[whole], cuts
 
@@ -75,9 +73,7 @@ def bin_edges(sizes: np.ndarray, n_bins: int) -> np.ndarray:
     return np.append(0, widths.cumsum())
 
 
-def spread_over_bins(
-    labels: np.ndarray, order: np.ndarray, edges: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def spread_over_bins(labels: np.ndarray, order: np.ndarray, edges: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     places = np.argsort(order)[labels]
     return rng.integers(edges[places], edges[places + 1]).astype(np.int32)
 
@@ -111,9 +107,7 @@ def _perturbed(order: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A stretch reversed, or rotated."""
     start, last = np.sort(rng.integers(len(order), size=2))
     changed, stretch = order.copy(), order[start : last + 1]
-    changed[start : last + 1] = (
-        stretch[::-1] if rng.random() < 0.5 else np.roll(stretch, rng.integers(len(stretch)))
-    )
+    changed[start : last + 1] = stretch[::-1] if rng.random() < 0.5 else np.roll(stretch, rng.integers(len(stretch)))
     return changed
 
 

@@ -98,9 +98,7 @@ class Process:
         total = 0.0
         for cut, _, box, born in all_nodes:
             total -= n_edges(box) / self.n_bins * ((self.budget if cut is None else cut.time) - born)
-            if cut is not None and not (
-                box[2 * cut.axis] < cut.position < box[2 * cut.axis + 1] and born < cut.time
-            ):
+            if cut is not None and not (box[2 * cut.axis] < cut.position < box[2 * cut.axis + 1] and born < cut.time):
                 return -np.inf
         return total - len(all_nodes) // 2 * np.log(self.n_bins)
 
@@ -109,6 +107,4 @@ class Process:
         if time >= self.budget:
             return None
         axis, position = random_edge(box, rng)
-        return Cut(
-            axis, position, time, *(self.draw(half, time, rng) for half in halves(box, axis, position))
-        )
+        return Cut(axis, position, time, *(self.draw(half, time, rng) for half in halves(box, axis, position)))

@@ -73,9 +73,7 @@ class Nbcc:
     def _log_joint(self, grid: BlockGrid) -> float:
         total = self.data.survey.family.log_marginal(grid.blocks).sum()
         for side, axis in ((self.data.rows, grid.rows), (self.data.columns, grid.columns)):
-            total += self.prior.log_probability(axis.sizes) + np.sum(
-                side.features.log_marginal(axis.features)
-            )
+            total += self.prior.log_probability(axis.sizes) + np.sum(side.features.log_marginal(axis.features))
         return float(total)
 
 
@@ -108,7 +106,5 @@ def restructure(
 def _without_empty_clusters(grid: BlockGrid) -> BlockGrid:
     for _ in range(2):
         labels, used = gibbs.compact(grid.rows.labels)
-        grid = BlockGrid(
-            Labelling(labels, grid.rows.features[used]), grid.columns, grid.blocks[used]
-        ).transposed()
+        grid = BlockGrid(Labelling(labels, grid.rows.features[used]), grid.columns, grid.blocks[used]).transposed()
     return grid

@@ -66,9 +66,7 @@ def prepare(
     np.minimum.at(anchors, labels, order)
     is_held, sizes = anchors < _FREE, np.bincount(labels, minlength=len(sums))
     rest = PitmanYor(prior.concentration + prior.discount * is_held.sum(), prior.discount)
-    shares = dirichlet_draw(
-        np.append(sizes[is_held] - prior.discount, rest.concentration + sizes[~is_held].sum()), rng
-    )
+    shares = dirichlet_draw(np.append(sizes[is_held] - prior.discount, rest.concentration + sizes[~is_held].sum()), rng)
     renumbered = np.argsort(np.argsort(~is_held, kind="stable")).astype(np.int32)
     weights = items.evidence.weights(sums[is_held], rng)
     draw = Draw(weights, np.log(shares), anchors[is_held] if is_exact else None, rest, items.evidence)
@@ -104,9 +102,7 @@ def _draw_free(vectors: np.ndarray, labels: np.ndarray, draw: Draw, rng: np.rand
             scores = np.append(joined + np.log(sizes - rest.discount), scores)
         scores += draw.log_shares[-1] - np.log(rest.concentration + sizes.sum())
         choice = choose(np.append(held_scores[item], scores)[None], rng)[0]
-        labels[item] = (
-            choice if choice < n_held else [*others, max([n_held - 1, *others]) + 1][choice - n_held]
-        )
+        labels[item] = choice if choice < n_held else [*others, max([n_held - 1, *others]) + 1][choice - n_held]
     return labels
 
 

@@ -39,9 +39,7 @@ class _Halves:
     surprise: np.ndarray
 
 
-def split(
-    items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor
-) -> tuple[np.ndarray, np.ndarray]:
+def split(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor) -> tuple[np.ndarray, np.ndarray]:
     """Labels and their clusters' summed vectors, after splitting every cluster that gains by it."""
     halving = _Halving(np.zeros_like(sums), np.zeros(len(sums)), is_drawn=True)
     for number in range(_FIRM_PASSES + _DRAWN_PASSES + 1):
@@ -50,9 +48,7 @@ def split(
         log_odds = np.log((halves.sizes[1::2] + 0.5) / (halves.sizes[::2] + 0.5))
         halving = _Halving(weights[1::2] - weights[::2], log_odds * (number > 0), is_drawn)
     sizes = np.maximum(halves.sizes, 1)
-    odds = _log_odds(
-        items.evidence, prior, len(sums), halves.sums[::2], halves.sums[1::2], sizes[::2], sizes[1::2]
-    )
+    odds = _log_odds(items.evidence, prior, len(sums), halves.sums[::2], halves.sums[1::2], sizes[::2], sizes[1::2])
     odds = np.where(halves.sizes.reshape(-1, 2).all(axis=1), odds + halves.surprise, -np.inf)
     chosen = np.argsort(-odds)[: max(MAX_CLUSTERS - len(sums), 0)]
     targets = np.arange(2 * len(sums)) // 2 * 2
@@ -62,9 +58,7 @@ def split(
     return _regrouped(2 * labels + state["half"], halves.sums, targets)
 
 
-def merge(
-    items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor
-) -> tuple[np.ndarray, np.ndarray]:
+def merge(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor) -> tuple[np.ndarray, np.ndarray]:
     """The same, after merging the pairs that gain most by it, each cluster at most once."""
     scoring = items.evidence.weights(sums), np.log(np.bincount(labels))
     surprise, _ = items.visit(_pair_surprise, scoring, {"labels": labels})
@@ -89,9 +83,7 @@ def _merge_pairs(
     odds = np.full((len(sums), len(sums)), np.inf)
     for one in range(len(sums) - 1):
         later = slice(one + 1, None)
-        odds[one, later] = _log_odds(
-            evidence, prior, len(sums) - 1, sums[one], sums[later], sizes[one], sizes[later]
-        )
+        odds[one, later] = _log_odds(evidence, prior, len(sums) - 1, sums[one], sums[later], sizes[one], sizes[later])
     odds += surprise
     while odds.min() < 0:
         pair = list(divmod(int(odds.argmin()), len(sums)))
@@ -111,11 +103,7 @@ def _log_odds(
 ) -> np.ndarray:
     """Of two clusters against their union."""
     fit = evidence.log_marginal(first) + evidence.log_marginal(second) - evidence.log_marginal(first + second)
-    sizes = (
-        prior.log_cluster(first_size)
-        + prior.log_cluster(second_size)
-        - prior.log_cluster(first_size + second_size)
-    )
+    sizes = prior.log_cluster(first_size) + prior.log_cluster(second_size) - prior.log_cluster(first_size + second_size)
     return fit + sizes + np.log(prior.concentration + prior.discount * n_if_merged)
 
 

@@ -86,11 +86,7 @@ class Poneocc:
         settings = {
             "n_row_clusters": n_row_clusters,
             "n_column_clusters": n_column_clusters,
-            **(
-                {"min_correlation": self._least_correlation}
-                if rules.standardise
-                else {"max_residue": rules.budget}
-            ),
+            **({"min_correlation": self._least_correlation} if rules.standardise else {"max_residue": rules.budget}),
             "min_rows": rules.min_rows,
             "min_columns": rules.min_columns,
         }
@@ -118,9 +114,7 @@ class Poneocc:
         is_done = (is_stalled and iteration >= moves.SHRINKING_ITERATIONS) or iteration >= (
             self.max_iter or _DEFAULT_MAX_ITER
         )
-        return replace(
-            state, stage="merge" if is_done else "grid", iteration=iteration, partition=partition, grid=grid
-        )
+        return replace(state, stage="merge" if is_done else "grid", iteration=iteration, partition=partition, grid=grid)
 
     def _merge(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         assert state.partition is not None
@@ -146,9 +140,7 @@ class Poneocc:
         rules, iteration = self._rules(state.scope), state.iteration + 1
         candidates = refinement.refine(engine, state.scope, rules, state.candidates, iteration)
         is_done = all(candidate.is_settled for candidate in candidates) or iteration >= refinement.MAX_ROUNDS
-        return replace(
-            state, stage="done" if is_done else "refine", iteration=iteration, candidates=candidates
-        )
+        return replace(state, stage="done" if is_done else "refine", iteration=iteration, candidates=candidates)
 
     @property
     def _least_correlation(self) -> float:
@@ -167,9 +159,7 @@ class Poneocc:
         )
 
 
-def grid_shape(
-    shape: tuple[int, int], n_row_clusters: int | None, n_column_clusters: int | None
-) -> tuple[int, int]:
+def grid_shape(shape: tuple[int, int], n_row_clusters: int | None, n_column_clusters: int | None) -> tuple[int, int]:
     affordable = max(int((_COLUMN_SUMS / shape[1]) ** 0.5), 4)
     rows = min(np.ceil(shape[0] ** 0.5 / 2), 20, 2 * affordable)
     columns = min(np.ceil(shape[1] ** 0.5 / 2), 8, affordable)
@@ -181,7 +171,5 @@ def _fraction_done(state: PoneoccState) -> float:
     if state.stage == "grid":
         return _GRID_SHARE_OF_WORK * (state.iteration + 1) / max(state.iteration + 3, 12)
     if state.stage == "refine":
-        return _GRID_SHARE_OF_WORK + (1 - _GRID_SHARE_OF_WORK) * (state.iteration + 1) / (
-            refinement.MAX_ROUNDS + 2
-        )
+        return _GRID_SHARE_OF_WORK + (1 - _GRID_SHARE_OF_WORK) * (state.iteration + 1) / (refinement.MAX_ROUNDS + 2)
     return _GRID_SHARE_OF_WORK if state.stage in ("merge", "probe") else 1.0

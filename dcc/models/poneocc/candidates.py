@@ -44,15 +44,11 @@ class Query:
         columns = Ragged.of([candidate.columns for candidate in candidates], np.int64)
         profiles = np.concatenate([candidate.profile for candidate in candidates])
         limits = np.array([candidate.limit for candidate in candidates])
-        return cls(
-            columns, profiles, limits, least_observed(np.diff(columns.offsets), observed_share), standardise
-        )
+        return cls(columns, profiles, limits, least_observed(np.diff(columns.offsets), observed_share), standardise)
 
     def match(self, tile: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         offsets, columns = self.columns.offsets, self.columns.values
-        return match_kernels.match_rows(
-            tile, offsets, columns, self.profiles, self.least_observed, self.standardise
-        )
+        return match_kernels.match_rows(tile, offsets, columns, self.profiles, self.least_observed, self.standardise)
 
 
 @dataclass(frozen=True)

@@ -142,9 +142,7 @@ class PONEOCC(Model):
         check_number("effort", self.effort, "[0, 1000]", required=True)
         for option, measure in {"max_residue": "residue", "min_correlation": "correlation"}.items():
             if getattr(self, option) is not None and self.measure != measure:
-                raise InputError(
-                    f"{option} applies only with measure={measure!r}, and measure is {self.measure!r}."
-                )
+                raise InputError(f"{option} applies only with measure={measure!r}, and measure is {self.measure!r}.")
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_blocks = int(np.prod(grid_shape(matrix.shape, self.n_row_clusters, self.n_column_clusters)))

@@ -74,9 +74,7 @@ class Grid:
         cells = self.outline.by_cluster(self.tally.counts)
         if self.outline.standardise:
             return self.outline.by_cluster(self.tally.sums * self.tally.profile()) / np.maximum(cells, 1)
-        return np.where(
-            cells > 0, 1 - self.outline.by_cluster(self.tally.deviations()) / np.maximum(cells, 1), 0
-        )
+        return np.where(cells > 0, 1 - self.outline.by_cluster(self.tally.deviations()) / np.maximum(cells, 1), 0)
 
     @property
     def objective(self) -> float:
@@ -98,9 +96,7 @@ def score_grid_and_columns(
     engine: Engine, view: View, partition: Partition, outline: Outline
 ) -> tuple[Grid, np.ndarray]:
     """The grid, and the gain of each column's every move, from one pass."""
-    return engine.sweep(
-        _tally_columns, outline, view=view, rows=partition.rows, finish=_score_columns
-    ).statistics
+    return engine.sweep(_tally_columns, outline, view=view, rows=partition.rows, finish=_score_columns).statistics
 
 
 def best_row_moves(engine: Engine, view: View, partition: Partition, grid: Grid) -> dict[str, np.ndarray]:
@@ -131,9 +127,7 @@ def _tally_columns(work: Work) -> Outcome:
     for tile, labels, signs in members(work):
         centred, means, weights, _, _ = outline.centre(tile, np.nan)
         grid_kernels.add_to_clusters(centred, labels, signs, *vars(own).values())
-        grid_kernels.add_across_clusters(
-            tile, labels, means, weights * signs[:, None], *vars(across).values()
-        )
+        grid_kernels.add_across_clusters(tile, labels, means, weights * signs[:, None], *vars(across).values())
     return Outcome(_ColumnStatistics(own, across))
 
 

@@ -55,9 +55,7 @@ def harvest(
         own_signs = np.concatenate([block[number] for block in found.signs])
         # The profile's direction is arbitrary; let the mirrored rows be the minority.
         direction = int(np.sign(own_signs.sum() or own_signs[0]))
-        scaled, standardised = (
-            tally[number, candidate.columns] for tally in (found.scaled, found.standardised)
-        )
+        scaled, standardised = (tally[number, candidate.columns] for tally in (found.scaled, found.standardised))
         rows.append(np.concatenate([block[number] for block in found.rows]))
         signs.append(direction * own_signs)
         profiles.append(direction * standardised.profile())
@@ -77,9 +75,7 @@ def harvest(
     )
 
 
-def _choose(
-    engine: Engine, scope: Scope, rules: Rules, candidates: list[Candidate]
-) -> list[tuple[Candidate, float]]:
+def _choose(engine: Engine, scope: Scope, rules: Rules, candidates: list[Candidate]) -> list[tuple[Candidate, float]]:
     """Candidates with their log p-values, best first, without those that only repeat better ones."""
     if not candidates:
         return []
@@ -105,9 +101,7 @@ def _choose(
     return [(candidates[number], float(log_p[number])) for number in sorted(kept, key=lambda one: log_p[one])]
 
 
-def _rows_explained(
-    number: int, kept: list[int], candidates: list[Candidate], shared_rows: np.ndarray
-) -> float:
+def _rows_explained(number: int, kept: list[int], candidates: list[Candidate], shared_rows: np.ndarray) -> float:
     """How many of a candidate's rows are in kept co-clusters that have many of the same columns."""
     columns, explained = candidates[number].columns, 0.0
     for other in kept:

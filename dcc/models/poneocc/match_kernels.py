@@ -57,11 +57,7 @@ def match_rows(
             covariance = xt[i] * share - mean * level
             misfit, weight = variance + energy - 2 * abs(covariance), 1.0
             if standardise:
-                misfit = (
-                    1 - covariance * covariance / (variance * energy)
-                    if min(variance, energy) > _FLAT
-                    else 1.0
-                )
+                misfit = 1 - covariance * covariance / (variance * energy) if min(variance, energy) > _FLAT else 1.0
                 weight = 1 / np.sqrt(variance) if variance > _FLAT else 0.0
             misfits[candidate, i] = max(misfit, 0.0) if count >= least_observed[candidate] else np.inf
             means[candidate, i], weights[candidate, i] = mean, weight if covariance >= 0 else -weight

@@ -44,9 +44,9 @@ class Unions:
         inside, widths = np.abs(signs), parts * self._outline.column_sizes
         n_rows, n_columns = inside @ self._outline.row_sizes, widths.sum(axis=1)
         products = np.tensordot(inside, self._levels.products, 1)
-        total = ((inside @ self._squares) * parts + np.einsum("gll->gl", products) * widths).sum(
-            axis=1
-        ) - np.einsum("gl,glm,gm->g", widths, products, widths) / n_columns
+        total = ((inside @ self._squares) * parts + np.einsum("gll->gl", products) * widths).sum(axis=1) - np.einsum(
+            "gl,glm,gm->g", widths, products, widths
+        ) / n_columns
         levels = signs @ self._levels.sums
         shared = (
             np.einsum("gk,gkm,gm->g", signs, np.tensordot(parts, self._profile_products, 1), signs)
@@ -86,9 +86,7 @@ def merge(engine: Engine, view: View, partition: Partition, grid: Grid, budget: 
             possible = alive & ~(signs[group] * way * signs < 0).any(axis=1)
             possible[group] = False
             scores = np.full(len(best), np.inf)
-            scores[possible] = unions.misfit(
-                joined[possible], np.maximum(parts[group], parts)[possible], standardise
-            )
+            scores[possible] = unions.misfit(joined[possible], np.maximum(parts[group], parts)[possible], standardise)
             misfits[group, :, side] = misfits[:, group, side] = scores
 
     for group in range(len(best)):

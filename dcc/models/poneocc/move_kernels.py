@@ -75,9 +75,7 @@ def row_gains(
             for part in range(n_parts):
                 added = 4 * signs[i] * products[part, i, home] - 4 * norms[i, part] / n
                 flipped[part] = ranking.margins[part, home] - added / (n * ranking.part_sizes[part])
-            gains[i, (1 - side) * n_clusters + home] = _reranked(
-                ranking, home, flipped, NOWHERE, flipped, scratch[-1]
-            )
+            gains[i, (1 - side) * n_clusters + home] = _reranked(ranking, home, flipped, NOWHERE, flipped, scratch[-1])
     return gains
 
 
@@ -116,9 +114,7 @@ def _item_gains(
             n = ranking.cluster_sizes[cluster]
             for part in range(n_parts):
                 own = distances[way, part, cluster] * n / ((n + 1) * ranking.part_sizes[part])
-                joined[part] = ranking.margins[part, cluster] - (
-                    own - (1 - ranking.scores[part, cluster])
-                ) / (n + 1)
+                joined[part] = ranking.margins[part, cluster] - (own - (1 - ranking.scores[part, cluster])) / (n + 1)
             gain = 0.0 if cluster == home else _reranked(ranking, cluster, joined, home, left, gaps)
             gains[way * n_clusters + cluster] = gain
 

@@ -16,9 +16,7 @@ _ROUNDING = 1e-14
 _SMALLEST_CLUSTER = 3
 
 
-def improve(
-    engine: Engine, scope: Scope, partition: Partition, grid: Grid, iteration: int
-) -> tuple[Partition, Grid]:
+def improve(engine: Engine, scope: Scope, partition: Partition, grid: Grid, iteration: int) -> tuple[Partition, Grid]:
     partition, grid, column_gains = _move_rows(engine, scope, partition, grid, iteration)
     return _move_columns(engine, scope, partition, grid, column_gains, iteration)
 

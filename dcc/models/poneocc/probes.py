@@ -39,9 +39,7 @@ def probe(engine: Engine, scope: Scope, rules: Rules, effort: float) -> list[Can
     return study_sample(engine, scope, n_cells, _probe_sample, rules, effort, engine.rng())
 
 
-def _probe_sample(
-    sample: np.ndarray, rules: Rules, effort: float, rng: np.random.Generator
-) -> list[Candidate]:
+def _probe_sample(sample: np.ndarray, rules: Rules, effort: float, rng: np.random.Generator) -> list[Candidate]:
     search = _Search(np.nan_to_num(sample, copy=False), rules.standardise)
     n_rows, n_columns = sample.shape
     n_batches = int(np.ceil(effort * np.clip(_WORK / sample.size, *_N_PROBES) / _BATCH))
@@ -73,9 +71,7 @@ class _Search:
     def run(self, anchors: np.ndarray, inside: np.ndarray, height: int, width: int) -> list[_Seed]:
         n_rows, n_columns = self.values.shape
         profiles = self.values[anchors]
-        widths = (
-            np.geomspace(max(n_columns / 2, width), width, _NARROWING_ROUNDS).round().astype(int).tolist()
-        )
+        widths = np.geomspace(max(n_columns / 2, width), width, _NARROWING_ROUNDS).round().astype(int).tolist()
         for number, next_width in enumerate(widths + [width] * _POLISHING_ROUNDS):
             is_polishing = number >= _NARROWING_ROUNDS
             rows, means, slopes = self._best_rows(profiles, inside, height, is_polishing)
@@ -112,9 +108,7 @@ class _Search:
             misfits = variances + energies - 2 * np.abs(covariances)
             misfits /= 1 if is_polishing else powers + self.variances
         rows = np.argpartition(misfits, height - 1)[:, :height]
-        means, covariances, variances = (
-            np.take_along_axis(each, rows, 1) for each in (means, covariances, variances)
-        )
+        means, covariances, variances = (np.take_along_axis(each, rows, 1) for each in (means, covariances, variances))
         return rows, means, np.copysign(np.sqrt(variances) if self.standardise else 1, covariances)
 
     def _columns(

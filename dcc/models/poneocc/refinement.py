@@ -80,9 +80,7 @@ def _updated(
         # A seed that is still too loose keeps its better rows, and tightens round by round.
         limit = max(limit, misfits[columns].mean())
     new = Candidate.of(columns, tally.profile()[columns], limit)
-    is_same = np.array_equal(columns, candidate.columns) and np.allclose(
-        new.profile, candidate.profile, 0, 1e-6
-    )
+    is_same = np.array_equal(columns, candidate.columns) and np.allclose(new.profile, candidate.profile, 0, 1e-6)
     return replace(new, is_settled=bool(is_same and limit == candidate.limit <= rules.budget))
 
 

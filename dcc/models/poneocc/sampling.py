@@ -21,14 +21,10 @@ class _Request:
     arguments: tuple[Any, ...]
 
 
-def study_sample(
-    engine: Engine, scope: Scope, n_cells: int, study: Callable[..., Any], *arguments: Any
-) -> Any:
+def study_sample(engine: Engine, scope: Scope, n_cells: int, study: Callable[..., Any], *arguments: Any) -> Any:
     """`study(sample, *arguments)`, for an evenly spread sample of scaled rows with about `n_cells` cells."""
     request = _Request(max(n_cells / scope.shape[1], _FEWEST_ROWS) / scope.shape[0], study, arguments)
-    return engine.sweep(
-        _sample, request, view=scope.view, rows={"rank": _ranks(scope)}, finish=_study
-    ).statistics
+    return engine.sweep(_sample, request, view=scope.view, rows={"rank": _ranks(scope)}, finish=_study).statistics
 
 
 def _ranks(scope: Scope) -> np.ndarray:

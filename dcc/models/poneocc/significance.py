@@ -41,18 +41,13 @@ class Chance:
         tails -= xlog1py(n_rows - counts, -shares)
         column_sets = gammaln(n_columns + 1) - gammaln(self.width + 1) - gammaln(n_columns - self.width + 1)
         profiles = (self.width - 1) / 2 * (np.log1p(counts) + 1)
-        return float(
-            min((np.where(shares > rates, tails, 0) + profiles).min() + column_sets + np.log(n_rows), 0)
-        )
+        return float(min((np.where(shares > rates, tails, 0) + profiles).min() + column_sets + np.log(n_rows), 0))
 
 
 def chances(engine: Engine, scope: Scope, candidates: list[Candidate], standardise: bool) -> list[Chance]:
     arguments = candidates, scope.observed_share, standardise, engine.rng()
     rates = study_sample(engine, scope, _SAMPLE_CELLS, _shuffled_rates, *arguments)
-    return [
-        Chance(own, len(candidate.columns), scope.shape)
-        for own, candidate in zip(rates, candidates, strict=True)
-    ]
+    return [Chance(own, len(candidate.columns), scope.shape) for own, candidate in zip(rates, candidates, strict=True)]
 
 
 def _shuffled_rates(
@@ -71,8 +66,7 @@ def _shuffled_rates(
         width = len(candidate.columns)
         n_decoys = int(np.ceil(np.clip(_TRIAL_CELLS / width, *_TRIALS) / len(shuffled)))
         decoys = [
-            replace(candidate, columns=rng.choice(sample.shape[1], width, replace=False))
-            for _ in range(n_decoys)
+            replace(candidate, columns=rng.choice(sample.shape[1], width, replace=False)) for _ in range(n_decoys)
         ]
         query = Query.of(decoys, observed_share, standardise)
         misfits = np.concatenate([query.match(shuffled[span])[0].ravel() for span in tiles(*shuffled.shape)])

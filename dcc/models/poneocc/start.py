@@ -91,9 +91,7 @@ def _least_similar_pair(items: np.ndarray) -> list[int]:
 
 def _place_rows(work: Work) -> Outcome:
     labels = np.zeros(work.block.shape[0], np.int32)
-    directions = np.array([split.direction for split in work.shared], np.float32).reshape(
-        -1, work.block.shape[1]
-    )
+    directions = np.array([split.direction for split in work.shared], np.float32).reshape(-1, work.block.shape[1])
     positions = np.concatenate([np.nan_to_num(tile) @ directions.T for _, tile in work.block.tiles()])
     for number, split in enumerate(work.shared):
         labels[(labels == split.cluster) & (positions[:, number] > split.threshold)] = number + 1
