@@ -9,6 +9,10 @@ from dcc.version import __version__ as __version__
 if TYPE_CHECKING:
     from dcc import datasets as datasets
     from dcc import metrics as metrics
+    from dcc import plots as plots
+    from dcc.analysis.enrichment import enrich as enrich
+    from dcc.analysis.export import export as export
+    from dcc.analysis.report import report as report
     from dcc.jobs import Job as Job
     from dcc.jobs import attach as attach
     from dcc.jobs import submit as submit
@@ -36,12 +40,15 @@ _HOMES = {
     "PONEOCC": "dcc.models.poneocc.estimator",
     "attach": "dcc.jobs",
     "convert": "dcc.matrix.opening",
+    "enrich": "dcc.analysis.enrichment",
+    "export": "dcc.analysis.export",
     "holdout": "dcc.splitting",
     "load": "dcc.models.loading",
     "open": "dcc.matrix.opening",
+    "report": "dcc.analysis.report",
     "submit": "dcc.jobs",
 }
-_MODULES = ("datasets", "metrics")
+_MODULES = ("datasets", "metrics", "plots")
 
 __all__ = ["InputError", *_HOMES, *_MODULES]
 

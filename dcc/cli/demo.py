@@ -11,7 +11,8 @@ from dcc.cli.common import connected, show_fit
 
 @click.command()
 @click.option("--workers", type=click.IntRange(1), default=2, show_default=True, help="Worker processes to start.")
-def demo(workers: int) -> None:
+@click.option("-o", "--output", help="Where to write the report. [default: a new temporary folder]")
+def demo(workers: int, output: str | None) -> None:
     """Plant co-clusters in a matrix, and find them again on a local cluster."""
     planted = dcc.datasets.make_planted(
         (8000, 200), n_coclusters=3, cocluster_shape=(1000, 40), noise=0.05, mirrored=0.3, missing=0.02
@@ -24,7 +25,10 @@ def demo(workers: int) -> None:
         click.echo(f"\nFitting it on {workers} Dask workers. The first run also compiles the kernels.")
         with connected(workers, None, None) as executor:
             model = dcc.PONEOCC().fit(matrix, **executor)
+        output = output or str(Path(tempfile.mkdtemp(prefix="dcc-demo-"), "report.html"))
+        dcc.report(model, output)
     show_fit(model)
     click.echo("\nAgainst the truth, counted by cells (1 is perfect):")
     click.echo(f"  relevance {dcc.metrics.relevance(model.coclusters_, planted.coclusters):.3f}")
     click.echo(f"  recovery  {dcc.metrics.recovery(model.coclusters_, planted.coclusters):.3f}")
+    click.echo(f"\nOpen the report in a browser: {output}")

@@ -11,6 +11,7 @@ from dcc.cli.common import input_options, overwrite_option, predicted_memory, sh
 from dcc.cli.demo import demo
 from dcc.cli.fit import fit
 from dcc.cli.predict import predict
+from dcc.cli.results import export, report
 from dcc.models import MODELS
 
 
@@ -28,7 +29,7 @@ class _PlainMessages(click.Group):
 
 @click.group(
     cls=_PlainMessages,
-    commands=[demo, fit, predict],
+    commands=[demo, export, fit, predict, report],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(dcc.__version__, prog_name="dcc")

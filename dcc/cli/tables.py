@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from dcc.analysis.export import safe_csv, write_text
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -13,7 +14,6 @@ from dcc.matrix.readers.long_tables import roles_by_heading
 from dcc.matrix.readers.text_layout import find_decimal
 from dcc.matrix.readers.text_lines import SEPARATORS, is_missing, is_number, read_lines, split
 from dcc.storage.location import Location
-from dcc.storage.stores import write_errors
 
 
 def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
@@ -63,22 +63,10 @@ def read_pairs(path: str, rows: pd.Index, columns: pd.Index, options: dict[str, 
 
 
 def write_table(table: pd.DataFrame, output: str | None, overwrite: bool) -> None:
-    """CSV in which a name such as =1+1 stays text in a spreadsheet."""
-    texts = {name: column for name, column in table.items() if column.dtype.kind == "O"}
-    table = table.assign(
-        **{
-            name: column.astype(str).str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-            for name, column in texts.items()
-        }
-    )
     if output is None:
-        table.to_csv(sys.stdout, index=False, float_format="%.6g")
-        return
-    location = Location.of(output)
-    if location.exists() and not overwrite:
-        raise InputError(f"{location} already exists. Pass --overwrite to replace it.")
-    with write_errors(location):
-        location.write_bytes(table.to_csv(index=False, float_format="%.6g").encode())
+        sys.stdout.write(safe_csv(table))
+    else:
+        write_text(safe_csv(table), output, overwrite)
 
 
 def _read_cells(path: str, options: dict[str, Any]) -> list[list[str]]:

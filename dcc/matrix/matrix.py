@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,6 +49,8 @@ class Matrix:
     notes: tuple[str, ...] = ()
     # Of a store of ours, when it was opened.
     write_id: str | None = None
+    # The path that it was opened from, without credentials, and the options that were given.
+    origin: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
         check_shape(self.source.shape)

@@ -67,7 +67,13 @@ def open(
     check_choice("absent", absent, (None, "zero", "missing"))
     check_choice("decimal", decimal, (None, ".", ","))
     check_integer("block_rows", block_rows, 1)
-    matrix = _read(X, storage_options, ReadOptions(separator, decimal, encoding, header, row_names, triplets))
+    options = ReadOptions(separator, decimal, encoding, header, row_names, triplets)
+    matrix = _read(X, storage_options, options)
+    if isinstance(X, str | os.PathLike):
+        origin = {"X": repr(Location.of(X)), "absent": absent, "transpose": bool(transpose), **vars(options)}
+        matrix = replace(matrix, origin=origin)
+    elif absent or transpose:
+        matrix = replace(matrix, origin=None)
     if absent is not None:
         matrix = _with_absent(matrix, absent)
     if transpose:
@@ -88,7 +94,7 @@ def convert(
     matrix = open(X, **options)
     write_matrix(matrix, location, overwrite, wants_progress(progress))
     notes = tuple(note for note in matrix.notes if "dcc convert" not in note)
-    return replace(zarr_stores.read_store(location), notes=notes)
+    return replace(zarr_stores.read_store(location), notes=notes, origin={"X": repr(location)})
 
 
 def _read(X: Any, storage_options: dict[str, Any] | None, options: ReadOptions) -> Matrix:

@@ -39,6 +39,8 @@ class Fit:
     columns: Names
     history: dict[str, np.ndarray]
     result: Any
+    # The arguments of `dcc.open` that give the matrix again, if it came from a path.
+    origin: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -120,7 +122,7 @@ class Model(BaseEstimator, ABC):
                     workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")
             result, history = self._compute(session, seed, observe, **features)
         matrix.check_unchanged()
-        self._adopt(Fit(self._stored_options(), rows, columns, history_table(history), result))
+        self._adopt(Fit(self._stored_options(), rows, columns, history_table(history), result, matrix.origin))
 
     def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""

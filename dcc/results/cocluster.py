@@ -1,11 +1,13 @@
 """One co-cluster, and many of them packed for storage."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dcc.matrix.names import Names
+from dcc.matrix.selection import fitted_matrix, take
 from dcc.storage.records import record
 
 
@@ -56,6 +58,14 @@ class Cocluster:
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and of columns."""
         return len(self.rows), len(self.columns)
+
+    def submatrix(self, X: Any) -> pd.DataFrame:
+        """This co-cluster's cells of `X`, the matrix that was fitted."""
+        return pd.DataFrame(
+            take(fitted_matrix(X, self._all_rows, self._all_columns), self.rows, self.columns),
+            self.row_names,
+            self.column_names,
+        )
 
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))

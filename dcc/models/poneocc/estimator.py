@@ -191,6 +191,6 @@ class PONEOCC(Model):
             other = "residue" if self._fit.options["measure"] == "correlation" else "correlation"
             messages.append(
                 f"No {'significant ' * bool(self._fit.options['significance'])}co-cluster was found. "
-                f"Try measure={other!r} or a larger effort."
+                f"Try measure={other!r} or a larger effort; for blocks that differ only in level, use NBCC."
             )
         return messages

@@ -102,12 +102,19 @@ def _choose(engine: Engine, scope: Scope, rules: Rules, candidates: list[Candida
 
 
 def _rows_explained(number: int, kept: list[int], candidates: list[Candidate], shared_rows: np.ndarray) -> float:
-    """How many of a candidate's rows are in kept co-clusters that have many of the same columns."""
-    columns, explained = candidates[number].columns, 0.0
+    """How many of a candidate's rows are in kept co-clusters that have many of its columns, or its strongest."""
+    candidate, explaining, counted = candidates[number], [], list[int]()
+    energies = candidate.profile**2
     for other in kept:
-        n_shared = len(np.intersect1d(columns, candidates[other].columns))
-        if n_shared >= 0.4 * min(len(columns), len(candidates[other].columns)):
-            explained += shared_rows[number, other]
+        is_shared = np.isin(candidate.columns, candidates[other].columns)
+        has_many = is_shared.sum() >= 0.4 * min(len(is_shared), len(candidates[other].columns))
+        if has_many or energies[is_shared].sum() > 0.4 * energies.sum():
+            explaining.append(other)
+    # Rows that two of them have in common must not count twice.
+    explained = 0.0
+    for other in sorted(explaining, key=lambda one: -shared_rows[number, one]):
+        explained += max(shared_rows[number, other] - shared_rows[other, counted].sum(), 0)
+        counted.append(other)
     return explained
 
 

@@ -14,6 +14,7 @@ from dcc.models.poneocc.tally import Tally
 MAX_ROUNDS = 24
 # Columns are then left alone, so that the rows can come to rest.
 _COLUMN_ROUNDS = 16
+_SMALLEST_CORE = 8
 _OUTLIER_RATIO = 8
 _CHANCE_MEMBERS = 0.05
 
@@ -68,6 +69,8 @@ def _updated(
             background = min(np.median(others), 1.0) if len(others) else 1.0
         limit = max(_limit(typical, _chance_variance(n_rows, scope.shape[1]), background, rules), typical)
         columns = np.flatnonzero(np.isfinite(misfits) & (misfits <= limit))
+        if rules.standardise and rules.is_adaptive:
+            columns = _core(columns, misfits, tally.profile(), _chance_variance(n_rows, scope.shape[1]))
     if len(columns) < rules.min_columns:
         return None
     typical = MISFIT_BINS[min(int(np.searchsorted(np.cumsum(histogram), n_rows / 2)), len(MISFIT_BINS) - 1)]
@@ -82,6 +85,20 @@ def _updated(
     new = Candidate.of(columns, tally.profile()[columns], limit)
     is_same = np.array_equal(columns, candidate.columns) and np.allclose(new.profile, candidate.profile, 0, 1e-6)
     return replace(new, is_settled=bool(is_same and limit == candidate.limit <= rules.budget))
+
+
+def _core(columns: np.ndarray, misfits: np.ndarray, profile: np.ndarray, chance: float) -> np.ndarray:
+    """The columns without a loose majority, if the rest is far tighter and has a pattern of its own.
+
+    Rows that are all raised in a block correlate over the whole matrix, through that step alone.
+    """
+    if len(columns) < 2 * _SMALLEST_CORE:
+        return columns
+    core = columns[misfits[columns] < min(chance, 0.25) * np.median(misfits[columns])]
+    if len(core) < _SMALLEST_CORE:
+        return columns
+    spread = np.median(np.abs(profile[core] - np.median(profile[core])))
+    return core if spread**2 > 2 * np.median(misfits[core]) else columns
 
 
 def _chance_variance(length: int, n_items: int) -> float:

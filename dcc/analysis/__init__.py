@@ -1,0 +1,1 @@
+"""Making sense of a fit: enrichment, plots, the report and export."""

@@ -1,0 +1,60 @@
+"""Co-clusters' members as text files."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc.errors import InputError
+from dcc.storage.location import Location, PathLike
+from dcc.storage.stores import write_errors
+
+
+def export(model: Any, output: PathLike, *, overwrite: bool = False) -> None:
+    """Write the members of every co-cluster, in the format that `output` ends in.
+
+    `.csv` has a line per member: `cocluster`, `axis`, `position`, `name` and `sign`. `.gmt` has each
+    co-cluster's rows as a gene set. A name that a spreadsheet would run as a formula gets a leading apostrophe.
+    """
+    suffix = Location.of(output).name.lower().rpartition(".")[2]
+    if suffix not in ("csv", "gmt"):
+        raise InputError(f"Cannot tell the format of {output}. End its name in .csv or .gmt.")
+    write_text(safe_csv(_members(model)) if suffix == "csv" else _gene_sets(model), output, overwrite)
+
+
+def as_text(names: pd.Series) -> pd.Series:
+    return names.astype(str).str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
+
+
+def safe_csv(table: pd.DataFrame) -> str:
+    texts = {name: as_text(column) for name, column in table.items() if column.dtype.kind == "O"}
+    return table.assign(**texts).to_csv(index=False, float_format="%.6g")
+
+
+def write_text(text: str, output: PathLike, overwrite: bool) -> None:
+    location = Location.of(output)
+    if location.exists() and not overwrite:
+        raise InputError(f"{location} already exists. Pass overwrite=True (--overwrite) to replace it.")
+    with write_errors(location):
+        location.write_bytes(text.encode())
+
+
+def _members(model: Any) -> pd.DataFrame:
+    headings = ["cocluster", "axis", "position", "name", "sign"]
+    parts = [
+        pd.DataFrame(dict(zip(headings, (number, *axis), strict=True)))
+        for number, found in enumerate(model.coclusters_)
+        for axis in (
+            ("row", found.rows, found.row_names, found.signs),
+            ("column", found.columns, found.column_names, np.int8(1)),
+        )
+    ]
+    return pd.concat(parts) if parts else pd.DataFrame(columns=headings)
+
+
+def _gene_sets(model: Any) -> str:
+    lines = []
+    for number, found in enumerate(model.coclusters_):
+        names = as_text(found.row_names.to_series()).str.replace(r"[\t\r\n]", " ", regex=True)
+        lines.append("\t".join([f"cocluster_{number}", "{} rows x {} columns".format(*found.shape), *names]) + "\n")
+    return "".join(lines)

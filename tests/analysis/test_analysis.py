@@ -1,0 +1,115 @@
+import os
+import shutil
+import subprocess
+from math import comb
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from click.testing import CliRunner
+from sklearn.base import clone
+
+import dcc
+from dcc.analysis.thumbnail import thumbnail
+from dcc.cli.main import main
+
+HOSTILE = "<script>document.title='ran'</script>"
+PLANTED = dcc.datasets.make_planted((120, 60), noise=0.05, mirrored=0.3)
+MEMBERS = PLANTED.coclusters[0].rows
+FRAME = (
+    PLANTED.matrix.to_pandas()
+    .rename(index={MEMBERS[0]: HOSTILE, MEMBERS[1]: "=1+1"})
+    .rename(index=str, columns="c{}".format)
+)
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    return dcc.PONEOCC().fit(FRAME)
+
+
+def test_enrichment_is_the_corrected_upper_tail(fitted, tmp_path):
+    found = fitted.coclusters_[0]
+    others = FRAME.index.difference(found.row_names)
+    sets = {
+        "inside": [*found.row_names[:6], "stranger"],
+        "half": [*found.row_names[:4], *others[:4]],
+        "tiny": others[:2],
+    }
+    with pytest.warns(UserWarning, match="110 of 120 rows"):
+        table = dcc.enrich(fitted, sets, level=1)
+    n, own = found.shape[0], table[table.cocluster == 0]
+    tails = [
+        sum(comb(size, i) * comb(120 - size, n - i) for i in range(k, size + 1)) / comb(120, n)
+        for k, size in ((6, 6), (4, 8))
+    ]
+    assert own.p_value.tolist() == pytest.approx(tails)
+    assert own.adjusted_p_value.tolist() == pytest.approx(2 * np.array(tails))
+    (tmp_path / "s.gmt").write_text("".join("\t".join([name, "na", *genes]) + "\n" for name, genes in sets.items()))
+    (tmp_path / "s.csv").write_text("gene;set\n" + "".join(f"{gene};{name}\n" for name in sets for gene in sets[name]))
+    for name in ("s.gmt", "s.csv"):
+        pd.testing.assert_frame_equal(dcc.enrich(fitted, tmp_path / name, level=1), table)
+    with pytest.raises(dcc.InputError, match="same kind of identifier"):
+        dcc.enrich(fitted, {"set": ["YAL001C"]})
+
+
+def test_export_keeps_names_as_text_and_submatrix_matches(fitted, tmp_path):
+    fitted.save(tmp_path / "fit")
+    for name in ("m.csv", "m.gmt"):
+        assert CliRunner().invoke(main, ["export", f"{tmp_path}/fit", "-o", f"{tmp_path}/{name}"]).exit_code == 0
+    table, best = pd.read_csv(tmp_path / "m.csv"), fitted.coclusters_[0]
+    assert table.query("cocluster == 0 and axis == 'row'").sign.tolist() == best.signs.tolist()
+    assert "'=1+1" in table.name.tolist()
+    assert "\t'=1+1" in (tmp_path / "m.gmt").read_text()
+    pd.testing.assert_frame_equal(best.submatrix(dcc.open(FRAME, block_rows=7)), FRAME.iloc[best.rows, best.columns])
+
+
+def test_the_picture_is_the_mean_of_its_cells(cluster, monkeypatch):
+    monkeypatch.setattr("dcc.analysis.thumbnail._MOST_PIXELS", 4)
+    rng = np.random.default_rng(0)
+    values, orders = rng.choice([0, 0, 1, 5, np.nan], (20, 12)), [rng.permutation(20), rng.permutation(12)]
+    expected = np.nanmean(values[np.ix_(*orders)].reshape(4, 5, 4, 3), axis=(1, 3))
+    for source, client in ((values, cluster), (scipy.sparse.csr_array(values), None)):
+        np.testing.assert_allclose(thumbnail(dcc.open(source, block_rows=6), orders, False, client), expected)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
+@pytest.mark.parametrize(
+    "model",
+    [
+        dcc.PONEOCC(),
+        dcc.PONEOCC(min_rows=100),
+        dcc.LDCC(max_iter=6),
+        dcc.NBCC(max_iter=6),
+        dcc.Mondrian(max_iter=6),
+        dcc.Ensemble(dcc.NBCC(max_iter=6), n_runs=2, max_iter=6),
+    ],
+    ids=repr,
+)
+def test_the_report_opens_in_a_browser(model, tmp_path):
+    model = clone(model).fit(dcc.convert(FRAME, tmp_path / "m"))
+    model.save(tmp_path / "fit.zarr")
+    assert CliRunner().invoke(main, ["report", f"{tmp_path}/fit.zarr"], catch_exceptions=False).exit_code == 0
+    probe = """<script>onload = () => {
+        const box = document.getElementById("search");
+        if (box) { box.value = "=1+"; box.dispatchEvent(new Event("input")); }
+        const spans = [...document.querySelectorAll("span:not([hidden])")];
+        const shown = new Set(spans.map((one) => one.textContent.slice(0, 4)));
+        const drawn = [...document.images].every((one) => one.naturalWidth);
+        document.body.append(`drawn ${drawn}, found [${[...shown]}]`);
+    }</script>"""
+    (tmp_path / "page.html").write_text((tmp_path / "fit.html").read_text() + probe)
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update"
+    flags += " --disable-sync --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
+    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}/profile", (tmp_path / "page.html").as_uri()]
+    page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert f"<title>{type(model).__name__} report</title>" in page
+    assert "The matrix, reordered" in page
+    if model.coclusters_:
+        assert "&lt;script&gt;" in page
+        assert "drawn true, found [=1+1]" in page
+    else:
+        assert "No significant co-cluster" in page
