@@ -12,7 +12,7 @@ PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) 
 def test_python_samples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
-    assert "n_rows" in capsys.readouterr().out
+    assert "cocluster" in capsys.readouterr().out
 
 
 def test_the_example_recovers_what_it_plants(capsys):

@@ -27,7 +27,7 @@ def heatmap(model: Any, X: Any, *, ax: Axes | None = None, client: Any = None) -
     ax, is_grid, orders = _axes(ax), hasattr(model, "row_labels_"), _orders(model)
     picture = thumbnail(fitted_matrix(X, model._fit.rows, model._fit.columns), orders, not is_grid, client)
     low, high = np.nanquantile(picture, [0.01, 0.99]) if np.isfinite(picture).any() else (0, 1)
-    colours = (
+    colours: dict[str, Any] = (
         {"cmap": "viridis", "vmin": low, "vmax": high}
         if is_grid
         else {"cmap": "RdBu_r", "vmin": -max(-low, high), "vmax": max(-low, high)}
@@ -90,7 +90,7 @@ def memberships(model: Any, axis: str = "rows", *, ax: Axes | None = None) -> Ax
         for line, found in zip(table, model.coclusters_, strict=False):
             _, places, own = np.intersect1d(shown, getattr(found, axis), return_indices=True)
             line[places] = found.signs[own] if axis == "rows" else 1
-    colours = {"cmap": "Blues", "vmin": 0} if title == "cluster" else {"cmap": "RdBu", "vmin": -1}
+    colours: dict[str, Any] = {"cmap": "Blues", "vmin": 0} if title == "cluster" else {"cmap": "RdBu", "vmin": -1}
     image = ax.imshow(
         table, aspect="auto", interpolation="nearest", vmax=1, extent=(0, len(order), len(table) - 0.5, -0.5), **colours
     )

@@ -52,7 +52,9 @@ def enrich(
     check_integer("min_size", min_size, 1, required=True)
     check_integer("max_size", max_size, min_size, required=True)
     gene_of_row, genes = pd.factorize(model.row_names_.astype(str))
-    pairs = _memberships(gene_sets, genes)
+    is_path = isinstance(gene_sets, str | os.PathLike)
+    source, descriptions = _read(Location.of(gene_sets)) if is_path else (gene_sets, {})
+    pairs = _memberships(source, genes)
     set_of_pair, names = pd.factorize(pairs.iloc[:, 0])
     sets = scipy.sparse.csr_array(
         (np.ones(len(pairs)), (set_of_pair, genes.get_indexer(pairs.iloc[:, 1]))), (len(names), len(genes))
@@ -71,14 +73,14 @@ def enrich(
         table = pd.DataFrame(dict(zip(_HEADINGS, (number, names, overlaps, sizes, raw, adjusted), strict=True)))
         parts.append(table[adjusted <= level].sort_values("p_value", kind="stable"))
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_HEADINGS)
+    if descriptions:
+        table.insert(2, "description", table.gene_set.map(descriptions))
     table.attrs["unmapped"] = unmapped.tolist()
     return table
 
 
 def _memberships(source: Any, genes: pd.Index) -> pd.DataFrame:
     """Distinct (set, gene) pairs, for the matrix's genes."""
-    if isinstance(source, str | os.PathLike):
-        source = _read(Location.of(source))
     if isinstance(source, Mapping):
         source = pd.DataFrame([(name, gene) for name, own in source.items() for gene in own], columns=range(2))
     if not isinstance(source, pd.DataFrame) or source.shape[1] != 2:
@@ -94,16 +96,15 @@ def _memberships(source: Any, genes: pd.Index) -> pd.DataFrame:
     return pairs[pairs.iloc[:, 1].isin(genes)]
 
 
-def _read(location: Location) -> pd.DataFrame:
+def _read(location: Location) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Pairs of a set and a gene, and any descriptions of the sets."""
     texts = [line.text for line in read_lines(location, None)]
     if ".gmt" in location.name.lower():
         lines = [[cell.strip() for cell in text.split("\t")] for text in texts]
-        pairs = [
-            (" ".join(line[:2]) if " " in "".join(line[1:2]) else line[0], gene) for line in lines for gene in line[2:]
-        ]
-        return pd.DataFrame(pairs, columns=range(2))
+        table = pd.DataFrame([(line[0], gene) for line in lines for gene in line[2:]], columns=range(2))
+        return table, {line[0]: line[1] for line in lines if len(line) > 1}
     for separator in SEPARATORS:
         lines = [[cell.strip() for cell in split(text, separator)] for text in texts]
         if all(len(line) == 2 for line in lines):
-            return pd.DataFrame(lines, columns=range(2))
+            return pd.DataFrame(lines, columns=range(2)), {}
     raise InputError(f"{location} does not have two fields on every line. If it is GMT, end its name in .gmt.")

@@ -50,7 +50,7 @@ def test_enrichment_is_the_corrected_upper_tail(fitted, tmp_path):
     (tmp_path / "s.gmt").write_text("".join("\t".join([name, "na", *genes]) + "\n" for name, genes in sets.items()))
     (tmp_path / "s.csv").write_text("gene;set\n" + "".join(f"{gene};{name}\n" for name in sets for gene in sets[name]))
     for name in ("s.gmt", "s.csv"):
-        pd.testing.assert_frame_equal(dcc.enrich(fitted, tmp_path / name, level=1), table)
+        pd.testing.assert_frame_equal(dcc.enrich(fitted, tmp_path / name, level=1)[table.columns], table)
     with pytest.raises(dcc.InputError, match="same kind of identifier"):
         dcc.enrich(fitted, {"set": ["YAL001C"]})
 

@@ -125,7 +125,7 @@ class PONEOCC(Model):
             "n_mirrored": np.array([np.sum(found.signs < 0) for found in self.coclusters_], int),
             "score": result.scores,
             "coherence": result.coherences,
-            "p_value": np.exp(result.log_p_values),
+            "p_value": _p_values(result.log_p_values),
         }
         return pd.DataFrame(table).rename_axis("cocluster")
 
@@ -173,7 +173,7 @@ class PONEOCC(Model):
                 result.profiles[number],
                 float(result.scores[number]),
                 float(result.coherences[number]),
-                float(np.exp(result.log_p_values[number])),
+                float(_p_values(result.log_p_values[number])),
             )
             for number in range(len(result.scores))
         ]
@@ -194,3 +194,8 @@ class PONEOCC(Model):
                 f"Try measure={other!r} or a larger effort; for blocks that differ only in level, use NBCC."
             )
         return messages
+
+
+def _p_values(logs: np.ndarray) -> np.ndarray:
+    """A bound may be loose, but it is never 0."""
+    return np.maximum(np.exp(logs), 1e-300)
