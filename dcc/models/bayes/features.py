@@ -114,16 +114,16 @@ def _texts(column: pd.Series) -> pd.Series:
 
 def _feature(name: str, column: pd.Series) -> Feature | None:
     present = column.dropna().infer_objects()
+    # Shrunk towards the whole table, or many weak features would cluster items against their entries.
+    strength = float(np.clip(len(present) / 30, 1, 50))
     if present.dtype.kind in "iuf" and present.nunique() > 2:
         values = present.to_numpy(np.float64)
         values = values[np.isfinite(values)]
-        return Feature(name, Gaussian(values.mean(), values.std() or 1.0))
+        return Feature(name, Gaussian(values.mean(), values.std() or 1.0, strength / 30, strength / 3, strength / 3))
     counts = _texts(present).value_counts().sort_index()
     if len(counts) > MAX_CLASSES:
         warnings.warn(f"The feature {name!r} has over {MAX_CLASSES} levels and is ignored. Group them.", stacklevel=2)
     if not 1 < len(counts) <= MAX_CLASSES:
         return None
-    # Shrunk towards the overall shares, or many weak features would cluster items against their entries.
-    strength = min(len(present) / 30, 50)
     prior = 0.5 + strength * counts.to_numpy() / len(present)
     return Feature(name, Categorical(np.arange(float(len(counts))), prior), tuple(counts.index))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import betaln
 
 from dcc.engine.session import Engine
+from dcc.jit import kernel
 from dcc.models.poneocc.candidates import Candidate
 from dcc.models.poneocc.refinement import Rules
 from dcc.models.poneocc.sampling import study_sample
@@ -24,6 +25,10 @@ _BATCH = 32
 _NARROWING_ROUNDS = 10
 _POLISHING_ROUNDS = 3
 _SEEDS_KEPT = 96
+# In a sample with more rows, few anchors lie in any one co-cluster, so each must count.
+_LARGE_SAMPLE = 8000
+# In standard deviations of the anchor.
+_WINDOW = 0.5
 _TINY = np.float32(1e-9)
 
 
@@ -66,6 +71,7 @@ def _spread(low: int, high: int, count: int, rng: np.random.Generator) -> list[i
 class _Search:
     def __init__(self, sample: np.ndarray, standardise: bool) -> None:
         self.values, self.squares, self.standardise = sample, np.square(sample), standardise
+        self.is_large = len(sample) > _LARGE_SAMPLE
         self.variances = self.squares.mean(axis=1) + _TINY
 
     def run(self, anchors: np.ndarray, inside: np.ndarray, height: int, width: int) -> list[_Seed]:
@@ -74,7 +80,10 @@ class _Search:
         widths = np.geomspace(max(n_columns / 2, width), width, _NARROWING_ROUNDS).round().astype(int).tolist()
         for number, next_width in enumerate(widths + [width] * _POLISHING_ROUNDS):
             is_polishing = number >= _NARROWING_ROUNDS
-            rows, means, slopes = self._best_rows(profiles, inside, height, is_polishing)
+            if number == 0 and self.is_large:
+                rows, means, slopes = self._tracking_rows(profiles, height)
+            else:
+                rows, means, slopes = self._best_rows(profiles, inside, height, is_polishing)
             profiles, misfits, merits = self._columns(rows, means, slopes, inside, is_polishing)
             inside = np.zeros_like(inside)
             np.put_along_axis(inside, np.argpartition(-merits, next_width - 1)[:, :next_width], 1, axis=1)
@@ -90,6 +99,18 @@ class _Search:
             )
             for one, columns in enumerate(map(np.flatnonzero, inside))
         ]
+
+    def _tracking_rows(self, anchors: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that stay near each anchor, or its mirror, in most columns.
+
+        Where a co-cluster has few of the columns, this singles out its rows better than correlation does.
+        """
+        tracks = _count_tracking(self.values, anchors, _WINDOW * anchors.std(axis=1))
+        rows = np.argpartition(-np.abs(tracks), height - 1)[:, :height]
+        slopes = np.copysign(
+            np.sqrt(self.variances[rows]) if self.standardise else 1, np.take_along_axis(tracks, rows, 1)
+        )
+        return rows, np.zeros(rows.shape, np.float32), slopes
 
     def _best_rows(
         self, profiles: np.ndarray, inside: np.ndarray, height: int, is_polishing: bool
@@ -133,6 +154,20 @@ class _Search:
         spread = np.zeros((len(weights), len(rows), len(values)), np.float32)
         spread[:, np.arange(len(rows))[:, None], rows] = weights
         return spread.reshape(-1, len(values)) @ values
+
+
+@kernel
+def _count_tracking(values: np.ndarray, anchors: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """Per anchor and row: the columns within its window, or minus those within its mirror's if they are more."""
+    tracks = np.empty((len(anchors), len(values)), np.float32)
+    for i in range(len(values)):
+        for probe in range(len(anchors)):
+            row, anchor, window, near, mirrored = values[i], anchors[probe], windows[probe], 0, 0
+            for j in range(len(row)):
+                near += abs(row[j] - anchor[j]) < window
+                mirrored += abs(row[j] + anchor[j]) < window
+            tracks[probe, i] = near if near >= mirrored else -mirrored
+    return tracks
 
 
 def _unlike(seeds: list[_Seed], shape: tuple[int, int], most: int) -> list[Candidate]:
