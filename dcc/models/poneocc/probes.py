@@ -47,7 +47,8 @@ def probe(engine: Engine, scope: Scope, rules: Rules, effort: float) -> list[Can
 def _probe_sample(sample: np.ndarray, rules: Rules, effort: float, rng: np.random.Generator) -> list[Candidate]:
     search = _Search(np.nan_to_num(sample, copy=False), rules.standardise)
     n_rows, n_columns = sample.shape
-    n_batches = int(np.ceil(effort * np.clip(_WORK / sample.size, *_N_PROBES) / _BATCH))
+    n_probes = _N_PROBES[1] if search.is_large else np.clip(_WORK / sample.size, *_N_PROBES)
+    n_batches = int(np.ceil(effort * n_probes / _BATCH))
     # The sizes of co-clusters are unknown, so each batch tries another, evenly spread on a log scale.
     heights = _spread(max(min(n_rows // 3, 8), n_rows // 512, 2), n_rows // 8, n_batches, rng)
     widths = _spread(max(min(n_columns // 3, 8), rules.min_columns), n_columns // 5, n_batches, rng)
