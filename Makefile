@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-posteriors lint
 
 demo: $(VENV)/.installed
 	$(BIN)/dcc demo
 
 test: $(VENV)/.installed
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+test-posteriors: $(VENV)/.installed
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 lint: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[lint]"
