@@ -1,5 +1,19 @@
 """The error that users are expected to meet."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """The data, a path or an option cannot be used. The message says why, and what to change."""
+
+
+@contextmanager
+def unreadable_as(kind: str) -> Iterator[None]:
+    """For other libraries' parsers, which meet a damaged file with errors of every type."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise InputError(f"it is truncated, damaged or not {kind} ({type(error).__name__}: {error}).") from error

@@ -12,9 +12,15 @@ PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) 
 def test_python_samples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)), {})
-    assert "cocluster" in capsys.readouterr().out
+    assert "cluster" in capsys.readouterr().out
 
 
-def test_the_example_recovers_what_it_plants(capsys):
-    runpy.run_path(str(ROOT / "examples/planted.py"))
-    assert float(capsys.readouterr().out.split("recovery:")[1]) > 0.95
+@pytest.mark.parametrize(
+    ("example", "expected"),
+    [("genes", "pathway 2       60"), ("ratings", "newcomer     3"), ("cube", "4 regions, 2 periods")],
+)
+def test_the_examples_find_what_they_plant(example, expected, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.argv", [example])
+    runpy.run_path(str(ROOT / f"examples/{example}.py"))
+    assert expected in capsys.readouterr().out

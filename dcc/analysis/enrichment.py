@@ -12,7 +12,8 @@ from scipy import stats
 
 from dcc.errors import InputError
 from dcc.matrix.names import listed
-from dcc.matrix.readers.text_lines import SEPARATORS, read_lines, split
+from dcc.matrix.readers.small_tables import read_cells
+from dcc.matrix.readers.text_lines import read_lines
 from dcc.options import check_choice, check_integer, check_number
 from dcc.storage.location import Location
 
@@ -98,13 +99,10 @@ def _memberships(source: Any, genes: pd.Index) -> pd.DataFrame:
 
 def _read(location: Location) -> tuple[pd.DataFrame, dict[str, str]]:
     """Pairs of a set and a gene, and any descriptions of the sets."""
-    texts = [line.text for line in read_lines(location, None)]
-    if ".gmt" in location.name.lower():
-        lines = [[cell.strip() for cell in text.split("\t")] for text in texts]
+    if location.suffix == "gmt":
+        lines = [[cell.strip() for cell in line.text.split("\t")] for line in read_lines(location, None)]
         table = pd.DataFrame([(line[0], gene) for line in lines for gene in line[2:]], columns=range(2))
         return table, {line[0]: line[1] for line in lines if len(line) > 1}
-    for separator in SEPARATORS:
-        lines = [[cell.strip() for cell in split(text, separator)] for text in texts]
-        if all(len(line) == 2 for line in lines):
-            return pd.DataFrame(lines, columns=range(2)), {}
-    raise InputError(f"{location} does not have two fields on every line. If it is GMT, end its name in .gmt.")
+    if len((lines := read_cells(location, {}))[0]) != 2:
+        raise InputError(f"{location} does not have two fields on every line. If it is GMT, end its name in .gmt.")
+    return pd.DataFrame(lines, columns=range(2)), {}

@@ -22,6 +22,7 @@ def option_group(*options: Callable[[Command], Command]) -> Callable[[Command], 
 
 input_options = option_group(
     click.option("--absent", type=click.Choice(["zero", "missing"]), help="What sparse input leaves out."),
+    click.option("--missing", multiple=True, metavar="CODE", help="A code for missing cells, such as 99 or ND."),
     click.option("--transpose", is_flag=True, default=None, help="Swap rows and columns."),
     click.option("--block-rows", type=int, help="Rows per unit of work."),
     click.option("--separator", help="A text file's field separator, if it is not detected."),
@@ -31,8 +32,14 @@ input_options = option_group(
     click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
     click.option("--triplets/--no-triplets", default=None, help="Whether lines are (row, column, value)."),
     click.option("--triplet-columns", nargs=3, metavar="ROW COLUMN VALUE", help="The headings of those three."),
+    click.option("--sheet", help="The sheet of an Excel workbook."),
+    click.option("--layer", help="The layer of AnnData, or raw."),
+    click.option("--variable", help="The variable of a cube."),
+    click.option("--row-dims", metavar="DIM,DIM", help="The dimensions of a cube that form the rows."),
+    click.option("--column-dims", metavar="DIM,DIM", help="Those that form the columns."),
 )
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+progress_option = click.option("--progress/--no-progress", default=None, help="[default: in a terminal]")
 cluster_options = option_group(
     click.option("--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes."),
     click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster."),
@@ -41,7 +48,7 @@ cluster_options = option_group(
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def take_input_options(options: dict[str, Any]) -> dict[str, Any]:
@@ -53,7 +60,8 @@ def take_input_options(options: dict[str, Any]) -> dict[str, Any]:
     taken = given({name: options.pop(name, None) for name in signature(dcc.open).parameters})
     if headings := options.pop("triplet_columns", None):
         taken["triplets"] = headings
-    if taken.get("separator") == "\\t":
+    taken |= {name: taken[name].split(",") for name in ("row_dims", "column_dims") if name in taken}
+    if taken.get("separator") in ("\\t", "tab"):
         taken["separator"] = "\t"
     return taken
 

@@ -1,5 +1,6 @@
 """`dcc fit`."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from dcc.cli.common import (
     option_group,
     overwrite_option,
     predicted_memory,
+    progress_option,
     show_fit,
     take_input_options,
 )
@@ -60,13 +62,14 @@ _model_options = option_group(
 @click.option("--checkpoint", help="Where to save progress. [default: OUTPUT.checkpoint, removed at the end]")
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint of an interrupted fit.")
 @click.option("--scratch", help="A folder for temporary data that every worker can reach.")
-@click.option("--progress/--no-progress", default=None, help="[default: in a terminal]")
+@progress_option
 @_model_options
 @input_options
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc.cli.tables import read_features
     from dcc.engine.checkpoints import has_progress
+    from dcc.matrix.description import described
     from dcc.storage.location import Location
     from dcc.storage.stores import check_output
 
@@ -82,7 +85,9 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
         raise dcc.InputError("The output would replace the input. Choose another path.")
     check_output(Location.of(output), overwrite)
     checkpoint = _checkpoint(kept_checkpoint or f"{output.rstrip('/')}.checkpoint", resume, overwrite)
-    matrix = dcc.open(source, **reading)
+    matrix = dcc.open(source, progress=arguments["progress"], **reading)
+    click.echo(described(matrix))
+    matrix = replace(matrix, notes=())
     for name, path in features.items():
         names = matrix.row_names if name == "row_features" else matrix.column_names
         arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})

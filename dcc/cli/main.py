@@ -7,7 +7,14 @@ from typing import Any
 import click
 
 import dcc
-from dcc.cli.common import input_options, overwrite_option, predicted_memory, show_fit, take_input_options
+from dcc.cli.common import (
+    input_options,
+    overwrite_option,
+    predicted_memory,
+    progress_option,
+    show_fit,
+    take_input_options,
+)
 from dcc.cli.demo import demo
 from dcc.cli.fit import fit
 from dcc.cli.predict import predict
@@ -41,12 +48,18 @@ def main() -> None:
 @click.argument("source", metavar="INPUT")
 @click.argument("output")
 @overwrite_option
+@progress_option
 @input_options
 def convert(source: str, output: str, overwrite: bool, **options: Any) -> None:
     """Write a matrix as chunked Zarr, which fits read fastest."""
-    matrix = dcc.convert(source, output, overwrite=overwrite, **take_input_options(options))
+    from dcc.matrix.description import described
+    from dcc.terminal import wants_progress
+
+    is_watched = wants_progress(options.pop("progress"))
+    matrix = dcc.convert(source, output, overwrite=overwrite, progress=is_watched, **take_input_options(options))
+    if not is_watched:
+        click.echo(described(matrix))
     click.echo(f"Wrote {output}")
-    _show_matrix(matrix)
 
 
 @main.command()
@@ -54,6 +67,7 @@ def convert(source: str, output: str, overwrite: bool, **options: Any) -> None:
 @input_options
 def info(path: str, **options: Any) -> None:
     """Describe a matrix or a saved fit."""
+    from dcc.matrix.description import described
     from dcc.storage.location import Location
     from dcc.storage.stores import kind_of
 
@@ -63,23 +77,10 @@ def info(path: str, **options: Any) -> None:
         show_fit(model)
     else:
         matrix = dcc.open(path, **take_input_options(options))
-        _show_matrix(matrix)
+        click.echo(described(matrix))
         click.echo("predicted peak memory, with defaults and one thread per worker:")
         for name in MODELS:
             try:
                 click.echo(f"  {name:9}{predicted_memory(getattr(dcc, name)(), matrix, n_threads=1)}")
             except dcc.InputError as error:
                 click.echo(f"  {name:9}{error}")
-
-
-def _show_matrix(matrix: "dcc.Matrix") -> None:
-    from dcc.matrix.names import listed
-
-    layout = f"sparse, {matrix.source.n_stored:,} entries, absent cells are {matrix.absent}"
-    click.echo(f"shape:   {matrix.shape[0]:,} rows x {matrix.shape[1]:,} columns")
-    click.echo(f"layout:  {layout if matrix.absent else 'dense'}, {matrix.source.dtype}")
-    click.echo(f"blocks:  {matrix.n_blocks:,}")
-    for title, names in {"rows:   ": matrix.rows, "columns:": matrix.columns}.items():
-        click.echo(f"{title} {'named by position' if names.labels is None else listed(names.index)}")
-    for note in matrix.notes:
-        click.echo(f"note:    {note}")

@@ -1,9 +1,10 @@
 """Small tables that commands read and write: pairs, features and predictions."""
 
-import sys
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import click
 import pandas as pd
 
 from dcc.analysis.export import safe_csv, write_text
@@ -11,14 +12,14 @@ from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.readers.long_tables import roles_by_heading
-from dcc.matrix.readers.text_layout import find_decimal
-from dcc.matrix.readers.text_lines import SEPARATORS, is_missing, is_number, read_lines, split
+from dcc.matrix.readers.small_tables import read_cells
+from dcc.matrix.readers.text_cells import find_decimal, is_missing, is_number, to_number
 from dcc.storage.location import Location
 
 
 def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
     """A header, then a name and its features on each line."""
-    headings, *lines = _read_cells(path, options)
+    headings, *lines = read_cells(Location.of(path), options)
     index = _typed_like([headings[0], *(line[0] for line in lines)], names)
     if index[0] in names:
         raise InputError(f"{path} starts with the name {index[0]!r}. Add a header line that names the features.")
@@ -31,7 +32,7 @@ def _numeric_if_possible(column: pd.Series) -> pd.Series:
     if not all(map(is_number, cells)):
         return column
     try:
-        return pd.to_numeric(column.str.replace(find_decimal(cells), "."))
+        return column.map(partial(to_number, decimal=find_decimal(cells)), na_action="ignore").astype(float)
     except ValueError as error:
         raise InputError(
             f"The feature {column.name!r} has unclear numbers. Use decimal points, and no thousands separator."
@@ -48,7 +49,7 @@ def with_names_like(matrix: Matrix, rows: pd.Index, columns: pd.Index) -> Matrix
 
 def read_pairs(path: str, rows: pd.Index, columns: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
     """The first two columns, or those whose headings say so. A first line that names nothing known is a header."""
-    lines = _read_cells(path, options)
+    lines = read_cells(Location.of(path), options)
     found = roles_by_heading(lines[0])
     first, second = (found[0], found[1]) if found[0] is not None and found[1] is not None else (0, 1)
     table = pd.DataFrame(
@@ -64,32 +65,9 @@ def read_pairs(path: str, rows: pd.Index, columns: pd.Index, options: dict[str, 
 
 def write_table(table: pd.DataFrame, output: str | None, overwrite: bool) -> None:
     if output is None:
-        sys.stdout.write(safe_csv(table))
+        click.echo(safe_csv(table), nl=False)
     else:
         write_text(safe_csv(table), output, overwrite)
-
-
-def _read_cells(path: str, options: dict[str, Any]) -> list[list[str]]:
-    location = Location.of(path)
-    lines = list(read_lines(location, options.get("encoding")))
-    usable = (mark for mark in SEPARATORS if lines and all(len(split(line.text, mark)) > 1 for line in lines[-20:]))
-    separator = options.get("separator") or next(usable, ",")
-    cells = {line.number: [cell.strip() for cell in split(line.text, separator)] for line in lines}
-    # Title lines above the table have a single field.
-    while len(cells) > 1 and sum(map(bool, cells[min(cells)])) < 2 and cells[min(cells)][0]:
-        title = cells.pop(min(cells))
-        if len(title) == 1 and len(below := cells[min(cells)]) == 2 and is_number(below[1]) and not is_number(below[0]):
-            cells = {0: title, **cells}
-            break
-    if not cells:
-        raise InputError(f"{location} has no lines of two or more fields.")
-    width = len(cells[max(cells)])
-    # R leaves out the heading above the names.
-    cells[min(cells)] = [""] * (len(cells[min(cells)]) == width - 1) + cells[min(cells)]
-    for number, line in cells.items():
-        if len(line) != width:
-            raise InputError(f"{location}: line {number} has {len(line)} fields where the table has {width}.")
-    return list(cells.values())
 
 
 def _typed_like(texts: list[str], known: pd.Index) -> pd.Index:

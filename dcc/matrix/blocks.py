@@ -75,6 +75,11 @@ def normalised(values: Any, dtype: Any) -> np.ndarray:
     return np.require(values, dtype, ["C", "W", "A", "E"])
 
 
+def with_gaps(values: np.ndarray, codes: tuple[float, ...]) -> np.ndarray:
+    """NaN for the codes that mark a missing cell. They are rounded as the values were."""
+    return np.where(np.isin(values, np.array(codes, values.dtype)), np.nan, values) if codes else values
+
+
 def check_finite(block: Block) -> None:
     if not np.isinf(block.values).any():
         return
@@ -87,6 +92,11 @@ def check_finite(block: Block) -> None:
         f"The matrix has an infinite value at row {block.start + row}, column {column} (counting from 0). "
         "Replace it, with NaN if it is missing."
     )
+
+
+def count_missing(block: Block) -> int:
+    is_gap = isinstance(block, SparseBlock) and block.fill != 0
+    return int(np.isnan(block.values).sum()) + is_gap * (block.shape[0] * block.shape[1] - block.values.size)
 
 
 def observed_entries(block: Block) -> SparseBlock:

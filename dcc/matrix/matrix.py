@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from dcc.errors import InputError
-from dcc.matrix.blocks import Block, check_finite
+from dcc.matrix.blocks import Block, check_finite, count_missing
 from dcc.matrix.names import Names
 from dcc.matrix.sources import Source, SparseSource, default_block_rows, even_bounds
 from dcc.storage.location import Location
@@ -51,6 +51,8 @@ class Matrix:
     write_id: str | None = None
     # The path that it was opened from, without credentials, and the options that were given.
     origin: dict[str, Any] | None = None
+    # Set where a store of ours has the count, which saves a pass.
+    counted_missing: int | None = None
 
     def __post_init__(self) -> None:
         check_shape(self.source.shape)
@@ -80,6 +82,21 @@ class Matrix:
     def column_names(self) -> pd.Index:
         """The columns' names, or their positions if they have none."""
         return self.columns.index
+
+    @property
+    def row_annotations(self) -> pd.DataFrame:
+        """What the input says about each row besides its values: text columns, AnnData's `obs`, coordinates."""
+        return self.rows.table()
+
+    @property
+    def column_annotations(self) -> pd.DataFrame:
+        """As `row_annotations`, for the columns."""
+        return self.columns.table()
+
+    @cached_property
+    def n_missing(self) -> int:
+        """How many cells are missing. Unless `dcc.convert` wrote the matrix, this reads all of it."""
+        return sum(map(count_missing, self.blocks())) if self.counted_missing is None else self.counted_missing
 
     @property
     def absent(self) -> str | None:

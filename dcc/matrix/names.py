@@ -1,6 +1,7 @@
-"""Row and column names."""
+"""What is known of the rows or of the columns: their names, their annotations, and their place in a cube."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -8,38 +9,100 @@ import numpy as np
 import pandas as pd
 
 from dcc.errors import InputError
+from dcc.matrix.footing import Footing
 from dcc.storage.records import record
+
+_HASHED_AT_ONCE = 2**18
+
+
+@record
+class Annotation:
+    """A column of a table that describes the items, and is not data."""
+
+    heading: str
+    values: Any
+
+    @classmethod
+    def of(cls, heading: Any, column: pd.Series) -> "Annotation":
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biufM":
+            return cls(str(heading), column.to_numpy())
+        if column.dtype.kind in "iuf":
+            return cls(str(heading), column.to_numpy(np.float64, na_value=np.nan))
+        return cls(str(heading), column.astype("string").to_numpy(object, na_value=""))
 
 
 @record
 class Names:
-    """The names along one axis; positions stand in where `labels` is None."""
+    """The names along one axis; positions stand in where `labels` is None. Arrays may still be in a store."""
 
     size: int
     labels: Any = None
+    annotations: tuple[Annotation, ...] = ()
+    footing: Footing | None = None
 
     @classmethod
-    def of(cls, labels: Any) -> "Names":
+    def of(cls, labels: Any, annotations: pd.DataFrame | None = None) -> "Names":
         """Numbers and dates keep their type; anything else becomes text, as it would on saving."""
         index = labels if isinstance(labels, pd.Index) else pd.Index(labels)
+        described = () if annotations is None else tuple(Annotation.of(*column) for column in annotations.items())
         if isinstance(index, pd.CategoricalIndex):
             index = pd.Index(np.asarray(index))
         if not isinstance(index, pd.MultiIndex) and not index.hasnans:
             index = pd.Index(index.to_numpy()).infer_objects()
         if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM":
             is_positions = index.dtype.kind == "i" and index.equals(pd.RangeIndex(len(index)))
-            return cls(len(index), None if is_positions else index.to_numpy())
-        return cls(len(index), np.array([str(label) for label in index], dtype=object))
+            return cls(len(index), None if is_positions else index.to_numpy(), described)
+        return cls(len(index), np.array([str(label) for label in index], dtype=object), described)
 
     def first(self, count: int) -> pd.Index:
+        count = min(count, self.size)
         return Names(count, None if self.labels is None else self.labels[:count]).index
 
     @cached_property
     def index(self) -> pd.Index:
+        return pd.RangeIndex(self.size) if self.labels is None else pd.Index(_loaded(self.labels))
+
+    def table(self) -> pd.DataFrame:
+        """The annotations and any coordinates, by name."""
+        columns = [(own.heading, _loaded(own.values)) for own in self.annotations]
+        columns += self.footing.loaded().per_item() if self.footing else []
+        table = pd.DataFrame({number: values for number, (_, values) in enumerate(columns)}, self.index)
+        return table.set_axis([heading for heading, _ in columns], axis=1)
+
+    def loaded(self) -> "Names":
+        """In memory, so that a fit outlives the matrix's store."""
+        return Names(
+            self.size,
+            None if self.labels is None else self.labels[:],
+            tuple(replace(own, values=own.values[:]) for own in self.annotations),
+            self.footing and self.footing.loaded(),
+        )
+
+    def repeated(self) -> tuple[int, list[Any]]:
+        """How many names occur more than once, and the first few. Hashes stand in for names, to save memory."""
         if self.labels is None:
-            return pd.RangeIndex(self.size)
-        labels = self.labels[:]
-        return pd.Index(labels.astype(object) if labels.dtype.kind in "UT" else labels)
+            return 0, []
+        starts = range(0, self.size, _HASHED_AT_ONCE)
+
+        def hashes(start: int) -> np.ndarray:
+            return pd.util.hash_array(_loaded(self.labels[start : start + _HASHED_AT_ONCE]), categorize=False)
+
+        every = np.empty(self.size, np.uint64)
+        for start in starts:
+            every[start : start + _HASHED_AT_ONCE] = hashes(start)
+        every.sort()
+        twice = np.unique(every[1:][every[1:] == every[:-1]])
+        for start in starts if len(twice) else ():
+            if (is_repeated := np.isin(hashes(start), twice)).any():
+                return len(twice), pd.unique(_loaded(self.labels[start : start + _HASHED_AT_ONCE])[is_repeated])[
+                    :5
+                ].tolist()
+        return 0, []
+
+
+def _loaded(stored: Any) -> np.ndarray:
+    values = stored[:]
+    return values.astype(object) if values.dtype.kind in "UT" else values
 
 
 def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
@@ -56,7 +119,8 @@ def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
     return np.append(np.flatnonzero(is_first), -1)[known[is_first].get_indexer(asked)]
 
 
-def listed(names: Sequence[Any] | pd.Index, most: int = 5) -> str:
-    """The first few names, for a message."""
-    shown = ", ".join(repr(name) for name in pd.Index(names[:most]).tolist())
-    return shown + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def listed(names: Sequence[Any] | pd.Index, most: int = 5, total: int | None = None) -> str:
+    """The first few names, for a message. `total` is how many there are, if `names` is only some."""
+    shown = pd.Index(names[:most]).tolist()
+    n_more = (len(names) if total is None else total) - len(shown)
+    return ", ".join(map(repr, shown)) + f" and {n_more:,} more" * (n_more > 0)

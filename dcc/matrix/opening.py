@@ -1,32 +1,34 @@
 """`dcc.open` and `dcc.convert`."""
 
 import os
+import re
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import scipy.sparse
 
 from dcc.errors import InputError
+from dcc.matrix.description import described, repeat_notes
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.readers import long_tables, objects, zarr_stores
+from dcc.matrix.readers import choosing, zarr_stores
 from dcc.matrix.readers.options import ReadOptions
-from dcc.matrix.readers.text import read_text
-from dcc.matrix.sources import DenseSource, Relaid, SparseSource
+from dcc.matrix.sources import Relaid, SparseSource
 from dcc.matrix.triplets import transposed
 from dcc.matrix.writing import write_matrix
 from dcc.options import check_choice, check_integer
 from dcc.storage.location import Location, PathLike
 from dcc.storage.stores import check_output
-from dcc.terminal import wants_progress
+from dcc.terminal import showing_bars, wants_progress
 
 
 def open(
     X: Any,
     *,
     absent: str | None = None,
+    missing: float | str | Sequence[float | str] | None = None,
     transpose: bool = False,
     block_rows: int | None = None,
     storage_options: dict[str, Any] | None = None,
@@ -36,15 +38,23 @@ def open(
     header: bool | None = None,
     row_names: bool | None = None,
     triplets: bool | Sequence[str] | None = None,
+    sheet: str | None = None,
+    layer: str | None = None,
+    variable: str | None = None,
+    row_dims: str | Sequence[str] | None = None,
+    column_dims: str | Sequence[str] | None = None,
+    progress: bool | None = None,
 ) -> Matrix:
     """Open a matrix without loading it into memory.
 
     Parameters
     ----------
-    X : path, URL, or a NumPy, SciPy, pandas, Zarr or Dask object
+    X : path, URL, or a NumPy, SciPy, pandas, Zarr, Dask, xarray or AnnData object
         NaN marks a missing cell.
     absent : {"zero", "missing"}, optional
         What a cell absent from sparse input means. By default zero, but missing for triplets.
+    missing : number, text or a list of them, optional
+        Codes that also mark a missing cell, such as 99, -1 or "ND".
     transpose : bool, default False
         Swap rows and columns.
     block_rows : int, optional
@@ -54,9 +64,15 @@ def open(
     separator, decimal, encoding : str, optional
         For text files. The first two are detected; the encoding is UTF-8 unless given.
     header, row_names : bool, optional
-        Whether a text file's first row and first column hold names. Needed only when dcc asks.
+        Whether a table's first row and first column hold names. Needed only when dcc asks.
     triplets : bool or three column names, optional
         Whether a table lists (row, column, value) entries, or which of its columns do. Usually detected.
+    sheet, layer, variable : str, optional
+        Which part of an Excel workbook, of AnnData ("raw" too) or of an xarray Dataset to read.
+    row_dims, column_dims : str or list of str, optional
+        The dimensions of a cube that form the rows, and the columns. One is enough: the other gets the rest.
+    progress : bool, optional
+        Show progress while a file is read. By default only in terminals and notebooks.
 
     Examples
     --------
@@ -67,17 +83,31 @@ def open(
     check_choice("absent", absent, (None, "zero", "missing"))
     check_choice("decimal", decimal, (None, ".", ","))
     check_integer("block_rows", block_rows, 1)
-    options = ReadOptions(separator, decimal, encoding, header, row_names, triplets)
-    matrix = _read(X, storage_options, options)
-    if isinstance(X, str | os.PathLike):
-        origin = {"X": repr(Location.of(X)), "absent": absent, "transpose": bool(transpose), **vars(options)}
-        matrix = replace(matrix, origin=origin)
-    elif absent or transpose:
-        matrix = replace(matrix, origin=None)
-    if absent is not None:
-        matrix = _with_absent(matrix, absent)
-    if transpose:
-        matrix = _transposed(matrix)
+    if separator is not None and (not isinstance(separator, str) or not separator or set(separator) & set('"\r\n')):
+        raise InputError(f"separator must be text such as ',' or ';', not {separator!r}.")
+    codes, words = _missing_codes(missing)
+    options = ReadOptions(
+        separator, decimal, encoding, header, row_names, triplets, sheet, layer, variable, row_dims, column_dims
+    )
+    given, options = options.given(), replace(options, missing_words=words or None)
+    with showing_bars(progress):
+        if isinstance(X, str | os.PathLike):
+            location = Location.of(X, storage_options)
+            changes = {"absent": absent, "missing": (*codes, *words) or None, "transpose": bool(transpose)}
+            matrix = replace(
+                choosing.read_path(location, options, codes), origin={"X": repr(location), **changes, **given}
+            )
+        else:
+            matrix = choosing.read_object(X, options, codes)
+            matrix = replace(matrix, origin=None) if absent or codes or transpose else matrix
+        if absent is not None:
+            matrix = _with_absent(matrix, absent)
+        if transpose:
+            matrix = _transposed(matrix)
+    if codes:
+        matrix = _with_codes(matrix, codes)
+    if not isinstance(X, Matrix) and not matrix.write_id:
+        matrix = replace(matrix, notes=matrix.notes + repeat_notes(matrix))
     return matrix if block_rows is None else replace(matrix, block_rows=int(block_rows))
 
 
@@ -87,54 +117,46 @@ def convert(
     """Write any input of `dcc.open` as chunked Zarr, streaming, and return the stored matrix.
 
     `options` are those of `dcc.open`. An existing store is replaced only with `overwrite=True`, and only
-    once the new one is whole.
+    once the new one is whole. With `progress`, it ends by printing what it understood.
     """
     location = Location.of(output, options.get("storage_options"))
     check_output(location, overwrite)
-    matrix = open(X, **options)
-    write_matrix(matrix, location, overwrite, wants_progress(progress))
+    matrix = open(X, progress=progress, **options)
+    with showing_bars(progress):
+        write_matrix(matrix, location, overwrite)
     notes = tuple(note for note in matrix.notes if "dcc convert" not in note)
-    return replace(zarr_stores.read_store(location), notes=notes, origin={"X": repr(location)})
+    stored = replace(zarr_stores.read_store(location), notes=notes, origin={"X": repr(location)})
+    if wants_progress(progress):
+        print(described(stored), file=sys.stderr)
+    return stored
 
 
-def _read(X: Any, storage_options: dict[str, Any] | None, options: ReadOptions) -> Matrix:
-    if isinstance(X, str | os.PathLike):
-        location = Location.of(X, storage_options)
-        if not location.exists():
-            raise InputError(f"{location} does not exist. Check the path.")
-        if location.fs.isfile(location.url):
-            return read_text(location, options)
-        X = location
-    X = long_tables.flattened(X)
-    is_frame = isinstance(X, pd.DataFrame)
-    for option in options.given():
-        if not (is_frame and option == "triplets"):
-            raise InputError(f"{option}= does not apply to this kind of input; it describes a table.")
-    if is_frame and (roles := long_tables.frame_roles(X, options.triplets)):
-        return long_tables.read_long_frame(X, roles)
-    return _read_object(X)
+def _missing_codes(missing: Any) -> tuple[tuple[float, ...], tuple[str, ...]]:
+    """Those that are numbers, and those that are words."""
+    codes, words = [], []
+    for code in [] if missing is None else missing if isinstance(missing, list | tuple | np.ndarray) else [missing]:
+        if isinstance(code, Real):
+            codes.append(float(code))
+        elif not isinstance(code, str):
+            raise InputError(f"missing must be a number, a word, or a list of them, not {missing!r}.")
+        elif re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", code):
+            codes.append(float(code.replace(",", ".")))
+        else:
+            words.append(code)
+    return tuple(codes), tuple(words)
 
 
-def _read_object(X: Any) -> Matrix:
-    package = type(X).__module__.partition(".")[0]
-    if isinstance(X, Matrix):
-        return X
-    if isinstance(X, Location):
-        return zarr_stores.read_store(X)
-    if package == "zarr":
-        return zarr_stores.read_node(X)
-    if package == "dask":
-        return objects.read_dask_frame(X) if hasattr(X, "columns") else objects.read_dask_array(X)
-    if isinstance(X, pd.DataFrame):
-        return objects.read_frame(X)
-    return objects.read_sparse(X) if scipy.sparse.issparse(X) else objects.read_array(X)
+def _with_codes(matrix: Matrix, codes: tuple[float, ...]) -> Matrix:
+    if 0 in codes and matrix.absent == "zero":
+        matrix = _with_absent(matrix, "missing")
+    return replace(matrix, source=replace(matrix.source, codes=matrix.source.codes + codes), counted_missing=None)
 
 
 def _with_absent(matrix: Matrix, absent: str) -> Matrix:
     if not isinstance(matrix.source, SparseSource):
         raise InputError("absent= applies to sparse input only. In a dense matrix, mark missing cells with NaN.")
     source = replace(matrix.source, fill=0.0 if absent == "zero" else np.nan)
-    return replace(matrix, source=source, absent_stated=True)
+    return replace(matrix, source=source, absent_stated=True, counted_missing=None)
 
 
 def _transposed(matrix: Matrix) -> Matrix:
@@ -142,7 +164,7 @@ def _transposed(matrix: Matrix) -> Matrix:
     if isinstance(source, SparseSource):
         source = transposed(source)
     elif isinstance(source.array, np.ndarray):
-        source = DenseSource(source.array.T)
+        source = replace(source, array=source.array.T)
     else:
-        source = DenseSource(Relaid(source.array, (int(matrix.bounds[1]), matrix.shape[1]), transpose=True))
+        source = replace(source, array=Relaid(source.array, (int(matrix.bounds[1]), matrix.shape[1]), transpose=True))
     return replace(matrix, source=source, rows=matrix.columns, columns=matrix.rows, location=None, block_rows=None)

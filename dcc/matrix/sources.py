@@ -9,8 +9,9 @@ import numpy as np
 import scipy.sparse
 
 from dcc.errors import InputError
-from dcc.matrix.blocks import DenseBlock, SparseBlock, float_type, normalised
+from dcc.matrix.blocks import DenseBlock, SparseBlock, float_type, normalised, with_gaps
 from dcc.storage import spill
+from dcc.terminal import bar
 
 BLOCK_CELLS = 2**22
 BLOCK_ENTRIES = 2**21
@@ -24,9 +25,10 @@ def default_block_rows(n_columns: int) -> int:
 
 @dataclass(frozen=True)
 class DenseSource:
-    """Any two-dimensional array that can be sliced by rows."""
+    """Any two-dimensional array that can be sliced by rows. `codes` are values that mark a missing cell."""
 
     array: Any
+    codes: tuple[float, ...] = ()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -44,7 +46,7 @@ class DenseSource:
         return even_bounds(self.shape[0], default_block_rows(self.shape[1]))
 
     def read(self, start: int, stop: int) -> DenseBlock:
-        return DenseBlock(start, normalised(self.array[start:stop], self.dtype))
+        return DenseBlock(start, with_gaps(normalised(self.array[start:stop], self.dtype), self.codes))
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class SparseSource:
     values: Any
     shape: tuple[int, int]
     fill: float = 0.0
+    codes: tuple[float, ...] = ()
 
     @property
     def dtype(self) -> np.dtype:
@@ -66,18 +69,14 @@ class SparseSource:
         return self.values.shape[0]
 
     def default_bounds(self) -> np.ndarray:
-        indptr, bounds = self.indptr[:], [0]
-        while (start := bounds[-1]) < self.shape[0]:
-            full = int(np.searchsorted(indptr, int(indptr[start]) + BLOCK_ENTRIES, side="right")) - 1
-            bounds.append(min(max(full, start + 1), start + MAX_BLOCK_ROWS))
-        return np.array(bounds)
+        return sparse_bounds(self.indptr[:])
 
     def read(self, start: int, stop: int) -> SparseBlock:
         indptr = np.array(self.indptr[start : stop + 1], np.int64)
         entries = slice(int(indptr[0]), int(indptr[-1]))
         indptr -= indptr[0]
         indices = normalised(self.indices[entries], np.int32)
-        values = normalised(self.values[entries], self.dtype)
+        values = with_gaps(normalised(self.values[entries], self.dtype), self.codes)
         # Kernels do not check indices, so a malformed matrix must stop here.
         try:
             rows = scipy.sparse.csr_array((values, indices, indptr), shape=(stop - start, self.shape[1]))
@@ -111,6 +110,14 @@ def _refuse_repeats(block: SparseBlock) -> None:
         raise RepeatedCellError(block.start + int(rows[repeats[0]]), int(block.indices[repeats[0]]))
 
 
+def sparse_bounds(indptr: np.ndarray) -> np.ndarray:
+    bounds = [0]
+    while (start := bounds[-1]) < len(indptr) - 1:
+        full = int(np.searchsorted(indptr, int(indptr[start]) + BLOCK_ENTRIES, side="right")) - 1
+        bounds.append(min(max(full, start + 1), start + MAX_BLOCK_ROWS))
+    return np.array(bounds)
+
+
 def even_bounds(n_rows: int, block_rows: int) -> np.ndarray:
     return np.append(np.arange(0, n_rows, block_rows), n_rows)
 
@@ -141,7 +148,9 @@ class Relaid:
         copy = spill.empty(self.shape, self.dtype)
         target = copy.T if self._transpose else copy
         (n_rows, n_columns), (height, width) = target.shape, self._tile
-        for top, left in itertools.product(range(0, n_rows, height), range(0, n_columns, width)):
-            tile = slice(top, top + height), slice(left, left + width)
-            target[tile] = normalised(self._array[tile], self.dtype)
+        with bar("rechunking", n_rows * n_columns, " cells") as progress:
+            for top, left in itertools.product(range(0, n_rows, height), range(0, n_columns, width)):
+                tile = slice(top, top + height), slice(left, left + width)
+                target[tile] = normalised(self._array[tile], self.dtype)
+                progress.update(target[tile].size)
         return copy

@@ -7,27 +7,44 @@ from itertools import pairwise
 import numpy as np
 
 from dcc.jit import kernel
-from dcc.matrix.sources import SparseSource
+from dcc.matrix.sources import BLOCK_ENTRIES, SparseSource, sparse_bounds
 from dcc.storage import spill
+from dcc.terminal import bar
 
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
+def in_batches(*arrays: np.ndarray) -> Callable[[], Iterator[Batch]]:
+    rows, columns, values = arrays
+    parts = [slice(start, start + BLOCK_ENTRIES) for start in range(0, len(values), BLOCK_ENTRIES)]
+    return lambda: ((rows[part], columns[part], values[part]) for part in parts)
+
+
 def sorted_into_rows(batches: Callable[[], Iterator[Batch]], shape: tuple[int, int], dtype: np.dtype) -> SparseSource:
-    """A counting sort, which goes through `batches()` twice."""
+    """Deals entries to their blocks, then sorts each block, so that the disk is written in runs and not at random.
+
+    It goes through `batches()` twice.
+    """
     indptr = np.zeros(shape[0] + 1, np.int64)
     for rows, _, _ in batches():
         np.add.at(indptr[1:], rows, 1)
     np.cumsum(indptr, out=indptr)
-    indices, values = spill.empty((int(indptr[-1]),), np.int32), spill.empty((int(indptr[-1]),), dtype)
-    next_free = indptr[:-1].copy()
-    for rows, columns, entries in batches():
-        places = _take_places(rows.astype(np.int64), next_free)
-        indices[places], values[places] = columns, entries
+    bounds, size = sparse_bounds(indptr), int(indptr[-1])
+    owners, next_free = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds)), indptr[bounds[:-1]]
+    dealt_rows, indices, values = (spill.empty((size,), kind) for kind in (np.int32, np.int32, dtype))
     source = SparseSource(indptr, indices, values, shape)
-    for start, stop in pairwise(source.default_bounds()):
-        block, span = source.read(int(start), int(stop)), slice(indptr[start], indptr[stop])
-        indices[span], values[span] = block.indices, block.values
+    with bar("sorting", 2 * size, " entries") as progress:
+        for rows, columns, entries in batches():
+            places = _take_places(owners[rows], next_free)
+            dealt_rows[places], indices[places], values[places] = rows, columns, entries
+            progress.update(len(rows))
+        for start, stop in pairwise(bounds.tolist()):
+            span = slice(indptr[start], indptr[stop])
+            places = _take_places(dealt_rows[span] - np.int32(start), indptr[start:stop].copy())
+            indices[places], values[places] = indices[span].copy(), values[span].copy()
+            block = source.read(start, stop)
+            indices[span], values[span] = block.indices, block.values
+            progress.update(len(places))
     return source
 
 
@@ -41,9 +58,9 @@ def transposed(source: SparseSource) -> SparseSource:
 
 
 @kernel
-def _take_places(rows: np.ndarray, next_free: np.ndarray) -> np.ndarray:
-    places = np.empty(len(rows), np.int64)
-    for entry in range(len(rows)):
-        places[entry] = next_free[rows[entry]]
-        next_free[rows[entry]] += 1
+def _take_places(owners: np.ndarray, next_free: np.ndarray) -> np.ndarray:
+    places = np.empty(len(owners), np.int64)
+    for entry in range(len(owners)):
+        places[entry] = next_free[owners[entry]]
+        next_free[owners[entry]] += 1
     return places

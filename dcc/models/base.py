@@ -23,7 +23,8 @@ from dcc.errors import InputError
 from dcc.matrix import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.options import check_integer
+from dcc.options import check_choice, check_integer
+from dcc.results import labelled
 from dcc.results.cocluster import Cocluster
 from dcc.results.saving import save_fit
 from dcc.storage.location import Location, PathLike
@@ -99,7 +100,7 @@ class Model(BaseEstimator, ABC):
         if unknown := features.keys() - set(self._INPUTS):
             raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")
         self._checked_seed()
-        matrix = opening.open(X, storage_options=storage_options)
+        matrix = opening.open(X, storage_options=storage_options, progress=progress)
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
         folders = (None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint))
@@ -111,7 +112,7 @@ class Model(BaseEstimator, ABC):
 
     def _fit_matrix(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> None:
         seed, matrix = self._checked_seed(), self._arranged(matrix)
-        rows, columns = (Names(names.size, _loaded(names.labels)) for names in (matrix.rows, matrix.columns))
+        rows, columns = matrix.rows.loaded(), matrix.columns.loaded()
         need, resources = self._memory(matrix, where)
         memory.check_fits(need, *resources)
         logging.getLogger("dcc").info("Predicted peak memory: %s.", need.peak(*resources))
@@ -187,6 +188,40 @@ class Model(BaseEstimator, ABC):
         """The row and column positions of co-cluster `i`."""
         return self.coclusters_[i].rows, self.coclusters_[i].columns
 
+    def to_pandas(self, axis: str = "rows") -> pd.DataFrame:
+        """What the fit says of each of the "rows" or "columns", beside their annotations.
+
+        `cluster` is the label, or for PONEOCC the best co-cluster that holds the item; -1 is none. Bayesian
+        models add its `probability`. PONEOCC adds a column per co-cluster: 1 in, -1 in and mirrored, 0 out.
+        """
+        check_choice("axis", axis, ("rows", "columns"))
+        names = getattr(self._fit, axis)
+        results, described = pd.DataFrame(self._memberships(axis), names.index), names.table()
+        renamed = {heading: f"input_{heading}" for heading in results}
+        return pd.concat([results, described.rename(columns=renamed)], axis=1)
+
+    def to_xarray(self, axis: str = "rows") -> Any:
+        """The labels of a cube's "rows" or "columns", as a DataArray on its coordinates. Skipped pixels are -1.
+
+        PONEOCC's co-clusters overlap, so they get a dimension of their own, with values as in `to_pandas`.
+        """
+        check_choice("axis", axis, ("rows", "columns"))
+        return labelled.on_coordinates(getattr(self._fit, axis), self._memberships(axis))
+
+    def annotate(self, adata: Any, *, key: str = "dcc", rows: str | None = None) -> None:
+        """Write `to_pandas`'s results into `obs` and `var` of an AnnData, and the summary into `uns[key]`.
+
+        Items are matched by name, so a transposed fit and a subset work too. `rows` says whether the fit's rows
+        are "obs" or "var", where the names cannot tell.
+        """
+        check_choice("rows", rows, (None, "obs", "var"))
+        axes = [pd.DataFrame(self._memberships(axis), getattr(self._fit, axis).index) for axis in ("rows", "columns")]
+        labelled.into_anndata(adata, axes, {"model": repr(self), "summary": self.summary()}, key, rows)
+
+    @abstractmethod
+    def _memberships(self, axis: str) -> dict[str, np.ndarray]:
+        """The columns of `to_pandas`."""
+
     @abstractmethod
     def summary(self) -> pd.DataFrame:
         """A table with one line per co-cluster."""
@@ -255,8 +290,3 @@ class Model(BaseEstimator, ABC):
 
 def history_table(history: History) -> dict[str, np.ndarray]:
     return {name: np.array(values, object if name == "stage" else None) for name, values in history.items()}
-
-
-def _loaded(labels: Any) -> np.ndarray | None:
-    """Names in memory, so that the fit outlives the matrix's store."""
-    return None if labels is None else labels[:]

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import fsspec
+import fsspec.utils
 
 from dcc.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_BEST_COMPRESSION = 10**4
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +46,25 @@ class Location:
     @property
     def name(self) -> str:
         return repr(self).rpartition("/")[2]
+
+    @property
+    def suffix(self) -> str:
+        """The name's ending in lower case, without that of any compression."""
+        *_, ending, last = ["", "", *self.name.lower().split(".")[1:]]
+        return ending if self._is_compressed else last
+
+    @property
+    def _is_compressed(self) -> bool:
+        return fsspec.utils.infer_compression(self.name.lower()) is not None
+
+    @property
+    def parent(self) -> "Location":
+        return replace(self, url=self.url.rpartition("/")[0] or "/")
+
+    def check_could_hold(self, n_values: int) -> None:
+        """Refuse a header that claims more values than the file has room for."""
+        if n_values > (size := self.fs.size(self.url)) * (_BEST_COMPRESSION if self._is_compressed else 1):
+            raise InputError(f"{self} claims {n_values:,} values, in {size:,} bytes. It is truncated or damaged.")
 
     @property
     def fs(self) -> Any:

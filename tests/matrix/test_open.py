@@ -57,7 +57,7 @@ def test_names_and_the_meaning_of_absent_cells_are_stored(tmp_path):
         (np.zeros((2, 2, 2)), "3-dimensional"),
         (np.array([["a", "b"]]), "real numbers"),
         (np.ones((2, 2), complex), "real numbers"),
-        (pd.DataFrame({"x": [1], "tissue": ["liver"]}), "tissue"),
+        (pd.DataFrame({"x": [1, 2, "oops"], "y": 1.5}), "Row 2, column 'x': 'oops'"),
         ([[1, 2], [3]], "differ in length"),
         (None, "NoneType"),
         ("no/such.zarr", "does not exist"),

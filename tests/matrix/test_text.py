@@ -1,10 +1,12 @@
 import gzip
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import dcc
+from dcc.matrix.readers.text_lines import read_chunks
 
 CLEAN = "gene,a,b,c\n007,1.5,2,3\nNA,-4,,6\ng3,7,8,9.25\n"
 EXPECTED = pd.DataFrame([[1.5, 2, 3], [-4, np.nan, 6], [7, 8, 9.25]], ["007", "NA", "g3"], ["a", "b", "c"])
@@ -36,6 +38,15 @@ def read(tmp_path, text, **options):
         "Stress response, 2024\n\n" + CLEAN,
         "Stress response,,,\n" + CLEAN,
         "# exported\n# by a tool\n" + CLEAN,
+        f"```csv\n{CLEAN}```\n",
+        CLEAN + "# the end\n",
+        CLEAN.replace("g3", "gene,a,b,c\ng3"),
+        CLEAN.replace("c\n", "c\nunit,mg,mg,kg\n"),
+        CLEAN.replace("-4", "(4)").replace("1.5", "150%").replace("9.25", "\uff19\uff0e\uff12\uff15"),
+        CLEAN + "Total,4.5,10,18.25\n",
+        "gene,a,b,c,Total\n007,1.5,2,3,6.5\nNA,-4,,6,2\ng3,7,8,9.25,24.25\n",
+        "tissue,a,b,c,gene\nlung,1.5,2,3,007\nlung,-4,,6,NA\nlung,7,8,9.25,g3\n",
+        "gene,entrez_id,a,b,c\n007,12,1.5,2,3\nNA,31,-4,,6\ng3,5,7,8,9.25\n",
     ],
 )
 def test_tables_as_people_save_them_read_the_same(tmp_path, text):
@@ -49,6 +60,33 @@ def test_compression_encodings_and_text_columns(tmp_path):
     matrix = read(tmp_path, "id,x,tissue,y\n1,0.5,liver,2\n2,3,lung,4\n")
     assert (matrix.row_names.tolist(), matrix.column_names.tolist()) == (["1", "2"], ["x", "y"])
     assert "tissue" in matrix.notes[0]
+    assert dcc.convert(matrix, tmp_path / "m").row_annotations.to_dict() == {"tissue": {"1": "liver", "2": "lung"}}
+
+
+@pytest.mark.parametrize("cells", ['"1,234.5";0.5', "1.234,5;0,5", "1 234,5;0,5", "1\xa0234.5;0.5", "1'234.5;.5"])
+def test_thousands_marks_are_read_where_the_decimal_mark_is_clear(tmp_path, cells):
+    assert read(tmp_path, f"gene;a;b\ng1;{cells}\ng2;1;2\n").to_numpy().tolist() == [[1234.5, 0.5], [1, 2]]
+
+
+def test_a_late_comma_is_not_guessed_to_be_thousands(tmp_path):
+    with pytest.raises(dcc.InputError, match="line 302.*decimal"):
+        read(tmp_path, "gene;a;b\n" + "".join(f"g{i};1;2\n" for i in range(300)) + "x;1,234;2\n")
+
+
+def test_missing_codes_and_duplicate_names(tmp_path):
+    matrix = read(tmp_path, "gene,a,b,c,d\ng 1,99,ND,1,1\ng\xa01,2,ND,-1,1\nND,3,4,99.5,1\n", missing=[99, "-1", "ND"])
+    np.testing.assert_array_equal(matrix.to_numpy()[:, :3], [[np.nan, np.nan, 1], [2, np.nan, np.nan], [3, 4, 99.5]])
+    assert matrix.row_names.tolist() == ["g 1", "g 1", "ND"]
+    assert matrix.notes == ("Duplicate row names were kept: 'g 1'.",)
+
+
+@pytest.mark.parametrize("size", [1, 7, 40])
+def test_chunk_edges_change_neither_values_nor_line_numbers(tmp_path, monkeypatch, size):
+    monkeypatch.setattr("dcc.matrix.readers.text.read_chunks", partial(read_chunks, size=size))
+    text = "A title\n\n" + CLEAN.replace("g3", '"g\n3"').replace("\nNA", "\n,,,\nNA")
+    pd.testing.assert_frame_equal(read(tmp_path, text).to_pandas(), EXPECTED.rename({"g3": "g 3"}))
+    with pytest.raises(dcc.InputError, match="line 9 has 2 fields"):
+        read(tmp_path, text + "g4,1")
 
 
 @pytest.mark.parametrize("options", [{}, {"index": False}, {"index": False, "header": False}])
@@ -61,8 +99,12 @@ def test_what_pandas_writes_reads_back(tmp_path, options):
     ("text", "message"),
     [
         ("", "empty"),
-        (CLEAN + "Total,4.5,10,18.25\n", "summary"),
-        ("gene,a,b\n", "no column is numeric"),
+        (CLEAN + "Total,4.5,17,18.25\n", "summary"),
+        ("gene,a,b\n", "no rows"),
+        ("gene\tsample 1\tsample 2\n", "no rows"),
+        (CLEAN + "g4,1,inf,3\n", "line 5, column 'b': 'inf' is infinite"),
+        (CLEAN + "g4,1,#DIV/0!,3\n", "line 5, column 'b'.*missing="),
+        ("gene;a;b\ng1;1.234;2\ng2;3;5.678\n", "decimals or thousands"),
         (CLEAN + "g4,1,2\n", "line 5 has 3 fields"),
         (CLEAN + "g4,1,2,3,4\n", "line 5 has 5 fields"),
         (CLEAN + "g4,1,oops,3\n", "line 5, column 'b': 'oops'"),

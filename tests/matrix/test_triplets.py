@@ -1,8 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import dcc
+from dcc.matrix.readers.text_lines import read_chunks
 
 EXPECTED = pd.DataFrame([[np.nan, 0], [4, 2.5]], ["9", "10"], ["007", "020"])
 
@@ -14,6 +17,7 @@ EXPECTED = pd.DataFrame([[np.nan, 0], [4, 2.5]], ["9", "10"], ["007", "020"])
         "Rating;MovieId;userId;when\n4;007;10;x\n0;020;9;y\n2,5;020;10;z\n",
         ",user,item,rating\n0,10,007,4\n1,9,020,0\n2,10,020,2.5\n",
         "user,anime,rating\n10,007,4\n9,020,0\n10,020,2.5\n",
+        "user,item,rating\n10,007,4\n9,020,0\n10,020,2.5\nTotal,,6.5\n",
         "10::007::4\n9::020::0\n10::020::2.5\n",
         "10\t007\t4\t881250949\n9\t020\t0\t881250950\n10\t020\t2.5\t881250951\n",
     ],
@@ -48,6 +52,20 @@ def test_a_table_that_could_be_either_is_asked_about(tmp_path, text):
 def test_a_numeric_title_or_a_two_level_index_is_still_triplets():
     frame = pd.DataFrame({"who": [1, 1, 2, 2], "what": ["Up", "1917", "Up", "Jaws"], "x": [4, 3, 5, 2]})
     assert dcc.open(frame).shape == dcc.open(frame.set_index(["who", "what"])).shape == (2, 3)
+
+
+def test_shuffled_triplets_sort_across_batches_even_if_names_turn_from_numbers_to_text(tmp_path, monkeypatch):
+    monkeypatch.setattr("dcc.matrix.readers.text.read_chunks", partial(read_chunks, size=200))
+    for name in ("sources.BLOCK_ENTRIES", "triplets.BLOCK_ENTRIES", "readers.numbering._LEAST_BATCH"):
+        monkeypatch.setattr(f"dcc.matrix.{name}", 50)
+    expected = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 12))).rename(index=str, columns=str)
+    table = expected.stack().sample(frac=1, random_state=0).rename_axis(["user", "item"]).rename("rating")
+    (tmp_path / "r.csv").write_text(table.to_csv() + "007,3,1.5\n")
+    expected.loc["007", "3"] = 1.5
+    pd.testing.assert_frame_equal(dcc.open(tmp_path / "r.csv").to_pandas(), expected)
+    (tmp_path / "r.csv").write_text(table.to_csv() + ",3,1.5\n")
+    with pytest.raises(dcc.InputError, match="line 362 lacks"):
+        dcc.open(tmp_path / "r.csv")
 
 
 def test_holdout_follows_the_protocol():

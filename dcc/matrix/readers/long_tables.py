@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix, check_shape
-from dcc.matrix.names import Names, listed
-from dcc.matrix.readers.text_lines import is_missing, is_mostly_text, is_number
-from dcc.matrix.sources import BLOCK_ENTRIES, RepeatedCellError
-from dcc.matrix.triplets import Batch, sorted_into_rows
+from dcc.matrix.names import listed
+from dcc.matrix.readers.numbering import Numbering
+from dcc.matrix.readers.text_cells import is_missing, is_mostly_text, is_number
+from dcc.matrix.sources import RepeatedCellError
+from dcc.matrix.triplets import Batch, in_batches, sorted_into_rows
 from dcc.storage.spill import Growing
 
 Roles = tuple[int, int, int]
@@ -109,60 +111,37 @@ def frame_roles(frame: pd.DataFrame, triplets: Any) -> Roles | None:
     return find_roles(frame.columns, samples, triplets, is_bare=frame.index.dtype.kind in "iu")
 
 
-def read_long_frame(frame: pd.DataFrame, roles: Roles) -> Matrix:
-    rows, columns, values = (frame.iloc[:, position] for position in roles)
-    if values.dtype.kind in "mMc":
-        raise InputError(f"The values in column {values.name!r} are {values.dtype}, not real numbers.")
-    try:
-        numbers = values.to_numpy(np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"The values in column {values.name!r} are not numeric: {error}.") from None
-    return read_entries([(rows, columns, numbers)])
+def as_arrow(names: pd.Series) -> pa.Array:
+    if (is_blank := names.isna() | names.isin([""])).any():
+        raise InputError(f"Row {is_blank.idxmax()} of the table lacks its {names.name!r}. Complete or remove it.")
+    plain = np.asarray(names)
+    if plain.dtype.kind == "O" and pd.api.types.infer_dtype(plain) not in ("string", "integer"):
+        plain = names.map(str).to_numpy(object)
+        if len(set(plain)) != names.nunique():
+            raise InputError(f"A name in {names.name!r} is given both as a number and as text. Use one type.")
+    return pa.array(plain)
 
 
-class _Numbering:
-    """Numbers names as they arrive, and sorts them at the end so that the order of lines does not matter."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[Any, int] = {}
-        self.codes = Growing(np.int32)
-
-    def add(self, names: pd.Series) -> None:
-        codes, distinct = pd.factorize(names)
-        labels = distinct.tolist()
-        if (codes < 0).any() or "" in labels:
-            raise InputError("A triplet lacks its row or column name. Complete or remove it.")
-        numbers = [self._numbers.setdefault(label, len(self._numbers)) for label in labels]
-        self.codes.extend(np.array(numbers, np.int32)[codes])
-
-    def finish(self) -> tuple[pd.Index, np.ndarray]:
-        """The sorted names, and each number's position among them."""
-        names = Names.of(list(self._numbers)).index
-        if names.has_duplicates:
-            raise InputError(
-                f"The name {listed(names[names.duplicated()], 1)} is given both as a number and as text. Use one type."
-            )
-        is_numbered = names.dtype.kind == "O" and all(map(str.isdigit, names))
-        order = np.lexsort((names.argsort().argsort(), names.str.len())) if is_numbered else names.argsort()
-        return names[order], np.argsort(order).astype(np.int32)
-
-
-def read_entries(batches: Iterable[tuple[pd.Series, pd.Series, np.ndarray]]) -> Matrix:
-    rows, columns, growing = _Numbering(), _Numbering(), Growing(np.float64)
-    for row_names, column_names, values in batches:
-        rows.add(row_names)
-        columns.add(column_names)
+def read_entries(batches: Iterable[tuple[Any, ...]], headings: Sequence[Any], roles: Roles) -> Matrix:
+    """From batches of row names, column names and values."""
+    rows, columns, growing = Numbering(), Numbering(), Growing(np.float64)
+    for some_rows, some_columns, values in batches:
+        rows.add(some_rows)
+        columns.add(some_columns)
         growing.extend(values)
-    (row_index, row_places), (column_index, column_places) = rows.finish(), columns.finish()
-    row_codes, column_codes, values = rows.codes.finish(), columns.codes.finish(), growing.finish()
+    (row_names, row_places), (column_names, column_places) = rows.finish(), columns.finish()
+    coded = in_batches(rows.codes.finish(), columns.codes.finish(), growing.finish())
 
     def numbered() -> Iterator[Batch]:
-        for start in range(0, len(values), BLOCK_ENTRIES):
-            part = slice(start, start + BLOCK_ENTRIES)
-            yield row_places[row_codes[part]], column_places[column_codes[part]], values[part]
+        for row_codes, column_codes, values in coded():
+            yield row_places[row_codes], column_places[column_codes], values
 
+    check_shape(shape := (row_names.size, column_names.size))
     try:
-        source = sorted_into_rows(numbered, (len(row_index), len(column_index)), values.dtype)
+        source = sorted_into_rows(numbered, shape, np.dtype(np.float64))
     except RepeatedCellError as error:
-        raise RepeatedCellError(row_index.tolist()[error.args[0]], column_index.tolist()[error.args[1]]) from None
-    return Matrix(replace(source, fill=np.nan), Names.of(row_index), Names.of(column_index), absent_stated=True)
+        row, column = error.args
+        raise RepeatedCellError(*row_names.index[[row]].tolist(), *column_names.index[[column]].tolist()) from None
+    unused = [heading for place, heading in enumerate(headings) if place not in roles and heading != ""]
+    notes = (f"Columns not used: {listed(unused)}.",) * bool(unused)
+    return Matrix(replace(source, fill=np.nan), row_names, column_names, absent_stated=True, notes=notes)

@@ -2,29 +2,26 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from dcc.errors import InputError
+from dcc.matrix.readers.column_kinds import find_name_column, is_id_heading, is_name_heading
 from dcc.matrix.readers.long_tables import Roles, find_roles
 from dcc.matrix.readers.options import ReadOptions
-from dcc.matrix.readers.text_lines import (
+from dcc.matrix.readers.text_cells import (
     SEPARATORS,
     WHITESPACE,
-    Line,
+    find_decimal,
     is_mostly_text,
     is_number,
     is_text,
     split,
 )
+from dcc.matrix.readers.text_lines import Line
 
 _INTEGER = re.compile(r"\d+")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+")
-_NAME_HEADING = re.compile(
-    r"(?i:(.*[ _.])?(id|name|index)s?|(entrez|gene|probe|sample|user|item|row|cell|orf)s?(id)?|unnamed: 0)"
-    r"|.*[a-z]I[Dd]"
-)
 
 
 @dataclass(frozen=True)
@@ -32,14 +29,19 @@ class Layout:
     """`headings` has one entry per field; the three kinds of column are positions in it."""
 
     separator: str
-    decimal: str
+    decimal: str | None
     first_line: int
     headings: list[str]
-    has_header: bool
-    name_column: int | None
     value_columns: list[int]
-    text_columns: list[int]
-    roles: Roles | None
+    header_text: str | None = None
+    name_column: int | None = None
+    text_columns: list[int] = field(default_factory=list)
+    # Lines that describe the columns, such as units: a heading, and one cell per field.
+    text_rows: list[tuple[str, list[str]]] = field(default_factory=list)
+    # Empty fields that trailing separators add to every line.
+    n_trailing: int = 0
+    missing_words: tuple[str, ...] = ()
+    roles: Roles | None = None
 
 
 def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
@@ -47,12 +49,17 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         raise InputError("the file is empty.")
     separator = options.separator or _find_separator(sample)
     rows = [[cell.strip() for cell in split(line.text, separator)] for line in sample]
+    if words := options.missing_words or ():
+        rows = [[*row[:1], *("NA" if cell in words else cell for cell in row[1:])] for row in rows]
     n_titles = _count_titles(rows)
     sample, (first, *body) = sample[n_titles:], rows[n_titles:]
     width = _table_width(first, body)
+    n_trailing = max(len(rows[-1]) - width, 0)
     body = [(row + [""] * width)[:width] for row in body]
     columns = [list(column) for column in zip(*body, strict=True)] or [[cell] for cell in first[:width]]
     text_columns = [position for position, column in enumerate(columns) if is_mostly_text(column)]
+    if not body and not any(map(is_number, first)):
+        raise InputError("it has a header, but no rows.")
     if len(text_columns) == width:
         raise InputError("no column is numeric. Check the file, or name its separator with separator=.")
 
@@ -66,31 +73,69 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         columns = [[cell, *column] for cell, column in zip(first, columns, strict=True)]
     elif not body:
         raise InputError("it has a header, but no rows.")
+    text_rows = body[: _count_text_rows(body, text_columns) if has_header else 0]
+    columns = [column[len(text_rows) :] for column in columns]
     headings = first if has_header else [str(position + 1) for position in range(width)]
     triplets = separator == "::" or None if options.triplets is None else options.triplets
     is_bare = options.row_names is None and not (has_header and first[0] == "")
     roles = find_roles(headings, columns, triplets, is_bare)
-    has_names = options.row_names
-    if has_names is None:
-        has_names = not roles and (0 in text_columns or _is_numbered(first[0] if has_header else None, columns))
-
-    text_columns = [position for position in text_columns if position >= has_names]
-    value_columns = [roles[2]] if roles else sorted(set(range(has_names, width)) - set(text_columns))
-    return Layout(
-        separator,
-        options.decimal or find_decimal([cell for position in value_columns for cell in columns[position]]),
-        sample[has_header].number,
-        headings,
-        has_header,
-        0 if has_names else None,
-        value_columns,
-        text_columns,
-        roles,
+    name_column, text_columns = (
+        (None, []) if roles else _find_names(headings, has_header, columns, text_columns, options)
     )
+    value_columns = (
+        [roles[2]] if roles else [place for place in range(width) if place not in (name_column, *text_columns)]
+    )
+    cells = [cell for position in value_columns for cell in columns[position]]
+    return Layout(
+        separator=separator,
+        decimal=options.decimal or find_decimal(cells, separator),
+        first_line=sample[has_header + len(text_rows)].number,
+        headings=headings,
+        value_columns=value_columns,
+        header_text=sample[0].text if has_header else None,
+        name_column=name_column,
+        text_columns=text_columns,
+        text_rows=[(row[name_column or 0] or f"header {number}", row) for number, row in enumerate(text_rows, 2)],
+        n_trailing=n_trailing,
+        missing_words=words,
+        roles=roles,
+    )
+
+
+def _find_names(
+    headings: list[str], has_header: bool, columns: list[list[str]], text_columns: list[int], options: ReadOptions
+) -> tuple[int | None, list[int]]:
+    """The column of names, and the other columns that are not data."""
+    ids = [
+        place
+        for place, (heading, column) in enumerate(zip(headings, columns, strict=True))
+        if (is_id_heading(heading) and all(map(str.isdigit, column)))
+        or (is_name_heading(heading) and any(map(is_text, column)))
+    ]
+    others = sorted({*text_columns, *(ids if options.row_names is not False else ())})
+    if options.row_names is not None:
+        name_column = 0 if options.row_names else None
+    elif 0 not in others and _is_numbered(headings[0] if has_header else None, columns):
+        name_column = 0
+    else:
+        name_column = find_name_column(headings, {place: columns[place] for place in others})
+    return name_column, [place for place in others if place != name_column]
+
+
+def _count_text_rows(body: list[list[str]], text_columns: list[int]) -> int:
+    """Further lines of the header: no number anywhere, and text in most numeric columns, or else no name."""
+    for position, row in enumerate(body):
+        cells = [cell for place, cell in enumerate(row) if place not in text_columns]
+        is_nameless = not any(row[place] for place in text_columns or [0])
+        if any(map(is_number, cells)) or not (is_nameless or sum(map(is_text, cells)) > max(len(cells) / 2, 1)):
+            return position
+    return 0
 
 
 def _find_separator(sample: list[Line]) -> str:
     """The one that cuts out the most numbers, net of the debris it leaves."""
+    if len(sample) == 1 and (present := [mark for mark in SEPARATORS if mark in sample[0].text]):
+        return present[0]
 
     def merit(separator: str) -> tuple[bool, float]:
         rows = [split(line.text, separator) for line in sample[-20:]]
@@ -138,8 +183,8 @@ def _is_header(first: list[str], body: list[list[str]], text_columns: list[int],
     positions = [position for position in range(len(first)) if position not in text_columns]
     cells = [first[position] for position in positions]
     if not body:
-        return not any(map(is_number, cells))
-    if sum(map(is_text, cells)) >= max(sum(map(is_number, cells)), 1) or _NAME_HEADING.fullmatch(first[0]):
+        return False
+    if sum(map(is_text, cells)) >= max(sum(map(is_number, cells)), 1) or is_name_heading(first[0]):
         return True
     if first[0] == "" and all(row[0] for row in body) and (0 in text_columns or _are_ids([r[0] for r in body])):
         return True
@@ -190,7 +235,7 @@ def _is_numbered(heading: str | None, columns: list[list[str]]) -> bool:
     """Whether a first column of numbers holds the rows' names."""
     if len(columns) == 1:
         return False
-    if heading is not None and (heading == "" or _NAME_HEADING.fullmatch(heading)):
+    if heading is not None and (heading == "" or is_name_heading(heading)):
         return True
     if any(re.fullmatch(r"0\d+", cell) for cell in columns[0]):
         return True
@@ -200,15 +245,3 @@ def _is_numbered(heading: str | None, columns: list[list[str]]) -> bool:
             "Pass row_names=True (--row-names) or row_names=False (--no-row-names)."
         )
     return False
-
-
-def find_decimal(cells: list[str]) -> str:
-    with_comma = [cell for cell in cells if "," in cell and is_number(cell)]
-    if not with_comma or sum("." in cell and is_number(cell) for cell in cells) > len(with_comma):
-        return "."
-    if all(map(_MAYBE_THOUSANDS.fullmatch, with_comma)):
-        raise InputError(
-            f"the comma in {with_comma[0]!r} could mark decimals or thousands. Pass decimal=',' "
-            "(--decimal ,) for decimals, or save the file without thousands separators."
-        )
-    return ","

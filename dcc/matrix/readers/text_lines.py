@@ -1,81 +1,84 @@
-"""The lines of a text file, and the cells of a line."""
+"""A text file as large chunks of whole lines, or line by line."""
 
-import csv
 import io
 import lzma
 import re
+import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import fsspec.compression
 import fsspec.utils
 
 from dcc.errors import InputError
 from dcc.storage.location import Location
+from dcc.terminal import bar
 
-WHITESPACE = " "
-MISSING_SPELLINGS = frozenset({"", "na", "n/a", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", "-", "."})
-SEPARATORS = ("\t", ";", "::", ",", "|", WHITESPACE)
-_NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?", re.IGNORECASE)
-_OPEN_QUOTE = re.compile(r'(^|[,;|\t ])"([^"]|"")*$')
+CHUNK_CHARACTERS = 2**23
+_OPEN_QUOTE = re.compile(r'(^|[,;|\t ])"([^"]|"")*+$')
 _LONGEST_CELL = 2**16
-_FILLER = ' \t\r\n,;|"\xa0'
+_LONGEST_LINE = 2**28
+_FILLER = ' \t\r\n,;|"`'
 
 
 class Line(NamedTuple):
+    """One line or a chunk of several, with the first one's number as an editor would show it."""
+
     number: int
     text: str
 
 
-def read_lines(location: Location, encoding: str | None) -> Iterator[Line]:
-    """The lines that hold something, numbered as an editor would number them."""
-    if not location.exists():
-        raise InputError(f"{location} does not exist. Check the path.")
-    compression = fsspec.utils.infer_compression(location.name.lower())
+def read_chunks(location: Location, encoding: str | None, size: int = CHUNK_CHARACTERS) -> Iterator[Line]:
+    decompress = fsspec.compression.compr[fsspec.utils.infer_compression(location.name.lower())]
     try:
         with (
-            location.fs.open(location.url, "rb", compression=compression) as raw,
-            io.TextIOWrapper(raw, encoding or "utf-8-sig") as file,
+            location.fs.open(location.url, "rb") as raw,
+            io.TextIOWrapper(decompress(raw, mode="r"), encoding or "utf-8-sig") as file,
+            bar("reading", raw.size, "B") as progress,
         ):
-            numbered = enumerate(file, start=1)
-            for number, text in numbered:
-                # A quoted cell may hold line breaks.
-                while '"' in text and text.count('"') % 2 and _OPEN_QUOTE.search(text) and len(text) < _LONGEST_CELL:
-                    if not (rest := next(numbered, (0, ""))[1]):
-                        break
-                    text = text.rstrip("\n") + " " + rest
-                if text[0] not in _FILLER or text.strip(_FILLER):
-                    yield Line(number, text.rstrip("\n"))
+            number = 1
+            while text := file.read(size):
+                text += _rest_of_line(text, file)
+                yield Line(number, text.replace("\xa0", " "))
+                number += text.count("\n")
+                progress.update(raw.tell() - progress.n)
     except UnicodeError as error:
         raise InputError(
             f"{location} is not {encoding or 'UTF-8'} text. Name its encoding with encoding= (--encoding), "
             "such as cp1252 or utf-16."
         ) from error
+    except FileNotFoundError as error:
+        raise InputError(f"{location} does not exist. Check the path.") from error
     except LookupError as error:
         raise InputError(f"There is no encoding called {encoding!r}.") from error
-    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{location} is truncated or unreadable: {error}.") from error
 
 
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING_SPELLINGS
+def _rest_of_line(text: str, file: io.TextIOWrapper) -> str:
+    rest = file.readline(_LONGEST_LINE)
+    if len(rest) == _LONGEST_LINE:
+        raise InputError(f"a line is longer than the limit of {_LONGEST_LINE:,} characters. Is this a table?")
+    is_open = '"' in text + rest and (text.count('"') + rest.count('"')) % 2
+    while is_open and len(rest) < _LONGEST_CELL and (more := file.readline(_LONGEST_CELL)):
+        rest, is_open = rest + more, more.count('"') % 2 == 0
+    return rest if rest.endswith("\n") else rest + file.readline(_LONGEST_LINE)
 
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell.strip()) is not None
+def lines_of(chunks: Iterable[Line]) -> Iterator[Line]:
+    """The lines that hold something."""
+    for chunk in chunks:
+        numbered = enumerate(chunk.text.split("\n"), chunk.number)
+        for number, text in numbered:
+            # A quoted cell may hold line breaks.
+            while '"' in text and text.count('"') % 2 and _OPEN_QUOTE.search(text) and len(text) < _LONGEST_CELL:
+                if (rest := next(numbered, None)) is None:
+                    break
+                text = f"{text} {rest[1]}"
+            if text.strip(_FILLER):
+                yield Line(number, text)
 
 
-def is_text(cell: str) -> bool:
-    return not is_number(cell) and not is_missing(cell)
-
-
-def is_mostly_text(column: list[str]) -> bool:
-    return sum(map(is_text, column)) > sum(map(is_number, column))
-
-
-def split(text: str, separator: str) -> list[str]:
-    if '"' not in text:
-        return text.split() if separator == WHITESPACE else text.split(separator)
-    if len(separator) > 1:
-        text, separator = text.replace(separator, "\x1f"), "\x1f"
-    return next(csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True))
+def read_lines(location: Location, encoding: str | None) -> Iterator[Line]:
+    return lines_of(read_chunks(location, encoding, 2**16))

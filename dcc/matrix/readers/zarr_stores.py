@@ -1,5 +1,7 @@
 """Zarr stores: ours, plain arrays, and sparse groups in AnnData's encoding."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +13,7 @@ from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names, listed
 from dcc.matrix.sources import DenseSource, Relaid, Source, SparseSource, default_block_rows
 from dcc.matrix.triplets import transposed
+from dcc.storage import records
 from dcc.storage.location import Location
 from dcc.storage.stores import StoredArray, header_of, member, open_node
 
@@ -19,31 +22,33 @@ _MANY_CHUNKS = 2**10
 
 
 def read_store(location: Location) -> Matrix:
-    return _read(open_node(location), location)
+    return read_member(open_node(location), location)
 
 
-def read_node(node: Any) -> Matrix:
-    """An array or group that the user opened. One in a folder is opened again by absolute path."""
-    if isinstance(node.store, zarr.storage.LocalStore):
-        return read_store(Location.of(node.store.root / node.path))
-    return _read(node, None)
+def location_of(node: Any) -> Location | None:
+    """The absolute path of an array or group that the user opened from a folder."""
+    return Location.of(node.store.root / node.path) if isinstance(node.store, zarr.storage.LocalStore) else None
 
 
-def _read(node: Any, location: Location | None) -> Matrix:
+def is_variable(node: Any) -> bool:
+    """Whether this is an array that xarray wrote, which names its dimensions."""
+    if not isinstance(node, zarr.Array) or node.ndim < 2:
+        return False
+    return bool(node.attrs.get("_ARRAY_DIMENSIONS") or getattr(node.metadata, "dimension_names", None))
+
+
+def read_member(node: Any, location: Location | None) -> Matrix:
     origin = str(location or "The Zarr store")
     header = header_of(node)
     if header is not None:
         return replace(_read_ours(node, header, origin), location=location, write_id=header["write_id"])
     if isinstance(node, zarr.Array):
-        return _read_array(StoredArray(node, origin), location)
-    encoding = node.attrs.get("encoding-type")
-    if encoding == "csr_matrix":
-        return replace(Matrix.unnamed(_compressed(node, origin)), location=location)
-    if encoding == "csc_matrix":
-        return Matrix.unnamed(transposed(_compressed(node, origin)))
+        return read_chunked(StoredArray(node, origin), location)
+    if node.attrs.get("encoding-type") in ("csr_matrix", "csc_matrix"):
+        return _read_group(node, origin, location)
     inside = sorted(node.keys())
     if len(inside) == 1:
-        return _read(node[inside[0]], location and location / inside[0])
+        return read_member(node[inside[0]], location and location / inside[0])
     raise InputError(
         f"{origin} is a Zarr group, not a matrix. It holds {listed(inside) or 'nothing'}: "
         "add the name of the array to the path."
@@ -56,30 +61,49 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
     values = member(group, "X", origin)
     source: Source = DenseSource(values)
     if header["absent"]:
-        source = replace(_compressed(values.array, origin), fill=0 if header["absent"] == "zero" else np.nan)
-    rows, columns = (
-        Names(size, member(group, name, origin) if name in group.attrs["names"] else None)
-        for size, name in zip(source.shape, ("row_names", "column_names"), strict=True)
+        source = _read_group(values.array, origin, None).source
+        assert isinstance(source, SparseSource)
+        source = replace(source, fill=0 if header["absent"] == "zero" else np.nan)
+    described: Any = records.decode(group.attrs.get("described", []), lambda name: member(group, name, origin)) or (
+        {},
+        {},
     )
-    return Matrix(source, rows, columns, block_rows=header["block_rows"], absent_stated=header["absent_stated"])
+    rows, columns = (
+        Names(size, member(group, name, origin) if name in group.attrs["names"] else None, **more)
+        for size, name, more in zip(source.shape, ("row_names", "column_names"), described, strict=True)
+    )
+    return Matrix(
+        source,
+        rows,
+        columns,
+        block_rows=header["block_rows"],
+        absent_stated=header["absent_stated"],
+        counted_missing=group.attrs.get("n_missing"),
+    )
 
 
-def _read_array(array: StoredArray, location: Location | None) -> Matrix:
+def read_chunked(array: StoredArray, location: Location | None) -> Matrix:
     check_shape(array.shape)
     height, width = np.minimum(array.array.chunks, array.shape).tolist()
     advice = f"{array.origin} has chunks of {height} x {width}; `dcc convert` would make fits of it faster."
     if height > 4 * default_block_rows(array.shape[1]):
         return replace(Matrix.unnamed(DenseSource(Relaid(array, (height, width)))), notes=(advice,))
-    is_slow = height * width < _TINY_CHUNK_CELLS and array.array.nchunks > _MANY_CHUNKS
+    is_slow = height * width < _TINY_CHUNK_CELLS and math.prod(array.shape) > _MANY_CHUNKS * height * width
     return replace(Matrix.unnamed(DenseSource(array)), location=location, notes=(advice,) * is_slow)
 
 
-def _compressed(group: Any, origin: str) -> SparseSource:
-    """The group's arrays as CSR; for CSC that is the transpose."""
-    n_rows, n_columns = group.attrs["shape"]
+def _read_group(group: Any, origin: str, location: Location | None) -> Matrix:
+    arrays = [member(group, name, origin) for name in ("indptr", "indices", "data")]
+    return read_compressed(arrays, group.attrs["shape"], group.attrs["encoding-type"] == "csr_matrix", location)
+
+
+def read_compressed(
+    arrays: list[StoredArray], shape: Sequence[int], is_by_rows: bool, location: Location | None
+) -> Matrix:
+    """From `indptr`, `indices` and `data`. CSR is read in place; CSC is sorted into rows."""
+    n_rows, n_columns = map(int, shape)
     check_shape((n_rows, n_columns))
-    shape = (n_rows, n_columns) if group.attrs["encoding-type"] == "csr_matrix" else (n_columns, n_rows)
-    indptr, indices, values = (member(group, name, origin) for name in ("indptr", "indices", "data"))
-    if len(indptr) != shape[0] + 1 or len(indices) != len(values):
-        raise InputError(f"{origin} is damaged: its arrays do not match its shape, {n_rows} x {n_columns}.")
-    return SparseSource(indptr, indices, values, shape)
+    source = SparseSource(arrays[0], arrays[1], arrays[2], (n_rows, n_columns) if is_by_rows else (n_columns, n_rows))
+    if len(source.indptr) != source.shape[0] + 1 or len(source.indices) != len(source.values):
+        raise InputError(f"{arrays[0].origin} is damaged: its arrays do not match its shape, {n_rows} x {n_columns}.")
+    return replace(Matrix.unnamed(source), location=location) if is_by_rows else Matrix.unnamed(transposed(source))

@@ -77,6 +77,12 @@ class Bayesian(Predicting):
         check_number("level", level, "(0, 1)", required=True)
         return results.block_table(self._fit.result, level)
 
+    def _memberships(self, axis: str) -> dict[str, np.ndarray]:
+        own = getattr(self._fit.result.clustering, axis)
+        labels = own.labels[:]
+        chosen = np.take_along_axis(own.probabilities[:], labels.clip(0)[:, None], 1)[:, 0]
+        return {"cluster": labels, "probability": np.where(labels >= 0, chosen, 0)}
+
     def _coclusters(self) -> list[Cocluster]:
         return results.coclusters(self._fit.result.clustering, self._fit.rows, self._fit.columns)
 

@@ -36,23 +36,21 @@ class Aligned:
 def best_unseen(seen: Aligned, wanted: np.ndarray, n_columns: int, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each of the `wanted` rows of the matrix, the `n` best of the fit's columns that it has not seen.
 
-    Returns flat arrays of the matrix's rows, the fit's columns and the predicted means.
+    Rows past the matrix's last have seen nothing. Returns flat arrays of rows, the fit's columns and means.
     """
     height, bounds, parts = max(_TILE_CELLS // n_columns, 1), seen.matrix.bounds, []
+    is_binary = seen.predictor.family.name == "bernoulli"
     owners = np.searchsorted(bounds, wanted, side="right") - 1
     for owner in np.unique(owners):
-        block, own = (
-            seen.matrix.source.read(int(bounds[owner]), int(bounds[owner + 1])),
-            wanted[owners == owner],
-        )
+        own = wanted[owners == owner]
+        block = seen.matrix.source.read(*bounds[owner : owner + 2].tolist()) if own[0] < bounds[-1] else None
         for start in range(0, len(own), height):
             rows = own[start : start + height]
             means = seen.predictor.row_means(seen.rows[rows], np.arange(n_columns))
             for place, row in enumerate(rows):
-                columns = seen.columns[
-                    _seen_columns(block, row - block.start, seen.predictor.family.name == "bernoulli")
-                ]
-                means[place, columns[columns >= 0]] = -np.inf
+                if block is not None:
+                    columns = seen.columns[_seen_columns(block, row - block.start, is_binary)]
+                    means[place, columns[columns >= 0]] = -np.inf
             places, columns, values = _top_of(means, n)
             parts.append((rows[places], columns, values))
     rows, columns, values = (np.concatenate(part) for part in zip(*parts, strict=True))

@@ -65,18 +65,26 @@ class Predicting(Model):
     def recommend(self, X: Any, n: int = 10, *, rows: Any = None) -> pd.DataFrame:
         """For each row of `X`, or each named in `rows`, the `n` unseen columns with the highest prediction.
 
-        `X` holds what the rows have seen: usually the fitted matrix. The table has `row`, `rank`, `column`
-        and `prediction`.
+        `X` holds what the rows have seen: usually the fitted matrix. A row that the model knows and `X` lacks,
+        such as a newcomer placed by features, has seen nothing.
+        The table has `row`, `rank`, `column` and `prediction`.
         """
         check_integer("n", n, 1, required=True)
         seen, columns = self._aligned(opening.open(X), allow_unseen=False), self._names("columns")
         names, wanted = seen.matrix.row_names, np.arange(seen.shape[0])
         if rows is not None:
-            asked = _as_index(rows)
+            asked = _as_index(rows).unique()
             wanted = positions_of(names, asked, "row")
-            if (wanted < 0).any() or not len(wanted):
-                raise InputError(f"X has no row named {listed(asked[wanted < 0])}. Its rows are {listed(names, 3)}.")
-        places, best, means = best_unseen(seen, np.unique(wanted), len(columns), n)
+            newcomers = asked[wanted < 0]
+            fitted = positions_of(self._names("rows"), newcomers, "row")
+            if (fitted < 0).any() or not len(asked):
+                raise InputError(
+                    f"X and the model have no row {listed(newcomers[fitted < 0])}. X has {listed(names, 3)}."
+                )
+            if len(newcomers):
+                wanted[wanted < 0] = len(names) + np.arange(len(newcomers))
+                names, seen = names.append(newcomers), replace(seen, rows=np.append(seen.rows, fitted))
+        places, best, means = best_unseen(seen, np.sort(wanted), len(columns), n)
         ranks = np.arange(len(places)) - np.searchsorted(places, places) + 1
         return pd.DataFrame({"row": names[places], "rank": ranks, "column": columns[best], "prediction": means})
 

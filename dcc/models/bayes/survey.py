@@ -16,6 +16,8 @@ from dcc.storage.records import record
 LIKELIHOODS = ("auto", "categorical", "bernoulli", "poisson", "gaussian")
 MAX_CLASSES = 256
 _AUTO_CLASSES = 12
+# Large whole numbers, such as intensities or days, vary far more than counts, and would split into tiny blocks.
+_AUTO_MEAN_COUNT = 50
 
 
 @record
@@ -127,7 +129,7 @@ def size_factors(family: Family, counts: np.ndarray, totals: np.ndarray) -> np.n
 def _family(values: _Values, likelihood: str) -> Family:
     n_distinct = len(values.frequencies)
     if likelihood == "auto":
-        many = "gaussian" if values.not_count else "poisson"
+        many = "gaussian" if values.not_count or values.mean > _AUTO_MEAN_COUNT else "poisson"
         likelihood = many if n_distinct > _AUTO_CLASSES else "categorical" if values.not_binary else "bernoulli"
     if not np.isfinite(values.squares):
         raise InputError("The values are too large to square. Divide the matrix by a constant.")

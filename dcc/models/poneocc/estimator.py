@@ -15,6 +15,7 @@ from dcc.models.base import Model
 from dcc.models.poneocc.algorithm import Poneocc, grid_shape
 from dcc.options import check_choice, check_integer, check_number
 from dcc.results.cocluster import Cocluster
+from dcc.results.labelled import overlapping_memberships
 
 
 class PONEOCC(Model):
@@ -160,6 +161,9 @@ class PONEOCC(Model):
         options = self.get_params()
         del options["random_state"]
         return run(Poneocc(**options), session, seed, observe)
+
+    def _memberships(self, axis: str) -> dict[str, np.ndarray]:
+        return overlapping_memberships(self.coclusters_, axis, getattr(self._fit, axis).size)
 
     def _coclusters(self) -> list[Cocluster]:
         fit, result = self._fit, self._fit.result

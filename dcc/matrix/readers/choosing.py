@@ -1,0 +1,102 @@
+"""Picking the reader for a path or an object."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import scipy.sparse
+
+from dcc.errors import InputError
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import listed
+from dcc.matrix.readers import annotated, cubes, expression, frames, matrix_market, objects, zarr_stores
+from dcc.matrix.readers.excel import read_excel
+from dcc.matrix.readers.long_tables import flattened
+from dcc.matrix.readers.options import TEXT_OPTIONS, ReadOptions
+from dcc.matrix.readers.text import read_text
+from dcc.storage.location import Location
+from dcc.storage.stores import header_of, is_zarr, open_node
+
+_FOREIGN = ("h5", "hdf5", "loom", "mat", "npz", "ods", "pickle", "pkl", "rda", "rdata", "rds", "tar", "tif", "xlsb")
+
+
+def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    """`codes` mark missing cells. Only a cube needs them this early, to tell which pixels are empty."""
+    if not location.exists():
+        raise InputError(f"{location} does not exist. Check the path.")
+    try:
+        if location.fs.isfile(location.url):
+            return _read_file(location, options, codes)
+        return _read_folder(location, options, codes)
+    except InputError as error:
+        if str(location) in str(error):
+            raise
+        raise InputError(f"{location}: {error}") from None
+
+
+def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    match location.suffix:
+        case "xlsx" | "xlsm" | "xls":
+            return read_excel(location, options)
+        case "parquet" | "pq":
+            return frames.read_parquet(location, options)
+        case "h5ad":
+            return annotated.read_h5ad(location, options)
+        case "nc" | "nc4":
+            return cubes.read_cube_file(location, options, codes, is_zarr=False)
+        case "npy":
+            options.allow("a NumPy file")
+            return objects.read_npy(location)
+        case "mtx" | "mm":
+            options.allow("MatrixMarket")
+            return matrix_market.read_matrix_market(location)
+        case suffix if suffix in _FOREIGN:
+            raise InputError(f"dcc does not read .{suffix} files. Save the matrix as CSV, h5ad, .mtx or .npy.")
+    options.allow("a text file", *TEXT_OPTIONS)
+    return (expression.find_reader(location, options) or read_text)(location, options)
+
+
+def _read_folder(folder: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    if not is_zarr(folder):
+        if len(found := matrix_market.matrix_files(folder)) > 1:
+            raise InputError(f"there are several matrices: {listed(found)}. Add one's name to the path.")
+        if found:
+            return _read_file(folder / found[0], options, codes)
+        if folder.suffix == "parquet" or any(name.endswith(".parquet") for name in folder.children()):
+            return frames.read_parquet(folder, options)
+    node = open_node(folder)
+    if zarr_stores.is_variable(node) and is_zarr(folder.parent):
+        return cubes.read_cube_file(folder.parent, replace(options, variable=folder.name), codes, is_zarr=True)
+    if (
+        hasattr(node, "arrays")
+        and not header_of(node)
+        and any(zarr_stores.is_variable(own) for _, own in node.arrays())
+    ):
+        return cubes.read_cube_file(folder, options, codes, is_zarr=True)
+    return _read_zarr(node, folder, options)
+
+
+def _read_zarr(node: Any, location: Location | None, options: ReadOptions) -> Matrix:
+    if not header_of(node) and annotated.is_anndata(node):
+        return annotated.read_anndata_group(node, location, options)
+    options.allow("this Zarr store")
+    return zarr_stores.read_member(node, location)
+
+
+def read_object(X: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    X, package = flattened(X), type(X).__module__.partition(".")[0]
+    if isinstance(X, pd.DataFrame):
+        return frames.read_frame(X, options)
+    if hasattr(X, "obs_names") and hasattr(X, "layers"):
+        return annotated.read_anndata(X, options, lambda values: read_object(values, ReadOptions(), ()))
+    if package == "xarray":
+        return cubes.read_cube(X, options, codes)
+    if package == "zarr":
+        location = zarr_stores.location_of(X)
+        return _read_folder(location, options, codes) if location else _read_zarr(X, None, options)
+    options.allow(f"an input of type {type(X).__name__}")
+    if isinstance(X, Matrix):
+        return X
+    if package == "dask":
+        return objects.read_dask_frame(X) if hasattr(X, "columns") else objects.read_dask_array(X)
+    return objects.read_sparse(X) if scipy.sparse.issparse(X) else objects.read_array(X)

@@ -1,0 +1,126 @@
+"""xarray cubes, flattened so that some dimensions form the rows and the others the columns."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc.errors import InputError, unreadable_as
+from dcc.extras import require
+from dcc.matrix.blocks import float_type, normalised, with_gaps
+from dcc.matrix.footing import Coordinate, Footing
+from dcc.matrix.matrix import Matrix, check_shape
+from dcc.matrix.names import Names, listed
+from dcc.matrix.readers.options import ReadOptions
+from dcc.matrix.sources import BLOCK_CELLS, DenseSource
+from dcc.storage import spill
+from dcc.storage.location import Location
+from dcc.terminal import bar
+
+
+def read_cube_file(location: Location, options: ReadOptions, codes: tuple[float, ...], is_zarr: bool) -> Matrix:
+    xarray = require("xarray", "xarray")
+    reading = {"engine": "zarr", "storage_options": location.options or None, "consolidated": False} if is_zarr else {}
+    if not is_zarr:
+        require("netCDF4", "xarray")
+    with (
+        unreadable_as("a cube"),
+        xarray.open_dataset(location.url, decode_coords="all", cache=False, **reading) as cube,
+    ):
+        return read_cube(cube, options, codes)
+
+
+def read_cube(cube: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    """Where several dimensions form an axis, its items with no value at all are skipped. That takes two passes."""
+    options.allow("a cube", "row_dims", "column_dims", *["variable"] * hasattr(cube, "data_vars"))
+    cube = _chosen(cube, options.variable) if hasattr(cube, "data_vars") else cube
+    axes = _axes(cube, options)
+    shapes = [tuple(cube.sizes[dim] for dim in dims) for dims in axes]
+    check_shape(tuple(map(math.prod, shapes)))
+    spill.check_room(cube.size)
+    is_kept = [np.full(math.prod(shape), len(shape) == 1) for shape in shapes]
+    for rows, columns, tile in _tiles(cube, axes, codes) if cube.ndim > 2 else ():
+        is_observed = ~np.isnan(tile)
+        is_kept[0][rows] |= is_observed.any(axis=1)
+        is_kept[1][columns] |= is_observed.any(axis=0)
+    kept = [np.flatnonzero(own) for own in is_kept]
+    if not all(map(len, kept)):
+        raise InputError("Every cell of the cube is missing.")
+    values = spill.empty((len(kept[0]), len(kept[1])), float_type(cube.dtype))
+    for rows, columns, tile in _tiles(cube, axes, codes):
+        own = is_kept[0][rows], is_kept[1][columns]
+        values[np.ix_(kept[0].searchsorted(rows[own[0]]), kept[1].searchsorted(columns[own[1]]))] = tile[np.ix_(*own)]
+    notes = tuple(
+        f"Skipped {len(every) - len(own):,} of {len(every):,} {noun} ({', '.join(dims)}) that hold no value."
+        for noun, dims, every, own in zip(("rows", "columns"), axes, is_kept, kept, strict=True)
+        if len(own) < len(every)
+    )
+    return Matrix(DenseSource(values), _names(cube, axes[0], kept[0]), _names(cube, axes[1], kept[1]), notes=notes)
+
+
+def _chosen(dataset: Any, variable: str | None) -> Any:
+    names = [name for name, array in dataset.data_vars.items() if array.ndim > 1]
+    if variable in names or (variable is None and len(names) == 1):
+        return dataset[variable or names[0]]
+    raise InputError(f"Choose one of the variables {listed(names, 20)} with variable= (--variable).")
+
+
+def _axes(cube: Any, options: ReadOptions) -> list[tuple[str, ...]]:
+    given = [
+        (dims,) if isinstance(dims, str) else tuple(dims or ()) for dims in (options.row_dims, options.column_dims)
+    ]
+    if not any(given) and cube.ndim == 2:
+        return [cube.dims[:1], cube.dims[1:]]
+    rest = tuple(dim for dim in cube.dims if dim not in given[0] + given[1])
+    axes = [dims or rest for dims in given]
+    if not all(axes) or sorted(axes[0] + axes[1]) != sorted(cube.dims):
+        raise InputError(
+            f"The cube has the dimensions {listed(cube.dims, 20)}. Say which form the rows with row_dims= "
+            "(--row-dims), or the columns with column_dims= (--column-dims). Each axis needs its own."
+        )
+    return axes
+
+
+def _tiles(
+    cube: Any, axes: list[tuple[str, ...]], codes: tuple[float, ...]
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Pieces made of whole chunks, each as a matrix with its flat row and column positions."""
+    from dask.array.core import normalize_chunks
+
+    stored = cube.chunks or tuple(cube.encoding.get("preferred_chunks", {}).get(dim, 1) for dim in cube.dims)
+    sizes = normalize_chunks("auto", cube.shape, 8 * BLOCK_CELLS, np.dtype(np.float64), stored)
+    cuts = [[slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *own]).tolist())] for own in sizes]
+    with bar("flattening", cube.size, " cells") as progress:
+        for piece in itertools.product(*cuts):
+            where = dict(zip(cube.dims, piece, strict=True))
+            rows, columns = (_flat_positions({dim: where[dim] for dim in dims}, cube.sizes) for dims in axes)
+            tile = cube.variable[piece].compute().transpose(*axes[0], *axes[1]).values.reshape(len(rows), len(columns))
+            yield rows, columns, with_gaps(normalised(tile, float_type(cube.dtype)), codes)
+            progress.update(tile.size)
+
+
+def _flat_positions(spans: dict[str, slice], sizes: Any) -> np.ndarray:
+    places = np.ix_(*(range(span.start, span.stop) for span in spans.values()))
+    return np.ravel(np.ravel_multi_index(places, [sizes[dim] for dim in spans]))
+
+
+def _names(cube: Any, dims: tuple[str, ...], kept: np.ndarray) -> Names:
+    coordinates = tuple(
+        Coordinate(str(name), own.dims, _storable(own.values.ravel()), _plain(own.attrs))
+        for name, own in cube.coords.items()
+        if set(own.dims) <= set(dims)
+    )
+    names = Names.of(cube.indexes[dims[0]]) if len(dims) == 1 and dims[0] in cube.indexes else Names(len(kept))
+    return replace(names, footing=Footing(dims, tuple(cube.sizes[dim] for dim in dims), kept, coordinates))
+
+
+def _storable(values: np.ndarray) -> np.ndarray:
+    return values if values.dtype.kind in "biufmM" else pd.Series(values).map(str).to_numpy(object)
+
+
+def _plain(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {str(key): value for key, value in attributes.items() if isinstance(value, str | int | float | np.number)}

@@ -1,0 +1,74 @@
+"""Results put back on the user's own objects."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc.errors import InputError
+from dcc.matrix.names import Names, listed, positions_of
+from dcc.results.cocluster import Cocluster
+
+
+def overlapping_memberships(coclusters: list[Cocluster], axis: str, size: int) -> dict[str, np.ndarray]:
+    best, signs = np.full(size, -1), np.zeros((len(coclusters), size), np.int8)
+    for number, found in reversed(list(enumerate(coclusters))):
+        best[getattr(found, axis)] = number
+        signs[number, getattr(found, axis)] = found.signs if axis == "rows" else 1
+    return {"cluster": best, **{f"cocluster_{number}": own for number, own in enumerate(signs)}}
+
+
+def on_coordinates(names: Names, memberships: dict[str, np.ndarray]) -> Any:
+    if names.footing is None:
+        raise InputError("This fit is not of an xarray cube. Use to_pandas.")
+    if "probability" in memberships:
+        return names.footing.spread(memberships["cluster"], -1).rename("cluster")
+    signs = np.array([own for name, own in memberships.items() if name != "cluster"], np.int8).reshape(-1, names.size)
+    return names.footing.spread(signs, 0, "cocluster").assign_coords(cocluster=range(len(signs))).rename("sign")
+
+
+def into_anndata(adata: Any, axes: list[pd.DataFrame], about: dict[str, Any], key: str, rows: str | None) -> None:
+    """Nothing is changed unless all can be. An earlier fit's columns under the same key go."""
+    if not hasattr(adata, "obs_names"):
+        raise InputError(f"annotate takes an AnnData object, not {type(adata).__name__}. Use anndata.read_h5ad.")
+    known = [table.index.astype(str) for table in axes]
+    sides, tables = _sides(adata, known, rows), {}
+    earlier = [f"{key}_{name}" for name in adata.uns.get(key, {}).get("columns", ())]
+    for side, names, results in zip(sides, known, axes, strict=True):
+        table = getattr(adata, side).drop(columns=earlier, errors="ignore")
+        aligned = pd.DataFrame(_aligned(results, positions_of(names, table.index, side)), table.index).add_prefix(
+            f"{key}_"
+        )
+        tables[side] = pd.concat([table.drop(columns=aligned.columns, errors="ignore"), aligned], axis=1)
+    adata.obs, adata.var = tables["obs"], tables["var"]
+    summary = about["summary"].apply(lambda column: column.map(str) if column.dtype.kind == "O" else column)
+    adata.uns[key] = {**about, "summary": summary, "rows": sides[0], "columns": list(axes[0].columns)}
+
+
+def _sides(adata: Any, known: list[pd.Index], rows: str | None) -> tuple[str, str]:
+    """Which of "obs" and "var" are the fit's rows, and which its columns."""
+    ways = [way for way in (("obs", "var"), ("var", "obs")) if rows in (None, way[0])]
+    names = {way: [getattr(adata, side).index for side in way] for way in ways}
+    for match in (pd.Index.equals, _is_nested):
+        if len(found := [way for way in ways if all(map(match, known, names[way]))]) > 1:
+            raise InputError("The names match both ways. Say what the fit's rows are with rows='obs' or rows='var'.")
+        if found:
+            return found[0]
+    raise InputError(
+        f"The fit's names ({listed(known[0], 2)}; {listed(known[1], 2)}) are not this AnnData's "
+        f"({listed(adata.obs_names, 2)}; {listed(adata.var_names, 2)})."
+    )
+
+
+def _is_nested(ours: pd.Index, theirs: pd.Index) -> bool:
+    return bool(ours.isin(theirs).all() or theirs.isin(ours).all())
+
+
+def _aligned(results: pd.DataFrame, places: np.ndarray) -> dict[Any, Any]:
+    """Clusters become categories, as Scanpy's plots expect. Place -1, an item that was not fitted, is in none."""
+    columns = {
+        name: np.append(column, column.dtype.type(-1 if name == "cluster" else 0))[places]
+        for name, column in results.items()
+    }
+    categories = [str(label) for label in range(results["cluster"].max() + 1)]
+    return columns | {"cluster": pd.Categorical.from_codes(columns["cluster"], categories)}
