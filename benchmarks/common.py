@@ -2,9 +2,11 @@
 
 import os
 import resource
+import statistics
 import sys
 import time
 from contextlib import contextmanager
+from itertools import pairwise
 
 import psutil
 
@@ -32,6 +34,32 @@ def show_memory(client):
     )
     print(f"caps (bytes): coordinator {data_limit()}, workers {list(limits.values())}")
     print(f"peak resident MB: coordinator {peak_megabytes()}, workers {list(peaks.values())}")
+
+
+def seconds(work, repeats=1):
+    """The median time that `work()` takes."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def step_times(model, matrix, **where):
+    """Fit `model`, and return its history with the seconds that each step but the first took."""
+    from dcc.models.base import Where
+
+    ends = []
+    model._fit_matrix(matrix, Where(**where), lambda report: ends.append(time.perf_counter()), {})
+    return model.history_[1:].assign(seconds=[end - start for start, end in pairwise(ends)])
+
+
+def show_ratio(title, ratio, target, details):
+    """`target` is such as ">= 3"."""
+    sign, bound = target.split()
+    is_met = ratio >= float(bound) if sign == ">=" else ratio <= float(bound)
+    print(f"{title:52}{ratio:7.2f}  (target {target}{'' if is_met else ', MISSED'})  {details}", flush=True)
 
 
 @contextmanager

@@ -32,6 +32,7 @@ input_options = option_group(
     click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
     click.option("--triplets/--no-triplets", default=None, help="Whether lines are (row, column, value)."),
     click.option("--triplet-columns", nargs=3, metavar="ROW COLUMN VALUE", help="The headings of those three."),
+    click.option("--set-aside", multiple=True, metavar="HEADING", help="A numeric column that is not data."),
     click.option("--sheet", help="The sheet of an Excel workbook."),
     click.option("--layer", help="The layer of AnnData, or raw."),
     click.option("--variable", help="The variable of a cube."),

@@ -12,13 +12,15 @@ from distributed import Client, Future, LocalCluster
 
 from dcc.engine import cache
 from dcc.engine.blas import one_blas_thread
-from dcc.engine.tasks import Assignment, Partial, Sweep, finished, run_blocks, subtrees, tree_sum
+from dcc.engine.sums import shares
+from dcc.engine.tasks import Assignment, Partial, Sweep, finished, joined, run_blocks
 from dcc.errors import InputError
 
-# A power of two, so that each sum is a subtree of the fixed tree.
-_FAN_IN = 4
-# About 0.1 s of work, against the few milliseconds that a task costs.
-_CELLS_PER_TASK = 2**25
+_FAN_IN = 8
+# Tasks pass through the coordinator and the scheduler one at a time, for a few milliseconds each. A thread gets
+# several, which evens out slow ones, only if it has this many cells for every task of the whole sweep.
+_CELLS_PER_TASK = 2**26
+_MOST_TASKS_PER_THREAD = 4
 _EMBEDDED_BYTES = 2**16
 _ATTEMPTS = 4
 _SECONDS_BETWEEN_CHECKS = 2
@@ -33,27 +35,31 @@ class ClusterExecutor:
     def run(self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None) -> Partial:
         for _ in range(_ATTEMPTS):
             threads = self._worker_threads()
-            future = self._submit(sweep, assignments, finish, threads)
-            # Dask moves a lost worker's tasks to the others, but with none left it never offers them to new ones.
-            while not future.done():
-                with suppress(TimeoutError):
-                    future.exception(timeout=_SECONDS_BETWEEN_CHECKS)
-                if not future.done() and set(threads).isdisjoint(self.client.nthreads()):
-                    break
-            if future.done():
-                total = future.result()
-                if isinstance(total, InputError):
-                    raise total
-                return total
+            futures = self._submit(sweep, assignments, finish, threads)
+            if self._completes(futures, threads):
+                whole = _add(*self.client.gather(futures))
+                if isinstance(whole, InputError):
+                    raise whole
+                return whole
         raise RuntimeError(
             f"Every worker died, {_ATTEMPTS} times in one sweep. If memory ran out, use a smaller block_rows."
         )
 
+    def _completes(self, futures: list[Future], threads: list[str]) -> bool:
+        """Dask moves a lost worker's tasks to the others, but with none left it never offers them to new ones."""
+        for future in futures:
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(timeout=_SECONDS_BETWEEN_CHECKS)
+                if not future.done() and set(threads).isdisjoint(self.client.nthreads()):
+                    return False
+        return True
+
     def _submit(
         self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None, threads: list[str]
-    ) -> Future:
-        tasks_per_thread = min(max(sweep.source.n_stored // (_CELLS_PER_TASK * len(threads)), 1), 4)
-        groups = subtrees(assignments, tasks_per_thread * len(threads))
+    ) -> list[Future]:
+        n_cells = sweep.source.n_stored if sweep.source else 0
+        groups = shares(assignments, tasks_per_thread(n_cells, len(threads)) * len(threads))
         name = f"{sweep.function.__name__}-{uuid.uuid4().hex}"
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
@@ -68,7 +74,7 @@ class ClusterExecutor:
                     _Sealed(group),
                     key=(name, position),
                     # The same worker every sweep, because it has these blocks cached.
-                    workers=[threads[group[len(group) // 2].index * len(threads) // len(assignments)]],
+                    workers=[threads[position * len(threads) // len(groups)]],
                     allow_other_workers=True,
                 )
                 for position, group in enumerate(groups)
@@ -76,7 +82,7 @@ class ClusterExecutor:
             while len(futures) > _FAN_IN:
                 parts = [futures[start : start + _FAN_IN] for start in range(0, len(futures), _FAN_IN)]
                 futures = [self.client.submit(_add, *part, pure=False) for part in parts]
-            return self.client.submit(_finish, common, finish, *futures, pure=False)
+            return [self.client.submit(_finish, common, finish, *futures, pure=False)] if finish else futures
 
     def close(self, fit_id: str) -> None:
         with suppress(OSError, RuntimeError, AttributeError):
@@ -87,6 +93,10 @@ class ClusterExecutor:
         while not (workers := self.client.nthreads()):
             self.client.wait_for_workers(1)
         return [address for address, count in sorted(workers.items()) for _ in range(count)]
+
+
+def tasks_per_thread(n_cells: int, n_threads: int) -> int:
+    return min(max(n_cells // (_CELLS_PER_TASK * n_threads**2), 1), _MOST_TASKS_PER_THREAD)
 
 
 class _Sealed:
@@ -113,12 +123,12 @@ def _run_blocks(common: _Sealed, group: _Sealed) -> Partial | InputError:
 
 
 def _add(*partials: Any) -> Partial | InputError:
-    return next((fault for fault in partials if isinstance(fault, InputError)), None) or tree_sum(partials)
+    return next((fault for fault in partials if isinstance(fault, InputError)), None) or joined(partials)
 
 
-def _finish(common: _Sealed, finish: Callable[..., Any] | None, *partials: Any) -> Partial | InputError:
+def _finish(common: _Sealed, finish: Callable[..., Any], *partials: Any) -> Partial | InputError:
     total = _add(*partials)
-    if finish is None or isinstance(total, InputError):
+    if isinstance(total, InputError):
         return total
     with one_blas_thread():
         return finished(total, finish, common.open().shared)

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dcc.engine import cache, workers
+from dcc.engine import cache, sums, workers
 from dcc.engine.blas import one_blas_thread
 from dcc.engine.block_state import SCRATCH_ADVICE, Arrays, BlockState, Shelf
 from dcc.engine.limits import available_threads
@@ -82,13 +82,15 @@ class Engine:
         rows: Arrays | None = None,
         block_state: BlockState | None = None,
         finish: Callable[[Any, Any], Any] | None = None,
+        reads_matrix: bool = True,
     ) -> Swept:
         """Run `function` on every block.
 
         `finish(statistics, shared)` runs on a worker, to reduce large statistics before they come back.
+        Without `reads_matrix`, the function gets its state, but no block.
         """
         session = self.session
-        source, stream = self.matrix.source, self._next_stream()
+        source, stream = self.matrix.source if reads_matrix else None, self._next_stream()
         sweep = Sweep(function, shared, source, view, session.shelf, session.fit_id, self.seed, stream)
         assignments = [
             Assignment(
@@ -105,7 +107,7 @@ class Engine:
         joined = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
         new_state = BlockState(tuple(total.block_states))
         self.written |= new_state.generations()
-        return Swept(total.statistics, joined, new_state)
+        return Swept(sums.total(total.subtrees), joined, new_state)
 
     def _next_stream(self) -> tuple[int, ...]:
         self._phase += 1

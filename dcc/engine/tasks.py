@@ -1,14 +1,12 @@
 """What a worker does in a sweep: run a function on some blocks and add up what it returns."""
 
-import dataclasses
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import reduce
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dcc.engine import cache
+from dcc.engine import cache, sums
 from dcc.engine.block_state import Arrays, Shelf, Slot
 from dcc.matrix.blocks import Block, check_finite
 from dcc.matrix.sources import Source
@@ -26,6 +24,8 @@ class Work:
     rows: Arrays
     block_state: Arrays
     index: int
+    start: int
+    stop: int
     seed: int
     stream: tuple[int, ...]
 
@@ -58,7 +58,8 @@ class Sweep:
 
     function: Callable[[Work], Outcome]
     shared: Any
-    source: Source
+    # None for a pass over the state alone.
+    source: Source | None
     view: View | None
     shelf: Shelf
     fit_id: str
@@ -81,41 +82,28 @@ class Assignment:
 class Partial:
     """The outcomes of consecutive blocks."""
 
-    statistics: Any
+    subtrees: list[sums.Subtree]
     rows: list[Arrays | None]
     block_states: list[Slot]
 
 
-def add(left: Any, right: Any) -> Any:
-    """Dataclasses add field by field unless they define `+`; lists join; None adds nothing."""
-    if left is None or right is None:
-        return right if left is None else left
-    if dataclasses.is_dataclass(left) and not hasattr(left, "__add__"):
-        names = [field.name for field in dataclasses.fields(left)]
-        return left.__class__(**{name: add(getattr(left, name), getattr(right, name)) for name in names})
-    return left + right
+def joined(partials: Iterable[Partial]) -> Partial:
+    whole = Partial([], [], [])
+    for partial in partials:
+        sums.extend(whole.subtrees, partial.subtrees)
+        whole.rows.extend(partial.rows)
+        whole.block_states.extend(partial.block_states)
+    return whole
 
 
-def tree_sum(items: Sequence[Any], evaluate: Callable[[Any], Any] = lambda item: item) -> Any:
-    """Add in a fixed binary tree. Any aligned run of 2**k items is a subtree, so grouping changes no bit."""
-    if len(items) == 1:
-        return evaluate(items[0])
-    half = 1 << ((len(items) - 1).bit_length() - 1)
-    return reduce(add, (tree_sum(part, evaluate) for part in (items[:half], items[half:])))
+def run_blocks(sweep: Sweep, assignments: Sequence[Assignment]) -> Partial:
+    return joined(_run_block(sweep, assignment) for assignment in assignments)
 
 
-def subtrees(assignments: list[Assignment], at_least: int) -> list[list[Assignment]]:
-    """Cut the blocks into `at_least` whole subtrees, or a few more, as far as they go round."""
-    size = 1 << (max(len(assignments) // at_least, 1).bit_length() - 1)
-    return [assignments[start : start + size] for start in range(0, len(assignments), size)]
-
-
-def run_blocks(sweep: Sweep, assignments: list[Assignment]) -> Partial:
-    return tree_sum(assignments, lambda assignment: _run_block(sweep, assignment))
-
-
-def finished(partial: Partial, finish: Callable[[Any, Any], Any] | None, shared: Any) -> Partial:
-    return dataclasses.replace(partial, statistics=finish(partial.statistics, shared)) if finish else partial
+def finished(whole: Partial, finish: Callable[[Any, Any], Any] | None, shared: Any) -> Partial:
+    if finish is None:
+        return whole
+    return replace(whole, subtrees=[sums.Subtree(0, len(whole.rows), finish(sums.total(whole.subtrees), shared))])
 
 
 def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
@@ -125,22 +113,26 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
         assignment.rows,
         sweep.shelf.take(assignment.block_state),
         assignment.index,
+        assignment.start,
+        assignment.stop,
         sweep.seed,
         sweep.stream,
     )
     outcome = sweep.function(work)
     slot = sweep.shelf.put(outcome.block_state, sweep.stream, assignment.index)
-    return Partial(outcome.statistics, [outcome.rows], [slot])
+    return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [outcome.rows], [slot])
 
 
 def _block(sweep: Sweep, assignment: Assignment) -> Any:
-    view = sweep.view
+    source, view = sweep.source, sweep.view
+    if source is None:
+        return None
     if view is None:
-        block = sweep.source.read(assignment.start, assignment.stop)
+        block = source.read(assignment.start, assignment.stop)
         check_finite(block)
         return block
     return cache.BLOCKS.get(
         sweep.fit_id,
         (view.name, assignment.index),
-        lambda: view.prepare(sweep.source.read(assignment.start, assignment.stop), view.settings),
+        lambda: view.prepare(source.read(assignment.start, assignment.stop), view.settings),
     )

@@ -18,6 +18,8 @@ class Coordinate:
     dims: tuple[str, ...]
     values: Any
     attributes: dict[str, Any]
+    # Whether the values are CF numbers that stand for cftime dates.
+    is_encoded: bool = False
 
 
 @record
@@ -45,9 +47,11 @@ class Footing:
         """A DataArray of `values`, whose last axis is the items. Skipped places hold `fill`."""
         whole = np.full((*values.shape[:-1], math.prod(self.shape)), fill, values.dtype)
         whole[..., self.kept] = values
-        coordinates = {own.name: (own.dims, self._shaped(own), own.attributes) for own in self.coordinates}
-        shaped = whole.reshape(*values.shape[:-1], *self.shape)
-        return require("xarray", "xarray").DataArray(shaped, coordinates, (*more_dims, *self.dims))
+        xarray, coordinates = require("xarray", "xarray"), {}
+        for own in self.coordinates:
+            variable = xarray.Variable(own.dims, self._shaped(own), own.attributes)
+            coordinates[own.name] = xarray.coders.CFDatetimeCoder(True).decode(variable) if own.is_encoded else variable
+        return xarray.DataArray(whole.reshape(*values.shape[:-1], *self.shape), coordinates, (*more_dims, *self.dims))
 
     def _shaped(self, coordinate: Coordinate) -> np.ndarray:
         return coordinate.values.reshape([self.shape[self.dims.index(dim)] for dim in coordinate.dims])

@@ -28,7 +28,7 @@ class Annotation:
             return cls(str(heading), column.to_numpy())
         if column.dtype.kind in "iuf":
             return cls(str(heading), column.to_numpy(np.float64, na_value=np.nan))
-        return cls(str(heading), column.astype("string").to_numpy(object, na_value=""))
+        return cls(str(heading), column.astype(object).astype("string").to_numpy(object, na_value=""))
 
 
 @record

@@ -38,6 +38,7 @@ def open(
     header: bool | None = None,
     row_names: bool | None = None,
     triplets: bool | Sequence[str] | None = None,
+    set_aside: str | Sequence[str] | None = None,
     sheet: str | None = None,
     layer: str | None = None,
     variable: str | None = None,
@@ -67,6 +68,8 @@ def open(
         Whether a table's first row and first column hold names. Needed only when dcc asks.
     triplets : bool or three column names, optional
         Whether a table lists (row, column, value) entries, or which of its columns do. Usually detected.
+    set_aside : str or list of str, optional
+        Headings of numeric columns that describe the rows, to be kept as annotations like the text columns.
     sheet, layer, variable : str, optional
         Which part of an Excel workbook, of AnnData ("raw" too) or of an xarray Dataset to read.
     row_dims, column_dims : str or list of str, optional
@@ -86,8 +89,9 @@ def open(
     if separator is not None and (not isinstance(separator, str) or not separator or set(separator) & set('"\r\n')):
         raise InputError(f"separator must be text such as ',' or ';', not {separator!r}.")
     codes, words = _missing_codes(missing)
+    aside = None if set_aside is None else tuple(map(str, np.atleast_1d(set_aside)))
     options = ReadOptions(
-        separator, decimal, encoding, header, row_names, triplets, sheet, layer, variable, row_dims, column_dims
+        separator, decimal, encoding, header, row_names, triplets, aside, sheet, layer, variable, row_dims, column_dims
     )
     given, options = options.given(), replace(options, missing_words=words or None)
     with showing_bars(progress):

@@ -33,9 +33,13 @@ def into_anndata(adata: Any, axes: list[pd.DataFrame], about: dict[str, Any], ke
         raise InputError(f"annotate takes an AnnData object, not {type(adata).__name__}. Use anndata.read_h5ad.")
     known = [table.index.astype(str) for table in axes]
     sides, tables = _sides(adata, known, rows), {}
-    earlier = [f"{key}_{name}" for name in adata.uns.get(key, {}).get("columns", ())]
+    if not hasattr(before := adata.uns.get(key, {}), "keys") or (before and "model" not in before):
+        raise InputError(f"uns[{key!r}] holds something else. Choose another key=.")
+    earlier = [f"{key}_{name}" for name in before.get("columns", ())]
     for side, names, results in zip(sides, known, axes, strict=True):
         table = getattr(adata, side).drop(columns=earlier, errors="ignore")
+        if names.has_duplicates and not names.equals(table.index):
+            raise InputError(f"The fit has duplicate names, so {side}_names must be the same, in the same order.")
         aligned = pd.DataFrame(_aligned(results, positions_of(names, table.index, side)), table.index).add_prefix(
             f"{key}_"
         )

@@ -51,11 +51,16 @@ class Location:
     def suffix(self) -> str:
         """The name's ending in lower case, without that of any compression."""
         *_, ending, last = ["", "", *self.name.lower().split(".")[1:]]
-        return ending if self._is_compressed else last
+        return ending if self.is_compressed else last
 
     @property
-    def _is_compressed(self) -> bool:
+    def is_compressed(self) -> bool:
         return fsspec.utils.infer_compression(self.name.lower()) is not None
+
+    @property
+    def stamp(self) -> str:
+        """Changes when the file does, and is the same on every machine that shares it."""
+        return f"{self.fs.size(self.url)} {self.fs.modified(self.url) if self.is_local else self.fs.ukey(self.url)}"
 
     @property
     def parent(self) -> "Location":
@@ -63,7 +68,7 @@ class Location:
 
     def check_could_hold(self, n_values: int) -> None:
         """Refuse a header that claims more values than the file has room for."""
-        if n_values > (size := self.fs.size(self.url)) * (_BEST_COMPRESSION if self._is_compressed else 1):
+        if n_values > (size := self.fs.size(self.url)) * (_BEST_COMPRESSION if self.is_compressed else 1):
             raise InputError(f"{self} claims {n_values:,} values, in {size:,} bytes. It is truncated or damaged.")
 
     @property

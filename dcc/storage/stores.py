@@ -51,6 +51,8 @@ class StoredArray:
     def __getitem__(self, selection: Any) -> np.ndarray:
         try:
             return self.array[selection]
+        except InputError:
+            raise
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"{self.origin} is damaged or unreadable ({error}). Write it again.") from error
 

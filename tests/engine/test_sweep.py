@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import dcc
+from dcc.engine import sums
 from dcc.engine.loop import Report, run
 from dcc.engine.session import Engine, open_session
 from dcc.engine.tasks import Outcome, View
@@ -50,6 +51,25 @@ def test_sums_streams_and_block_state_are_the_same_everywhere(cluster, tmp_path)
         np.testing.assert_array_equal(swept.rows["position"], expected.rows["position"])
         assert len(generations) == 1
         assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("n_blocks", [1, 2, 13, 64, 100, 777])
+def test_any_sharing_of_blocks_adds_in_the_same_tree_and_is_even(n_blocks):
+    class Term(str):
+        def __add__(self, other):
+            return Term(f"({self} {other})")
+
+    def tree(blocks):
+        half = 2 ** (len(blocks) - 1).bit_length() // 2
+        return tree(blocks[:half]) + tree(blocks[half:]) if half else Term(blocks[0])
+
+    for count in (1, 2, 3, 7, 40):
+        whole, parts = [], sums.shares(range(n_blocks), count)
+        for part in parts:
+            sums.extend(own := [], (sums.Subtree(block, 1, Term(block)) for block in part))
+            sums.extend(whole, own)
+        assert sums.total(whole) == tree(range(n_blocks))
+        assert max(map(len, parts)) <= 1.125 * n_blocks / count + 1
 
 
 @pytest.mark.parametrize(("cache", "n_reads"), [("1MB", 2), ("0", 6)])

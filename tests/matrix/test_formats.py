@@ -103,6 +103,7 @@ def test_excel_sheets(tmp_path):
     sheet = book.create_sheet("data")
     for row in [["A title"], [], ["gene", "a", "b", "c"], [7, 1.5, 2, 3], ["NA", -4, None, "6"], ["g3", 7, 8, 9.125]]:
         sheet.append([None, *row])
+    sheet["B8"] = "Source: a notebook"
     sheet["B4"].number_format = "000"
     book.save(path)
     pd.testing.assert_frame_equal(dcc.open(path).to_pandas(), EXPECTED)

@@ -46,7 +46,8 @@ def test_results_go_back_into_anndata_by_name_and_survive_saving(tmp_path, clust
     blocks.annotate(adata, key="blocks")
     adata.write_h5ad(path)
     adata, found = anndata.read_h5ad(path), genes.coclusters_[0]
-    assert matrix.location
+    with pytest.raises(dcc.InputError, match="changed after it was opened"):
+        matrix.to_numpy()
     assert adata.var.dcc_cocluster_0[found.row_names].tolist() == found.signs.tolist()
     assert set(adata.obs_names[adata.obs.dcc_cluster == "0"]) == set(found.column_names)
     assert adata.obs.blocks_cluster.cat.codes.tolist() == blocks.row_labels_[::-1].tolist()
@@ -85,6 +86,19 @@ def test_labels_come_back_on_the_cubes_coordinates_from_stores(tmp_path, pixels)
     expected = cube().isel(time=-1, drop=True)
     expected = (expected < 10).astype(np.int32).where(expected.notnull(), -1).rename("cluster")
     xr.testing.assert_identical(dcc.load(tmp_path / "fit").to_xarray(pixels), expected)
+
+
+def test_netcdf_with_a_models_calendar_default_fills_or_a_lost_end(tmp_path):
+    dated = (
+        cube().fillna(9.969209968386869e36).assign_coords(time=xr.date_range("2000", periods=12, calendar="360_day"))
+    )
+    dated.to_netcdf(path := tmp_path / "c.nc", format="NETCDF3_CLASSIC")
+    matrix = dcc.convert(path, tmp_path / "m", column_dims="time")
+    assert (matrix.shape, matrix.n_missing) == ((45, 12), 5)
+    assert dcc.NBCC(max_iter=2).fit(matrix).to_xarray("columns").indexes["time"].equals(dated.indexes["time"])
+    path.write_bytes(path.read_bytes()[:-40])
+    with pytest.raises(dcc.InputError, match="truncated"):
+        dcc.open(path, column_dims="time")
 
 
 def test_overlapping_results_get_a_dimension_and_unclear_cubes_are_asked_about():

@@ -1,4 +1,5 @@
 import gzip
+import zipfile
 from functools import partial
 
 import numpy as np
@@ -46,7 +47,8 @@ def read(tmp_path, text, **options):
         CLEAN + "Total,4.5,10,18.25\n",
         "gene,a,b,c,Total\n007,1.5,2,3,6.5\nNA,-4,,6,2\ng3,7,8,9.25,24.25\n",
         "tissue,a,b,c,gene\nlung,1.5,2,3,007\nlung,-4,,6,NA\nlung,7,8,9.25,g3\n",
-        "gene,entrez_id,a,b,c\n007,12,1.5,2,3\nNA,31,-4,,6\ng3,5,7,8,9.25\n",
+        "Geneid,Chr,Start,Length,a,b,c\n007,I,5,9,1.5,2,3\nNA,I,7,9,-4,,6\ng3,X,1,8,7,8,9.25\n",
+        "gene,entrez_id,a,b,c\n007,12,1.5,2,3\nNA,,-4,,6\ng3,5,7,8,9.25\n",
     ],
 )
 def test_tables_as_people_save_them_read_the_same(tmp_path, text):
@@ -66,6 +68,27 @@ def test_compression_encodings_and_text_columns(tmp_path):
 @pytest.mark.parametrize("cells", ['"1,234.5";0.5', "1.234,5;0,5", "1 234,5;0,5", "1\xa0234.5;0.5", "1'234.5;.5"])
 def test_thousands_marks_are_read_where_the_decimal_mark_is_clear(tmp_path, cells):
     assert read(tmp_path, f"gene;a;b\ng1;{cells}\ng2;1;2\n").to_numpy().tolist() == [[1234.5, 0.5], [1, 2]]
+
+
+def test_two_header_levels_numeric_annotations_and_rows_known_only_by_position(tmp_path):
+    frame = pd.DataFrame(
+        np.eye(4) / 2, pd.Index(list("wxyz"), name="gene"), pd.MultiIndex.from_product([("a", "b"), (1, 2)])
+    )
+    np.testing.assert_array_equal(read(tmp_path, frame.to_csv()).to_numpy(), frame)
+    assert read(tmp_path, CLEAN, set_aside="b").column_names.tolist() == ["a", "c"]
+    matrix = read(tmp_path, "5,,,\n1.5,2,3,1\n,,,\n4,2.5,1,1\n", header=False)
+    assert (matrix.shape, matrix.notes[0][:19]) == ((3, 4), "Skipped 1 empty row")
+
+
+def test_a_zip_must_hold_one_file(tmp_path):
+    with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
+        archive.mkdir("data")
+        archive.writestr("data/t.csv", CLEAN)
+    pd.testing.assert_frame_equal(dcc.open(tmp_path / "t.zip").to_pandas(), EXPECTED)
+    with zipfile.ZipFile(tmp_path / "t.zip", "a") as archive:
+        archive.writestr("data/u.csv", CLEAN)
+    with pytest.raises(dcc.InputError, match="holds 2 files"):
+        dcc.open(tmp_path / "t.zip")
 
 
 def test_a_late_comma_is_not_guessed_to_be_thousands(tmp_path):
@@ -99,6 +122,10 @@ def test_what_pandas_writes_reads_back(tmp_path, options):
     ("text", "message"),
     [
         ("", "empty"),
+        ("country,2021,2020\nFrance,1.5,2\nSpain,2,1\n", "header=True"),
+        (",3,4,1,2\n1,5,3,4,2\n4,2,3,4,5\n2,2,3,1,5\n", "header=True"),
+        ("3,-7.8,8.7,1.1\n4,4.1,-0.2,6.3\n2,9.5,0.5,9.1\n3,0.1,8.3,1.8\n", "set_aside="),
+        ("site,Cu,Pb,Zn\nA,1,<0.1,2\nB,2,<0.1,3\nC,3,0.5,1\n", "line 2, column 'Pb'"),
         (CLEAN + "Total,4.5,17,18.25\n", "summary"),
         ("gene,a,b\n", "no rows"),
         ("gene\tsample 1\tsample 2\n", "no rows"),

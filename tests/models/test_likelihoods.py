@@ -4,7 +4,7 @@ import scipy.sparse
 from scipy import stats
 
 import dcc
-from dcc.models.bayes.entries import prepare_entries, statistics
+from dcc.models.bayes.entries import Encoding, prepare_entries, statistics
 from dcc.models.bayes.likelihoods import Categorical, Gaussian, Poisson
 
 VALUES = np.array([0.0, 2, 2, 1, 0, 2])
@@ -38,17 +38,19 @@ def test_draws_agree_with_the_expected_weights_and_the_interval(family):
 
 
 @each_family
-def test_zeros_left_out_give_the_statistics_of_zeros_listed(family):
+@pytest.mark.parametrize("gap", [np.nan, 1])
+def test_sparse_dense_and_listed_entries_give_the_same_statistics(family, gap):
     rng = np.random.default_rng(0)
-    values = rng.choice([0, 0, 0, 1, 2, np.nan], (9, 7))
+    values = rng.choice([0, 0, 0, 1, 2, gap], (9, 7))
     row_factors, column_factors = rng.uniform(0.5, 2, (2, 9)) if family.name == "poisson" else np.ones((2, 9))
-    dense, sparse = (
-        prepare_entries(next(dcc.open(source).blocks()), (family, column_factors[:7], False))
-        for source in (values, scipy.sparse.csr_array(values))
+    dense, listed, sparse = (
+        prepare_entries(next(dcc.open(source).blocks()), Encoding(family, column_factors[:7], gap != 1, lists_all))
+        for source, lists_all in ((values, False), (values, True), (scipy.sparse.csr_array(values), False))
     )
-    assert len(sparse.values) < len(dense.values)
+    assert len(sparse.values) < len(listed.values)
     for measure in (
         lambda entries: entries.row_statistics(np.arange(9), row_factors, np.arange(7) % 3, 3),
         lambda entries: entries.column_statistics(row_factors, np.arange(9) % 2, 2),
     ):
-        np.testing.assert_allclose(measure(sparse), measure(dense), atol=1e-5)
+        np.testing.assert_allclose(measure(sparse), measure(listed), atol=1e-5)
+        np.testing.assert_allclose(measure(dense), measure(listed), atol=1e-5)

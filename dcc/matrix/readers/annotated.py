@@ -28,8 +28,11 @@ class _Hdf5Array:
     shape: tuple[int, ...]
     dtype: np.dtype
     chunks: tuple[int, ...]
+    stamp: str
 
     def __getitem__(self, selection: Any) -> np.ndarray:
+        if self.location.stamp != self.stamp:
+            raise InputError(f"{self.location} was changed after it was opened. Open it again.")
         with self.location.fs.open(self.location.url, "rb") as raw, require("h5py", "anndata").File(raw) as file:
             return file[self.path][selection]
 
@@ -62,10 +65,13 @@ def read_anndata_group(group: Any, location: Location | None, options: ReadOptio
 
 def read_h5ad(location: Location, options: ReadOptions) -> Matrix:
     anndata, h5py = require("anndata", "anndata"), require("h5py", "anndata")
+    stamp = location.stamp
 
     def lazy(dataset: Any) -> StoredArray:
         chunks = dataset.chunks or (default_block_rows(dataset.shape[-1] or 1), *dataset.shape[1:])
-        return StoredArray(_Hdf5Array(location, dataset.name, dataset.shape, dataset.dtype, chunks), str(location))
+        return StoredArray(
+            _Hdf5Array(location, dataset.name, dataset.shape, dataset.dtype, chunks, stamp), str(location)
+        )
 
     with unreadable_as("an h5ad file"), location.fs.open(location.url, "rb") as raw, h5py.File(raw) as file:
         path, var = _paths(file, options)

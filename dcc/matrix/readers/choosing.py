@@ -1,5 +1,6 @@
 """Picking the reader for a path or an object."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,8 @@ from dcc.matrix.readers.text import read_text
 from dcc.storage.location import Location
 from dcc.storage.stores import header_of, is_zarr, open_node
 
-_FOREIGN = ("h5", "hdf5", "loom", "mat", "npz", "ods", "pickle", "pkl", "rda", "rdata", "rds", "tar", "tif", "xlsb")
+_FOREIGN = re.compile(r"arrow|feather|gzip|h5|hdf5|loom|mat|npz|ods|pickle|pkl|rda|rdata|rds|tar|tiff?|xlsb|zst")
+_BINARY = ("h5ad", "nc", "nc4", "npy", "parquet", "pq", "xls", "xlsm", "xlsx")
 
 
 def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
@@ -35,6 +37,8 @@ def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]
 
 
 def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    if location.is_compressed and location.suffix in _BINARY:
+        raise InputError("only text is read compressed. Unpack the file first.")
     match location.suffix:
         case "xlsx" | "xlsm" | "xls":
             return read_excel(location, options)
@@ -50,7 +54,7 @@ def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...
         case "mtx" | "mm":
             options.allow("MatrixMarket")
             return matrix_market.read_matrix_market(location)
-        case suffix if suffix in _FOREIGN:
+        case suffix if _FOREIGN.fullmatch(suffix):
             raise InputError(f"dcc does not read .{suffix} files. Save the matrix as CSV, h5ad, .mtx or .npy.")
     options.allow("a text file", *TEXT_OPTIONS)
     return (expression.find_reader(location, options) or read_text)(location, options)

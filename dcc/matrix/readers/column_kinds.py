@@ -1,8 +1,9 @@
 """Which columns of a table name or describe its rows, be it text, a sheet or a DataFrame."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from dcc.errors import InputError
 from dcc.matrix.names import Names, listed
 
 _ID_HEADING = re.compile(
@@ -11,6 +12,7 @@ _ID_HEADING = re.compile(
 _NAME_HEADING = re.compile(
     r"(.*[ _.])?names?|index|(gene|probe|sample|user|item|row|cell|orf|symbol)s?|unnamed: 0", re.IGNORECASE
 )
+_PLACE_HEADING = re.compile(r"chr(om(osome)?)?|start|end|length|pos(ition)?|lat(itude)?|lon(g|gitude)?", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
 
 
@@ -25,6 +27,18 @@ def is_name_heading(heading: object) -> bool:
 
 def is_total(name: object) -> bool:
     return _TOTAL.fullmatch(str(name)) is not None
+
+
+def described_by_heading(headings: Sequence[object], others: Collection[int], asked: Sequence[str] | None) -> list[int]:
+    """Numeric columns that are not data: those `asked` for, and positions that follow the leading `others`."""
+    texts, found = [str(heading) for heading in headings], []
+    for heading in set(asked or ()) - set(texts):
+        raise InputError(f"there is no column {heading!r} to set aside. It has {listed(texts)}.")
+    for place, heading in enumerate(texts[:-1] if asked is None else ()):
+        if place not in others and not _PLACE_HEADING.fullmatch(heading):
+            break
+        found.append(place)
+    return found + [place for place, heading in enumerate(texts) if heading in (asked or ())]
 
 
 def find_name_column(headings: Sequence[object], samples: Mapping[int, Sequence[object]]) -> int | None:

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -21,16 +22,26 @@ from dcc.storage import spill
 from dcc.storage.location import Location
 from dcc.terminal import bar
 
+_CLASSIC_MARKS = (b"CDF\x01", b"CDF\x02")
+# What NetCDF puts in cells that were never written.
+_NETCDF_FILL = 9.969209968386869e36
+
 
 def read_cube_file(location: Location, options: ReadOptions, codes: tuple[float, ...], is_zarr: bool) -> Matrix:
     xarray = require("xarray", "xarray")
-    reading = {"engine": "zarr", "storage_options": location.options or None, "consolidated": False} if is_zarr else {}
+    reading: dict[str, Any] = {"engine": "zarr", "storage_options": location.options or None, "consolidated": False}
     if not is_zarr:
         require("netCDF4", "xarray")
+        # netCDF4 would read the lost part of a truncated classic file as zeros.
+        reading = {"engine": "scipy" if location.fs.head(location.url, 4) in _CLASSIC_MARKS else "netcdf4"}
+        codes += (_NETCDF_FILL,)
     with (
         unreadable_as("a cube"),
-        xarray.open_dataset(location.url, decode_coords="all", cache=False, **reading) as cube,
+        xarray.open_dataset(location.url, decode_coords="all", decode_times=False, cache=False, **reading) as cube,
     ):
+        # Units such as "months since" name no dates, and stay numbers.
+        with suppress(ValueError, OverflowError):
+            cube = cube.assign_coords(xarray.decode_cf(cube.coords.to_dataset()).coords)
         return read_cube(cube, options, codes)
 
 
@@ -66,7 +77,10 @@ def _chosen(dataset: Any, variable: str | None) -> Any:
     names = [name for name, array in dataset.data_vars.items() if array.ndim > 1]
     if variable in names or (variable is None and len(names) == 1):
         return dataset[variable or names[0]]
-    raise InputError(f"Choose one of the variables {listed(names, 20)} with variable= (--variable).")
+    raise InputError(
+        f"There is no variable {variable!r}. " * bool(variable)
+        + f"Choose one of the variables {listed(names, 20)} with variable= (--variable)."
+    )
 
 
 def _axes(cube: Any, options: ReadOptions) -> list[tuple[str, ...]]:
@@ -75,6 +89,8 @@ def _axes(cube: Any, options: ReadOptions) -> list[tuple[str, ...]]:
     ]
     if not any(given) and cube.ndim == 2:
         return [cube.dims[:1], cube.dims[1:]]
+    for dim in {*given[0], *given[1]} - set(cube.dims):
+        raise InputError(f"There is no dimension {dim!r}. The cube has {listed(cube.dims, 20)}.")
     rest = tuple(dim for dim in cube.dims if dim not in given[0] + given[1])
     axes = [dims or rest for dims in given]
     if not all(axes) or sorted(axes[0] + axes[1]) != sorted(cube.dims):
@@ -109,18 +125,23 @@ def _flat_positions(spans: dict[str, slice], sizes: Any) -> np.ndarray:
 
 
 def _names(cube: Any, dims: tuple[str, ...], kept: np.ndarray) -> Names:
-    coordinates = tuple(
-        Coordinate(str(name), own.dims, _storable(own.values.ravel()), _plain(own.attrs))
-        for name, own in cube.coords.items()
-        if set(own.dims) <= set(dims)
-    )
+    found = (_coordinate(str(name), own.variable) for name, own in cube.coords.items() if set(own.dims) <= set(dims))
+    coordinates = tuple(filter(None, found))
     names = Names.of(cube.indexes[dims[0]]) if len(dims) == 1 and dims[0] in cube.indexes else Names(len(kept))
     return replace(names, footing=Footing(dims, tuple(cube.sizes[dim] for dim in dims), kept, coordinates))
 
 
-def _storable(values: np.ndarray) -> np.ndarray:
-    return values if values.dtype.kind in "biufmM" else pd.Series(values).map(str).to_numpy(object)
-
-
-def _plain(attributes: dict[str, Any]) -> dict[str, Any]:
-    return {str(key): value for key, value in attributes.items() if isinstance(value, str | int | float | np.number)}
+def _coordinate(name: str, variable: Any) -> Coordinate | None:
+    """Dates of a model's calendar are kept as CF numbers. Other objects cannot be stored, so they are left out."""
+    is_encoded = type(variable.values.flat[0]).__module__.startswith("cftime")
+    if is_encoded:
+        variable = require("xarray", "xarray").coders.CFDatetimeCoder().encode(variable.to_base_variable())
+    values = variable.values.ravel()
+    if values.dtype.kind not in "biufmM":
+        if pd.api.types.infer_dtype(values) != "string":
+            return None
+        values = values.astype(str).astype(object)
+    attributes = {
+        str(key): own for key, own in variable.attrs.items() if isinstance(own, str | int | float | np.number)
+    }
+    return Coordinate(name, variable.dims, values, attributes, is_encoded)

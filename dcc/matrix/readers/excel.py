@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -29,7 +29,10 @@ def read_excel(location: Location, options: ReadOptions) -> Matrix:
     options.allow("an Excel workbook", "sheet", *SHEET_OPTIONS)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sheet.tsv")
-        with location.fs.open(location.url, "rb") as file, unreadable_as("an Excel workbook"):
+        with (
+            location.fs.open(location.url, "rb") as file,
+            unreadable_as("an Excel workbook; if it is text, end its name in .txt"),
+        ):
             sheets = (_xls_sheets if location.suffix == "xls" else _xlsx_sheets)(file)
             name = _chosen(sheets, options.sheet)
             _write_text(sheets[name], path, options.decimal)
@@ -62,6 +65,9 @@ def _write_text(sheet: Sheet, path: Path, decimal: str | None) -> None:
         used |= rows[-1].keys()
         if (n_cells := n_cells + len(row)) > _MOST_CELLS or len(rows) * len(used) > _MOST_CELLS:
             raise InputError(f"the sheet spans more than the limit of {_MOST_CELLS:,} cells. Save it as CSV.")
+    # Footnotes: lone cells below an empty row.
+    end = max((number + 1 for number, row in enumerate(rows) if len(row) > 1), default=len(rows))
+    rows = rows[:end] + list(takewhile(bool, rows[end:]))
     typed = [cell for row in rows[:_SAMPLE_ROWS] for cell in row.values() if isinstance(cell, str)]
     decimal, columns = decimal or find_decimal(typed) or ".", sorted(used)
     with path.open("w", encoding="utf-8", newline="") as file:

@@ -12,7 +12,13 @@ from dcc.errors import InputError, unreadable_as
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names
 from dcc.matrix.readers import long_tables
-from dcc.matrix.readers.column_kinds import find_name_column, is_id_heading, is_name_heading, set_aside_notes
+from dcc.matrix.readers.column_kinds import (
+    described_by_heading,
+    find_name_column,
+    is_id_heading,
+    is_name_heading,
+    set_aside_notes,
+)
 from dcc.matrix.readers.options import TABLE_OPTIONS, ReadOptions
 from dcc.matrix.readers.text_cells import is_mostly_text, is_text
 from dcc.matrix.sources import BLOCK_CELLS, DenseSource, SparseSource
@@ -22,6 +28,8 @@ from dcc.storage.spill import POOL, Growing
 from dcc.terminal import bar
 
 _SAMPLE_ROWS = 10_000
+# As categories, which describe rows and are not data.
+_PARTITIONS = pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True)
 
 
 @dataclass(frozen=True)
@@ -48,11 +56,15 @@ def read_parquet(location: Location, options: ReadOptions) -> Matrix:
 
 def _parquet_batches(location: Location) -> Iterator[pd.DataFrame]:
     with unreadable_as("Parquet"):
-        table = pyarrow.dataset.dataset(location.url, filesystem=location.fs, partitioning="hive")
+        table = pyarrow.dataset.dataset(location.url, filesystem=location.fs, partitioning=_PARTITIONS)
+        if len({tuple(part.physical_schema.names) for part in table.get_fragments()}) > 1:
+            raise InputError("its parts have different columns. Write them again with one schema.")
         check_shape((n_rows := table.count_rows(), len(table.schema)))
         # A RangeIndex is kept as three numbers, which a batch does not share.
         levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
-        steps = next((level for level in levels if isinstance(level, dict)), {"start": 0, "step": 1})
+        steps = next(
+            (level for level in levels if isinstance(level, dict) and len(table.files) == 1), {"start": 0, "step": 1}
+        )
         batches = table.to_batches(
             batch_size=max(BLOCK_CELLS // len(table.schema), 256),
             batch_readahead=0,
@@ -82,7 +94,7 @@ def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_me
             for frame in frames
         )
         return long_tables.read_entries(entries, first.columns, roles)
-    kinds = _find_kinds(first, options.row_names)
+    kinds = _find_kinds(first, options)
     described, growing = [], None
     for frame in frames:
         array = _numbers(frame if len(kinds.values) == frame.shape[1] else frame.iloc[:, kinds.values])
@@ -98,22 +110,28 @@ def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_me
     return Matrix(DenseSource(array), rows, columns, notes=set_aside_notes(rows, columns))
 
 
-def _find_kinds(frame: pd.DataFrame, row_names: bool | None) -> _Kinds:
+def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> _Kinds:
+    row_names = options.row_names
     is_unnamed = frame.index.equals(pd.RangeIndex(len(frame)))
     samples = {}
     for place, (heading, dtype) in enumerate(frame.dtypes.items()):
         is_first = place == 0 and is_unnamed and frame.shape[1] > 1
-        is_id = dtype.kind in "iu" and row_names is None and (is_name_heading if is_first else is_id_heading)(heading)
+        is_id = dtype.kind in "iuf" and row_names is None and (is_name_heading if is_first else is_id_heading)(heading)
+        is_id = is_id and not (frame.iloc[:_SAMPLE_ROWS, place] % 1 > 0).any()
         if dtype.kind not in "biufc" or is_id or (place == 0 and row_names):
             sample = frame.iloc[:_SAMPLE_ROWS, place].dropna().astype(str).tolist()
             is_named = is_id or (place == 0 and row_names) or is_name_heading(heading)
             if is_named or dtype.kind in "mM" or isinstance(dtype, pd.CategoricalDtype) or is_mostly_text(sample):
                 samples[place] = sample
     name = find_name_column(list(frame.columns), samples) if row_names or (is_unnamed and row_names is None) else None
-    if len(samples) == frame.shape[1]:
-        raise InputError("No column of the table is numeric.")
-    values = [place for place in range(frame.shape[1]) if place not in samples]
-    return _Kinds(name, values, [place for place in samples if place != name])
+    others = {*samples, *described_by_heading(list(frame.columns), samples, options.set_aside)}
+    if len(others) == frame.shape[1]:
+        raise InputError("No column of the table is numeric. Give each column of the matrix a column of its own.")
+    return _Kinds(
+        name,
+        [place for place in range(frame.shape[1]) if place not in others],
+        [place for place in sorted(others) if place != name],
+    )
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:

@@ -43,6 +43,10 @@ def find_roles(headings: Sequence[Any], columns: list[list[str]], triplets: Any,
         if np.shape(triplets) != (3,) or len(set(triplets)) < 3 or any(name not in headings for name in triplets):
             raise InputError(f"triplets must name three of the columns ({listed(list(headings))}), not {triplets!r}.")
         return _roles([list(headings).index(name) for name in triplets])
+    if headings[0] in ("", "Unnamed: 0") and all(map(str.isdigit, columns[0])) and (triplets or len(columns) in (4, 5)):
+        # R and pandas number the lines that they write.
+        found = find_roles(headings[1:], columns[1:], triplets, is_bare=True)
+        return found and _roles([position + 1 for position in found])
     named = roles_by_heading(headings)
     if None not in named and (triplets or len(columns) <= MOST_FIELDS):
         return _roles(named)
@@ -86,10 +90,10 @@ def _looks_like_triplets(columns: list[list[str]]) -> bool:
         return False
     if not all(map(_could_be_names, columns[:2])):
         return False
+    if not is_timed and is_mostly_text(columns[0]) and len(set(columns[0])) == len(columns[0]):
+        return False
     if is_timed or is_mostly_text(columns[1]):
         return True
-    if is_mostly_text(columns[0]) and len(set(columns[0])) == len(columns[0]):
-        return False
     raise InputError(
         "These three columns could be a matrix or (row, column, value) triplets. "
         "Pass triplets=True (--triplets) or triplets=False (--no-triplets)."
@@ -98,6 +102,8 @@ def _looks_like_triplets(columns: list[list[str]]) -> bool:
 
 def flattened(frame: Any) -> Any:
     """One column of values under two levels of names is triplets too."""
+    if isinstance(frame, pa.Table):
+        frame = frame.to_pandas()
     if isinstance(frame, pd.Series | pd.DataFrame) and frame.index.nlevels == 2 and frame.size == len(frame):
         return pd.DataFrame(frame).reset_index(allow_duplicates=True).set_axis(["row", "column", "value"], axis=1)
     return frame

@@ -6,7 +6,7 @@ from typing import Any
 
 from dcc.errors import InputError
 
-TABLE_OPTIONS = ("row_names", "triplets")
+TABLE_OPTIONS = ("row_names", "triplets", "set_aside")
 SHEET_OPTIONS = (*TABLE_OPTIONS, "header", "decimal", "missing_words")
 TEXT_OPTIONS = (*SHEET_OPTIONS, "separator", "encoding")
 
@@ -21,6 +21,7 @@ class ReadOptions:
     header: bool | None = None
     row_names: bool | None = None
     triplets: bool | Sequence[str] | None = None
+    set_aside: Sequence[str] | None = None
     sheet: str | None = None
     layer: str | None = None
     variable: str | None = None

@@ -44,12 +44,13 @@ def take_sample(lines: Iterable[Line]) -> list[Line]:
 def read_table(chunks: Iterable[Line], layout: Layout) -> Matrix:
     if not layout.value_columns:
         raise InputError("no column is numeric.")
-    values = Growing(np.float64)
+    values, n_empty = Growing(np.float64), 0
     growing = {
         position: GrowingTexts() for position in (layout.name_column, *layout.text_columns) if position is not None
     }
     for rows in parse_rows(chunks, layout):
         values.extend(rows.values)
+        n_empty += rows.n_empty
         for position, texts in growing.items():
             texts.extend(rows.texts[position])
     array = values.finish().reshape(-1, len(layout.value_columns))
@@ -65,4 +66,9 @@ def read_table(chunks: Iterable[Line], layout: Layout) -> Matrix:
         of_values(layout.headings) if layout.header_text else None,
         tuple(Annotation(heading, of_values(cells)) for heading, cells in layout.text_rows),
     )
-    return Matrix(DenseSource(array), row_names, column_names, notes=set_aside_notes(row_names, column_names))
+    notes = layout.notes + set_aside_notes(row_names, column_names)
+    if n_empty and layout.name_column is None:
+        notes += (
+            f"Skipped {n_empty:,} empty row(s), so positions differ from the file's. Write NA to keep such a row.",
+        )
+    return Matrix(DenseSource(array), row_names, column_names, notes=notes)

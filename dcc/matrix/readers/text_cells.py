@@ -34,6 +34,7 @@ MISSING_SPELLINGS = frozenset(
 _SPACERS = " '\u2019\u202f"
 _DIGITS = rf"(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|\d{{1,3}}([{_SPACERS}]\d{{3}})+([.,]\d*)?"
 _NUMBER = re.compile(rf"[-+\u2212]?({_DIGITS})( ?%)?|\(({_DIGITS})\)|[-+]?inf(inity)?", re.IGNORECASE)
+_FAULTY_NUMBER = re.compile(r"[<>]=? ?[\d.,]+|#[A-Z/0]+[!?]")
 _THOUSANDS = {mark: re.compile(rf"[-+\u2212(]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+\)?") for mark in ".,"}
 _GROUPED = {
     decimal: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([{decimal or '.'}]\d*)?")
@@ -65,7 +66,9 @@ def is_text(cell: str) -> bool:
 
 
 def is_mostly_text(column: Sequence[str]) -> bool:
-    return sum(map(is_text, column)) > sum(map(is_number, column))
+    """Limits such as "<0.1" and a spreadsheet's errors belong to numeric columns, where they are asked about."""
+    n_faults = sum(_FAULTY_NUMBER.fullmatch(cell) is not None for cell in column)
+    return sum(map(is_text, column)) - n_faults > sum(map(is_number, column)) + n_faults
 
 
 def find_decimal(cells: Sequence[str], separator: str = ",") -> str | None:

@@ -1,27 +1,26 @@
 """Working out, from its first lines, how a table is laid out. Where two readings are likely, it asks."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from dcc.errors import InputError
-from dcc.matrix.readers.column_kinds import find_name_column, is_id_heading, is_name_heading
+from dcc.matrix.readers.column_kinds import described_by_heading, find_name_column, is_id_heading, is_name_heading
 from dcc.matrix.readers.long_tables import Roles, find_roles
 from dcc.matrix.readers.options import ReadOptions
 from dcc.matrix.readers.text_cells import (
     SEPARATORS,
     WHITESPACE,
     find_decimal,
+    is_missing,
     is_mostly_text,
     is_number,
     is_text,
     split,
 )
+from dcc.matrix.readers.text_labels import is_header, is_numbered
 from dcc.matrix.readers.text_lines import Line
-
-_INTEGER = re.compile(r"\d+")
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class Layout:
     n_trailing: int = 0
     missing_words: tuple[str, ...] = ()
     roles: Roles | None = None
+    notes: tuple[str, ...] = ()
 
 
 def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
@@ -61,19 +61,21 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     if not body and not any(map(is_number, first)):
         raise InputError("it has a header, but no rows.")
     if len(text_columns) == width:
-        raise InputError("no column is numeric. Check the file, or name its separator with separator=.")
+        raise InputError(
+            "no column is numeric. Write values as numbers (1 and 0 for true and false), or name the separator=."
+        )
 
     # R leaves out the heading above the row names.
     is_short = len(first) == width - 1 or (len(first) == width and first[0] != "" and _is_shifted(first, body))
     first = ([""] * is_short + first + [""] * width)[:width]
     has_header = options.header
     if has_header is None:
-        has_header = _is_header(first, body, text_columns, is_short)
+        has_header = is_header(first, body, text_columns, is_short)
     if not has_header:
         columns = [[cell, *column] for cell, column in zip(first, columns, strict=True)]
     elif not body:
         raise InputError("it has a header, but no rows.")
-    text_rows = body[: _count_text_rows(body, text_columns) if has_header else 0]
+    text_rows = body[: _count_text_rows(first, body, text_columns) if has_header else 0]
     columns = [column[len(text_rows) :] for column in columns]
     headings = first if has_header else [str(position + 1) for position in range(width)]
     triplets = separator == "::" or None if options.triplets is None else options.triplets
@@ -99,6 +101,8 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         n_trailing=n_trailing,
         missing_words=words,
         roles=roles,
+        notes=(f"No header was found, and {n_titles} line(s) above the table were skipped.",)
+        * (n_titles > 0 and not has_header),
     )
 
 
@@ -109,21 +113,30 @@ def _find_names(
     ids = [
         place
         for place, (heading, column) in enumerate(zip(headings, columns, strict=True))
-        if (is_id_heading(heading) and all(map(str.isdigit, column)))
+        if (is_id_heading(heading) and all(cell.isdigit() or is_missing(cell) for cell in column))
         or (is_name_heading(heading) and any(map(is_text, column)))
     ]
     others = sorted({*text_columns, *(ids if options.row_names is not False else ())})
     if options.row_names is not None:
         name_column = 0 if options.row_names else None
-    elif 0 not in others and _is_numbered(headings[0] if has_header else None, columns):
+    elif (
+        0 not in others
+        and headings[0] not in (options.set_aside or ())
+        and is_numbered(headings[0] if has_header else None, columns)
+    ):
         name_column = 0
     else:
         name_column = find_name_column(headings, {place: columns[place] for place in others})
-    return name_column, [place for place in others if place != name_column]
+    described = described_by_heading(headings, others + [0] * (name_column == 0), options.set_aside)
+    return name_column, [place for place in sorted({*others, *described}) if place != name_column]
 
 
-def _count_text_rows(body: list[list[str]], text_columns: list[int]) -> int:
+def _count_text_rows(header: list[str], body: list[list[str]], text_columns: list[int]) -> int:
     """Further lines of the header: no number anywhere, and text in most numeric columns, or else no name."""
+    # pandas ends a header of several levels with the heading of the names, alone on its line.
+    for position, row in enumerate(body[1:4] if len(set(header[1:]) - {""}) < len(header) - 1 else (), 1):
+        if row[0] and not any(row[1:]) and position + 1 < len(body):
+            return position + 1
     for position, row in enumerate(body):
         cells = [cell for place, cell in enumerate(row) if place not in text_columns]
         is_nameless = not any(row[place] for place in text_columns or [0])
@@ -160,7 +173,9 @@ def _count_titles(rows: list[list[str]]) -> int:
         is_above_header = sum(map(is_text, below)) > sum(map(is_text, rows[-1])) and len(below) >= usual - 1
         is_narrow = filled < usual - 1 or (filled <= 1 < usual and is_above_header)
         is_comment = row[0].startswith(("#", "!")) and (is_above_header or filled != usual)
-        is_data = any(map(is_number, row[1:])) and not is_above_header and not row[0].startswith(("#", "!"))
+        is_data = (
+            any(map(is_number, row[len(row) < usual :])) and not is_above_header and not row[0].startswith(("#", "!"))
+        )
         if not (is_comment or is_narrow or (is_above_header and filled < usual)) or is_data:
             return position
     return len(rows) - 1
@@ -177,71 +192,3 @@ def _table_width(first: list[str], body: list[list[str]]) -> int:
 def _is_shifted(first: list[str], body: list[list[str]]) -> bool:
     """R's short header, on lines that all end in a separator."""
     return first[-1] == "" and all(map(is_text, first[:-1])) and len(first) > 2 and all(r[-1] for r in body)
-
-
-def _is_header(first: list[str], body: list[list[str]], text_columns: list[int], is_short: bool) -> bool:
-    positions = [position for position in range(len(first)) if position not in text_columns]
-    cells = [first[position] for position in positions]
-    if not body:
-        return False
-    if sum(map(is_text, cells)) >= max(sum(map(is_number, cells)), 1) or is_name_heading(first[0]):
-        return True
-    if first[0] == "" and all(row[0] for row in body) and (0 in text_columns or _are_ids([r[0] for r in body])):
-        return True
-    if any(map(is_text, cells)):
-        if is_text(first[0]) and 0 not in text_columns and _are_ids(cells[1:]):
-            return True
-        raise InputError(
-            f"the first row mixes numbers with text such as {next(filter(is_text, cells))!r}. "
-            "Pass header=True (--header) if it names the columns, or else correct that cell."
-        )
-    if cells == [str(position) for position in range(len(cells))] and len(cells) > 3:
-        return True
-    others = [[row[position] for position in positions] for row in body]
-    if len(first) <= 4 and not is_short and not _is_odd_name(first[0], body):
-        return False
-    if is_short or _stands_out(cells, others) or (0 in text_columns and _is_odd_name(first[0], body)):
-        raise InputError(
-            f"the first row ({', '.join(first[:4])}, ...) could be column names or data. "
-            "Pass header=True (--header) or header=False (--no-header)."
-        )
-    return False
-
-
-def _is_odd_name(corner: str, body: list[list[str]]) -> bool:
-    """A plain word above names that all carry a number is more likely their heading than one of them."""
-    return not re.search(r"\d", corner) and all(re.search(r"\d", row[0]) for row in body)
-
-
-def _are_ids(cells: list[str]) -> bool:
-    return all(map(_INTEGER.fullmatch, cells)) and len(set(cells)) == len(cells)
-
-
-def _stands_out(cells: list[str], others: list[list[str]]) -> bool:
-    """Whether these numbers look like labels (years, doses, identifiers) beside the `others`."""
-
-    def is_rising(numbers: list[str]) -> bool:
-        if not all(re.fullmatch(r"-?\d+([.,]\d+)?", cell) for cell in numbers):
-            return False
-        return bool(np.all(np.diff([float(cell.replace(",", ".")) for cell in numbers]) > 0))
-
-    if len(cells) >= 4 and is_rising(cells) and sum(map(is_rising, others)) <= len(others) / 4:
-        return True
-    whole = sum(all(not is_number(cell) or cell.lstrip("-").isdigit() for cell in other) for other in others)
-    return len(cells) >= 3 and _are_ids(cells) and whole <= len(others) / 4
-
-
-def _is_numbered(heading: str | None, columns: list[list[str]]) -> bool:
-    """Whether a first column of numbers holds the rows' names."""
-    if len(columns) == 1:
-        return False
-    if heading is not None and (heading == "" or is_name_heading(heading)):
-        return True
-    if any(re.fullmatch(r"0\d+", cell) for cell in columns[0]):
-        return True
-    if _are_ids(columns[0]) and _stands_out(columns[0], columns[1:50]):
-        raise InputError(
-            f"the first column ({', '.join(columns[0][:3])}, ...) could be row names or data. "
-            "Pass row_names=True (--row-names) or row_names=False (--no-row-names)."
-        )
-    return False

@@ -1,12 +1,13 @@
 """A text file as large chunks of whole lines, or line by line."""
 
+import codecs
 import io
 import lzma
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import fsspec.compression
 import fsspec.utils
@@ -30,11 +31,14 @@ class Line(NamedTuple):
 
 
 def read_chunks(location: Location, encoding: str | None, size: int = CHUNK_CHARACTERS) -> Iterator[Line]:
-    decompress = fsspec.compression.compr[fsspec.utils.infer_compression(location.name.lower())]
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError as error:
+        raise InputError(f"There is no encoding called {encoding!r}.") from error
     try:
         with (
             location.fs.open(location.url, "rb") as raw,
-            io.TextIOWrapper(decompress(raw, mode="r"), encoding or "utf-8-sig") as file,
+            io.TextIOWrapper(_decompressed(raw, location), encoding or "utf-8-sig") as file,
             bar("reading", raw.size, "B") as progress,
         ):
             number = 1
@@ -50,10 +54,19 @@ def read_chunks(location: Location, encoding: str | None, size: int = CHUNK_CHAR
         ) from error
     except FileNotFoundError as error:
         raise InputError(f"{location} does not exist. Check the path.") from error
-    except LookupError as error:
-        raise InputError(f"There is no encoding called {encoding!r}.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{location} is truncated or unreadable: {error}.") from error
+
+
+def _decompressed(raw: IO[bytes], location: Location) -> IO[bytes]:
+    compression = fsspec.utils.infer_compression(location.name.lower())
+    if compression != "zip":
+        return fsspec.compression.compr[compression](raw, mode="r")
+    archive = zipfile.ZipFile(raw)
+    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
+    if len(names) != 1:
+        raise InputError(f"the archive holds {len(names)} files. Unpack it, and name the one to read.")
+    return archive.open(names[0])
 
 
 def _rest_of_line(text: str, file: io.TextIOWrapper) -> str:

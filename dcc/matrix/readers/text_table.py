@@ -27,6 +27,8 @@ class Rows:
 
     values: np.ndarray
     texts: dict[int, pa.Array]
+    # Lines of bare separators that were skipped among these.
+    n_empty: int = 0
 
     def is_blank(self, position: int) -> np.ndarray:
         return pyarrow.compute.binary_length(self.texts[position], memory_pool=POOL).to_numpy() == 0
@@ -51,6 +53,12 @@ def _parse(chunk: Line, layout: Layout) -> Rows | None:
     # A row without values may be a line of bare separators.
     if rows and not np.isnan(rows.values).all(axis=1).any() and _is_sound(rows, layout):
         return rows
+    rows = _parse_lines(chunk, layout)
+    n_empty = sum(bool(text) and not text.replace(layout.separator, "") for text in chunk.text.split("\n"))
+    return rows and replace(rows, n_empty=n_empty)
+
+
+def _parse_lines(chunk: Line, layout: Layout) -> Rows | None:
     if not (lines := [line for line in lines_of([chunk]) if not _is_remark(line, layout)]):
         return None
     is_spaced = layout.separator == WHITESPACE and '"' not in chunk.text
@@ -67,9 +75,10 @@ def _parse(chunk: Line, layout: Layout) -> Rows | None:
 
 def _is_remark(line: Line, layout: Layout) -> bool:
     """A comment, the header again where files were joined, or the total below triplets."""
-    if line.text.startswith("#") or line.text == layout.header_text:
-        cells = split(line.text, layout.separator)
-        return len(cells) < len(layout.headings) or not any(map(is_number, cells))
+    if line.text.startswith("#"):
+        return len(cells := split(line.text, layout.separator)) < len(layout.headings) or not any(cells[1:])
+    if line.text == layout.header_text:
+        return not any(map(is_number, split(line.text, layout.separator)))
     if layout.roles and is_total(line.text[:20].partition(layout.separator)[0].strip('"')):
         cells = split(line.text, layout.separator) + [""] * len(layout.headings)
         return not all(cells[position] for position in layout.roles[:2])

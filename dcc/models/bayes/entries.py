@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from dcc.jit import kernel
-from dcc.matrix.blocks import Block, SparseBlock, observed_entries
-from dcc.models.bayes.likelihoods import CATEGORICAL, POISSON, Family
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
+from dcc.models.bayes.dense_entries import DenseEntries
+from dcc.models.bayes.likelihoods import CATEGORICAL, POISSON, Categorical, Family, Gaussian, Poisson
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,24 @@ class Entries:
             sums += self._zeros(np.bincount(row_labels, row_factors, n_clusters), self.column_factors)
         return sums
 
+    def n_observed(self) -> np.ndarray:
+        """Per row, counting any zeros left out."""
+        return np.diff(self.indptr) if np.isnan(self.zero) else np.full(self.n_rows, len(self.column_factors))
+
+    def deviations(self, row_factors: np.ndarray) -> scipy.sparse.csr_array:
+        """Values less a typical one: the overall mean, or zero where zeros are left out."""
+        family, values = self.family, self.values
+        if isinstance(family, Poisson):
+            exposures = np.repeat(row_factors, np.diff(self.indptr)) * self.column_factors[self.columns]
+            expected = exposures * family.shape / family.rate if np.isnan(self.zero) else 0
+            values = (values - expected) / np.sqrt(exposures)
+        elif not np.isnan(self.zero):
+            values = values - self.zero
+        elif isinstance(family, Categorical):
+            values = values - float(np.average(np.arange(family.width), weights=family.prior - 0.5))
+        shape = self.n_rows, len(self.column_factors)
+        return scipy.sparse.csr_array((np.nan_to_num(values), self.columns, self.indptr), shape=shape)
+
     def _add(
         self, rows: np.ndarray, firsts: np.ndarray, seconds: np.ndarray, factors: np.ndarray, sums: np.ndarray
     ) -> None:
@@ -69,10 +89,22 @@ class Entries:
         return exposures[:, :, None] * statistics(self.family, np.array([self.zero]))[0]
 
 
-def prepare_entries(block: Block, settings: tuple[Family, np.ndarray, bool]) -> Entries:
-    family, column_factors, with_zeros = settings
+@dataclass(frozen=True)
+class Encoding:
+    """How blocks become entries. `lists_all` asks for CSR of every observed cell, even a zero left out."""
+
+    family: Family
+    column_factors: np.ndarray
+    has_gaps: bool
+    lists_all: bool
+
+
+def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
+    family, column_factors = encoding.family, encoding.column_factors
+    if isinstance(block, DenseBlock) and isinstance(family, Gaussian | Poisson) and not encoding.lists_all:
+        return DenseEntries(block.values, family, column_factors, encoding.has_gaps)
     zero = np.nan
-    if isinstance(block, SparseBlock) and block.fill == 0 and not with_zeros:
+    if isinstance(block, SparseBlock) and block.fill == 0 and not encoding.lists_all:
         has_gaps = len(block.values) < block.shape[0] * block.shape[1]
         if has_gaps:
             zero = float(family.encode(np.zeros(1))[0])

@@ -3,7 +3,8 @@
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.models.bayes.items import Data, LocalItems, Tallied, keep_labels, sum_by_label
+from dcc.models.bayes.items import Data, LocalItems, keep_labels
+from dcc.models.bayes.labels import sizes_of, sum_by_label
 from dcc.storage.records import record
 
 
@@ -20,7 +21,7 @@ class Labelling:
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.bincount(self.labels, minlength=len(self.features))
+        return sizes_of(self.labels, len(self.features))
 
 
 @record
@@ -46,9 +47,7 @@ class BlockGrid:
 
 
 def tally_grid(engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> BlockGrid:
-    tallied: Tallied = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])[
-        0
-    ]
+    tallied, _ = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
     return BlockGrid.of(
         Labelling(rows, tallied.features), data.column_items(engine, tallied.columns), columns, shape[1]
     )

@@ -5,20 +5,24 @@ Rows are visited on the workers and columns on the coordinator, by the same func
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-import scipy.sparse
 
-from dcc.engine.block_state import Arrays
+from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.models.bayes.features import Features, Side
-from dcc.models.bayes.likelihoods import Family
+from dcc.models.bayes.labels import choose, sum_by_label
+from dcc.models.bayes.likelihoods import Family, Poisson
 from dcc.models.bayes.survey import Survey
 
 _TILE_ITEMS = 4096
+# Keeping a number of a row's vector costs about as much as reading this many values again.
+_KEEPING_COST = 8
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,15 @@ class Evidence:
 class Batch:
     """Items that are in one place, with their slice of the per-item state."""
 
+    start: int
     size: int
     vectors: Callable[[np.ndarray], np.ndarray]
     state: Arrays
     rng: np.random.Generator
+
+    def own(self, positions: np.ndarray) -> np.ndarray:
+        """Those of the axis's `positions` that are in this batch, counted from its start."""
+        return positions[(positions >= self.start) & (positions < self.start + self.size)] - self.start
 
     def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, self.size, _TILE_ITEMS):
@@ -73,6 +82,9 @@ class Items(Protocol):
     def bounds(self) -> np.ndarray: ...
 
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]: ...
+
+    def remembered(self) -> AbstractContextManager["Items"]:
+        """The same items, made ready for several visits."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +125,10 @@ class LocalItems:
         return np.array([0, len(self.vectors)])
 
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
-        return visitor(Batch(len(self.vectors), self.vectors.__getitem__, state, self.rng), shared)
+        return visitor(Batch(0, len(self.vectors), self.vectors.__getitem__, state, self.rng), shared)
+
+    def remembered(self) -> AbstractContextManager["LocalItems"]:
+        return nullcontext(self)
 
 
 @dataclass(frozen=True)
@@ -147,6 +162,7 @@ class RowItems:
     data: Data
     evidence: Evidence
     column_labels: np.ndarray
+    kept_vectors: BlockState | None = None
 
     @property
     def bounds(self) -> np.ndarray:
@@ -155,44 +171,77 @@ class RowItems:
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
         return self.relabel(visitor, shared, state, 0)
 
+    @contextmanager
+    def remembered(self) -> Iterator["RowItems"]:
+        """Where vectors are much shorter than rows, they are kept, and visits no longer read the matrix."""
+        matrix, width = self.engine.matrix, self.evidence.n_parts * self.evidence.family.width
+        is_worth_it = _KEEPING_COST * width * matrix.shape[0] < matrix.source.n_stored
+        if not is_worth_it or not self.engine.session.shelf.is_shared:
+            yield self
+            return
+        visit = _Visit(keep_labels, None, self.evidence, self.column_labels, 0)
+        swept = self.engine.sweep(_keep_vectors, visit, view=self.data.view, rows=self._row_state({}))
+        yield replace(self, kept_vectors=swept.block_state)
+        self.engine.session.shelf.discard(swept.block_state.generations())
+
     def relabel(self, visitor: Visitor, shared: Any, state: Arrays, n_clusters: int) -> tuple[Any, Arrays]:
         """A visit whose statistics are the `Tallied` columns under the "labels" that `visitor` returns."""
-        rows = {**state, "factors": self.data.survey.rows.factors, "features": self.data.rows.encoded}
+        kept = None if n_clusters else self.kept_vectors
         visit = _Visit(visitor, shared, self.evidence, self.column_labels, n_clusters)
-        swept = self.engine.sweep(_visit_rows, visit, view=self.data.view, rows=rows)
+        swept = self.engine.sweep(
+            _visit_rows,
+            visit,
+            view=self.data.view,
+            rows=self._row_state(state),
+            block_state=kept,
+            reads_matrix=not kept,
+        )
         return swept.statistics, swept.rows
+
+    def _row_state(self, state: Arrays) -> Arrays:
+        survey = self.data.survey
+        factors = {"factors": survey.rows.factors} if isinstance(survey.family, Poisson) else {}
+        return {**state, **factors, "features": self.data.rows.encoded}
+
+
+def _factors(work: Work) -> np.ndarray:
+    return work.rows.get("factors", np.ones(work.stop - work.start, np.float32))
+
+
+def _row_vectors(work: Work, rows: np.ndarray) -> np.ndarray:
+    if work.block_state:
+        return work.block_state["vectors"][rows]
+    evidence = work.shared.evidence
+    sums = work.block.row_statistics(rows, _factors(work), work.shared.column_labels, evidence.n_parts)
+    sums = sums.reshape(len(rows), evidence.n_parts * evidence.family.width)
+    return (
+        np.hstack([sums, evidence.features.statistics(work.rows["features"][rows])]) if evidence.features.each else sums
+    )
+
+
+def _keep_vectors(work: Work) -> Outcome:
+    return Outcome(block_state={"vectors": _row_vectors(work, np.arange(work.stop - work.start))})
 
 
 def _visit_rows(work: Work) -> Outcome:
-    visit, entries, factors = work.shared, work.block, work.rows["factors"]
-    features = visit.evidence.features
-
-    def vectors(rows: np.ndarray) -> np.ndarray:
-        sums = entries.row_statistics(rows, factors, visit.column_labels, visit.evidence.n_parts)
-        sums = sums.reshape(len(rows), visit.evidence.n_parts * entries.family.width)
-        return np.hstack([sums, features.statistics(work.rows["features"][rows])]) if features.each else sums
-
-    statistics, state = visit.visitor(Batch(entries.n_rows, vectors, work.rows, work.rng()), visit.shared)
+    visit = work.shared
+    batch = Batch(work.start, work.stop - work.start, partial(_row_vectors, work), work.rows, work.rng())
+    statistics, state = visit.visitor(batch, visit.shared)
     if visit.n_tallied:
         labels = state["labels"]
         n_clusters = max(visit.n_tallied, int(labels.max()) + 1)
-        feature_sums = sum_by_label(features.statistics(work.rows["features"]), labels, n_clusters)
-        statistics = Tallied(entries.column_statistics(factors, labels, n_clusters), feature_sums)
+        feature_sums = sum_by_label(visit.evidence.features.statistics(work.rows["features"]), labels, n_clusters)
+        statistics = Tallied(work.block.column_statistics(_factors(work), labels, n_clusters), feature_sums)
     return Outcome(statistics, state)
+
+
+def draw_clusters(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
+    """Each item on its own, given each cluster's weights and prior share."""
+    weights, log_prior = shared[0].reshape(len(shared[0]), -1), np.log(shared[1])
+    return None, {
+        "labels": np.concatenate([choose(vectors @ weights.T + log_prior, batch.rng) for _, vectors in batch.tiles()])
+    }
 
 
 def keep_labels(batch: Batch, shared: None) -> tuple[None, Arrays]:
     return None, {"labels": batch.state["labels"]}
-
-
-def sum_by_label(vectors: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    if not vectors.size:
-        return np.zeros((n_clusters, vectors.shape[1]))
-    layout = np.ones(len(labels)), labels, np.arange(len(labels) + 1)
-    return scipy.sparse.csc_array(layout, shape=(n_clusters, len(labels))) @ vectors
-
-
-def choose(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One draw per row, with probabilities proportional to exp(scores)."""
-    cumulative = np.exp(scores - scores.max(axis=1, keepdims=True)).cumsum(axis=1)
-    return (cumulative <= rng.random((len(scores), 1)) * cumulative[:, -1:]).sum(axis=1, dtype=np.int32)

@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 from dcc.matrix.blocks import SparseBlock
 from dcc.models.bayes.features import Features
-from dcc.models.bayes.items import sum_by_label
+from dcc.models.bayes.labels import sum_by_label
 from dcc.models.bayes.posterior import Memberships
 from dcc.models.bayes.prediction import Lookup, Predictor
 from dcc.models.bayes.survey import size_factors

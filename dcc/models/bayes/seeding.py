@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.bayes.entries import Entries
 from dcc.models.bayes.grid import BlockGrid, tally_grid
-from dcc.models.bayes.items import Data, sum_by_label
-from dcc.models.bayes.likelihoods import Categorical, Poisson
+from dcc.models.bayes.items import Data
+from dcc.models.bayes.labels import sum_by_label
 
 _RANK = 12
 _POWER_PASSES = 3
@@ -42,35 +40,20 @@ def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     return tally_grid(engine, data, labels, columns, shape)
 
 
-def _deviations(entries: Entries, row_factors: np.ndarray) -> scipy.sparse.csr_array:
-    """Values less a typical one: the overall mean, or zero where zeros are left out."""
-    family, values = entries.family, entries.values
-    if isinstance(family, Poisson):
-        exposures = np.repeat(row_factors, np.diff(entries.indptr)) * entries.column_factors[entries.columns]
-        expected = exposures * family.shape / family.rate if np.isnan(entries.zero) else 0
-        values = (values - expected) / np.sqrt(exposures)
-    elif not np.isnan(entries.zero):
-        values = values - entries.zero
-    elif isinstance(family, Categorical):
-        values = values - float(np.average(np.arange(family.width), weights=family.prior - 0.5))
-    shape = entries.n_rows, len(entries.column_factors)
-    return scipy.sparse.csr_array((np.nan_to_num(values), entries.columns, entries.indptr), shape=shape)
-
-
 def _per_unit(points: np.ndarray, observed: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """So that items are not grouped by how much of them was seen."""
     return points / np.sqrt(np.maximum(observed, 1) * factors)[:, None]
 
 
 def _multiply(work: Work) -> Outcome:
-    deviations = _deviations(work.block, work.rows["factors"])
-    return Outcome(deviations.T @ (deviations @ work.shared))
+    deviations = work.block.deviations(work.rows["factors"])
+    return Outcome((deviations.T @ (deviations @ work.shared.astype(deviations.dtype))).astype(np.float64))
 
 
 def _place_rows(work: Work) -> Outcome:
-    entries, projection = work.block, work.shared
-    observed = np.diff(entries.indptr) if np.isnan(entries.zero) else np.full(entries.n_rows, len(projection.basis))
-    points = _per_unit(_deviations(entries, work.rows["factors"]) @ projection.basis, observed, work.rows["factors"])
+    entries, projection, factors = work.block, work.shared, work.rows["factors"]
+    deviations = entries.deviations(factors)
+    points = _per_unit(deviations @ projection.basis.astype(deviations.dtype), entries.n_observed(), factors)
     if projection.centres is None:
         return Outcome([points[work.rng().random(len(points)) < projection.share]])
     return Outcome(rows={"labels": _nearest(points, projection.centres)})

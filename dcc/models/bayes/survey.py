@@ -8,8 +8,9 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.errors import InputError
+from dcc.jit import kernel
 from dcc.matrix.blocks import DenseBlock, SparseBlock
-from dcc.models.bayes.entries import prepare_entries
+from dcc.models.bayes.entries import Encoding, prepare_entries
 from dcc.models.bayes.likelihoods import Categorical, Family, Gaussian, Poisson
 from dcc.storage.records import record
 
@@ -41,9 +42,12 @@ class Survey:
     def shape(self) -> tuple[int, int]:
         return len(self.rows.observed), len(self.columns.observed)
 
-    def view(self, with_zeros: bool = False) -> View:
-        """Blocks as `Entries`. `with_zeros` lists even the zeros that sparse input leaves out."""
-        return View(f"entries-{with_zeros}", prepare_entries, (self.family, self.columns.factors, with_zeros))
+    def view(self, lists_all: bool = False) -> View:
+        """Blocks as entries. `lists_all` is as in `Encoding`."""
+        has_gaps = bool(self.columns.observed.min() < self.shape[0])
+        return View(
+            f"entries-{lists_all}", prepare_entries, Encoding(self.family, self.columns.factors, has_gaps, lists_all)
+        )
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class _Values:
     def of(cls, values: np.ndarray, n_zeros: int) -> "_Values":
         count = len(values) + n_zeros
         mean = values.sum(dtype=np.float64) / max(count, 1)
-        squares = np.square(values - mean).sum() + n_zeros * mean**2
+        squares = _squares_about(values, mean) + n_zeros * mean**2
         # A first look spares sorting a block of continuous values.
         distinct, counts = np.unique(values[: 16 * MAX_CLASSES], return_counts=True)
         if len(distinct) <= MAX_CLASSES:
@@ -69,11 +73,8 @@ class _Values:
         frequencies = dict(zip(distinct[: MAX_CLASSES + 1].tolist(), counts.tolist(), strict=False))
         if n_zeros:
             frequencies[0.0] = frequencies.get(0.0, 0) + n_zeros
-        not_count, not_binary = (
-            values[(values < 0) | (values > np.floor(values))],
-            distinct[~np.isin(distinct, (0, 1))],
-        )
-        return cls(count, mean, squares, frequencies, not_count[:1].tolist(), not_binary[:1].tolist())
+        not_count = _not_count(distinct) or (_not_count(values) if counts.sum() < len(values) else [])
+        return cls(count, mean, squares, frequencies, not_count, distinct[~np.isin(distinct, (0, 1))][:1].tolist())
 
     def __add__(self, other: "_Values") -> "_Values":
         count, gap = self.count + other.count, other.mean - self.mean
@@ -87,6 +88,18 @@ class _Values:
             self.not_count or other.not_count,
             self.not_binary or other.not_binary,
         )
+
+
+def _not_count(values: np.ndarray) -> list[float]:
+    return values[(values < 0) | (values > np.floor(values))][:1].tolist()
+
+
+@kernel
+def _squares_about(values: np.ndarray, mean: float) -> float:
+    squares = 0.0
+    for place in range(len(values)):
+        squares += (values[place] - mean) * (values[place] - mean)
+    return squares
 
 
 @dataclass(frozen=True)
@@ -153,9 +166,11 @@ def _family(values: _Values, likelihood: str) -> Family:
 def _survey_block(work: Work) -> Outcome:
     block: DenseBlock | SparseBlock = work.block
     (n_rows, n_columns), observed = block.shape, ~np.isnan(block.values)
-    filled, n_zeros = np.where(observed, block.values, 0), 0
+    is_complete, n_zeros = observed.all(), 0
+    filled = block.values if is_complete else np.where(observed, block.values, 0)
     if isinstance(block, DenseBlock):
-        counts = observed.sum(axis=1), observed.sum(axis=0)
+        counts = np.full(n_rows, n_columns), np.full(n_columns, n_rows)
+        counts = counts if is_complete else (observed.sum(axis=1), observed.sum(axis=0))
         totals = filled.sum(axis=1, dtype=np.float64), filled.sum(axis=0, dtype=np.float64)
     else:
         rows, columns = block.entry_rows(), block.indices
@@ -167,5 +182,6 @@ def _survey_block(work: Work) -> Outcome:
                 n_columns - np.bincount(rows, ~observed, n_rows),
                 n_rows - np.bincount(columns, ~observed, n_columns),
             )
-    statistics = _Statistics(_Values.of(block.values[observed], n_zeros), counts[1].astype(np.int64), totals[1])
+    values = block.values.ravel() if is_complete else block.values[observed]
+    statistics = _Statistics(_Values.of(values, n_zeros), counts[1].astype(np.int64), totals[1])
     return Outcome(statistics, {"counts": counts[0].astype(np.int32), "totals": totals[0]})

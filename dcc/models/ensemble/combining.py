@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Assignment, Clustering, tallied_clustering
 from dcc.models.bayes.grid import BlockGrid, Labelling, tally_grid
-from dcc.models.bayes.items import Batch, Data, choose
+from dcc.models.bayes.items import Data, draw_clusters
 from dcc.models.bayes.posterior import Posterior, hard_sample, stack
 from dcc.models.bayes.result import BayesResult
 from dcc.models.ensemble.consensus import Draws
@@ -69,16 +68,10 @@ def _placed_again(
 ) -> BlockGrid:
     weights = data.survey.family.draw(grid.blocks, engine.rng())
     rows = data.row_items(engine, grid.columns.labels, len(column_prior))
-    tallied, state = rows.relabel(_place, (weights, row_prior), {}, len(row_prior))
+    tallied, state = rows.relabel(draw_clusters, (weights, row_prior), {}, len(row_prior))
     columns = data.column_items(engine, tallied.columns)
-    labels = columns.visit(_place, (weights.transpose(1, 0, 2), column_prior), {})[1]["labels"]
+    labels = columns.visit(draw_clusters, (weights.transpose(1, 0, 2), column_prior), {})[1]["labels"]
     return BlockGrid.of(Labelling(state["labels"], tallied.features), columns, labels, len(column_prior))
-
-
-def _place(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
-    weights, prior = shared[0].reshape(len(shared[0]), -1), shared[1]
-    labels = [choose(vectors @ weights.T + np.log(prior), batch.rng) for _, vectors in batch.tiles()]
-    return None, {"labels": np.concatenate(labels)}
 
 
 def grid_clustering(rows: Assignment, columns: Assignment) -> Clustering:

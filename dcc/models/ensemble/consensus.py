@@ -12,6 +12,7 @@ from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Assignment, assign, probabilities
 from dcc.models.bayes.features import Feature, Features
 from dcc.models.bayes.items import Evidence, LocalItems
+from dcc.models.bayes.labels import compact
 from dcc.models.bayes.likelihoods import Categorical
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.mondrian import start
@@ -19,7 +20,7 @@ from dcc.models.mondrian.algorithm import N_BINS, Binned, draw_bins
 from dcc.models.mondrian.moves import update_tree
 from dcc.models.mondrian.tree import Cut, Process, Tree, intervals
 from dcc.models.nbcc.algorithm import update_local
-from dcc.models.nbcc.gibbs import PitmanYor, compact
+from dcc.models.nbcc.gibbs import PitmanYor
 from dcc.models.nbcc.split_merge import merge_to_mode
 from dcc.storage.records import record
 

@@ -105,7 +105,7 @@ class LDCC(Sampler):
 
     def _data(self, session: Session, row_features: Any = None, column_features: Any = None) -> Data:
         data = super()._data(session)
-        return replace(data, view=data.survey.view(with_zeros=True))
+        return replace(data, view=data.survey.view(lists_all=True))
 
     def _chain(self, data: Data) -> Ldcc:
         survey, n_entries = data.survey, int(data.survey.columns.observed.sum())

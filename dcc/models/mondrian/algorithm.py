@@ -9,7 +9,7 @@ from dcc.engine.loop import Report
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Chain, settle
 from dcc.models.bayes.grid import BlockGrid, Labelling, tally_grid
-from dcc.models.bayes.items import Batch, Data, choose
+from dcc.models.bayes.items import Batch, Data, draw_clusters
 from dcc.models.bayes.posterior import Sample, hard_sample, stack
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.mondrian import start
@@ -151,7 +151,7 @@ def draw_bins(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None
     """Bins are equally likely beforehand, and those of one cluster fit an item equally well."""
     weights, cluster_of_bin = shared
     widths = np.bincount(cluster_of_bin)
-    clusters = np.concatenate([choose(vectors @ weights.T + np.log(widths), batch.rng) for _, vectors in batch.tiles()])
+    clusters = draw_clusters(batch, (weights, widths))[1]["labels"]
     ends = widths.cumsum()
     return None, {"labels": batch.rng.integers((ends - widths)[clusters], ends[clusters]).astype(np.int32)}
 

@@ -8,7 +8,8 @@ from dcc.engine.loop import Report
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Chain, settle
 from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Data, Items, LocalItems, sum_by_label
+from dcc.models.bayes.items import Data, Items, LocalItems
+from dcc.models.bayes.labels import compact, sum_by_label
 from dcc.models.bayes.posterior import Sample, hard_sample, stack
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.seeding import seed_grid
@@ -64,7 +65,7 @@ class Nbcc:
         labels, sums = restructure(rows, grid.rows.labels, grid.row_sums(), self.prior, self.schedule, number)
         draw, state = gibbs.prepare(rows, labels, sums, self.prior, rng, is_exact)
         tallied, state = rows.relabel(gibbs.draw_labels, draw, state, 1)
-        labels, used = gibbs.compact(state["labels"])
+        labels, used = compact(state["labels"])
         columns = self.data.column_items(engine, tallied.columns[used])
         sums = sum_by_label(columns.vectors, grid.columns.labels, grid.blocks.shape[1])
         column_labels = update_local(columns, grid.columns.labels, sums, self.prior, self.schedule, number)
@@ -87,7 +88,7 @@ def update_local(
     """Sweep `number` for items that are on the coordinator."""
     labels, sums = restructure(items, labels, sums, prior, schedule, number)
     draw, state = gibbs.prepare(items, labels, sums, prior, items.rng, number > schedule.burn_in)
-    return gibbs.compact(items.visit(gibbs.draw_labels, draw, state)[1]["labels"])[0]
+    return compact(items.visit(gibbs.draw_labels, draw, state)[1]["labels"])[0]
 
 
 def restructure(
@@ -97,14 +98,14 @@ def restructure(
     interval = max(schedule.burn_in // _RESTRUCTURINGS, 2)
     if number > schedule.burn_in or number % interval:
         return labels, sums
-    labels, sums = split_merge.merge(items, labels, sums, prior)
-    if number <= 0.75 * schedule.burn_in:
-        labels, sums = split_merge.split(items, labels, sums, prior)
-    return labels, sums
+    if number > 0.75 * schedule.burn_in:
+        return split_merge.merge(items, labels, sums, prior)
+    with items.remembered() as ready:
+        return split_merge.split(ready, *split_merge.merge(ready, labels, sums, prior), prior)
 
 
 def _without_empty_clusters(grid: BlockGrid) -> BlockGrid:
     for _ in range(2):
-        labels, used = gibbs.compact(grid.rows.labels)
+        labels, used = compact(grid.rows.labels)
         grid = BlockGrid(Labelling(labels, grid.rows.features[used]), grid.columns, grid.blocks[used]).transposed()
     return grid

@@ -3,7 +3,8 @@
 Weights and parameters are drawn for the occupied clusters, which makes items independent. Two rules keep
 that exact. A few free items, all in one block, may open and close clusters, with those integrated out.
 Every other cluster is held open by its anchor, the member that comes first in a random order: the anchor
-stays, and items that come before it may not join.
+stays, and items that come before it may not join. Only the anchors' places in that order are drawn up front,
+as the least of so many uniform numbers; every other item draws its own, above its anchor's, where it lies.
 """
 
 from dataclasses import dataclass
@@ -12,11 +13,11 @@ import numpy as np
 from scipy.special import gammaln
 
 from dcc.engine.block_state import Arrays
-from dcc.models.bayes.items import Batch, Evidence, Items, choose
+from dcc.models.bayes.items import Batch, Evidence, Items
+from dcc.models.bayes.labels import choose, nth_members, sizes_of
 from dcc.models.bayes.likelihoods import dirichlet_draw
 
 _FREE_ITEMS = 8
-_FREE = np.inf
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,11 @@ class Draw:
 
     weights: np.ndarray
     log_shares: np.ndarray
-    anchors: np.ndarray | None
+    # New labels for old, with the clusters that are held open first.
+    renumbered: np.ndarray
+    free_items: np.ndarray
+    anchor_items: np.ndarray
+    anchor_places: np.ndarray | None
     rest: PitmanYor
     evidence: Evidence
 
@@ -60,32 +65,38 @@ def prepare(
     """The arguments of `draw_labels`. During burn-in anchors are dropped, so that spare clusters die quickly."""
     block = rng.integers(len(items.bounds) - 1)
     start, size = items.bounds[block], items.bounds[block + 1] - items.bounds[block]
-    order = rng.random(len(labels))
-    order[start + rng.choice(size, rng.integers(1, min(size, _FREE_ITEMS) + 1), replace=False)] = _FREE
-    anchors = np.full(len(sums), _FREE)
-    np.minimum.at(anchors, labels, order)
-    is_held, sizes = anchors < _FREE, np.bincount(labels, minlength=len(sums))
+    free = start + rng.choice(size, rng.integers(1, min(size, _FREE_ITEMS) + 1), replace=False)
+    sizes = sizes_of(labels, len(sums))
+    n_bound = sizes - np.bincount(labels[free], minlength=len(sums))
+    is_held = n_bound > 0
+    anchors = nth_members(labels, rng.integers(np.maximum(n_bound, 1)), free) if is_exact else free[:0]
+    places = rng.beta(1, n_bound[is_held]) if is_exact else None
     rest = PitmanYor(prior.concentration + prior.discount * is_held.sum(), prior.discount)
     shares = dirichlet_draw(np.append(sizes[is_held] - prior.discount, rest.concentration + sizes[~is_held].sum()), rng)
     renumbered = np.argsort(np.argsort(~is_held, kind="stable")).astype(np.int32)
     weights = items.evidence.weights(sums[is_held], rng)
-    draw = Draw(weights, np.log(shares), anchors[is_held] if is_exact else None, rest, items.evidence)
-    return draw, {"labels": renumbered[labels], "order": order}
+    draw = Draw(weights, np.log(shares), renumbered, free, anchors, places, rest, items.evidence)
+    return draw, {"labels": _narrowed(labels, len(sums))}
 
 
 def draw_labels(batch: Batch, draw: Draw) -> tuple[None, Arrays]:
-    labels, order = batch.state["labels"].copy(), batch.state["order"]
-    is_free = order == _FREE
+    labels, free = draw.renumbered[batch.state["labels"]], batch.own(draw.free_items)
+    stays = np.zeros(batch.size, bool)
+    stays[free] = stays[batch.own(draw.anchor_items)] = True
     for span, vectors in batch.tiles() if len(draw.weights) else ():
-        scores, stays = vectors @ draw.weights.T + draw.log_shares[:-1], is_free[span]
-        if draw.anchors is not None:
-            scores[order[span, None] < draw.anchors] = -np.inf
-            stays = stays | np.isin(order[span], draw.anchors)
-        labels[span] = np.where(stays, labels[span], choose(scores, batch.rng))
-    if len(free := np.flatnonzero(is_free)):
-        free = batch.rng.permutation(free)
+        scores = vectors @ draw.weights.T + draw.log_shares[:-1]
+        if draw.anchor_places is not None:
+            places = batch.rng.uniform(draw.anchor_places.take(labels[span], mode="clip"), 1)
+            scores[places[:, None] < draw.anchor_places] = -np.inf
+        labels[span] = np.where(stays[span], labels[span], choose(scores, batch.rng))
+    if len(free):
         labels[free] = _draw_free(batch.vectors(free), labels[free], draw, batch.rng)
-    return None, {"labels": labels}
+    return None, {"labels": _narrowed(labels, len(draw.renumbered) + 2 * _FREE_ITEMS)}
+
+
+def _narrowed(labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Labels are most of what a sweep sends, and nearly always fit in a byte."""
+    return labels.astype(np.min_scalar_type(n_clusters))
 
 
 def _draw_free(vectors: np.ndarray, labels: np.ndarray, draw: Draw, rng: np.random.Generator) -> np.ndarray:
@@ -104,9 +115,3 @@ def _draw_free(vectors: np.ndarray, labels: np.ndarray, draw: Draw, rng: np.rand
         choice = choose(np.append(held_scores[item], scores)[None], rng)[0]
         labels[item] = choice if choice < n_held else [*others, max([n_held - 1, *others]) + 1][choice - n_held]
     return labels
-
-
-def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Labels without gaps, and the old label of each new one."""
-    is_used = np.bincount(labels) > 0
-    return (np.cumsum(is_used, dtype=np.int32) - 1)[labels], np.flatnonzero(is_used)

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc.engine.block_state import Arrays
-from dcc.models.bayes.items import Batch, Evidence, Items, sum_by_label
-from dcc.models.nbcc.gibbs import PitmanYor, compact
+from dcc.models.bayes.items import Batch, Evidence, Items
+from dcc.models.bayes.labels import compact, sum_by_label
+from dcc.models.nbcc.gibbs import PitmanYor
 
 MAX_CLUSTERS = 200
 # Real data never fits a likelihood exactly, so long items can be split without end, and each cluster slows

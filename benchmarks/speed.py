@@ -1,0 +1,22 @@
+"""dcc beside its peers, as ratios. Needs `pip install ".[benchmark]"`, and Rscript with biclust."""
+
+import argparse
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+
+PARTS = ("nbcc", "poneocc", "ldcc", "startup", "scaling", "projection", "large")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with expression/gasch.tsv")
+    parser.add_argument("movielens", type=Path, help="a folder with ml-100k.inter")
+    parser.add_argument("--gigabytes", type=float, default=30, help="the size of the matrix of the part 'large'")
+    parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+    arguments = parser.parse_args()
+    if len(arguments.only) == 1:
+        importlib.import_module(f"speed_{arguments.only[0]}").run(arguments)
+    else:
+        # A process each, because parts set limits and environment variables.
+        sys.exit(max([subprocess.call([sys.executable, *sys.argv, "--only", part]) for part in arguments.only]))

@@ -1,0 +1,138 @@
+"""A dense block's Gaussian or Poisson statistics, straight from its array."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.jit import kernel
+from dcc.models.bayes.likelihoods import Gaussian, Poisson
+
+
+@dataclass(frozen=True)
+class DenseEntries:
+    """Does what `Entries` does. Kernels encode each value as they read it, which saves a copy of the block."""
+
+    values: np.ndarray
+    family: Gaussian | Poisson
+    column_factors: np.ndarray
+    has_gaps: bool
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.values)
+
+    def row_statistics(
+        self, rows: np.ndarray, row_factors: np.ndarray, column_labels: np.ndarray, n_clusters: int
+    ) -> np.ndarray:
+        order = np.argsort(column_labels, kind="stable").astype(np.uint32)
+        edges = np.append(0, np.cumsum(np.bincount(column_labels, minlength=n_clusters)))
+        moments, weights = np.empty((len(rows), n_clusters, 3)), self.column_factors[order].astype(np.float64)
+        _add_along_rows(self.values, rows, order, edges, weights, self._centre, self.has_gaps, moments)
+        return self._encoded(moments, row_factors[rows, None])
+
+    def column_statistics(self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        order = np.argsort(row_labels, kind="stable")
+        edges = np.append(0, np.cumsum(np.bincount(row_labels, minlength=n_clusters)))
+        moments, weights = np.zeros((n_clusters, 3, self.values.shape[1])), row_factors[order].astype(np.float64)
+        _add_down_columns(self.values, order, edges, weights, self._centre, self.has_gaps, moments)
+        return self._encoded(moments.transpose(0, 2, 1), self.column_factors)
+
+    def n_observed(self) -> np.ndarray:
+        width = self.values.shape[1]
+        return width - np.isnan(self.values).sum(axis=1) if self.has_gaps else np.full(self.n_rows, width)
+
+    def deviations(self, row_factors: np.ndarray) -> np.ndarray:
+        if isinstance(self.family, Gaussian):
+            found = np.subtract(self.values, self._centre).astype(np.float32, copy=False)
+            found *= np.float32(1 / self.family.scale)
+        else:
+            exposures = np.outer(row_factors, self.column_factors)
+            found = (self.values - exposures * np.float32(self.family.shape / self.family.rate)) / np.sqrt(exposures)
+        return np.nan_to_num(found, copy=False) if self.has_gaps else found
+
+    @property
+    def _centre(self) -> float:
+        return float(self.family.centre) if isinstance(self.family, Gaussian) else 0.0
+
+    def _encoded(self, moments: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """From summed weights of the observed cells, and the sums and squares of their centred values."""
+        if isinstance(self.family, Gaussian):
+            return np.multiply(moments, float(self.family.scale) ** -np.arange(3), order="C")
+        return np.stack([moments[..., 1], moments[..., 0] * factors], axis=-1)
+
+
+@kernel
+def _add_along_rows(
+    values: np.ndarray,
+    rows: np.ndarray,
+    order: np.ndarray,
+    edges: np.ndarray,
+    weights: np.ndarray,
+    centre: float,
+    has_gaps: bool,
+    moments: np.ndarray,
+) -> None:
+    """Cluster `m` has the columns `order[edges[m]:edges[m + 1]]`, and `weights` is in that order."""
+    gathered, full = np.empty(len(order), values.dtype), np.zeros(len(edges) - 1)
+    for cluster in range(len(full)):
+        for place in range(edges[cluster], edges[cluster + 1]):
+            full[cluster] += weights[place]
+    for place in range(len(rows)):
+        row = values[rows[place]]
+        for j in range(len(order)):
+            gathered[j] = row[order[j]]
+        for cluster in range(len(full)):
+            part, own = gathered[edges[cluster] : edges[cluster + 1]], weights[edges[cluster] : edges[cluster + 1]]
+            weight, total, squares = 0.0, 0.0, 0.0
+            if has_gaps:
+                for j in range(len(part)):
+                    value = part[j] - centre if part[j] == part[j] else 0.0
+                    weight += own[j] * (part[j] == part[j])
+                    total += value
+                    squares += value * value
+            else:
+                weight = full[cluster]
+                for j in range(len(part)):
+                    value = part[j] - centre
+                    total += value
+                    squares += value * value
+            moments[place, cluster, 0], moments[place, cluster, 1], moments[place, cluster, 2] = weight, total, squares
+
+
+@kernel
+def _add_down_columns(
+    values: np.ndarray,
+    order: np.ndarray,
+    edges: np.ndarray,
+    weights: np.ndarray,
+    centre: float,
+    has_gaps: bool,
+    moments: np.ndarray,
+) -> None:
+    """The same for clusters of rows. Taking one at a time keeps its sums in the fastest cache."""
+    for cluster in range(len(edges) - 1):
+        observed, totals, squares = moments[cluster, 0], moments[cluster, 1], moments[cluster, 2]
+        place, stop, shared = edges[cluster], edges[cluster + 1], 0.0
+        # Four rows at once share each load and store of the sums.
+        while place + 4 <= stop and not has_gaps:
+            r0, r1, r2, r3 = (
+                values[order[place]],
+                values[order[place + 1]],
+                values[order[place + 2]],
+                values[order[place + 3]],
+            )
+            for j in range(len(r0)):
+                a, b, c, d = r0[j] - centre, r1[j] - centre, r2[j] - centre, r3[j] - centre
+                totals[j] += a + b + c + d
+                squares[j] += a * a + b * b + c * c + d * d
+            shared += weights[place] + weights[place + 1] + weights[place + 2] + weights[place + 3]
+            place += 4
+        for rest in range(place, stop):
+            row, weight = values[order[rest]], weights[rest]
+            for j in range(len(row)):
+                value = row[j] - centre if row[j] == row[j] else 0.0
+                observed[j] += weight * (row[j] == row[j])
+                totals[j] += value
+                squares[j] += value * value
+        for j in range(len(observed)):
+            observed[j] += shared
