@@ -17,9 +17,15 @@ def sweeps(ratings):
     # It would otherwise spend some of its time on its priors.
     topics.optim_interval = 0
     topics.train(200, workers=1)
-    theirs = topics.num_words * 20 / seconds(lambda: topics.train(20, workers=1), 10)
-    steps = step_times(dcc.LDCC(n_row_clusters=20, n_column_clusters=20, max_iter=400), dcc.open(ratings), n_threads=1)
-    ours = len(ratings) / steps.seconds[steps.stage == "sampling"].median()
+    model, matrix = dcc.LDCC(n_row_clusters=20, n_column_clusters=20, max_iter=200), dcc.open(ratings)
+
+    def our_sweep():
+        steps = step_times(model, matrix, n_threads=1)
+        return steps.seconds[steps.stage == "sampling"].median()
+
+    # Turn about, so that both meet the same disturbances.
+    times = [(our_sweep(), seconds(lambda: topics.train(20, workers=1), 5) / 20) for _ in range(5)]
+    ours, theirs = len(ratings) / np.median(times, axis=0)
     details = f"dcc {ours / 1e6:.1f}, tomotopy {theirs / 1e6:.1f} million a second"
     show_ratio("LDCC entries / tomotopy tokens, one thread", ours / theirs, ">= 1", details)
 

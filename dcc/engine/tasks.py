@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dcc.engine import cache, sums
+from dcc.engine.allocator import reuse_freed_memory
 from dcc.engine.block_state import Arrays, Shelf, Slot
 from dcc.matrix.blocks import Block, check_finite
 from dcc.matrix.sources import Source
@@ -97,6 +98,7 @@ def joined(partials: Iterable[Partial]) -> Partial:
 
 
 def run_blocks(sweep: Sweep, assignments: Sequence[Assignment]) -> Partial:
+    reuse_freed_memory()
     return joined(_run_block(sweep, assignment) for assignment in assignments)
 
 

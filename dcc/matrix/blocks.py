@@ -44,11 +44,12 @@ class SparseBlock:
     def entry_rows(self) -> np.ndarray:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.indptr))
 
-    def dense_rows(self, rows: slice) -> np.ndarray:
-        pointers = self.indptr[rows.start : rows.stop + 1]
-        entries = slice(pointers[0], pointers[-1])
-        tile = np.full((len(pointers) - 1, self.n_columns), self.fill, self.values.dtype)
-        tile[np.repeat(np.arange(len(tile)), np.diff(pointers)), self.indices[entries]] = self.values[entries]
+    def dense_rows(self, rows: slice | np.ndarray) -> np.ndarray:
+        starts = self.indptr[:-1][rows]
+        lengths = self.indptr[1:][rows] - starts
+        entries = np.repeat(starts + lengths - lengths.cumsum(), lengths) + np.arange(lengths.sum())
+        tile = np.full((len(starts), self.n_columns), self.fill, self.values.dtype)
+        tile[np.repeat(np.arange(len(tile)), lengths), self.indices[entries]] = self.values[entries]
         return tile
 
 

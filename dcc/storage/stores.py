@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
 from dcc.errors import InputError
+from dcc.storage.chunk_files import ChunkFiles
 from dcc.storage.location import Location
 
 FORMAT_VERSION = 1
@@ -45,12 +47,17 @@ class StoredArray:
     def dtype(self) -> np.dtype:
         return self.array.dtype
 
+    @cached_property
+    def _files(self) -> ChunkFiles | None:
+        return ChunkFiles.of(self.array)
+
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, selection: Any) -> np.ndarray:
         try:
-            return self.array[selection]
+            whole = self._files.read(selection) if isinstance(selection, slice) and self._files else None
+            return self.array[selection] if whole is None else whole
         except InputError:
             raise
         except (OSError, ValueError, RuntimeError) as error:

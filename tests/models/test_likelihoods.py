@@ -6,6 +6,7 @@ from scipy import stats
 import dcc
 from dcc.models.bayes.entries import Encoding, prepare_entries, statistics
 from dcc.models.bayes.likelihoods import Categorical, Gaussian, Poisson
+from dcc.models.ldcc.shares import gamma_draws
 
 VALUES = np.array([0.0, 2, 2, 1, 0, 2])
 FAMILIES = [Categorical(np.arange(3.0), np.array([0.5, 1, 2])), Poisson(1.0, 0.7), Gaussian(0.5, 2.0)]
@@ -54,3 +55,9 @@ def test_sparse_dense_and_listed_entries_give_the_same_statistics(family, gap):
     ):
         np.testing.assert_allclose(measure(sparse), measure(listed), atol=1e-5)
         np.testing.assert_allclose(measure(dense), measure(listed), atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [0.15, 1, 7.5, 900, 5000])
+def test_vectorised_gamma_draws_follow_the_gamma_distribution(shape):
+    draws = gamma_draws(np.full(200_000, shape), np.random.default_rng(0))
+    assert stats.kstest(draws.astype(float), stats.gamma(shape).cdf).pvalue > 0.001

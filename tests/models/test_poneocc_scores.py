@@ -1,3 +1,4 @@
+import itertools
 from contextlib import contextmanager
 
 import numpy as np
@@ -7,7 +8,6 @@ from hypothesis import strategies as st
 
 import dcc
 from dcc.engine.session import Engine, open_session
-from dcc.engine.tasks import Outcome
 from dcc.models.poneocc import grid as grids
 from dcc.models.poneocc.merging import Unions
 from dcc.models.poneocc.scaling import find_scope
@@ -53,20 +53,20 @@ def test_scores_and_objective_equal_the_reference(seed, missing):
         assert grid.objective == pytest.approx(objective_after(values, partition, 6), abs=1e-6)
 
 
-def all_row_gains(work):
-    return Outcome(rows={"gains": np.concatenate([gains for _, gains in grids.row_gains(work)])})
-
-
 @quick
 @given(seeds, st.sampled_from([0.2, 0.7, 1.0]))
 def test_every_move_changes_the_objective_as_the_reference_does(seed, top_fraction):
     with random_grid(seed, 0, top_fraction) as (values, engine, view, partition, grid, column_gains):
-        row_gains = engine.sweep(all_row_gains, grid, view=view, rows=partition.rows).rows["gains"]
+        best = grids.best_row_moves(engine, view, partition, grid)
     n_top = grid.outline.n_top
-    for (row, move), gain in np.ndenumerate(row_gains):
-        label, sign = (-1, 1) if move == 6 else (move % 3, 1 if move < 3 else -1)
-        after = objective_after(values, partition, n_top, row_labels=(row, label), signs=(row, sign))
-        assert gain == pytest.approx(after - grid.objective, abs=1e-6)
+    for row, gain in enumerate(best["gains"]):
+        gains = {
+            (label, sign): objective_after(values, partition, n_top, row_labels=(row, label), signs=(row, sign))
+            - grid.objective
+            for label, sign in itertools.product(range(-1, 3), (1, -1))
+        }
+        assert gain == pytest.approx(max(gains.values()), abs=1e-6)
+        assert gain == pytest.approx(gains[best["labels"][row], best["signs"][row]], abs=1e-6)
     for (column, move), gain in np.ndenumerate(column_gains):
         after = objective_after(values, partition, n_top, column_labels=(column, -1 if move == 3 else move))
         assert gain == pytest.approx(after - grid.objective, abs=1e-6)

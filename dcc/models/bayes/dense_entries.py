@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc.jit import kernel
+from dcc.lanes import gather_row
 from dcc.models.bayes.likelihoods import Gaussian, Poisson
 
 
@@ -78,9 +79,7 @@ def _add_along_rows(
         for place in range(edges[cluster], edges[cluster + 1]):
             full[cluster] += weights[place]
     for place in range(len(rows)):
-        row = values[rows[place]]
-        for j in range(len(order)):
-            gathered[j] = row[order[j]]
+        gather_row(values, rows[place], rows[place] + 1, order, gathered)
         for cluster in range(len(full)):
             part, own = gathered[edges[cluster] : edges[cluster + 1]], weights[edges[cluster] : edges[cluster + 1]]
             weight, total, squares = 0.0, 0.0, 0.0

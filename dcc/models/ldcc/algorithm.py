@@ -9,12 +9,13 @@ from dcc.engine.loop import Report
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Assignment, Chain, Clustering, assign
 from dcc.models.bayes.items import Data
-from dcc.models.bayes.likelihoods import Categorical, dirichlet_draw, dirichlet_expected_log
+from dcc.models.bayes.likelihoods import Categorical, dirichlet_expected_log
 from dcc.models.bayes.posterior import Memberships, Posterior
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.seeding import seed_grid
 from dcc.models.ldcc import passes
 from dcc.models.ldcc.passes import PriorEvidence
+from dcc.models.ldcc.shares import draw_shares
 from dcc.storage import spill
 from dcc.storage.records import record
 
@@ -152,7 +153,7 @@ class Ldcc:
             weights, table = shapes, family.expected(now.blocks)
         else:
             rng = engine.rng()
-            weights, table = dirichlet_draw(shapes, rng), family.draw(now.blocks, rng)
+            weights, table = draw_shares(shapes, rng), family.draw(now.blocks, rng)
         table = np.ascontiguousarray(np.moveaxis(np.exp(table) if is_categorical and not is_live else table, -1, 0))
         return passes.Shared(now.row_prior, weights, table, is_live, is_learning), float(bound)
 

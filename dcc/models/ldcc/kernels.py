@@ -8,9 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcc.jit import kernel
+from dcc.jit import inlined, kernel
+from dcc.lanes import WIDTH, count_at_most, last, load, running_sums, splat, store
 
 _CATEGORICAL, _POISSON = 0, 1
+# Plain Gibbs multiplies three probabilities in float32. Lifted by this and kept above the floor, they stay in range.
+LIFT, FLOOR = 1e12, 1e-10
 
 
 class Cells(NamedTuple):
@@ -65,6 +68,51 @@ def _pick(weights: np.ndarray, uniform: float) -> int:
     return chosen
 
 
+@inlined
+def _draw(first: np.ndarray, i: int, second: np.ndarray, j: int, uniform: float, starts: tuple[int, ...]) -> int:
+    """A draw in proportion to `first[i] * second[j]`, as a rank: all of lane 0's clusters come first, and so on."""
+    sums = splat(0)
+    for step in range(len(starts)):
+        sums = sums + load(first, (i, step * WIDTH)) * load(second, (j, step * WIDTH))
+    ends = running_sums(sums)
+    target, running, rank = splat(uniform * last(ends)) - (ends - sums), splat(0), 0
+    for step in range(len(starts)):
+        running = running + load(first, (i, step * WIDTH)) * load(second, (j, step * WIDTH))
+        rank += count_at_most(running, target)
+    return rank
+
+
+@inlined
+def _fold(row_shares: np.ndarray, i: int, by_row: np.ndarray, code: int, folded: np.ndarray) -> None:
+    n_rows = len(by_row) // len(folded)
+    for m in range(0, folded.shape[1], 3 * WIDTH):
+        a = b = c = splat(0)
+        for k in range(n_rows):
+            share, line = splat(row_shares[i, k]), code * n_rows + k
+            a, b = a + share * load(by_row, (line, m)), b + share * load(by_row, (line, m + WIDTH))
+            c = c + share * load(by_row, (line, m + 2 * WIDTH))
+        for step, sums in enumerate((a, b, c)):
+            store(folded, (code, m + step * WIDTH), sums)
+
+
+@kernel
+def _clusters_by_rank(n_clusters: int, n_padded: int) -> np.ndarray:
+    """Rounding may land on the padding, or just past it; that counts for the last cluster."""
+    clusters, depth = np.empty(n_padded + 1, np.uint8), n_padded // WIDTH
+    for rank in range(n_padded + 1):
+        clusters[rank] = min(rank % depth * WIDTH + rank // depth, n_clusters - 1)
+    return clusters
+
+
+@kernel
+def _lay_out(table: np.ndarray, code: int, by_row: np.ndarray, by_column: np.ndarray) -> None:
+    """One value's probabilities, both ways round, so that either label can be drawn from adjacent numbers."""
+    n_rows, n_columns = table.shape
+    for k in range(n_rows):
+        for m in range(n_columns):
+            by_row[code * n_rows + k, m] = by_column[code * n_columns + m, k] = LIFT * table[k, m]
+
+
 @kernel
 def draw_pairs(
     cells: Cells,
@@ -72,43 +120,61 @@ def draw_pairs(
     column_shares: np.ndarray,
     table: np.ndarray,
     noise: np.ndarray,
+    starts: tuple[int, ...],
     counts: Counts,
 ) -> np.ndarray:
-    """Plain Gibbs: each entry's pair, given all memberships. Adds them to `counts`, and returns them."""
+    """Plain Gibbs: each entry's pair, given all memberships, which are lifted and padded. Adds to `counts` too.
+
+    `starts` has the place of each set of lanes. As a tuple its length is a constant, which unrolls the draws.
+    """
     indptr, columns, values, row_factors, column_factors, kind = cells
     row_counts, column_counts, block_counts = counts
     width, n_rows, n_columns = table.shape
-    pairs = np.empty((len(values), 2), np.uint8)
-    own = table if kind == _CATEGORICAL else np.empty((1, n_rows, n_columns))
+    n_codes, n_padded = width if kind == _CATEGORICAL else 1, len(starts) * WIDTH
+    by_row, by_column = (
+        np.zeros((n_codes * n_rows, n_padded), np.float32),
+        np.zeros((n_codes * n_columns, n_padded), np.float32),
+    )
+    for value in range(n_codes if kind == _CATEGORICAL else 0):
+        _lay_out(table[value], value, by_row, by_column)
     # The row's memberships are folded into each value's table once, so an entry costs K + L, not K x L.
-    folded, folded_for = np.empty((len(own), n_columns)), np.full(len(own), -1)
-    by_row, by_column = np.empty(n_rows), np.empty(n_columns)
+    folded, folded_for = np.empty((n_codes, n_padded), np.float32), np.full(n_codes, -1)
+    firsts, seconds = _clusters_by_rank(n_rows, n_padded), _clusters_by_rank(n_columns, n_padded)
+    pairs, own, statistics = np.empty((len(values), 2), np.uint8), np.empty((n_rows, n_columns)), (0.0, 0.0, 0.0)
+    # Drawing a run of column labels, then their row labels, and counting last, lets the processor overlap the draws.
+    run = 256 if kind == _CATEGORICAL else 1
     for i in range(len(indptr) - 1):
-        for entry in range(indptr[i], indptr[i + 1]):
-            j, value = columns[entry], np.float64(values[entry])
-            code = int(value) if kind == _CATEGORICAL else 0
-            statistics = _statistics(kind, value, np.float64(row_factors[i]) * column_factors[j])
+        for start in range(indptr[i], indptr[i + 1], run):
+            first_entry, end = np.uint64(start), np.uint64(min(start + run, indptr[i + 1]))
             if kind != _CATEGORICAL:
-                _likelihoods(table, statistics, own[0])
-            if kind != _CATEGORICAL or folded_for[code] != i:
-                folded[code], folded_for[code] = 0.0, i
-                for k in range(n_rows):
-                    for m in range(n_columns):
-                        folded[code, m] += row_shares[i, k] * own[code, k, m]
-            for m in range(n_columns):
-                by_column[m] = column_shares[j, m] * folded[code, m]
-            second = _pick(by_column, noise[entry, 1])
-            for k in range(n_rows):
-                by_row[k] = row_shares[i, k] * own[code, k, second]
-            first = _pick(by_row, noise[entry, 0])
-            pairs[entry, 0], pairs[entry, 1] = first, second
-            row_counts[i, first] += 1
-            column_counts[j, second] += 1
-            if kind == _CATEGORICAL:
-                block_counts[code, first, second] += 1
-            else:
-                for d in range(width):
-                    block_counts[d, first, second] += statistics[d]
+                statistics = _statistics(
+                    kind, np.float64(values[start]), np.float64(row_factors[i]) * column_factors[columns[start]]
+                )
+                _likelihoods(table, statistics, own)
+                _lay_out(own, np.int64(0), by_row, by_column)
+                folded_for[0] = -1
+            for entry in range(first_entry, end):
+                code = np.uint32(values[entry] if kind == _CATEGORICAL else 0)
+                if folded_for[code] != i:
+                    folded_for[code] = i
+                    _fold(row_shares, i, by_row, code, folded)
+            for entry in range(first_entry, end):
+                code = np.uint32(values[entry] if kind == _CATEGORICAL else 0)
+                rank = _draw(column_shares, columns[entry], folded, code, noise[entry, 1], starts)
+                pairs[entry, 1] = seconds[np.uint64(rank)]
+            for entry in range(first_entry, end):
+                code, second = np.uint32(values[entry] if kind == _CATEGORICAL else 0), pairs[entry, 1]
+                rank = _draw(row_shares, i, by_column, code * n_columns + second, noise[entry, 0], starts)
+                pairs[entry, 0] = firsts[np.uint64(rank)]
+            for entry in range(first_entry, end):
+                first, second = pairs[entry, 0], pairs[entry, 1]
+                row_counts[i, first] += 1
+                column_counts[np.uint32(columns[entry]), second] += 1
+                if kind == _CATEGORICAL:
+                    block_counts[np.uint32(values[entry]), first, second] += 1
+                else:
+                    for d in range(width):
+                        block_counts[d, first, second] += statistics[d]
     return pairs
 
 

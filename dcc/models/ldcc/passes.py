@@ -4,6 +4,7 @@ Block state holds `counts`, each row's entries per row cluster, and for the coll
 `pairs` or `marginals`. The first sweep has none, and starts from the rows' seed labels.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,10 @@ from scipy.special import digamma
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.bayes.likelihoods import dirichlet_draw, dirichlet_expected_log, dirichlet_log_marginal
+from dcc.lanes import WIDTH, padded
+from dcc.models.bayes.likelihoods import dirichlet_expected_log, dirichlet_log_marginal
 from dcc.models.ldcc import kernels
+from dcc.models.ldcc.shares import draw_shares, uniforms
 
 # The share of an item's entries that starts in its seed cluster; the rest is spread evenly.
 _SEED_SHARE = 0.5
@@ -67,8 +70,8 @@ def collapsed_gibbs(work: Work) -> Outcome:
         return _draw_pairs(work, keep_pairs=True)
     shared, (cells, before, counts) = work.shared, _begin(work)
     pairs, counts.rows[:] = work.block_state["pairs"].copy(), before
-    noise = work.rng().random(pairs.shape, np.float32)
-    weights, table = shared.column_weights.copy(), shared.table.copy()
+    noise = uniforms(pairs.size, work.rng()).reshape(pairs.shape)
+    weights, table = shared.column_weights.astype(np.float64), shared.table.copy()
     kernels.redraw_pairs(cells, pairs, shared.row_prior.copy(), weights, table, shared.is_live, noise, counts)
     return _outcome(shared, counts, {"pairs": pairs})
 
@@ -94,11 +97,12 @@ def collapsed_variational(work: Work) -> Outcome:
 
 def _draw_pairs(work: Work, keep_pairs: bool) -> Outcome:
     shared, rng, (cells, before, counts) = work.shared, work.rng(), _begin(work)
-    shares, noise = (
-        dirichlet_draw(before + shared.row_prior, rng),
-        rng.random((len(cells.values), 2), np.float32),
-    )
-    pairs = kernels.draw_pairs(cells, shares, shared.column_weights, shared.table, noise, counts)
+    shares = draw_shares(before + shared.row_prior, rng), shared.column_weights
+    # One width serves all the usual sizes, since each is compiled anew.
+    width = 3 * WIDTH * math.ceil(max(shared.table.shape[1:]) / (3 * WIDTH))
+    lifted = (padded(own * kernels.LIFT + kernels.FLOOR, width) for own in shares)
+    noise = uniforms(2 * len(cells.values), rng).reshape(-1, 2)
+    pairs = kernels.draw_pairs(cells, *lifted, shared.table, noise, tuple(range(0, width, WIDTH)), counts)
     return _outcome(shared, counts, {"pairs": pairs} if keep_pairs else {})
 
 
@@ -111,7 +115,11 @@ def _begin(work: Work) -> tuple[kernels.Cells, np.ndarray, kernels.Counts]:
         before = work.block_state["counts"].astype(np.float64)
     else:
         before = seed_counts(work.rows["seeds"], np.diff(entries.indptr), len(shared.row_prior))
-    return cells, before, kernels.Counts(*map(np.zeros_like, (before, shared.column_weights, shared.table)))
+    return (
+        cells,
+        before,
+        kernels.Counts(*(np.zeros(own.shape) for own in (before, shared.column_weights, shared.table))),
+    )
 
 
 def _outcome(shared: Shared, counts: kernels.Counts, state: Arrays, bound: float | None = None) -> Outcome:

@@ -8,6 +8,8 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
+from dcc.lanes import padded
+from dcc.matrix.blocks import tiles
 from dcc.models.poneocc import grid_kernels, move_kernels
 from dcc.models.poneocc.tally import Tally
 from dcc.storage.records import record
@@ -23,7 +25,7 @@ class Partition:
 
     @property
     def rows(self) -> dict[str, np.ndarray]:
-        return {"labels": self.row_labels, "signs": self.signs}
+        return {"labels": self.row_labels.astype(np.int16), "signs": self.signs}
 
     def outline(self, top_fraction: float, standardise: bool) -> "Outline":
         row_sizes = np.bincount(self.row_labels + 1)[1:]
@@ -104,18 +106,20 @@ def best_row_moves(engine: Engine, view: View, partition: Partition, grid: Grid)
     return engine.sweep(_best_row_moves, grid, view=view, rows=partition.rows).rows
 
 
-def members(work: Work) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Tiles of the rows that are in a cluster, with their labels and signs."""
-    for span, tile in work.block.tiles():
-        kept = work.rows["labels"][span] >= 0
-        yield tile[kept], work.rows["labels"][span][kept], work.rows["signs"][span][kept]
+def members(work: Work) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
+    """Tiles of the rows of one cluster after another, with that label and their signs."""
+    labels = work.rows["labels"]
+    order, sizes = np.argsort(labels, kind="stable"), np.bincount(labels + 1)
+    for label, rows in enumerate(np.split(order, sizes.cumsum())[1:-1]):
+        for span in tiles(len(rows), work.block.shape[1]):
+            yield work.block.take(rows[span]), label, work.rows["signs"][rows[span]]
 
 
 def _tally(work: Work) -> Outcome:
     outline = work.shared
     own = Tally.zeros(len(outline.row_sizes), len(outline.order))
-    for tile, labels, signs in members(work):
-        grid_kernels.add_to_clusters(outline.centre(tile, np.nan)[0], labels, signs, *vars(own).values())
+    for tile, label, signs in members(work):
+        own[label].add(outline.centre(tile, np.nan)[0], signs)
     return Outcome(own)
 
 
@@ -124,10 +128,10 @@ def _tally_columns(work: Work) -> Outcome:
     shape = len(outline.row_sizes), len(outline.column_sizes), n_columns
     own = Tally.zeros(shape[0], len(outline.order))
     across = Tally(np.zeros((shape[0], 1, n_columns)), np.zeros(shape), np.zeros(shape))
-    for tile, labels, signs in members(work):
+    for tile, label, signs in members(work):
         centred, means, weights, _, _ = outline.centre(tile, np.nan)
-        grid_kernels.add_to_clusters(centred, labels, signs, *vars(own).values())
-        grid_kernels.add_across_clusters(tile, labels, means, weights * signs[:, None], *vars(across).values())
+        own[label].add(centred, signs)
+        grid_kernels.add_across_clusters(tile, means, weights * signs[:, None], *vars(across[label]).values())
     return Outcome(_ColumnStatistics(own, across))
 
 
@@ -137,37 +141,21 @@ def _score_columns(statistics: _ColumnStatistics, outline: Outline) -> tuple[Gri
     inflated = statistics.across.deviations() * (sizes - 1) / np.maximum(counts - 1, 1)
     distances = np.where(counts > 1, inflated, (1 - grid.scores[:, :, None]) * sizes)
     ranking = move_kernels.rank(grid.scores.T, outline.column_sizes, outline.row_sizes, outline.n_top)
-    by_column = np.ascontiguousarray(distances.transpose(2, 0, 1)[:, None])
+    by_column = np.ascontiguousarray(distances.transpose(2, 0, 1))
     return grid, move_kernels.column_gains(by_column, outline.column_labels, ranking)
 
 
-def row_gains(work: Work) -> Iterator[tuple[slice, np.ndarray]]:
-    """Tile by tile, the gain of each row's every move."""
+def _best_row_moves(work: Work) -> Outcome:
     grid, outline = work.shared, work.shared.outline
     profiles = grid.tally.profile()
     energies = np.ascontiguousarray(outline.by_cluster(profiles**2).T)
-    profiles = np.ascontiguousarray(profiles.T, np.float32)
+    profiles = padded(profiles.T, grid_kernels.PROFILES_AT_ONCE)
     ranking = move_kernels.rank(grid.scores, outline.row_sizes, outline.column_sizes, outline.n_top)
+    scoring = energies, padded(move_kernels.bound_terms(ranking, energies)), ranking
+    best = {name: np.array(values) for name, values in work.rows.items()}
+    best["gains"] = np.empty(work.block.shape[0], np.float32)
     for span, tile in work.block.tiles():
         centred, _, _, norms, counts = outline.centre(tile, 0.0)
-        products = np.empty((len(energies), len(tile), profiles.shape[1]), np.float32)
-        for part, out in enumerate(products):
-            columns = slice(outline.edges[part], outline.edges[part + 1])
-            np.matmul(centred[:, columns], profiles[columns], out=out)
-        labels, signs = np.array(work.rows["labels"][span]), np.array(work.rows["signs"][span])
-        yield span, move_kernels.row_gains(products, norms, counts, energies, labels, signs, ranking)
-
-
-def _best_row_moves(work: Work) -> Outcome:
-    n_clusters = len(work.shared.outline.row_sizes)
-    moves, gains = np.empty(work.block.shape[0], np.int32), np.empty(work.block.shape[0], np.float32)
-    for span, options in row_gains(work):
-        moves[span], gains[span] = options.argmax(axis=1), options.max(axis=1)
-    labels = np.where(moves < 2 * n_clusters, moves % n_clusters, -1)
-    return Outcome(
-        rows={
-            "labels": labels,
-            "signs": np.where(moves // n_clusters == 1, -1, 1).astype(np.int8),
-            "gains": gains,
-        }
-    )
+        products = grid_kernels.multiply_by_part(centred, profiles, outline.edges)
+        move_kernels.best_row_moves(products, norms, counts, *scoring, *(values[span] for values in best.values()))
+    return Outcome(rows=best)

@@ -3,12 +3,16 @@
 `order` lists the columns cluster by cluster; those of cluster `l` are `order[edges[l]:edges[l + 1]]`.
 """
 
+from typing import Any
+
 import numpy as np
 
-from dcc.jit import kernel
+from dcc.jit import inlined, kernel
+from dcc.lanes import WIDTH, gather_row, load, splat, store
 
 # Below this variance, on a range of 1, what is left of a row is rounding.
 FLAT = 1e-10
+PROFILES_AT_ONCE = 3 * WIDTH
 
 
 @kernel
@@ -22,69 +26,86 @@ def centre_rows(
     centred = np.empty((len(tile), len(order)), np.float32)
     means, weights, norms, counts = np.empty((4, len(tile), len(edges) - 1))
     for i in range(len(tile)):
-        row, gathered = tile[i], centred[i]
-        for j in range(len(order)):
-            gathered[j] = row[order[j]]
+        gather_row(tile, i, i + 1, order, centred[i])
         for cluster in range(len(edges) - 1):
-            part = gathered[edges[cluster] : edges[cluster + 1]]
-            total, squares, count = 0.0, 0.0, 0
-            for j in range(len(part)):
-                value = np.float64(part[j]) if part[j] == part[j] else 0.0
-                total += value
-                squares += value * value
-                count += part[j] == part[j]
-            mean = total / max(count, 1)
-            norm, weight = max(squares - total * mean, 0.0), 1.0
-            if standardise:
-                weight = np.sqrt(count / norm) if norm > FLAT * count else 0.0
-                norm = count
-            shift, factor, filler = np.float32(mean), np.float32(weight), np.float32(gap)
-            for j in range(len(part)):
-                part[j] = (part[j] - shift) * factor if part[j] == part[j] else filler
-            means[i, cluster], weights[i, cluster] = mean, weight
-            norms[i, cluster], counts[i, cluster] = norm, count
+            found = _centre(centred, i, edges[cluster], edges[cluster + 1], standardise, gap)
+            means[i, cluster], weights[i, cluster], norms[i, cluster], counts[i, cluster] = found
     return centred, means, weights, norms, counts
 
 
+@inlined
+def _centre(rows: np.ndarray, i: int, start: int, stop: int, standardise: bool, gap: float) -> tuple[Any, ...]:
+    part = rows[i, start:stop]
+    total, count = np.float32(0), len(part)
+    for j in range(len(part)):
+        total += part[j]
+    if total != total:
+        total, count = np.float32(0), 0
+        for j in range(len(part)):
+            total += part[j] if part[j] == part[j] else np.float32(0)
+            count += part[j] == part[j]
+    mean, squares = total / np.float32(max(count, 1)), np.float32(0)
+    for j in range(len(part)):
+        value = part[j] - mean
+        squares += value * value if value == value else np.float32(0)
+    norm, weight = np.float64(squares), 1.0
+    if standardise:
+        weight, norm = np.sqrt(count / norm) if norm > FLAT * count else 0.0, np.float64(count)
+    factor, filler = np.float32(weight), np.float32(gap)
+    for j in range(len(part)):
+        part[j] = (part[j] - mean) * factor if part[j] == part[j] else filler
+    return mean, weight, norm, count
+
+
 @kernel
-def add_to_clusters(
-    centred: np.ndarray,
-    labels: np.ndarray,
-    signs: np.ndarray,
-    counts: np.ndarray,
-    sums: np.ndarray,
-    squares: np.ndarray,
-) -> None:
-    for i in range(len(centred)):
-        row, sign, label = centred[i], np.float64(signs[i]), labels[i]
-        row_counts, row_sums, row_squares = counts[label], sums[label], squares[label]
-        for j in range(len(row)):
-            value = sign * row[j] if row[j] == row[j] else 0.0
-            row_counts[j] += row[j] == row[j]
-            row_sums[j] += value
-            row_squares[j] += value * value
+def multiply_by_part(centred: np.ndarray, profiles: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """(parts, rows, profiles): products over each column cluster. `profiles` is (columns, profiles), padded.
+
+    BLAS spends most of so narrow a product on repacking. This keeps 4 rows by 24 profiles in registers.
+    """
+    n_rows = len(centred)
+    products = np.empty((len(edges) - 1, n_rows + 3, profiles.shape[1]), np.float32)
+    for part in range(len(products)):
+        for k in range(0, profiles.shape[1], PROFILES_AT_ONCE):
+            for i in range(0, n_rows, 4):
+                second, third, fourth = min(i + 1, n_rows - 1), min(i + 2, n_rows - 1), min(i + 3, n_rows - 1)
+                a = b = c = d = (splat(0), splat(0), splat(0))
+                for j in range(np.uint64(edges[part]), np.uint64(edges[part + 1])):
+                    t = load(profiles, (j, k)), load(profiles, (j, k + WIDTH)), load(profiles, (j, k + 2 * WIDTH))
+                    a, b = _plus(a, centred[i, j], t), _plus(b, centred[second, j], t)
+                    c, d = _plus(c, centred[third, j], t), _plus(d, centred[fourth, j], t)
+                for row, sums in enumerate((a, b, c, d)):
+                    for step, lanes in enumerate(sums):
+                        store(products, (part, i + row, k + step * WIDTH), lanes)
+    return products
+
+
+@inlined
+def _plus(sums: Any, value: float, profiles: Any) -> Any:
+    x = splat(value)
+    return sums[0] + x * profiles[0], sums[1] + x * profiles[1], sums[2] + x * profiles[2]
 
 
 @kernel
 def add_across_clusters(
-    tile: np.ndarray,
-    labels: np.ndarray,
-    means: np.ndarray,
-    weights: np.ndarray,
-    counts: np.ndarray,
-    sums: np.ndarray,
-    squares: np.ndarray,
+    tile: np.ndarray, means: np.ndarray, weights: np.ndarray, counts: np.ndarray, sums: np.ndarray, squares: np.ndarray
 ) -> None:
-    """Every column, centred as if it were in each column cluster in turn. `weights` carry the signs."""
+    """For rows of one cluster: every column, centred as if it were in each column cluster in turn.
+
+    `weights` carry the signs. A tile's sums only propose moves, so float32 will do for them.
+    """
+    own_sums, own_squares = np.empty(tile.shape[1], np.float32), np.empty(tile.shape[1], np.float32)
     for i in range(len(tile)):
-        row, label = tile[i], labels[i]
-        row_counts = counts[label, 0]
-        for j in range(len(row)):
-            row_counts[j] += row[j] == row[j]
-        for cluster in range(means.shape[1]):
-            mean, weight = means[i, cluster], weights[i, cluster]
-            row_sums, row_squares = sums[label, cluster], squares[label, cluster]
+        for j in range(tile.shape[1]):
+            counts[0, j] += tile[i, j] == tile[i, j]
+    for cluster in range(means.shape[1]):
+        own_sums[:], own_squares[:] = 0, 0
+        for i in range(len(tile)):
+            row, mean, weight = tile[i], np.float32(means[i, cluster]), np.float32(weights[i, cluster])
             for j in range(len(row)):
-                value = weight * (row[j] - mean) if row[j] == row[j] else 0.0
-                row_sums[j] += value
-                row_squares[j] += value * value
+                value = weight * (row[j] - mean) if row[j] == row[j] else np.float32(0)
+                own_sums[j] += value
+                own_squares[j] += value * value
+        for j in range(tile.shape[1]):
+            sums[cluster, j] += own_sums[j]
+            squares[cluster, j] += own_squares[j]

@@ -5,6 +5,7 @@ import numpy as np
 from dcc.jit import kernel
 
 _FLAT = 1e-10
+_TRANSPOSED_ROWS = 16
 
 
 @kernel
@@ -24,33 +25,52 @@ def match_rows(
     n_rows, n_candidates = len(tile), len(offsets) - 1
     # Columns first, so that the loops below run along rows and vectorise however few columns there are.
     by_column, has_gaps = np.empty((tile.shape[1], n_rows), np.float32), np.zeros(tile.shape[1], np.bool_)
-    for j in range(tile.shape[1]):
+    for top in range(0, n_rows, _TRANSPOSED_ROWS):
+        band = tile[top : top + _TRANSPOSED_ROWS]
+        for j in range(tile.shape[1]):
+            for i in range(len(band)):
+                by_column[j, np.uint64(top + i)] = band[i, j]
+    is_gap = np.empty(by_column.shape, np.bool_)
+    for j in range(len(by_column)):
+        n_gaps = 0
         for i in range(n_rows):
-            by_column[j, i] = tile[i, j]
-            has_gaps[j] |= tile[i, j] != tile[i, j]
+            is_gap[j, i] = by_column[j, i] != by_column[j, i]
+            n_gaps += is_gap[j, i]
+            by_column[j, i] = 0 if is_gap[j, i] else by_column[j, i]
+        has_gaps[j] = n_gaps > 0
     misfits, means, weights = np.empty((3, n_candidates, n_rows))
     totals = np.empty((6, n_rows))
     x, xx, xt, lost, lost_t, lost_tt = totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]
     for candidate in range(n_candidates):
         totals[:] = 0
         all_t, all_tt = 0.0, 0.0
-        for place in range(offsets[candidate], offsets[candidate + 1]):
-            column, t = by_column[columns[place]], profiles[place]
-            all_t, all_tt = all_t + t, all_tt + t * t
+        start, stop = offsets[candidate], offsets[candidate + 1]
+        # Four columns at once share each load and store of the sums.
+        for place in range(start, stop - 3, 4):
+            j0, j1, j2, j3 = columns[place], columns[place + 1], columns[place + 2], columns[place + 3]
+            t0, t1, t2, t3 = profiles[place], profiles[place + 1], profiles[place + 2], profiles[place + 3]
             for i in range(n_rows):
-                value = np.float64(column[i]) if column[i] == column[i] else 0.0
+                a, b = np.float64(by_column[j0, i]), np.float64(by_column[j1, i])
+                c, d = np.float64(by_column[j2, i]), np.float64(by_column[j3, i])
+                x[i] += a + b + c + d
+                xx[i] += a * a + b * b + c * c + d * d
+                xt[i] += a * t0 + b * t1 + c * t2 + d * t3
+        for place in range(start, stop):
+            j, t = columns[place], profiles[place]
+            all_t, all_tt = all_t + t, all_tt + t * t
+            for i in range(n_rows if place >= stop - (stop - start) % 4 else 0):
+                value = np.float64(by_column[j, i])
                 x[i] += value
                 xx[i] += value * value
                 xt[i] += value * t
-            if has_gaps[columns[place]]:
+            if has_gaps[j]:
                 for i in range(n_rows):
-                    gap = 1.0 if column[i] != column[i] else 0.0
+                    gap = np.float64(is_gap[j, i])
                     lost[i] += gap
                     lost_t[i] += gap * t
                     lost_tt[i] += gap * t * t
-        width = offsets[candidate + 1] - offsets[candidate]
         for i in range(n_rows):
-            count = width - lost[i]
+            count = stop - start - lost[i]
             share = 1 / count
             mean, level = x[i] * share, (all_t - lost_t[i]) * share
             variance, energy = xx[i] * share - mean * mean, (all_tt - lost_tt[i]) * share - level * level

@@ -105,10 +105,9 @@ def _add_levels(work: Work) -> Outcome:
     n_clusters, n_parts = len(outline.row_sizes), len(outline.column_sizes)
     tally = Tally.zeros(n_clusters, len(outline.order))
     sums, products = np.zeros((n_clusters, n_parts)), np.zeros((n_clusters, n_parts, n_parts))
-    for tile, labels, signs in members(work):
+    for tile, label, signs in members(work):
         centred, means, *_ = outline.centre(tile, np.nan)
-        grid_kernels.add_to_clusters(centred, labels, signs, *vars(tally).values())
-        indicators = np.eye(n_clusters)[labels].T
-        sums += indicators @ (means * signs[:, None])
-        products += np.tensordot(indicators, means[:, :, None] * means[:, None, :], 1)
+        tally[label].add(centred, signs)
+        sums[label] += signs @ means
+        products[label] += means.T @ means
     return Outcome(_Levels(tally, sums, products))

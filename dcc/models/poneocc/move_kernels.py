@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dcc.jit import kernel
+from dcc.jit import inlined, kernel
+from dcc.lanes import WIDTH, load, maximum, splat, store
 
 # Not a literal, for which numba would compile each helper once more.
 NOWHERE = np.int64(-1)
+_ROUNDING = 1e-15
 
 
 class Ranking(NamedTuple):
@@ -39,87 +41,159 @@ def rank(scores: np.ndarray, cluster_sizes: np.ndarray, part_sizes: np.ndarray, 
     return Ranking(scores, margins, nearest[is_above], nearest[~is_above], *sizes, n_top)
 
 
+def bound_terms(ranking: Ranking, energies: np.ndarray) -> np.ndarray:
+    """(5, parts, clusters): the constants of `_bound_gains`."""
+    margins, typical, n = ranking.margins, 1 - ranking.scores, ranking.cluster_sizes
+    slope = n / ((n + 1) ** 2 * ranking.part_sizes[:, None])
+    return np.array(
+        [typical / (n + 1) + np.minimum(margins, 0), slope, slope * energies, slope * typical, -np.maximum(margins, 0)]
+    )
+
+
+@inlined
+def _bound_gains(products: np.ndarray, i: int, row: np.ndarray, terms: np.ndarray, bounds: np.ndarray) -> None:
+    """What joining each cluster adds to the margins that are positive. Crossing the cut-off can only lower that."""
+    for k in range(0, bounds.shape[1], WIDTH):
+        same, mirrored = splat(0), splat(0)
+        for part in range(len(products)):
+            slope, floor = load(terms, (1, part, k)), load(terms, (4, part, k))
+            change = load(terms, (0, part, k)) - splat(row[0, part]) * slope
+            change = (
+                change
+                - splat(row[1, part]) * load(terms, (2, part, k))
+                - splat(row[2, part]) * load(terms, (3, part, k))
+            )
+            pull = splat(row[3, part]) * slope * load(products, (part, i, k))
+            same, mirrored = same + maximum(change + pull, floor), mirrored + maximum(change - pull, floor)
+        store(bounds, (0, k), same)
+        store(bounds, (1, k), mirrored)
+
+
 @kernel
-def row_gains(
+def best_row_moves(
     products: np.ndarray,
     norms: np.ndarray,
     counts: np.ndarray,
     energies: np.ndarray,
+    terms: np.ndarray,
+    ranking: Ranking,
     labels: np.ndarray,
     signs: np.ndarray,
-    ranking: Ranking,
-) -> np.ndarray:
-    """Per row, the gain of joining each cluster, then of joining each mirrored, then of exclusion.
+    gains: np.ndarray,
+) -> None:
+    """Replace each row's label and sign by those of its best move, and give that move's gain.
 
-    `products` (parts, rows, clusters) and `energies` (parts, clusters) are c.t and t.t for a centred
-    row c and a profile t. A row with gaps is taken to fit its missing cells as well as its observed ones.
+    `products` (parts, rows, clusters) and `energies` (parts, clusters) are c.t and t.t for a centred row c and a
+    profile t. A row with gaps is taken to fit its missing cells as well as its observed ones.
     """
-    n_parts, n_rows, n_clusters = products.shape
-    gains = np.empty((n_rows, 2 * n_clusters + 1))
-    distances, scratch = np.empty((2, n_parts, n_clusters)), np.empty((3, 2 * n_parts))
-    flipped = np.empty(n_parts)
-    for i in range(n_rows):
+    scores, margins, sizes, widths = ranking.scores, ranking.margins, ranking.cluster_sizes, ranking.part_sizes
+    n_parts, n_clusters = margins.shape
+    # The row's distance from a profile is row[0] + row[1] * t.t + row[2] * the typical distance -+ row[3] * c.t.
+    row, bounds = np.empty((4, n_parts)), np.empty((2, terms.shape[2]), np.float32)
+    left, new, gaps = np.zeros(n_parts), np.empty(n_parts), np.empty(2 * n_parts)
+    for i in range(len(labels)):
+        home, sign, freed, gains[i] = np.int64(labels[i]), signs[i], 0.0, 0.0
+        if home >= 0 and sizes[home] < 2:
+            continue
         for part in range(n_parts):
-            size, count = ranking.part_sizes[part], counts[i, part]
-            share, inflation = count / size, (size - 1) / (count - 1)
-            for cluster in range(n_clusters):
-                lengths = norms[i, part] + share * energies[part, cluster]
-                twice = 2.0 * products[part, i, cluster]
-                typical = (1 - ranking.scores[part, cluster]) * size
-                distances[0, part, cluster] = (lengths - twice) * inflation if count > 1 else typical
-                distances[1, part, cluster] = (lengths + twice) * inflation if count > 1 else typical
-        home, side = np.int64(labels[i]), np.int64(signs[i] < 0)
-        _item_gains(distances, home, side, ranking, scratch, gains[i])
-        if home >= 0:
-            n = ranking.cluster_sizes[home]
+            count = counts[i, part]
+            inflation = (widths[part] - 1) / (count - 1) if count > 1 else 0.0
+            row[0, part], row[1, part] = norms[i, part] * inflation, count / widths[part] * inflation
+            row[2, part], row[3, part] = widths[part] * (count <= 1), 2 * inflation
+        best = flipped = 0.0
+        for part in range(n_parts if home >= 0 else 0):
+            n, margin, score, product = (
+                sizes[home],
+                margins[part, home],
+                scores[part, home],
+                sign * products[part, i, home],
+            )
+            distance = (
+                row[0, part] + row[1, part] * energies[part, home] + row[2, part] * (1 - score) - row[3, part] * product
+            )
+            left[part] = _leaving(margin, score, n, widths[part], distance)
+            new[part] = margin - 4 * (product - norms[i, part] / n) / (n * widths[part])
+            freed += max(left[part], 0.0) - max(margin, 0.0)
+            flipped += max(new[part], 0.0) - max(margin, 0.0)
+        if flipped > 0:
+            best = max(_reranked(ranking, home, new, NOWHERE, new, gaps), 0.0)
+            signs[i] = -sign if best > 0 else sign
+        _bound_gains(products, i, row, terms, bounds)
+        # Exact gains, from the highest bound down, until no bound is left above the best.
+        while True:
+            side, cluster, highest = 0, -1, best * ranking.n_top + _ROUNDING - freed
+            for way in range(2):
+                for k in range(n_clusters):
+                    if bounds[way, k] > highest and k != home:
+                        side, cluster, highest = way, k, bounds[way, k]
+            if cluster < 0:
+                break
+            bounds[side, cluster] = -np.inf
             for part in range(n_parts):
-                added = 4 * signs[i] * products[part, i, home] - 4 * norms[i, part] / n
-                flipped[part] = ranking.margins[part, home] - added / (n * ranking.part_sizes[part])
-            gains[i, (1 - side) * n_clusters + home] = _reranked(ranking, home, flipped, NOWHERE, flipped, scratch[-1])
-    return gains
+                score, product = scores[part, cluster], (1 - 2 * side) * products[part, i, cluster]
+                distance = (
+                    row[0, part]
+                    + row[1, part] * energies[part, cluster]
+                    + row[2, part] * (1 - score)
+                    - row[3, part] * product
+                )
+                new[part] = _joining(margins[part, cluster], score, sizes[cluster], widths[part], distance)
+            gain = _reranked(ranking, cluster, new, home, left, gaps)
+            if gain > best:
+                labels[i], signs[i], best = cluster, 1 - 2 * side, gain
+        if freed > best * ranking.n_top + _ROUNDING:
+            gain = _reranked(ranking, home, left, NOWHERE, left, gaps)
+            if gain > best:
+                labels[i], signs[i], best = -1, 1, gain
+        gains[i] = best
 
 
 @kernel
 def column_gains(distances: np.ndarray, labels: np.ndarray, ranking: Ranking) -> np.ndarray:
-    """Per column, the gain of joining each cluster, then of exclusion.
-
-    `distances` is (columns, 1, parts, clusters): a column is never mirrored.
-    """
-    n_columns, _, n_parts, n_clusters = distances.shape
-    gains, scratch = np.empty((n_columns, n_clusters + 1)), np.empty((3, 2 * n_parts))
+    """Per column, the gain of joining each cluster, then of exclusion. `distances` is (columns, parts, clusters)."""
+    n_columns, n_parts, n_clusters = distances.shape
+    scores, margins, sizes, widths = ranking.scores, ranking.margins, ranking.cluster_sizes, ranking.part_sizes
+    gains, left, new, gaps = (
+        np.zeros((n_columns, n_clusters + 1)),
+        np.zeros(n_parts),
+        np.zeros(n_parts),
+        np.zeros(2 * n_parts),
+    )
     for j in range(n_columns):
-        _item_gains(distances[j], np.int64(labels[j]), np.int64(0), ranking, scratch, gains[j])
+        home = np.int64(labels[j])
+        if home >= 0:
+            if sizes[home] < 2:
+                continue
+            for part in range(n_parts):
+                left[part] = _leaving(
+                    margins[part, home], scores[part, home], sizes[home], widths[part], distances[j, part, home]
+                )
+            gains[j, -1] = _reranked(ranking, home, left, NOWHERE, left, gaps)
+        for cluster in range(n_clusters):
+            for part in range(n_parts):
+                new[part] = _joining(
+                    margins[part, cluster],
+                    scores[part, cluster],
+                    sizes[cluster],
+                    widths[part],
+                    distances[j, part, cluster],
+                )
+            gains[j, cluster] = 0.0 if cluster == home else _reranked(ranking, cluster, new, home, left, gaps)
     return gains
 
 
-@kernel
-def _item_gains(
-    distances: np.ndarray, home: int, side: int, ranking: Ranking, scratch: np.ndarray, gains: np.ndarray
-) -> None:
-    n_sides, n_parts, n_clusters = distances.shape
-    left, joined, gaps = scratch[0, :n_parts], scratch[1, :n_parts], scratch[-1]
-    gains[-1] = 0.0
-    if home >= 0:
-        n = ranking.cluster_sizes[home]
-        if n < 2:
-            gains[:] = -np.inf
-            gains[side * n_clusters + home] = 0.0
-            return
-        for part in range(n_parts):
-            own = distances[side, part, home] * n / ((n - 1) * ranking.part_sizes[part])
-            left[part] = ranking.margins[part, home] + (own - (1 - ranking.scores[part, home])) / (n - 1)
-        gains[-1] = _reranked(ranking, home, left, NOWHERE, left, gaps)
-    for way in range(n_sides):
-        for cluster in range(n_clusters):
-            n = ranking.cluster_sizes[cluster]
-            for part in range(n_parts):
-                own = distances[way, part, cluster] * n / ((n + 1) * ranking.part_sizes[part])
-                joined[part] = ranking.margins[part, cluster] - (own - (1 - ranking.scores[part, cluster])) / (n + 1)
-            gain = 0.0 if cluster == home else _reranked(ranking, cluster, joined, home, left, gaps)
-            gains[way * n_clusters + cluster] = gain
+@inlined
+def _joining(margin: float, score: float, n: float, width: float, distance: float) -> float:
+    """A block's margin once an item at this squared distance has joined its `n` others."""
+    return margin + ((1 - score) * (n + 1) * width - distance * n) / ((n + 1) * (n + 1) * width)
 
 
-@kernel
+@inlined
+def _leaving(margin: float, score: float, n: float, width: float, distance: float) -> float:
+    return margin - ((1 - score) * (n - 1) * width - distance * n) / ((n - 1) * (n - 1) * width)
+
+
+@inlined
 def _reranked(
     ranking: Ranking, first: int, first_new: np.ndarray, second: int, second_new: np.ndarray, gaps: np.ndarray
 ) -> float:

@@ -46,11 +46,14 @@ class ScaledBlock:
 
     def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Float32 tiles. A row that is left out is all NaN."""
-        for span in tiles(*self.shape):
-            if isinstance(self.rows, SparseBlock):
-                yield span, _scale_rows(self.rows.dense_rows(span), self.columns)
-            else:
-                yield span, self.rows[span]
+        return ((span, self.take(span)) for span in tiles(*self.shape))
+
+    def take(self, rows: slice | np.ndarray) -> np.ndarray:
+        return (
+            _scale_rows(self.rows.dense_rows(rows), self.columns)
+            if isinstance(self.rows, SparseBlock)
+            else self.rows[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,8 @@ def _column_ranges(work: Work) -> Outcome:
 def _survey_rows(work: Work) -> Outcome:
     usable, tally = np.empty(work.block.shape[0], bool), Tally.zeros(work.block.shape[1])
     for span, tile in work.block.tiles():
-        observed = ~np.isnan(tile)
-        values = np.where(observed, tile, 0)
-        usable[span] = observed.any(axis=1)
-        tally.counts[:] += observed.sum(axis=0)
-        tally.sums[:] += values.sum(axis=0, dtype=np.float64)
-        tally.squares[:] += np.square(values).sum(axis=0, dtype=np.float64)
+        usable[span] = ~np.isnan(tile).all(axis=1)
+        tally.add(tile, np.ones(len(tile), np.int8))
     return Outcome(tally, {"usable": usable})
 
 
@@ -101,25 +100,23 @@ def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:
     return ScaledBlock(block.start, rows, columns)
 
 
-@kernel
 def _scale_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """No score depends on a row's level, so rows are also centred: mirroring is then negation."""
     scaled = np.empty((len(values), len(columns)), np.float32)
-    kept = np.empty(len(columns), values.dtype)
+    for span in tiles(*values.shape):
+        tile = values[span] if len(columns) == values.shape[1] else values[span].take(columns, axis=1)
+        # NumPy's minimum and maximum are vectorised, and numba's are not.
+        _centre_and_divide(tile, *(each.reduce(tile, axis=1, initial=np.nan) for each in (np.fmin, np.fmax)), scaled[span])
+    return scaled
+
+
+@kernel
+def _centre_and_divide(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, scaled: np.ndarray) -> None:
     for i in range(len(values)):
-        row = values[i]
-        if len(columns) < len(row):
-            for j in range(len(columns)):
-                kept[j] = row[columns[j]]
-            row = kept
-        total, count, low, high = 0.0, 0, np.inf, -np.inf
+        row, out, total, count = values[i], scaled[i], 0.0, 0.0
         for j in range(len(row)):
             total += row[j] if row[j] == row[j] else 0.0
-            count += row[j] == row[j]
+            count += 1.0 if row[j] == row[j] else 0.0
+        mean, factor = total / count, 1 / (np.float64(highs[i]) - lows[i]) if highs[i] > lows[i] else np.nan
         for j in range(len(row)):
-            low = row[j] if row[j] < low else low
-            high = row[j] if row[j] > high else high
-        mean, factor = total / count, 1 / (high - low) if high > low else np.nan
-        for j in range(len(row)):
-            scaled[i, j] = (row[j] - mean) * factor
-    return scaled
+            out[j] = (row[j] - mean) * factor
