@@ -1,9 +1,12 @@
 """The one place that chooses how kernels are compiled."""
 
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numba
+from numba.core import event
 
 # Full fastmath would assume that NaN, our missing cell, never occurs.
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -19,3 +22,20 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(  # type: ignore[call-overload]
         function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
     )
+
+
+class _Notice(event.Listener):
+    is_given = False
+
+    def on_start(self, started: Any) -> None:
+        if not _Notice.is_given and started.data["dispatcher"].py_func.__module__.startswith("dcc."):
+            _Notice.is_given = True
+            print("Compiling kernels for this machine. They are cached, so later runs start faster.", file=sys.stderr)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def announcing_compilation() -> AbstractContextManager[None]:
+    """Says so, once, if a kernel is not in numba's cache."""
+    return event.install_listener("numba:compile", _Notice())

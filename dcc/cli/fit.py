@@ -69,10 +69,12 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     """Find the co-clusters of a matrix and save them."""
     from dcc.cli.tables import read_features
     from dcc.engine.checkpoints import has_progress
+    from dcc.jit import announcing_compilation
     from dcc.matrix.description import described
     from dcc.storage.location import Location
     from dcc.storage.stores import check_output
 
+    click.get_current_context().with_resource(announcing_compilation())
     place = [options.pop(name) for name in ("workers", "scheduler", "threads")]
     arguments = {name: options.pop(name) for name in ("scratch", "progress")}
     features = given({name: options.pop(name) for name in ("row_features", "column_features")})

@@ -1,5 +1,7 @@
 """The entry point, and the commands on matrices."""
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Any
@@ -42,6 +44,9 @@ class _PlainMessages(click.Group):
 @click.version_option(dcc.__version__, prog_name="dcc")
 def main() -> None:
     """Find groups of rows that behave alike under groups of columns, in matrices of any size."""
+    # Searching the libraries' many objects for garbage, as they load and at exit, is a fifth of a small fit's time.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
 
 
 @main.command()

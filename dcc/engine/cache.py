@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
-from dask.utils import parse_bytes
 
 from dcc.engine.limits import memory_limit
 
@@ -17,8 +16,11 @@ _ABANDONED_AFTER_SECONDS = 300
 
 def cache_limit(process_limit: int) -> int:
     """A quarter of the process's memory, unless DCC_CACHE says otherwise."""
-    setting = os.environ.get("DCC_CACHE")
-    return process_limit // 4 if setting is None else parse_bytes(setting)
+    if (setting := os.environ.get("DCC_CACHE")) is None:
+        return process_limit // 4
+    from dask.utils import parse_bytes
+
+    return parse_bytes(setting)
 
 
 def size_of(tree: Any) -> int:

@@ -16,7 +16,7 @@ from dcc.engine.sums import shares
 from dcc.engine.tasks import Assignment, Partial, Sweep, finished, joined, run_blocks
 from dcc.errors import InputError
 
-_FAN_IN = 8
+FAN_IN = 8
 # Tasks pass through the coordinator and the scheduler one at a time, for a few milliseconds each. A thread gets
 # several, which evens out slow ones, only if it has this many cells for every task of the whole sweep.
 _CELLS_PER_TASK = 2**26
@@ -79,8 +79,8 @@ class ClusterExecutor:
                 )
                 for position, group in enumerate(groups)
             ]
-            while len(futures) > _FAN_IN:
-                parts = [futures[start : start + _FAN_IN] for start in range(0, len(futures), _FAN_IN)]
+            while len(futures) > FAN_IN:
+                parts = [futures[start : start + FAN_IN] for start in range(0, len(futures), FAN_IN)]
                 futures = [self.client.submit(_add, *part, pure=False) for part in parts]
             return [self.client.submit(_finish, common, finish, *futures, pure=False)] if finish else futures
 

@@ -4,12 +4,13 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import joblib
 import psutil
-from dask.system import CPU_COUNT
 
 
 def available_threads() -> int:
-    return CPU_COUNT
+    """The cores that affinity and any container quota allow."""
+    return joblib.cpu_count()
 
 
 def memory_limit(dask_worker: Any = None) -> int:

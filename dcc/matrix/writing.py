@@ -11,6 +11,7 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import SparseSource, default_block_rows
 from dcc.storage import records
 from dcc.storage.location import Location
+from dcc.storage.reading_ahead import ahead
 from dcc.storage.stores import new_array, new_store, put_array
 from dcc.terminal import bar
 
@@ -45,7 +46,7 @@ def _write_dense(group: Any, matrix: Matrix, array: Any, progress: tqdm) -> int 
         aligned.map_blocks(_checked, stored.dtype, matrix.source.codes, meta=meta).store(stored, lock=False)
         return None
     n_missing = 0
-    for block in matrix.blocks():
+    for block in ahead(matrix.blocks()):
         stored[block.start : block.start + block.shape[0]] = block.values
         n_missing += count_missing(block)
         progress.update(block.shape[0])
@@ -65,7 +66,7 @@ def _write_sparse(group: Any, matrix: Matrix, progress: tqdm) -> int:
     indices = new_array(csr, "indices", shape, np.int32, _ENTRIES_PER_CHUNK)
     values = new_array(csr, "data", shape, matrix.source.dtype, _ENTRIES_PER_CHUNK)
     indptr, n_missing = np.zeros(matrix.shape[0] + 1, np.int64), 0
-    for block in replace(matrix, block_rows=None).blocks():
+    for block in ahead(replace(matrix, block_rows=None).blocks()):
         assert isinstance(block, SparseBlock)
         first = int(indptr[block.start])
         indptr[block.start : block.start + len(block.indptr)] = first + block.indptr

@@ -5,6 +5,7 @@ import logging
 import warnings
 import zlib
 from abc import ABC, abstractmethod
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -20,6 +21,7 @@ from dcc.engine.loop import History, Observer
 from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
 from dcc.errors import InputError
+from dcc.jit import announcing_compilation
 from dcc.matrix import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -29,6 +31,7 @@ from dcc.results.cocluster import Cocluster
 from dcc.results.saving import save_fit
 from dcc.storage.location import Location, PathLike
 from dcc.storage.records import record
+from dcc.terminal import wants_progress
 
 
 @record
@@ -104,7 +107,8 @@ class Model(BaseEstimator, ABC):
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
         folders = (None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint))
-        with progress_bar(type(self).__name__, progress) as show:
+        notice = announcing_compilation() if wants_progress(progress) else nullcontext()
+        with notice, progress_bar(type(self).__name__, progress) as show:
             self._fit_matrix(matrix, Where(client, n_threads, *folders), show, features)
         for message in self._warnings():
             warnings.warn(message, stacklevel=2)

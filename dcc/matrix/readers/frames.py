@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 import pandas as pd
-import pyarrow.dataset
 
 from dcc.errors import InputError, unreadable_as
 from dcc.matrix.matrix import Matrix, check_shape
@@ -28,8 +27,6 @@ from dcc.storage.spill import POOL, Growing
 from dcc.terminal import bar
 
 _SAMPLE_ROWS = 10_000
-# As categories, which describe rows and are not data.
-_PARTITIONS = pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True)
 
 
 @dataclass(frozen=True)
@@ -55,8 +52,12 @@ def read_parquet(location: Location, options: ReadOptions) -> Matrix:
 
 
 def _parquet_batches(location: Location) -> Iterator[pd.DataFrame]:
+    import pyarrow.dataset
+
+    # As categories, which describe rows and are not data.
+    partitions = pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True)
     with unreadable_as("Parquet"):
-        table = pyarrow.dataset.dataset(location.url, filesystem=location.fs, partitioning=_PARTITIONS)
+        table = pyarrow.dataset.dataset(location.url, filesystem=location.fs, partitioning=partitions)
         if len({tuple(part.physical_schema.names) for part in table.get_fragments()}) > 1:
             raise InputError("its parts have different columns. Write them again with one schema.")
         check_shape((n_rows := table.count_rows(), len(table.schema)))

@@ -19,6 +19,7 @@ from dcc.storage.records import record
 
 _MOST_SEEDS = 20
 _RESTRUCTURINGS = 20
+_FIRST_MERGES = 5
 
 
 @record
@@ -101,7 +102,12 @@ def restructure(
     if number > 0.75 * schedule.burn_in:
         return split_merge.merge(items, labels, sums, prior)
     with items.remembered() as ready:
-        return split_merge.split(ready, *split_merge.merge(ready, labels, sums, prior), prior)
+        # The seeds cut each real cluster into many, and a round only joins pairs.
+        for _ in range(_FIRST_MERGES if number == interval else 1):
+            n_before, (labels, sums) = len(sums), split_merge.merge(ready, labels, sums, prior)
+            if len(sums) == n_before:
+                break
+        return split_merge.split(ready, labels, sums, prior)
 
 
 def _without_empty_clusters(grid: BlockGrid) -> BlockGrid:

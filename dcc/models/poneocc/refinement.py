@@ -9,14 +9,20 @@ from scipy.special import betaincinv, chdtri
 from dcc.engine.session import Engine
 from dcc.models.poneocc.candidates import MISFIT_BINS, Candidate, Census, Query, least_observed, take_census
 from dcc.models.poneocc.scaling import Scope
+from dcc.models.poneocc.significance import chances
 from dcc.models.poneocc.tally import Tally
 
 MAX_ROUNDS = 24
 # Columns are then left alone, so that the rows can come to rest.
 _COLUMN_ROUNDS = 16
+# In a large matrix, a seed that holds only chance rows drifts for ever, at a pass a round. Those go in these rounds.
+_WEEDING_ROUNDS = (5, 8, 12)
+_LARGE_CELLS = 2**25
 _SMALLEST_CORE = 8
 _OUTLIER_RATIO = 8
 _CHANCE_MEMBERS = 0.05
+# Over few columns, a stranger that gets in bends the profile its own way, and stays.
+_CHANCE_CORRELATED = 0.01
 
 
 @dataclass(frozen=True)
@@ -44,9 +50,13 @@ def refine(
     cells = np.diag(shared)
     # Refining two candidates that have all but met would be wasted work.
     has_met = shared > 0.8 * (cells[:, None] + cells - shared)
+    kept = _distinct(has_met, np.argsort(-cells, kind="stable"))
+    if rules.significance and round_number in _WEEDING_ROUNDS and scope.shape[0] * scope.shape[1] > _LARGE_CELLS:
+        null = chances(engine, scope, moving, rules.standardise)
+        kept = [number for number in kept if null[number].log_p_value(census.histogram[number]) < 0]
     updated = (
         _updated(moving[number], census.tally[number], census.histogram[number], scope, rules, round_number)
-        for number in _distinct(has_met, np.argsort(-cells, kind="stable"))
+        for number in kept
     )
     settled = (candidate for candidate in candidates if candidate.is_settled)
     return (*settled, *(candidate for candidate in updated if candidate is not None))
@@ -75,7 +85,7 @@ def _updated(
         return None
     typical = MISFIT_BINS[min(int(np.searchsorted(np.cumsum(histogram), n_rows / 2)), len(MISFIT_BINS) - 1)]
     if rules.standardise:
-        chance = betaincinv(max(len(columns) - 2, 1) / 2, 0.5, _CHANCE_MEMBERS / scope.shape[0])
+        chance = betaincinv(max(len(columns) - 2, 1) / 2, 0.5, _CHANCE_CORRELATED / scope.shape[0])
         limit = _limit(typical, chance, 1.0, rules)
     else:
         limit = _limit(typical, _chance_variance(len(columns), scope.shape[0]), scope.residue, rules)

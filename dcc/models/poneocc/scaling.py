@@ -106,7 +106,9 @@ def _scale_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     for span in tiles(*values.shape):
         tile = values[span] if len(columns) == values.shape[1] else values[span].take(columns, axis=1)
         # NumPy's minimum and maximum are vectorised, and numba's are not.
-        _centre_and_divide(tile, *(each.reduce(tile, axis=1, initial=np.nan) for each in (np.fmin, np.fmax)), scaled[span])
+        _centre_and_divide(
+            tile, *(each.reduce(tile, axis=1, initial=np.nan) for each in (np.fmin, np.fmax)), scaled[span]
+        )
     return scaled
 
 
