@@ -4,16 +4,7 @@ import time
 
 import numpy as np
 import pandas as pd
-from ratings import (
-    as_triplets,
-    jester,
-    movielens,
-    movielens_features,
-    parse_arguments,
-    perplexity,
-    rmse,
-    split,
-)
+from ratings import as_triplets, jester, movielens, movielens_features, parse_arguments, perplexity, rmse, split
 
 import dcc
 

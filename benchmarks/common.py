@@ -28,10 +28,7 @@ def peak_megabytes():
 
 
 def show_memory(client):
-    limits, peaks = (
-        client.run(lambda: resource.getrlimit(resource.RLIMIT_DATA)[0]),
-        client.run(peak_megabytes),
-    )
+    limits, peaks = (client.run(lambda: resource.getrlimit(resource.RLIMIT_DATA)[0]), client.run(peak_megabytes))
     print(f"caps (bytes): coordinator {data_limit()}, workers {list(limits.values())}")
     print(f"peak resident MB: coordinator {peak_megabytes()}, workers {list(peaks.values())}")
 

@@ -13,10 +13,7 @@ ENSEMBLES = {
 
 if __name__ == "__main__":
     paths = parse_arguments(__doc__, ENSEMBLES)
-    for name, triplets in {
-        "MovieLens": movielens(paths.movielens),
-        "Jester, 10": jester(paths.data, 10),
-    }.items():
+    for name, triplets in {"MovieLens": movielens(paths.movielens), "Jester, 10": jester(paths.data, 10)}.items():
         train, test = split(triplets, n_blocks=1)
         for kind in paths.only:
             model = ENSEMBLES[kind].fit(train)

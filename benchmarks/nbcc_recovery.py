@@ -33,12 +33,5 @@ if __name__ == "__main__":
     )
     noise = [np.random.default_rng(seed).normal(size=(2000, 200)) for seed in range(5)]
     print("blocks found in noise:", [len(dcc.NBCC().fit(values).coclusters_) for values in noise], flush=True)
-    for title, options in {
-        "plain": {},
-        "centred": {"centred": True},
-        "30% missing": {"missing": 0.3},
-    }.items():
-        print(
-            f"checkerboards, {title}: {sum(is_recovered(seed, **options) for seed in range(10))} of 10",
-            flush=True,
-        )
+    for title, options in {"plain": {}, "centred": {"centred": True}, "30% missing": {"missing": 0.3}}.items():
+        print(f"checkerboards, {title}: {sum(is_recovered(seed, **options) for seed in range(10))} of 10", flush=True)

@@ -13,7 +13,7 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, 
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function`. Its helpers must share its file, or numba's cache goes stale unnoticed."""
+    """Compile `function`. Helpers but `lanes` must share its file, or numba's cache goes stale unnoticed."""
     return numba.njit(function, cache=True, **_OPTIONS)
 
 

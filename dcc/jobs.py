@@ -86,12 +86,7 @@ class Job:
 
     def _repr_html_(self) -> str:
         status = self.status()
-        lines = {
-            "output": self._output,
-            **asdict(status),
-            "fraction": f"{status.fraction:.0%}",
-            "is_input_error": None,
-        }
+        lines = {"output": self._output, **asdict(status), "fraction": f"{status.fraction:.0%}", "is_input_error": None}
         return pd.Series({name: str(value) for name, value in lines.items() if value}).to_frame("dcc job").to_html()
 
     def _wait(self, timeout: float | None, progress: bool | None) -> Status:
@@ -185,11 +180,7 @@ class _Coordinator:
 
     def __init__(self, model: Model, matrix: Matrix, features: dict[str, Any], where: Where, output: Location) -> None:
         self.model, self.matrix, self.features, self.where = model, matrix, features, where
-        self.job, self.status, self.last_poll = (
-            Job(output, None),
-            Status("running", type(model).__name__),
-            0.0,
-        )
+        self.job, self.status, self.last_poll = (Job(output, None), Status("running", type(model).__name__), 0.0)
 
     def __call__(self) -> None:
         job = self.job
@@ -227,10 +218,7 @@ class _Coordinator:
 
     def _observe(self, report: Report) -> None:
         self.status = replace(
-            self.status,
-            stage=report.stage,
-            fraction=float(report.fraction),
-            objective=float(report.objective),
+            self.status, stage=report.stage, fraction=float(report.fraction), objective=float(report.objective)
         )
         if time.monotonic() - self.last_poll >= _SECONDS_BETWEEN_POLLS:
             if (self.job._folder / "cancel").exists():

@@ -39,9 +39,7 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
         click.echo(f"Wrote {output}")
     elif top is not None:
         write_table(
-            model.recommend(with_names_like(dcc.open(source, **reading), rows, columns), top),
-            output,
-            overwrite,
+            model.recommend(with_names_like(dcc.open(source, **reading), rows, columns), top), output, overwrite
         )
     else:
         table = read_pairs(source, rows, columns, reading)

@@ -11,7 +11,7 @@ _LARGEST_REUSED = 2**25
 
 @cache
 def reuse_freed_memory() -> None:
-    """Dask starts workers with glibc set to give back every freed array, so each tile would be paged in afresh."""
+    """Or each tile is paged in afresh, above all on Dask's workers, which start with these limits fixed low."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)

@@ -1,6 +1,7 @@
 """Sweeps on the workers of a Dask cluster."""
 
 import pickle
+import threading
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,6 +24,8 @@ _CELLS_PER_TASK = 2**26
 _MOST_TASKS_PER_THREAD = 4
 _EMBEDDED_BYTES = 2**16
 _ATTEMPTS = 4
+# Warning filters belong to the process, and chains submit from threads of their own.
+_FILTER_LOCK = threading.Lock()
 _SECONDS_BETWEEN_CHECKS = 2
 
 
@@ -61,7 +64,7 @@ class ClusterExecutor:
         n_cells = sweep.source.n_stored if sweep.source else 0
         groups = shares(assignments, tasks_per_thread(n_cells, len(threads)) * len(threads))
         name = f"{sweep.function.__name__}-{uuid.uuid4().hex}"
-        with warnings.catch_warnings():
+        with _FILTER_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             common: Any = _Sealed(sweep)
             if len(common.content) > _EMBEDDED_BYTES:
@@ -146,7 +149,7 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
             worker_dashboard_address="127.0.0.1:0",
             **{"silence_logs": 50, **options},
         ) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
     ):
         yield client
 

@@ -47,11 +47,7 @@ def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, nu
         while now.fraction < 1:
             engine = Engine(session, seed, (number, now.iteration + 1))
             state, report = algorithm.step(now.state, engine)
-            for name, value in {
-                "stage": report.stage,
-                "objective": report.objective,
-                **report.details,
-            }.items():
+            for name, value in {"stage": report.stage, "objective": report.objective, **report.details}.items():
                 now.history.setdefault(name, []).append(value)
             now = Progress(state, now.iteration + 1, report.fraction, now.history)
             if saver and (saver.is_due() or now.fraction >= 1):

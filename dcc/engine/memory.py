@@ -63,8 +63,7 @@ class Need:
         working = threads * (self.block + _STATISTICS_HELD * own.statistics) + own.once
         coordinator = self.n_rows * own.per_row + _STATISTICS_HELD * own.statistics + own.retained
         return Peak(
-            _IDLE_BYTES[0] + working + min(self.cached, cache_limit(worker_limit)),
-            _IDLE_BYTES[0] + coordinator,
+            _IDLE_BYTES[0] + working + min(self.cached, cache_limit(worker_limit)), _IDLE_BYTES[0] + coordinator
         )
 
     def least(self, threads: int) -> Peak:

@@ -48,4 +48,4 @@ def shares(blocks: Sequence[T], count: int) -> list[Sequence[T]]:
     """Up to `count` runs of consecutive blocks, of nearly equal length."""
     grain = 1 << (max(len(blocks) // (count * _CUTS_PER_SHARE), 1).bit_length() - 1)
     cuts = {round(number * len(blocks) / (count * grain)) * grain for number in range(count)}
-    return [blocks[start:stop] for start, stop in pairwise(sorted({*cuts, len(blocks)})) if start < len(blocks)]
+    return [blocks[start:stop] for start, stop in pairwise(sorted({*cuts, len(blocks)}))]

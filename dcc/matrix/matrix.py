@@ -36,7 +36,10 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Matrix:
-    """A matrix with named rows and columns, read one block of rows at a time. Get one from `dcc.open`."""
+    """A matrix with named rows and columns, read one block of rows at a time. Get one from `dcc.open`.
+
+    `notes` says what the reader set aside or noticed. The other fields, and methods without a docstring, are internal.
+    """
 
     source: Source
     rows: Names
@@ -112,13 +115,13 @@ class Matrix:
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """Where blocks begin and end. This follows from the matrix alone, so results do too."""
+        # Where blocks begin and end follows from the matrix alone, so results do too.
         if self.block_rows is None:
             return self.source.default_bounds()
         return even_bounds(self.shape[0], self.block_rows)
 
     def with_zeros_bounded(self) -> "Matrix":
-        """In blocks that stay small even once the zeros that sparse input leaves out are listed."""
+        # Blocks must stay small even once the zeros that sparse input leaves out are listed.
         if self.absent != "zero" or self.block_rows:
             return self
         return replace(self, block_rows=default_block_rows(self.shape[1]))

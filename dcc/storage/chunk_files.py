@@ -21,9 +21,7 @@ class ChunkFiles:
     dtype: np.dtype
 
     @classmethod
-    def of(cls, array: Any) -> "ChunkFiles | None":
-        store = getattr(array, "store", None)
-        store = getattr(store, "_store", store)
+    def of(cls, array: Any, store: Any) -> "ChunkFiles | None":
         if not isinstance(store, zarr.storage.LocalStore) or array.ndim != 2 or array.chunks[1] != array.shape[1]:
             return None
         codecs = [codec.to_dict() for codec in getattr(array.metadata, "codecs", ())]
@@ -39,7 +37,7 @@ class ChunkFiles:
         if (start, stop, step) != (number * height, min(start + height, self.n_rows), 1):
             return None
         try:
-            content = np.fromfile(f"{self.folder}/{number}/0", np.uint8)
+            content = np.asarray(np.memmap(f"{self.folder}/{number}/0", np.uint8, "r"))
         except FileNotFoundError:
             return None
         _prefetch(f"{self.folder}/{number + 1}/0")

@@ -49,7 +49,8 @@ class StoredArray:
 
     @cached_property
     def _files(self) -> ChunkFiles | None:
-        return ChunkFiles.of(self.array)
+        store = getattr(self.array, "store", None)
+        return ChunkFiles.of(self.array, store._store if isinstance(store, _EveryChunkPresent) else store)
 
     def __len__(self) -> int:
         return self.shape[0]

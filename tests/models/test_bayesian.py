@@ -9,6 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import dcc
 from dcc.datasets import make_checkerboard, make_ratings
+from dcc.engine.block_state import Shelf
 from dcc.engine.cluster import ClusterExecutor
 
 RATINGS = make_ratings((120, 60), n_clusters=(3, 2), density=0.5, random_state=1)
@@ -188,3 +189,12 @@ def test_chains_are_pooled_and_warn_when_they_disagree(cluster, monkeypatch):
 def test_faults_are_named_before_the_fit(model, values, message):
     with pytest.raises(dcc.InputError, match=message):
         model.fit(values)
+
+
+def test_kept_row_vectors_change_no_bit_and_values_may_be_of_any_scale(monkeypatch):
+    board = dcc.datasets.make_checkerboard((200, 900), n_clusters=(3, 2), noise=4)
+    matrix = dcc.open(board.matrix.to_numpy().astype(float) * 1e40, block_rows=50)
+    kept = dcc.NBCC(max_iter=16).fit(matrix)
+    assert len(kept.coclusters_) == 6
+    monkeypatch.setattr("dcc.engine.session.Shelf", lambda folder, size, _: Shelf(folder, size, is_shared=False))
+    pd.testing.assert_frame_equal(dcc.NBCC(max_iter=16).fit(matrix).history_, kept.history_, check_exact=True)

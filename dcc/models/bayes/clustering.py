@@ -103,11 +103,7 @@ def tallied_clustering(
     grid = tally_grid(engine, data, np.maximum(rows.labels, 0), np.maximum(columns.labels, 0), shape)
     sizes = [np.bincount(axis.labels + 1)[1:] for axis in (rows, columns)]
     return Clustering(
-        rows,
-        columns,
-        hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes),
-        regions,
-        details,
+        rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions, details
     )
 
 

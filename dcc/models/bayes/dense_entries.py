@@ -44,11 +44,12 @@ class DenseEntries:
 
     def deviations(self, row_factors: np.ndarray) -> np.ndarray:
         if isinstance(self.family, Gaussian):
-            found = np.subtract(self.values, self._centre).astype(np.float32, copy=False)
-            found *= np.float32(1 / self.family.scale)
+            found = np.subtract(self.values, self._centre)
+            found /= float(self.family.scale)
         else:
             exposures = np.outer(row_factors, self.column_factors)
             found = (self.values - exposures * np.float32(self.family.shape / self.family.rate)) / np.sqrt(exposures)
+        found = found.astype(np.float32, copy=False)
         return np.nan_to_num(found, copy=False) if self.has_gaps else found
 
     @property

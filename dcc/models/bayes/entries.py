@@ -73,15 +73,7 @@ class Entries:
         labels = np.array(firsts, np.int32), np.array(seconds, np.int32)
         factor_pair = np.array(factors, np.float32), np.array(self.column_factors, np.float32)
         _add_entries(
-            self.indptr,
-            self.columns,
-            self.values,
-            rows,
-            *labels,
-            *factor_pair,
-            self.family.kind,
-            self.zero,
-            sums,
+            self.indptr, self.columns, self.values, rows, *labels, *factor_pair, self.family.kind, self.zero, sums
         )
 
     def _zeros(self, row_weights: np.ndarray, column_weights: np.ndarray) -> np.ndarray:
@@ -105,8 +97,8 @@ def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
         return DenseEntries(block.values, family, column_factors, encoding.has_gaps)
     zero = np.nan
     if isinstance(block, SparseBlock) and block.fill == 0 and not encoding.lists_all:
-        has_gaps = len(block.values) < block.shape[0] * block.shape[1]
-        if has_gaps:
+        omits_zeros = len(block.values) < block.shape[0] * block.shape[1]
+        if omits_zeros:
             zero = float(family.encode(np.zeros(1))[0])
     listed = block if isinstance(block, SparseBlock) and not np.isnan(zero) else observed_entries(block)
     return Entries(listed.indptr, listed.indices, family.encode(listed.values), zero, family, column_factors)

@@ -134,10 +134,7 @@ class Sampler(Bayesian):
         data = self._data(session, **features)
         runs = run_several(self._chain(data), session, seed, observe, self.n_chains)
         chains: list[Chain] = [chain for chain, _ in runs]
-        best, posterior = (
-            max(chains, key=lambda chain: chain.merit),
-            stack([chain.posterior for chain in chains]),
-        )
+        best, posterior = (max(chains, key=lambda chain: chain.merit), stack([chain.posterior for chain in chains]))
         return results.BayesResult.of(data, posterior, best.clustering, rhat_of(runs)), joined_history(runs)
 
     def _warnings(self) -> list[str]:

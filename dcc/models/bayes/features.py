@@ -107,8 +107,7 @@ def checked_table(table: Any, option: str) -> pd.DataFrame:
 def _texts(column: pd.Series) -> pd.Series:
     # A gap turns 1 into 1.0, and True into either; they must stay the same level.
     return column.astype(object).map(
-        lambda value: f"{value:.15g}" if isinstance(value, int | float | np.number | np.bool_) else str(value),
-        "ignore",
+        lambda value: f"{value:.15g}" if isinstance(value, int | float | np.number | np.bool_) else str(value), "ignore"
     )
 
 

@@ -177,6 +177,9 @@ class RowItems:
         matrix, width = self.engine.matrix, self.evidence.n_parts * self.evidence.family.width
         is_worth_it = _KEEPING_COST * width * matrix.shape[0] < matrix.source.n_stored
         if not is_worth_it or not self.engine.session.shelf.is_shared:
+            # Where the fit runs must not shift the random streams, so the one that the sweep would take is spent.
+            if is_worth_it:
+                self.engine.rng()
             yield self
             return
         visit = _Visit(keep_labels, None, self.evidence, self.column_labels, 0)

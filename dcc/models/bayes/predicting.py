@@ -197,10 +197,7 @@ class Predicting(Model):
         # An item that was placed before is placed anew.
         stays = ~model.added.index.isin(names)
         if stays.any():
-            names, shares = (
-                model.added.index[stays].append(names),
-                np.concatenate([members.placed[:][stays], shares]),
-            )
+            names, shares = (model.added.index[stays].append(names), np.concatenate([members.placed[:][stays], shares]))
         factors = np.concatenate([model.factors[:][np.append(np.ones(len(fitted), bool), stays)], factors])
         posterior = replace(result.posterior, **{axis: replace(members, placed=shares)})
         changes = {axis: replace(model, factors=factors, added=Names.of(names)), "posterior": posterior}

@@ -21,12 +21,7 @@ class Schedule:
 
     @classmethod
     def of(
-        cls,
-        max_iter: int | None,
-        burn_in: int | None,
-        n_samples: int | None,
-        usual_sweeps: int,
-        sample_bytes: int,
+        cls, max_iter: int | None, burn_in: int | None, n_samples: int | None, usual_sweeps: int, sample_bytes: int
     ) -> "Schedule":
         if burn_in is None:
             burn_in = usual_sweeps // 2 if max_iter is None else max(min(max_iter // 2, max_iter - (n_samples or 1)), 0)

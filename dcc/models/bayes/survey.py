@@ -125,11 +125,14 @@ def take_survey(engine: Engine, likelihood: str) -> Survey:
         Margin(swept.rows["counts"], size_factors(family, swept.rows["counts"], swept.rows["totals"])),
         Margin(found.column_counts, size_factors(family, found.column_counts, found.column_totals)),
         matrix.source.n_stored,
-        zlib.crc32(
-            np.frexp(swept.rows["totals"])[0].astype(np.float16).tobytes(),
-            zlib.crc32(swept.rows["counts"].tobytes()),
-        ),
+        _fingerprint(swept.rows["counts"], swept.rows["totals"], found.column_totals),
     )
+
+
+def _fingerprint(counts: np.ndarray, *totals: np.ndarray) -> int:
+    """Totals are rounded, so that the order in which they were added does not count."""
+    fractions, exponents = np.frexp(np.concatenate(totals))
+    return zlib.crc32(b"".join(own.tobytes() for own in (counts, fractions.astype(np.float16), exponents)))
 
 
 def size_factors(family: Family, counts: np.ndarray, totals: np.ndarray) -> np.ndarray:

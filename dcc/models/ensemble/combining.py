@@ -35,12 +35,7 @@ class EnsembleResult(BayesResult):
         assert self.posterior is not None
         samples = slice(self.offsets[number], self.offsets[number + 1])
         rows, columns = (
-            replace(
-                axis,
-                members=axis.members[:, samples],
-                prior=axis.prior[samples],
-                features=axis.features[samples],
-            )
+            replace(axis, members=axis.members[:, samples], prior=axis.prior[samples], features=axis.features[samples])
             for axis in (self.posterior.rows, self.posterior.columns)
         )
         posterior = Posterior(replace(rows, placed=None), replace(columns, placed=None), self.posterior.blocks[samples])

@@ -139,8 +139,7 @@ class Consensus:
 
     def _under(self, priors: tuple[float, ...]) -> "Consensus":
         return replace(
-            self,
-            votes=tuple(replace(own, prior=prior) for own, prior in zip(self.votes, priors, strict=True)),
+            self, votes=tuple(replace(own, prior=prior) for own, prior in zip(self.votes, priors, strict=True))
         )
 
     def _advance(self, state: ConsensusState, engine: Engine) -> tuple[ConsensusState, Report]:
@@ -150,10 +149,7 @@ class Consensus:
         )
         if self.is_mondrian and sweep > grid_schedule.burn_in:
             binned = self._mondrian_sweep(state.binned or self._first_tree(state.now, rng), rng)
-            now, objective = (
-                Draws(*zip(binned.clusters(0), binned.clusters(1), strict=True)),
-                binned.log_prior(),
-            )
+            now, objective = (Draws(*zip(binned.clusters(0), binned.clusters(1), strict=True)), binned.log_prior())
         else:
             pairs = zip(self.votes, state.now.labels, strict=True)
             now = _grid_draws(

@@ -77,12 +77,7 @@ class Ensemble(Nested):
 
     @classmethod
     def from_results(
-        cls,
-        results: Any,
-        *,
-        consensus: str = "grid",
-        max_iter: int | None = None,
-        random_state: int | None = 0,
+        cls, results: Any, *, consensus: str = "grid", max_iter: int | None = None, random_state: int | None = 0
     ) -> Self:
         """The consensus of finished fits, without the raw data.
 
@@ -92,10 +87,7 @@ class Ensemble(Nested):
         """
         bases = read_bases(results)
         model = cls(
-            n_runs=bases.votes[0].labels.shape[1],
-            consensus=consensus,
-            max_iter=max_iter,
-            random_state=random_state,
+            n_runs=bases.votes[0].labels.shape[1], consensus=consensus, max_iter=max_iter, random_state=random_state
         )
         seed = model._checked_seed()
         with open_session(opening.open(bases.votes[0].labels), n_threads=1) as session:
@@ -109,12 +101,7 @@ class Ensemble(Nested):
             )
             posterior = stack([part.posterior for part in parts])
             pooled = replace(
-                parts[0],
-                rows=rows,
-                columns=columns,
-                posterior=posterior,
-                clustering=clustering,
-                rhat=rhat_of(runs),
+                parts[0], rows=rows, columns=columns, posterior=posterior, clustering=clustering, rhat=rhat_of(runs)
             )
         else:
             parts, axis = [], AxisModel(np.empty(0), Features(), Names(0))

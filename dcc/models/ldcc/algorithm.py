@@ -143,10 +143,7 @@ class Ldcc:
         elif self.inference == "vb":
             logs, table = dirichlet_expected_log(shapes), family.expected(now.blocks)
             bound = passes.dirichlet_bound(now.columns, now.column_prior, logs)
-            weights, bound = (
-                np.exp(logs),
-                bound + family.log_marginal(now.blocks).sum() - (now.blocks * table).sum(),
-            )
+            weights, bound = (np.exp(logs), bound + family.log_marginal(now.blocks).sum() - (now.blocks * table).sum())
         elif self.inference == "cvb":
             lengths = self.data.survey.columns.observed
             bound = -lengths @ np.log(np.maximum(lengths - 1, 0) + now.column_prior.sum())
@@ -162,11 +159,7 @@ class Ldcc:
 
         def summarise(axis: Memberships, observed: np.ndarray) -> tuple[Assignment, Memberships, np.ndarray]:
             assignment, order = assign(axis.members.mean(axis=1), observed > 0, drop_empty=False)
-            return (
-                assignment,
-                _soft(assignment.probabilities[:, None], axis.prior.mean(axis=0)[None, order]),
-                order,
-            )
+            return (assignment, _soft(assignment.probabilities[:, None], axis.prior.mean(axis=0)[None, order]), order)
 
         rows, row_point, row_order = summarise(posterior.rows, self.data.survey.rows.observed)
         columns, column_point, column_order = summarise(posterior.columns, self.data.survey.columns.observed)

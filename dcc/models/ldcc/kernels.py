@@ -10,8 +10,8 @@ import numpy as np
 
 from dcc.jit import inlined, kernel
 from dcc.lanes import WIDTH, count_at_most, last, load, running_sums, splat, store
+from dcc.models.bayes.likelihoods import CATEGORICAL, POISSON
 
-_CATEGORICAL, _POISSON = 0, 1
 # Plain Gibbs multiplies three probabilities in float32. Lifted by this and kept above the floor, they stay in range.
 LIFT, FLOOR = 1e12, 1e-10
 
@@ -38,7 +38,7 @@ class Counts(NamedTuple):
 @kernel
 def _statistics(kind: int, value: float, exposure: float) -> tuple[float, float, float]:
     """Of a value that is not categorical."""
-    return (value, exposure, 0.0) if kind == _POISSON else (1.0, value, value * value)
+    return (value, exposure, 0.0) if kind == POISSON else (1.0, value, value * value)
 
 
 @kernel
@@ -99,8 +99,9 @@ def _fold(row_shares: np.ndarray, i: int, by_row: np.ndarray, code: int, folded:
 def _clusters_by_rank(n_clusters: int, n_padded: int) -> np.ndarray:
     """Rounding may land on the padding, or just past it; that counts for the last cluster."""
     clusters, depth = np.empty(n_padded + 1, np.uint8), n_padded // WIDTH
-    for rank in range(n_padded + 1):
+    for rank in range(n_padded):
         clusters[rank] = min(rank % depth * WIDTH + rank // depth, n_clusters - 1)
+    clusters[n_padded] = n_clusters - 1
     return clusters
 
 
@@ -130,23 +131,23 @@ def draw_pairs(
     indptr, columns, values, row_factors, column_factors, kind = cells
     row_counts, column_counts, block_counts = counts
     width, n_rows, n_columns = table.shape
-    n_codes, n_padded = width if kind == _CATEGORICAL else 1, len(starts) * WIDTH
+    n_codes, n_padded = width if kind == CATEGORICAL else 1, len(starts) * WIDTH
     by_row, by_column = (
         np.zeros((n_codes * n_rows, n_padded), np.float32),
         np.zeros((n_codes * n_columns, n_padded), np.float32),
     )
-    for value in range(n_codes if kind == _CATEGORICAL else 0):
+    for value in range(n_codes if kind == CATEGORICAL else 0):
         _lay_out(table[value], value, by_row, by_column)
     # The row's memberships are folded into each value's table once, so an entry costs K + L, not K x L.
     folded, folded_for = np.empty((n_codes, n_padded), np.float32), np.full(n_codes, -1)
     firsts, seconds = _clusters_by_rank(n_rows, n_padded), _clusters_by_rank(n_columns, n_padded)
     pairs, own, statistics = np.empty((len(values), 2), np.uint8), np.empty((n_rows, n_columns)), (0.0, 0.0, 0.0)
     # Drawing a run of column labels, then their row labels, and counting last, lets the processor overlap the draws.
-    run = 256 if kind == _CATEGORICAL else 1
+    run = 256 if kind == CATEGORICAL else 1
     for i in range(len(indptr) - 1):
         for start in range(indptr[i], indptr[i + 1], run):
             first_entry, end = np.uint64(start), np.uint64(min(start + run, indptr[i + 1]))
-            if kind != _CATEGORICAL:
+            if kind != CATEGORICAL:
                 statistics = _statistics(
                     kind, np.float64(values[start]), np.float64(row_factors[i]) * column_factors[columns[start]]
                 )
@@ -154,23 +155,23 @@ def draw_pairs(
                 _lay_out(own, np.int64(0), by_row, by_column)
                 folded_for[0] = -1
             for entry in range(first_entry, end):
-                code = np.uint32(values[entry] if kind == _CATEGORICAL else 0)
+                code = np.uint32(values[entry] if kind == CATEGORICAL else 0)
                 if folded_for[code] != i:
                     folded_for[code] = i
                     _fold(row_shares, i, by_row, code, folded)
             for entry in range(first_entry, end):
-                code = np.uint32(values[entry] if kind == _CATEGORICAL else 0)
+                code = np.uint32(values[entry] if kind == CATEGORICAL else 0)
                 rank = _draw(column_shares, columns[entry], folded, code, noise[entry, 1], starts)
                 pairs[entry, 1] = seconds[np.uint64(rank)]
             for entry in range(first_entry, end):
-                code, second = np.uint32(values[entry] if kind == _CATEGORICAL else 0), pairs[entry, 1]
+                code, second = np.uint32(values[entry] if kind == CATEGORICAL else 0), pairs[entry, 1]
                 rank = _draw(row_shares, i, by_column, code * n_columns + second, noise[entry, 0], starts)
                 pairs[entry, 0] = firsts[np.uint64(rank)]
             for entry in range(first_entry, end):
                 first, second = pairs[entry, 0], pairs[entry, 1]
                 row_counts[i, first] += 1
                 column_counts[np.uint32(columns[entry]), second] += 1
-                if kind == _CATEGORICAL:
+                if kind == CATEGORICAL:
                     block_counts[np.uint32(values[entry]), first, second] += 1
                 else:
                     for d in range(width):
@@ -197,7 +198,7 @@ def redraw_pairs(
     indptr, columns, values, row_factors, column_factors, kind = cells
     row_counts, column_counts, block_counts = counts
     width, n_rows, n_columns = table.shape
-    own = table if kind == _CATEGORICAL else np.empty((1, n_rows, n_columns))
+    own = table if kind == CATEGORICAL else np.empty((1, n_rows, n_columns))
     totals = np.ones((n_rows, n_columns))
     if is_live:
         for k in range(n_rows):
@@ -207,9 +208,9 @@ def redraw_pairs(
     for i in range(len(indptr) - 1):
         for entry in range(indptr[i], indptr[i + 1]):
             j, value = columns[entry], np.float64(values[entry])
-            code = int(value) if kind == _CATEGORICAL else 0
+            code = int(value) if kind == CATEGORICAL else 0
             statistics = _statistics(kind, value, np.float64(row_factors[i]) * column_factors[j])
-            if kind != _CATEGORICAL:
+            if kind != CATEGORICAL:
                 _likelihoods(table, statistics, own[0])
             first, second = np.int64(pairs[entry, 0]), np.int64(pairs[entry, 1])
             row_counts[i, first] -= 1
@@ -230,7 +231,7 @@ def redraw_pairs(
             pairs[entry, 0], pairs[entry, 1] = first, second
             row_counts[i, first] += 1
             column_counts[j, second] += 1
-            if kind == _CATEGORICAL:
+            if kind == CATEGORICAL:
                 block_counts[code, first, second] += 1
             else:
                 for d in range(width):
@@ -254,20 +255,15 @@ def share_pairs(
     indptr, columns, values, row_factors, column_factors, kind = cells
     row_counts, column_counts, block_counts = counts
     width, n_rows, n_columns = table.shape
-    own = table if kind == _CATEGORICAL else np.empty((1, n_rows, n_columns))
-    by_row, by_column, across, down = (
-        np.empty(n_rows),
-        np.empty(n_columns),
-        np.empty(n_rows),
-        np.empty(n_columns),
-    )
+    own = table if kind == CATEGORICAL else np.empty((1, n_rows, n_columns))
+    by_row, by_column, across, down = (np.empty(n_rows), np.empty(n_columns), np.empty(n_rows), np.empty(n_columns))
     is_collapsed, log_normaliser = len(marginals) > 0, 0.0
     for i in range(len(indptr) - 1):
         for entry in range(indptr[i], indptr[i + 1]):
             j, value = columns[entry], np.float64(values[entry])
-            code = int(value) if kind == _CATEGORICAL else 0
+            code = int(value) if kind == CATEGORICAL else 0
             statistics = _statistics(kind, value, np.float64(row_factors[i]) * column_factors[j])
-            if kind != _CATEGORICAL:
+            if kind != CATEGORICAL:
                 log_normaliser += _likelihoods(table, statistics, own[0])
             for k in range(n_rows):
                 by_row[k] = max(row_weights[i, k] - (marginals[entry, k] if is_collapsed else 0), 1e-100)
@@ -284,8 +280,8 @@ def share_pairs(
                 across[k] = inner
                 total += inner
             log_normaliser += np.log(total)
-            for d in range(1 if kind == _CATEGORICAL else width):
-                target, amount = (code, 1 / total) if kind == _CATEGORICAL else (d, statistics[d] / total)
+            for d in range(1 if kind == CATEGORICAL else width):
+                target, amount = (code, 1 / total) if kind == CATEGORICAL else (d, statistics[d] / total)
                 for k in range(n_rows):
                     for m in range(n_columns):
                         block_counts[target, k, m] += amount * by_row[k] * own[code, k, m] * by_column[m]

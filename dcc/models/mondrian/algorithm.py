@@ -131,11 +131,7 @@ class MondrianChain:
 
     def _draw_bins(self, now: Binned, weights: np.ndarray, engine: Engine) -> tuple[Binned, BinTable]:
         boxes = now.boxes
-        by_cell, row_clusters, column_clusters = (
-            weights[painted(boxes)],
-            intervals(boxes, 0),
-            intervals(boxes, 1),
-        )
+        by_cell, row_clusters, column_clusters = (weights[painted(boxes)], intervals(boxes, 0), intervals(boxes, 1))
         rows = self.data.row_items(engine, column_clusters[now.columns], by_cell.shape[1])
         tallied, state = rows.relabel(draw_bins, (by_cell.reshape(len(by_cell), -1), row_clusters), {}, self.n_bins)
         columns = self.data.column_items(engine, tallied.columns)

@@ -8,17 +8,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from dcc.models.bayes.likelihoods import Family
-from dcc.models.mondrian.tree import (
-    Cut,
-    Node,
-    Process,
-    Tree,
-    grafted,
-    leaf_boxes,
-    n_edges,
-    nodes,
-    random_edge,
-)
+from dcc.models.mondrian.tree import Cut, Node, Process, Tree, grafted, leaf_boxes, n_edges, nodes, random_edge
 
 _MOVES_PER_SWEEP = 12
 _SWAPS_PER_SWEEP = 2

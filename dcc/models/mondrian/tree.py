@@ -56,10 +56,7 @@ def nodes(tree: Tree, n_bins: int) -> list[Node]:
     for cut, path, box, _ in found:
         if cut is not None:
             low, high = halves(box, cut.axis, cut.position)
-            found += (
-                Node(cut.low, (*path, "low"), low, cut.time),
-                Node(cut.high, (*path, "high"), high, cut.time),
-            )
+            found += (Node(cut.low, (*path, "low"), low, cut.time), Node(cut.high, (*path, "high"), high, cut.time))
     return found
 
 

@@ -55,12 +55,7 @@ class Draw:
 
 
 def prepare(
-    items: Items,
-    labels: np.ndarray,
-    sums: np.ndarray,
-    prior: PitmanYor,
-    rng: np.random.Generator,
-    is_exact: bool,
+    items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, rng: np.random.Generator, is_exact: bool
 ) -> tuple[Draw, Arrays]:
     """The arguments of `draw_labels`. During burn-in anchors are dropped, so that spare clusters die quickly."""
     block = rng.integers(len(items.bounds) - 1)

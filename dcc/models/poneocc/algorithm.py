@@ -99,10 +99,7 @@ class Poneocc:
         partition = Partition(rows, np.ones(len(rows), np.int8), columns)
         outline = partition.outline(self.top_fraction, self._rules(state.scope).standardise)
         return replace(
-            state,
-            stage="grid",
-            partition=partition,
-            grid=score_grid(engine, state.scope.view, partition, outline),
+            state, stage="grid", partition=partition, grid=score_grid(engine, state.scope.view, partition, outline)
         )
 
     def _improve(self, state: PoneoccState, engine: Engine) -> PoneoccState:
@@ -123,11 +120,7 @@ class Poneocc:
         groups = merge(engine, state.scope.view, state.partition, state.grid, budget)
         candidates = tuple(replace(group, limit=max(group.limit, budget)) for group in groups)
         return replace(
-            state,
-            stage="probe" if self.effort else "refine",
-            iteration=0,
-            partition=None,
-            candidates=candidates,
+            state, stage="probe" if self.effort else "refine", iteration=0, partition=None, candidates=candidates
         )
 
     def _probe(self, state: PoneoccState, engine: Engine) -> PoneoccState:

@@ -71,7 +71,7 @@ def take_census(work: Work) -> Outcome:
     tally = Tally.zeros(n_candidates, work.block.shape[1])
     histogram, shared_rows = np.zeros(n_candidates * n_bins), np.zeros((n_candidates, n_candidates))
     for _, tile, is_member, (misfits, means, weights) in matches(work):
-        match_kernels.add_members(tile, is_member, means, weights, *vars(tally).values())
+        match_kernels.add_members(tile, is_member, means, weights, tally.counts, tally.sums, tally.squares)
         bins = np.nonzero(is_member)[0] * n_bins + np.searchsorted(MISFIT_BINS, misfits[is_member])
         histogram += np.bincount(bins, minlength=len(histogram))
         indicators = is_member.astype(np.float32)

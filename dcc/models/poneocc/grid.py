@@ -131,7 +131,8 @@ def _tally_columns(work: Work) -> Outcome:
     for tile, label, signs in members(work):
         centred, means, weights, _, _ = outline.centre(tile, np.nan)
         own[label].add(centred, signs)
-        grid_kernels.add_across_clusters(tile, means, weights * signs[:, None], *vars(across[label]).values())
+        sums = across[label]
+        grid_kernels.add_across_clusters(tile, means, weights * signs[:, None], sums.counts, sums.sums, sums.squares)
     return Outcome(_ColumnStatistics(own, across))
 
 
@@ -157,5 +158,7 @@ def _best_row_moves(work: Work) -> Outcome:
     for span, tile in work.block.tiles():
         centred, _, _, norms, counts = outline.centre(tile, 0.0)
         products = grid_kernels.multiply_by_part(centred, profiles, outline.edges)
-        move_kernels.best_row_moves(products, norms, counts, *scoring, *(values[span] for values in best.values()))
+        move_kernels.best_row_moves(
+            products, norms, counts, *scoring, *(best[name][span] for name in ("labels", "signs", "gains"))
+        )
     return Outcome(rows=best)

@@ -126,7 +126,7 @@ def _list_members(work: Work) -> Outcome:
         sides = np.where(weights < 0, -1.0, 1.0)
         signs[:, span] = is_member * sides
         sizes = np.abs(replace(work.shared, standardise=True).match(tile)[2])
-        match_kernels.add_members(tile, is_member, means, sides, *vars(scaled).values())
-        match_kernels.add_members(tile, is_member, means, sides * sizes, *vars(standardised).values())
+        for tally, own in ((scaled, sides), (standardised, sides * sizes)):
+            match_kernels.add_members(tile, is_member, means, own, tally.counts, tally.sums, tally.squares)
     rows = [np.flatnonzero(own).astype(np.int32) + work.block.start for own in signs]
     return Outcome(_Members(scaled, standardised, [rows], [[own[own != 0] for own in signs]]))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dcc.jit import kernel
+from dcc.models.poneocc.grid_kernels import FLAT
 
-_FLAT = 1e-10
 _TRANSPOSED_ROWS = 16
 
 
@@ -77,8 +77,8 @@ def match_rows(
             covariance = xt[i] * share - mean * level
             misfit, weight = variance + energy - 2 * abs(covariance), 1.0
             if standardise:
-                misfit = 1 - covariance * covariance / (variance * energy) if min(variance, energy) > _FLAT else 1.0
-                weight = 1 / np.sqrt(variance) if variance > _FLAT else 0.0
+                misfit = 1 - covariance * covariance / (variance * energy) if min(variance, energy) > FLAT else 1.0
+                weight = 1 / np.sqrt(variance) if variance > FLAT else 0.0
             misfits[candidate, i] = max(misfit, 0.0) if count >= least_observed[candidate] else np.inf
             means[candidate, i], weights[candidate, i] = mean, weight if covariance >= 0 else -weight
     return misfits, means, weights

@@ -93,11 +93,7 @@ class _Search:
         choices = -betaln(height, n_rows - height + 1) - betaln(width, n_columns - width + 1)
         surprises = -(height - 1) * (width - 2) / 2 * np.log(np.maximum(misfit / chance, 1e-3)) - choices
         return [
-            _Seed(
-                rows[one],
-                Candidate.of(columns, profiles[one, columns].astype(float), misfit[one]),
-                surprises[one],
-            )
+            _Seed(rows[one], Candidate.of(columns, profiles[one, columns].astype(float), misfit[one]), surprises[one])
             for one, columns in enumerate(map(np.flatnonzero, inside))
         ]
 

@@ -51,11 +51,7 @@ def chances(engine: Engine, scope: Scope, candidates: list[Candidate], standardi
 
 
 def _shuffled_rates(
-    sample: np.ndarray,
-    candidates: list[Candidate],
-    observed_share: float,
-    standardise: bool,
-    rng: np.random.Generator,
+    sample: np.ndarray, candidates: list[Candidate], observed_share: float, standardise: bool, rng: np.random.Generator
 ) -> list[np.ndarray]:
     # Several shuffles of a short matrix, or the rows of each trial would all share its luck.
     shuffled = rng.permuted(
