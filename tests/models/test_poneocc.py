@@ -58,6 +58,17 @@ def test_probes_find_rare_blocks_in_a_tall_matrix():
     assert recovery(dcc.PONEOCC(effort=0.5, max_iter=1).fit(planted.matrix).coclusters_, planted.coclusters) > 0.95
 
 
+def test_refining_on_a_sample_first_finds_all_rows_and_the_same_on_a_cluster(monkeypatch, cluster):
+    for name in ("rehearsal.HUGE_CELLS", "rehearsal._SAMPLE_CELLS", "refinement._LARGE_CELLS"):
+        monkeypatch.setattr(f"dcc.models.poneocc.{name}", 40_000)
+    planted = make_planted((3000, 80), cocluster_shape=(300, 24), noise=0.05, mirrored=0.3, missing=0.02)
+    matrix = dcc.open(planted.matrix.to_numpy(), block_rows=1000)
+    model = dcc.PONEOCC(max_iter=1, effort=0.2).fit(matrix)
+    assert (model.history_.stage == "refine").sum() <= 5
+    assert min(score(model.coclusters_, planted.coclusters) for score in (recovery, relevance)) > 0.99
+    assert clone(model).fit(matrix, client=cluster).summary().equals(model.summary())
+
+
 def test_a_strong_profile_does_not_draw_in_quiet_columns():
     rng = np.random.default_rng(0)
     values = rng.normal(size=(200, 60))

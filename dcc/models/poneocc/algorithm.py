@@ -7,7 +7,7 @@ import numpy as np
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
 from dcc.errors import InputError
-from dcc.models.poneocc import moves, refinement
+from dcc.models.poneocc import moves, refinement, rehearsal
 from dcc.models.poneocc.candidates import Candidate
 from dcc.models.poneocc.grid import Grid, Partition, score_grid
 from dcc.models.poneocc.harvest import PoneoccResult, harvest
@@ -130,9 +130,12 @@ class Poneocc:
         return replace(state, stage="refine", candidates=(*state.candidates, *seeds))
 
     def _refine(self, state: PoneoccState, engine: Engine) -> PoneoccState:
-        rules, iteration = self._rules(state.scope), state.iteration + 1
-        candidates = refinement.refine(engine, state.scope, rules, state.candidates, iteration)
-        is_done = all(candidate.is_settled for candidate in candidates) or iteration >= refinement.MAX_ROUNDS
+        rules, candidates, iteration = self._rules(state.scope), state.candidates, state.iteration + 1
+        last = rehearsal.LAST_ROUND if rehearsal.is_rehearsed(state.scope) else refinement.MAX_ROUNDS
+        if iteration == 1 and rehearsal.is_rehearsed(state.scope):
+            candidates, iteration = rehearsal.rehearse(engine, state.scope, rules, candidates), rehearsal.FIRST_ROUND
+        candidates = refinement.refine(engine, state.scope, rules, candidates, iteration)
+        is_done = all(candidate.is_settled for candidate in candidates) or iteration >= last
         return replace(state, stage="done" if is_done else "refine", iteration=iteration, candidates=candidates)
 
     @property

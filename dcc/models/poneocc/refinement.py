@@ -22,7 +22,7 @@ _SMALLEST_CORE = 8
 _OUTLIER_RATIO = 8
 _CHANCE_MEMBERS = 0.05
 # Over few columns, a stranger that gets in bends the profile its own way, and stays.
-_CHANCE_CORRELATED = 0.01
+_CHANCE_IF_NARROW = 0.01
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,8 @@ def _updated(
         return None
     typical = MISFIT_BINS[min(int(np.searchsorted(np.cumsum(histogram), n_rows / 2)), len(MISFIT_BINS) - 1)]
     if rules.standardise:
-        chance = betaincinv(max(len(columns) - 2, 1) / 2, 0.5, _CHANCE_CORRELATED / scope.shape[0])
+        strangers = _CHANCE_IF_NARROW if len(columns) < _SMALLEST_CORE else _CHANCE_MEMBERS
+        chance = betaincinv(max(len(columns) - 2, 1) / 2, 0.5, strangers / scope.shape[0])
         limit = _limit(typical, chance, 1.0, rules)
     else:
         limit = _limit(typical, _chance_variance(len(columns), scope.shape[0]), scope.residue, rules)
