@@ -18,6 +18,8 @@ from dcc.cli.main import main
 from dcc.engine.cluster import local_cluster
 from tests.comparing import assert_identical
 
+pytestmark = pytest.mark.slow
+
 CASES = {
     "poneocc": (dcc.PONEOCC(effort=0.2), dcc.datasets.make_planted(noise=0.1).matrix, "--effort 0.2"),
     "ldcc": (
