@@ -36,6 +36,8 @@ dcc.submit(dcc.load(reference), source, output=output, client=distributed.Client
 # The command, but it dies by `signal` in its third checkpoint, with half of the file written.
 DIE_WRITING = """
 import os, pathlib, sys
+from signal import SIGINT, default_int_handler, signal
+signal(SIGINT, default_int_handler)  # A shell's background jobs start with it ignored.
 from dcc.cli.main import main
 from dcc.engine import checkpoints
 checkpoints.Checkpointer.is_due = lambda self: True
