@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from dcc.analysis.enrichment import enrich as enrich
     from dcc.analysis.export import export as export
     from dcc.analysis.report import report as report
-    from dcc.jobs import Job as Job
-    from dcc.jobs import attach as attach
-    from dcc.jobs import submit as submit
+    from dcc.engine.jobs.handle import Job as Job
     from dcc.matrix.matrix import Matrix as Matrix
     from dcc.matrix.opening import convert as convert
     from dcc.matrix.opening import open as open
@@ -25,6 +23,8 @@ if TYPE_CHECKING:
     from dcc.models.mondrian.estimator import Mondrian as Mondrian
     from dcc.models.nbcc.estimator import NBCC as NBCC
     from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
+    from dcc.models.submitting import attach as attach
+    from dcc.models.submitting import submit as submit
     from dcc.results.cocluster import Cocluster as Cocluster
     from dcc.splitting import holdout as holdout
 
@@ -32,13 +32,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "Cocluster": "dcc.results.cocluster",
     "Ensemble": "dcc.models.ensemble.estimator",
-    "Job": "dcc.jobs",
+    "Job": "dcc.engine.jobs.handle",
     "LDCC": "dcc.models.ldcc.estimator",
     "Mondrian": "dcc.models.mondrian.estimator",
     "NBCC": "dcc.models.nbcc.estimator",
     "Matrix": "dcc.matrix.matrix",
     "PONEOCC": "dcc.models.poneocc.estimator",
-    "attach": "dcc.jobs",
+    "attach": "dcc.models.submitting",
     "convert": "dcc.matrix.opening",
     "enrich": "dcc.analysis.enrichment",
     "export": "dcc.analysis.export",
@@ -46,7 +46,7 @@ _HOMES = {
     "load": "dcc.models.loading",
     "open": "dcc.matrix.opening",
     "report": "dcc.analysis.report",
-    "submit": "dcc.jobs",
+    "submit": "dcc.models.submitting",
 }
 _MODULES = ("datasets", "metrics", "plots")
 

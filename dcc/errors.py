@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data, a path or an option cannot be used. The message says why, and what to change."""
 
 
+class ClusterError(InputError, RuntimeError):
+    """The cluster failed under a fit."""
+
+
 @contextmanager
 def unreadable_as(kind: str) -> Iterator[None]:
     """For other libraries' parsers, which meet a damaged file with errors of every type."""

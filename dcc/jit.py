@@ -14,7 +14,12 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function`. Helpers but `lanes` must share its file, or numba's cache goes stale unnoticed."""
-    return numba.njit(function, cache=True, **_OPTIONS)
+    try:
+        return numba.njit(function, cache=True, **_OPTIONS)
+    except RuntimeError:
+        # numba found no folder that it may write to, as in a read-only install with no home.
+        _Notice.outlook = "Set NUMBA_CACHE_DIR to a folder that can keep them, and later runs start faster."
+        return numba.njit(function, **_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -26,11 +31,12 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
 
 class _Notice(event.Listener):
     is_given = False
+    outlook = "They are cached, so later runs start faster."
 
     def on_start(self, started: Any) -> None:
         if not _Notice.is_given and started.data["dispatcher"].py_func.__module__.startswith("dcc."):
             _Notice.is_given = True
-            print("Compiling kernels for this machine. They are cached, so later runs start faster.", file=sys.stderr)
+            print(f"Compiling kernels for this machine. {self.outlook}", file=sys.stderr)
 
     def on_end(self, _: Any) -> None:
         pass

@@ -58,5 +58,5 @@ def holdout(
         SparseSource(np.append(0, lengths.finish().cumsum()), indices.finish(), values.finish(), matrix.shape, np.nan)
         for lengths, indices, values in parts
     )
-    split = replace(matrix, location=None, absent_stated=True, notes=(), origin=None, counted_missing=None)
+    split = replace(matrix, location=None, opened=(), absent_stated=True, notes=(), origin=None, counted_missing=None)
     return replace(split, source=train), replace(split, source=test)

@@ -1,5 +1,6 @@
 """Co-clusters' members as text files."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 
 from dcc.errors import InputError
 from dcc.storage.location import Location, PathLike
-from dcc.storage.stores import write_errors
+from dcc.storage.ownership import Output
 
 
 def export(model: Any, output: PathLike, *, overwrite: bool = False) -> None:
@@ -19,7 +20,9 @@ def export(model: Any, output: PathLike, *, overwrite: bool = False) -> None:
     suffix = Location.of(output).name.lower().rpartition(".")[2]
     if suffix not in ("csv", "gmt"):
         raise InputError(f"Cannot tell the format of {output}. End its name in .csv or .gmt.")
-    write_text(safe_csv(_members(model)) if suffix == "csv" else _gene_sets(model), output, overwrite)
+    inputs = model._fit.provenance.locations
+    claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
+    claimed.write_text(safe_csv(_members(model)) if suffix == "csv" else _gene_sets(model))
 
 
 def as_text(names: pd.Series) -> pd.Series:
@@ -28,15 +31,9 @@ def as_text(names: pd.Series) -> pd.Series:
 
 def safe_csv(table: pd.DataFrame) -> str:
     texts = {name: as_text(column) for name, column in table.items() if column.dtype.kind == "O"}
-    return table.assign(**texts).to_csv(index=False, float_format="%.6g")
-
-
-def write_text(text: str, output: PathLike, overwrite: bool) -> None:
-    location = Location.of(output)
-    if location.exists() and not overwrite:
-        raise InputError(f"{location} already exists. Pass overwrite=True (--overwrite) to replace it.")
-    with write_errors(location):
-        location.write_bytes(text.encode())
+    # Cells are quoted only for characters of the line ending. So lines end in both, and then lose the return.
+    text = table.assign(**texts).to_csv(index=False, float_format="%.6g", lineterminator="\r\n")
+    return re.sub(r'("[^"]*")|\r', r"\1", text)
 
 
 def _members(model: Any) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Callable
 from importlib.resources import files
 from typing import Any
@@ -13,11 +14,14 @@ from matplotlib.figure import Figure
 
 from dcc.analysis import drawing
 from dcc.analysis.enrichment import enrich
-from dcc.analysis.export import write_text
 from dcc.errors import InputError
 from dcc.matrix import opening
+from dcc.matrix.fingerprint import fingerprint
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.readers.backing import inputs_of
 from dcc.matrix.selection import fitted_matrix
-from dcc.storage.location import PathLike
+from dcc.storage.location import Location, PathLike
+from dcc.storage.ownership import Output
 from dcc.version import __version__
 
 _MOST_PROFILES = 6
@@ -31,14 +35,13 @@ def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None
     `X` is the fitted matrix. By default it is opened from the path that the fit was made from; without it,
     the plots of the data are left out. `gene_sets` is as for `dcc.enrich`.
     """
-    fit, matrix, notes = model._fit, None, model._warnings()
-    if X is not None:
-        matrix = fitted_matrix(X, fit.rows, fit.columns)
-    elif fit.origin:
-        try:
-            matrix = fitted_matrix(opening.open(**fit.origin), fit.rows, fit.columns)
-        except InputError as error:
-            notes.append(str(error))
+    fit = model._fit
+    inputs = [*fit.provenance.locations, *inputs_of(X), *inputs_of(gene_sets)]
+    claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
+    matrix, doubts = _matrix_to_draw(fit, X)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    notes = model._warnings() + doubts
     if matrix is None:
         notes.append("The plots of the data are left out. Pass the matrix as X= (--matrix) to get them.")
     enriched = None if gene_sets is None else enrich(model, gene_sets)
@@ -57,7 +60,27 @@ def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None
         settings=getattr(model, "settings_", None) or {**model.get_params(), "likelihood": model.likelihood_},
         version=__version__,
     )
-    write_text(page, output, overwrite)
+    claimed.write_text(page)
+
+
+def _matrix_to_draw(fit: Any, X: Any) -> tuple[Matrix | None, list[str]]:
+    """The matrix, if there is one to show, and what is wrong with it."""
+
+    def is_fitted(matrix: Matrix) -> bool:
+        return fit.provenance.fingerprint is None or fit.provenance.fingerprint == fingerprint(matrix.blocks())
+
+    if X is not None:
+        matrix = fitted_matrix(X, fit.rows, fit.columns)
+        return matrix, [] if is_fitted(matrix) else ["The matrix that is drawn differs from the one that was fitted."]
+    if not fit.origin:
+        return None, []
+    try:
+        matrix = fitted_matrix(opening.open(**fit.origin), fit.rows, fit.columns)
+        if is_fitted(matrix):
+            return matrix, []
+    except InputError as error:
+        return None, [str(error)]
+    return None, [f"{fit.origin['X']} has changed since it was fitted, so it is not drawn."]
 
 
 def _table(table: pd.DataFrame) -> str:

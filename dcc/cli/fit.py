@@ -1,11 +1,15 @@
 """`dcc fit`."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import dcc
+from dcc._utils.signals import Terminated
 from dcc.cli.common import (
     cluster_options,
     connected,
@@ -19,6 +23,9 @@ from dcc.cli.common import (
     take_input_options,
 )
 from dcc.models import MODELS
+
+if TYPE_CHECKING:
+    from dcc.storage.location import Location
 
 _model_options = option_group(
     click.option("--n-row-clusters", type=int, help="PONEOCC, LDCC: the grid's size."),
@@ -68,11 +75,12 @@ _model_options = option_group(
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc.cli.tables import read_features
-    from dcc.engine.checkpoints import has_progress
     from dcc.jit import announcing_compilation
     from dcc.matrix.description import described
+    from dcc.matrix.readers.backing import inputs_of
+    from dcc.models.base import Where
     from dcc.storage.location import Location
-    from dcc.storage.stores import check_output
+    from dcc.storage.ownership import Output
 
     click.get_current_context().with_resource(announcing_compilation())
     place = [options.pop(name) for name in ("workers", "scheduler", "threads")]
@@ -83,48 +91,52 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     kept_checkpoint, resume = options.pop("checkpoint"), options.pop("resume")
     reading = take_input_options(options)
     estimator = _estimator(model, given(options))
-    if Location.of(output) == Location.of(source):
-        raise dcc.InputError("The output would replace the input. Choose another path.")
-    check_output(Location.of(output), overwrite)
-    checkpoint = _checkpoint(kept_checkpoint or f"{output.rstrip('/')}.checkpoint", resume, overwrite)
-    matrix = dcc.open(source, progress=arguments["progress"], **reading)
-    click.echo(described(matrix))
-    matrix = replace(matrix, notes=())
-    for name, path in features.items():
-        names = matrix.row_names if name == "row_features" else matrix.column_names
-        arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
-    try:
+    inputs = (*inputs_of(source), *map(Location.of, features.values()))
+    checkpoint = Location.of(kept_checkpoint or f"{output.rstrip('/' + os.sep)}.checkpoint")
+    scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
+    claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
+    Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
+    with _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite):
+        matrix = dcc.open(source, progress=arguments["progress"], **reading)
+        click.echo(described(matrix))
+        matrix = replace(matrix, notes=(), inputs=inputs)
+        for name, path in features.items():
+            names = matrix.row_names if name == "row_features" else matrix.column_names
+            arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
         with connected(*place) as executor:
             click.echo(f"Predicted peak memory: {predicted_memory(estimator, matrix, **executor)}")
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
-    except KeyboardInterrupt:
-        click.echo("\nInterrupted. Run the same command with --resume to continue.", err=True)
-        raise SystemExit(130) from None
-    except dcc.InputError:
-        if not kept_checkpoint and not has_progress(checkpoint):
-            checkpoint.remove()
-        raise
-    estimator.save(output, overwrite=overwrite)
-    if not kept_checkpoint:
-        checkpoint.remove()
+        estimator._save_to(claimed)
     show_fit(estimator)
     click.echo(f"Saved to {output}")
 
 
-def _checkpoint(path: str, resume: bool, overwrite: bool) -> Any:
-    from dcc.engine.checkpoints import has_progress, read_manifest
-    from dcc.storage.location import Location
+@contextmanager
+def _checkpointing(location: "Location", is_kept: bool, resume: bool, overwrite: bool) -> Iterator[None]:
+    """Holds the checkpoint until the fit is saved. Unless it `is_kept`, it stays only while it is of use."""
+    from dcc.engine.checkpoints import CheckpointFolder
 
-    folder = Location.of(path)
-    if read_manifest(folder) and not resume:
-        if has_progress(folder) and not overwrite:
-            raise dcc.InputError(
-                f"{folder} holds an earlier fit's progress. Pass --resume, or --overwrite to start afresh."
-            )
-        folder.remove()
-    if resume and not has_progress(folder):
-        click.echo(f"Note: {folder} holds no progress, so the fit starts from the beginning.", err=True)
-    return folder
+    folder = CheckpointFolder(location)
+    with folder.locked():
+        if not resume:
+            if folder.has_progress() and not overwrite:
+                raise dcc.InputError(
+                    f"{location} holds an earlier fit's progress. Pass --resume, or --overwrite to start afresh."
+                )
+            folder.forget_progress()
+        elif not folder.has_progress():
+            click.echo(f"Note: {location} holds no progress, so the fit starts from the beginning.", err=True)
+        try:
+            yield
+        except BaseException as error:
+            if not is_kept and not folder.has_progress():
+                folder.remove()
+            if isinstance(error, KeyboardInterrupt):
+                click.echo("\nInterrupted. Run the same command with --resume to continue.", err=True)
+                raise SystemExit(143 if isinstance(error, Terminated) else 130) from None
+            raise
+        if not is_kept:
+            folder.remove()
 
 
 def _estimator(name: str, options: dict[str, Any]) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import dcc
+from dcc._utils.signals import sigterm_as_interrupt
 from dcc.cli.common import (
     input_options,
     overwrite_option,
@@ -28,12 +29,14 @@ class _PlainMessages(click.Group):
     """Faults in input and warnings are one line each, with no traceback."""
 
     def invoke(self, context: click.Context) -> Any:
-        with warnings.catch_warnings():
+        with sigterm_as_interrupt(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: click.echo(f"Note: {message}", file=sys.stderr)
             try:
                 return super().invoke(context)
             except (dcc.InputError, PermissionError) as error:
                 raise click.ClickException(str(error)) from None
+            except MemoryError:
+                raise click.ClickException("Memory ran out. Use more, or a smaller --block-rows.") from None
 
 
 @click.group(

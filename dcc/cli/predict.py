@@ -20,6 +20,9 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
 def predict(fit: str, source: str, output: str | None, top: int | None, impute: bool, **options: Any) -> None:
     """Predict from a Bayesian fit. INPUT lists pairs, a row name and a column name on each line."""
     from dcc.cli.tables import read_pairs, with_names_like, write_table
+    from dcc.matrix.readers.backing import inputs_of
+    from dcc.storage.location import Location
+    from dcc.storage.ownership import Output
 
     model, reading, overwrite = dcc.load(fit), take_input_options(options), options["overwrite"]
     if not hasattr(model, "predict"):
@@ -37,10 +40,11 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
     if impute:
         model.impute(with_names_like(dcc.open(source, **reading), rows, columns), output, overwrite=overwrite)
         click.echo(f"Wrote {output}")
-    elif top is not None:
-        write_table(
-            model.recommend(with_names_like(dcc.open(source, **reading), rows, columns), top), output, overwrite
-        )
+        return
+    inputs = [*model._fit.provenance.locations, *inputs_of(source)]
+    claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False) if output else None
+    if top is not None:
+        table = model.recommend(with_names_like(dcc.open(source, **reading), rows, columns), top)
     else:
         table = read_pairs(source, rows, columns, reading)
         pairs = {"rows": table.row, "columns": table.column, "allow_unseen": options["allow_unseen"]}
@@ -48,4 +52,4 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
         if hasattr(model, "classes_"):
             table[[f"p({value:g})" for value in model.classes_]] = model.predict_proba(**pairs | {"allow_unseen": True})
         table["unseen"] = ~(table.row.isin(rows) & table.column.isin(columns))
-        write_table(table, output, overwrite)
+    write_table(table, claimed)

@@ -1,5 +1,6 @@
 """`dcc report` and `dcc export`."""
 
+import os
 from typing import Any
 
 import click
@@ -19,7 +20,7 @@ def report(
     fit: str, output: str | None, gene_sets: str | None, matrix: str | None, overwrite: bool, **options: Any
 ) -> None:
     """Write a fit as one self-contained HTML page."""
-    output, reading = output or f"{fit.rstrip('/').removesuffix('.zarr')}.html", take_input_options(options)
+    output, reading = output or f"{fit.rstrip('/' + os.sep).removesuffix('.zarr')}.html", take_input_options(options)
     if reading and not matrix:
         raise dcc.InputError("Flags that describe a matrix need --matrix.")
     dcc.report(

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from dcc.analysis.export import safe_csv, write_text
+from dcc.analysis.export import safe_csv
 from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -15,6 +15,7 @@ from dcc.matrix.readers.long_tables import roles_by_heading
 from dcc.matrix.readers.small_tables import read_cells
 from dcc.matrix.readers.text_cells import find_decimal, is_missing, is_number, to_number
 from dcc.storage.location import Location
+from dcc.storage.ownership import Output
 
 
 def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.DataFrame:
@@ -63,11 +64,11 @@ def read_pairs(path: str, rows: pd.Index, columns: pd.Index, options: dict[str, 
     return table[int(options.get("header", is_strange and is_worded)) :].infer_objects().copy()
 
 
-def write_table(table: pd.DataFrame, output: str | None, overwrite: bool) -> None:
+def write_table(table: pd.DataFrame, output: Output | None) -> None:
     if output is None:
         click.echo(safe_csv(table), nl=False)
     else:
-        write_text(safe_csv(table), output, overwrite)
+        output.write_text(safe_csv(table))
 
 
 def _typed_like(texts: list[str], known: pd.Index) -> pd.Index:

@@ -1,17 +1,19 @@
-"""Letting a process reuse the memory that it frees between blocks."""
+"""Letting a worker reuse the memory that it frees between blocks.
+
+A Dask preload, for the workers that dcc starts. Any other process keeps the settings that its owner chose.
+"""
 
 import ctypes
 import platform
-from functools import cache
+from typing import Any
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 # The most that glibc would settle on by itself.
 _LARGEST_REUSED = 2**25
 
 
-@cache
-def reuse_freed_memory() -> None:
-    """Or each tile is paged in afresh, above all on Dask's workers, which start with these limits fixed low."""
+def dask_setup(worker: Any) -> None:
+    """Dask starts workers with these limits fixed low, so each tile would be paged in afresh."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_REUSED)

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc.errors import InputError
-from dcc.storage.location import Location
+from dcc.storage.location import Location, write_errors
+from dcc.storage.ownership import WorkFolder
 from dcc.storage.records import record
-from dcc.storage.stores import write_errors
 
 SCRATCH_ADVICE = "Pass scratch= (--scratch) a folder or URL that the workers share."
+BLOCK_FILE = r"\d+\.npz"
 
 Arrays = dict[str, np.ndarray]
 # The arrays themselves while they are small, or else the name of their file.
@@ -57,7 +58,7 @@ class Shelf:
 
     def discard(self, generations: Iterable[str]) -> None:
         for generation in generations:
-            (self.folder / generation).remove()
+            WorkFolder(self.folder / generation, BLOCK_FILE).clear()
 
 
 def to_npz(arrays: Arrays) -> bytes:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dcc.engine.limits import memory_limit
+from dcc._utils.limits import memory_limit
 
 _ABANDONED_AFTER_SECONDS = 300
 

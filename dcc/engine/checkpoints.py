@@ -5,24 +5,34 @@ whole, and `state/` holds the block state that those files refer to.
 """
 
 import json
+import re
 import time
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from filelock import FileLock, Timeout
 
-from dcc.engine.block_state import read_npz, to_npz
+from dcc._utils.waiting import waiting_for
+from dcc.engine.block_state import BLOCK_FILE, read_npz, to_npz
 from dcc.engine.tasks import Outcome, Work
 from dcc.errors import InputError
 from dcc.storage import records
-from dcc.storage.location import Location
-from dcc.storage.stores import FORMAT_VERSION, check_version, write_errors
+from dcc.storage.changes import Watch
+from dcc.storage.location import Location, read_json, write_errors
+from dcc.storage.ownership import WorkFolder
+from dcc.storage.stores import FORMAT_VERSION, check_version
 
 _LEAST_SECONDS_BETWEEN = 2.0
 # Writing is kept to about this share of the time.
 _TIME_SHARE = 0.05
 _MANIFEST = "manifest.json"
+_LOCK = "manifest.json.lock"
+_RUN_FILE = r"run-\d+\.npz"
+OWN_FILES = rf"manifest\.json(\.lock)?|{_RUN_FILE}|state(/\d+-\d+-\d+(/{BLOCK_FILE})?)?"
 
 
 @dataclass(frozen=True)
@@ -35,37 +45,100 @@ class Progress:
     history: dict[str, list[Any]]
 
 
-def read_manifest(folder: Location) -> dict[str, Any] | None:
-    """None for a folder that is free to become a checkpoint."""
-    if not (folder / _MANIFEST).exists():
-        others = [name for name in folder.children() if not name.startswith(_MANIFEST)]
-        if others or folder.fs.isfile(folder.url):
-            raise InputError(f"{folder} exists and is not a checkpoint. Choose another path.")
-        return None
-    try:
-        manifest = json.loads((folder / _MANIFEST).read_bytes())
-        check_version(manifest, folder)
-    except (json.JSONDecodeError, UnicodeError, KeyError) as error:
-        raise InputError(f"The checkpoint {folder} is damaged ({error}). Delete it to start afresh.") from error
-    return manifest
+@dataclass(frozen=True)
+class CheckpointFolder:
+    """The folder may hold the user's files too."""
+
+    location: Location
+
+    @property
+    def files(self) -> WorkFolder:
+        return WorkFolder(self.location, OWN_FILES)
+
+    def manifest(self) -> dict[str, Any] | None:
+        """None for a folder that is free to become a checkpoint."""
+        folder = self.location
+        if not (folder / _MANIFEST).exists():
+            others = [name for name in folder.children() if not name.startswith(_MANIFEST)]
+            if not others and not folder.fs.isfile(folder.url):
+                return None
+        else:
+            match read_json(folder / _MANIFEST):
+                case {"format_version": int(), "seed": int(), "identity": {"model": str()}} as manifest:
+                    check_version(manifest, folder)
+                    return manifest
+        raise InputError(f"{folder} exists and is not a checkpoint, or is a damaged one. Choose another path.")
+
+    def has_progress(self) -> bool:
+        return any(re.fullmatch(_RUN_FILE, name) for name in self.location.children())
+
+    @contextmanager
+    def locked(self, wait: bool = False) -> Iterator[None]:
+        """Keeps other fits out, where the file system has locks. The holder's thread may enter again."""
+        is_users_folder = self.manifest() is None and self.location.exists()
+        if not self.location.is_local:
+            yield
+            return
+        lock = FileLock((self.location / _LOCK).url, is_singleton=True)
+        waiting = waiting_for(f"another fit to let go of the checkpoint {self.location}")
+        # Some file systems have no locks.
+        with waiting, write_errors(self.location), suppress(NotImplementedError):
+            try:
+                lock.acquire(timeout=-1 if wait else 0)
+            except Timeout:
+                raise InputError(self._in_use) from None
+        try:
+            yield
+        finally:
+            if lock.lock_counter <= 1 and not (self.location / _MANIFEST).exists():
+                # Windows does not remove a file that is open.
+                with suppress(OSError):
+                    WorkFolder(self.location, re.escape(_LOCK)).clear(keep_folder=is_users_folder)
+            lock.release()
+
+    def forget_progress(self) -> None:
+        """The manifest stays, since it shows that the folder is a checkpoint."""
+        if self.manifest():
+            self.files.clear(keep=[_LOCK, _MANIFEST])
+
+    def remove(self) -> None:
+        """The caller holds the lock, which goes when it is let go."""
+        if self.manifest():
+            self.files.clear(keep=[_LOCK])
+
+    def claim(self, identity: dict[str, Any], seed: int) -> "Checkpoint":
+        """Start a checkpoint, or make sure that the one there is of this very fit."""
+        folder, identity = self.location, json.loads(json.dumps(records.encode(identity, {}, "")))["dict"]
+        if (manifest := self.manifest()) is None or not self.has_progress():
+            manifest = {"format_version": FORMAT_VERSION, "seed": seed, "identity": identity}
+            with write_errors(folder):
+                (folder / _MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode())
+        for name, value in identity.items():
+            if (theirs := manifest["identity"].get(name, value)) != value:
+                reason = f"other {name}" if name in ("data", "features") else f"{name}={theirs!r}, not {value!r}"
+                raise InputError(f"The checkpoint {folder} was made with {reason}. Delete it, or choose another path.")
+        return Checkpoint(self, manifest)
+
+    def check_is_of(self, manifest: dict[str, Any]) -> None:
+        """Without locks, as in an object store, another fit may have taken the folder over."""
+        if self.manifest() != manifest:
+            raise InputError(self._in_use)
+
+    @property
+    def _in_use(self) -> str:
+        return f"Another fit is using the checkpoint {self.location}. Let it end, or choose another path."
 
 
-def has_progress(folder: Location) -> bool:
-    return any(name.endswith(".npz") for name in folder.children())
+@dataclass(frozen=True)
+class Checkpoint:
+    """A folder, and the manifest of the fit that has claimed it."""
 
+    folder: CheckpointFolder
+    manifest: dict[str, Any]
 
-def claim(folder: Location, identity: dict[str, Any], seed: int) -> int:
-    """Start a checkpoint, or make sure that the one there is of this very fit. Returns its seed."""
-    identity = json.loads(json.dumps(records.encode(identity, {}, "")))["dict"]
-    if (manifest := read_manifest(folder)) is None:
-        manifest = {"format_version": FORMAT_VERSION, "seed": seed, "identity": identity}
-        with write_errors(folder):
-            (folder / _MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode())
-    for name, value in identity.items():
-        if (theirs := manifest["identity"].get(name, value)) != value:
-            reason = f"other {name}" if name in ("data", "features") else f"{name}={theirs!r}, not {value!r}"
-            raise InputError(f"The checkpoint {folder} was made with {reason}. Delete it, or choose another path.")
-    return manifest["seed"]
+    @property
+    def seed(self) -> int:
+        return self.manifest["seed"]
 
 
 def checksum(work: Work) -> Outcome:
@@ -78,8 +151,9 @@ def checksum(work: Work) -> Outcome:
 class Checkpointer:
     """Saves and restores one run."""
 
-    def __init__(self, folder: Location, number: int) -> None:
-        self._file = folder / f"run-{number}.npz"
+    def __init__(self, checkpoint: Checkpoint, number: int, watch: Watch) -> None:
+        self._checkpoint, self._watch = checkpoint, watch
+        self._file = checkpoint.folder.location / f"run-{number}.npz"
         self._next_time = 0.0
 
     def load(self) -> Progress | None:
@@ -87,6 +161,8 @@ class Checkpointer:
             return None
         arrays = read_npz(self._file)
         saved = json.loads(arrays["description"].tobytes())
+        if saved.get("manifest", self._checkpoint.manifest) != self._checkpoint.manifest:
+            raise InputError(f"{self._file} holds the progress of another fit. Delete it, or choose another path.")
         state = records.decode(saved["state"], arrays.__getitem__)
         return Progress(state, saved["iteration"], saved["fraction"], saved["history"])
 
@@ -95,7 +171,11 @@ class Checkpointer:
 
     def save(self, progress: Progress) -> None:
         start, arrays = time.monotonic(), dict[str, Any]()
-        description = {**vars(progress), "state": records.encode(progress.state, arrays, "state")}
+        # A state that came from changed input would pass for the original's once that was put back.
+        self._watch.check()
+        self._checkpoint.folder.check_is_of(self._checkpoint.manifest)
+        state = records.encode(progress.state, arrays, "state")
+        description = {**vars(progress), "state": state, "manifest": self._checkpoint.manifest}
         arrays["description"] = np.frombuffer(
             json.dumps(description, default=lambda value: value.item()).encode(), np.uint8
         )

@@ -1,7 +1,9 @@
 """Sweeps on the workers of a Dask cluster."""
 
+import logging
 import pickle
 import threading
+import time
 import uuid
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,13 +11,15 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import cloudpickle
-from distributed import Client, Future, LocalCluster
+from distributed import Client, Future, KilledWorker, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
-from dcc.engine import cache
+from dcc._utils.waiting import say_waiting_for
+from dcc.engine import allocator, cache, workers
 from dcc.engine.blas import one_blas_thread
 from dcc.engine.sums import shares
 from dcc.engine.tasks import Assignment, Partial, Sweep, finished, joined, run_blocks
-from dcc.errors import InputError
+from dcc.errors import ClusterError, InputError
 
 FAN_IN = 8
 # Tasks pass through the coordinator and the scheduler one at a time, for a few milliseconds each. A thread gets
@@ -27,6 +31,7 @@ _ATTEMPTS = 4
 # Warning filters belong to the process, and chains submit from threads of their own.
 _FILTER_LOCK = threading.Lock()
 _SECONDS_BETWEEN_CHECKS = 2
+_LONG_SWEEP_SECONDS = 30
 
 
 class ClusterExecutor:
@@ -34,28 +39,39 @@ class ClusterExecutor:
 
     def __init__(self, client: Client) -> None:
         self.client = client
+        # An adaptive cluster keeps a worker that holds a result, so it does not shrink to none between sweeps.
+        self._hold = client.submit(int, pure=False)
+        self._has_said_waiting = False
 
     def run(self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None) -> Partial:
         for _ in range(_ATTEMPTS):
-            threads = self._worker_threads()
-            futures = self._submit(sweep, assignments, finish, threads)
-            if self._completes(futures, threads):
-                whole = _add(*self.client.gather(futures))
-                if isinstance(whole, InputError):
-                    raise whole
-                return whole
-        raise RuntimeError(
+            # The workers of one batch job end together, and Dask blames the tasks that it passed among them.
+            with workers.scheduler_errors(self.client), suppress(KilledWorker):
+                threads = self._worker_threads()
+                futures = self._submit(sweep, assignments, finish, threads)
+                if self._completes(futures, threads):
+                    whole = _add(*self.client.gather(futures))
+                    if isinstance(whole, InputError):
+                        raise whole
+                    return whole
+        raise ClusterError(
             f"Every worker died, {_ATTEMPTS} times in one sweep. If memory ran out, use a smaller block_rows."
         )
 
     def _completes(self, futures: list[Future], threads: list[str]) -> bool:
         """Dask moves a lost worker's tasks to the others, but with none left it never offers them to new ones."""
+        start = time.monotonic()
         for future in futures:
             while not future.done():
                 with suppress(TimeoutError):
                     future.exception(timeout=_SECONDS_BETWEEN_CHECKS)
-                if not future.done() and set(threads).isdisjoint(self.client.nthreads()):
+                if future.done():
+                    break
+                if set(threads).isdisjoint(self.client.nthreads()):
                     return False
+                if time.monotonic() - start > _LONG_SWEEP_SECONDS and not self._has_said_waiting:
+                    self._has_said_waiting = True
+                    say_waiting_for("the workers to end a pass over the matrix. It is long, or they have other work")
         return True
 
     def _submit(
@@ -88,14 +104,15 @@ class ClusterExecutor:
             return [self.client.submit(_finish, common, finish, *futures, pure=False)] if finish else futures
 
     def close(self, fit_id: str) -> None:
-        with suppress(OSError, RuntimeError, AttributeError):
-            self.client.run(cache.release, fit_id, on_error="ignore")
+        self._hold.release()
+        if self.client.status == "running":
+            with suppress(OSError, RuntimeError, AttributeError):
+                self.client.run(cache.release, fit_id, on_error="ignore")
 
     def _worker_threads(self) -> list[str]:
         """Each worker's address, once per thread."""
-        while not (workers := self.client.nthreads()):
-            self.client.wait_for_workers(1)
-        return [address for address, count in sorted(workers.items()) for _ in range(count)]
+        counts = workers.wait_for_any(self.client)
+        return [address for address, count in sorted(counts.items()) for _ in range(count)]
 
 
 def tasks_per_thread(n_cells: int, n_threads: int) -> int:
@@ -147,6 +164,7 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             worker_dashboard_address="127.0.0.1:0",
+            preload=[allocator.__name__],
             **{"silence_logs": 50, **options},
         ) as cluster,
         Client(cluster, set_as_default=False, direct_to_workers=True) as client,
@@ -154,8 +172,12 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
         yield client
 
 
-def connect(address: str) -> Client:
+@contextmanager
+def connect(address: str) -> Iterator[Client]:
+    """A client for the command, which reports a lost scheduler in one line, without Dask's own tracebacks."""
     try:
-        return Client(address, set_as_default=False, timeout=10)
+        client = Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+    with silence_logging_cmgr(logging.CRITICAL), client:
+        yield client

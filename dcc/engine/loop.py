@@ -8,6 +8,7 @@ from typing import Any, Protocol
 from dcc.engine.block_state import BlockState
 from dcc.engine.checkpoints import Checkpointer, Progress
 from dcc.engine.session import Engine, Session
+from dcc.errors import ClusterError
 from dcc.storage.records import find
 
 
@@ -38,7 +39,7 @@ Observer = Callable[[Report], None]
 
 def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, number: int = 0) -> tuple[Any, History]:
     """Run `algorithm` to its end, from its checkpoint if there is one. Returns its result and its history."""
-    saver = Checkpointer(session.checkpoint, number) if session.checkpoint else None
+    saver = Checkpointer(session.checkpoint, number, session.watch) if session.checkpoint else None
     saved = saver.load() if saver else None
     now = saved or Progress(algorithm.init(Engine(session, seed, (number, 0))), 0, 0.0, {})
     stored = _generations(now)
@@ -53,12 +54,13 @@ def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, nu
             if saver and (saver.is_due() or now.fraction >= 1):
                 saver.save(now)
                 checkpointed = _generations(now)
+            session.watch.check_if_due()
             if stored := stored | engine.written:
                 needed = checkpointed | _generations(now)
                 session.shelf.discard(stored - needed)
                 stored &= needed
             observe(report)
-    except (KeyboardInterrupt, CancelledError):
+    except (KeyboardInterrupt, CancelledError, ClusterError):
         if saver:
             # The interruption may have come between a step's line of history and its state.
             saver.save(replace(now, history={name: lines[: now.iteration] for name, lines in now.history.items()}))

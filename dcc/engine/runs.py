@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from dcc.engine import workers
 from dcc.engine.loop import Algorithm, History, Observer, Report, run
 from dcc.engine.session import Session, open_session
 from dcc.matrix.blocks import DenseBlock
@@ -53,6 +54,7 @@ def _on_workers(
         else SparseSource(block.indptr, block.indices, block.values, block.shape, block.fill)
     )
     task = partial(_run_alone, algorithm, replace(Matrix.unnamed(source), block_rows=block.shape[0]), seed)
+    workers.wait_for_any(session.client)
     futures, results = session.client.map(task, range(n_runs), pure=False), []
     for number, future in enumerate(futures):
         results.append(future.result())

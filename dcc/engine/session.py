@@ -1,7 +1,6 @@
 """A matrix, an executor and scratch space, held together for the length of one fit."""
 
 import sys
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,20 +10,23 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dcc._utils.limits import available_threads
 from dcc.engine import cache, sums, workers
 from dcc.engine.blas import one_blas_thread
 from dcc.engine.block_state import SCRATCH_ADVICE, Arrays, BlockState, Shelf
-from dcc.engine.limits import available_threads
+from dcc.engine.checkpoints import Checkpoint
 from dcc.engine.tasks import Assignment, Outcome, Partial, Sweep, View, Work
 from dcc.engine.threads import ThreadExecutor
 from dcc.errors import InputError
+from dcc.matrix import fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.readers.zarr_stores import read_store
 from dcc.matrix.writing import write_matrix
 from dcc.options import check_integer
-from dcc.storage.location import Location
-from dcc.storage.stores import write_errors
+from dcc.storage.changes import Watch, watching
+from dcc.storage.location import Location, write_errors
+from dcc.storage.ownership import Output, temporary, temporary_folder
 
 
 class Executor(Protocol):
@@ -52,7 +54,14 @@ class Session:
     fit_id: str
     client: Any
     n_threads: int
-    checkpoint: Location | None
+    watch: Watch
+    checkpoint: Checkpoint | None = None
+    # Of the matrix's blocks. The first sweep to read them fills it, which saves a pass.
+    fingerprints: list[int] = field(default_factory=list)
+
+    @property
+    def fingerprint(self) -> int | None:
+        return fingerprint.combined(self.fingerprints) if self.fingerprints else None
 
 
 @dataclass
@@ -91,7 +100,8 @@ class Engine:
         """
         session = self.session
         source, stream = self.matrix.source if reads_matrix else None, self._next_stream()
-        sweep = Sweep(function, shared, source, view, session.shelf, session.fit_id, self.seed, stream)
+        is_first = not session.fingerprints
+        sweep = Sweep(function, shared, source, view, session.shelf, session.fit_id, self.seed, stream, is_first)
         assignments = [
             Assignment(
                 index,
@@ -103,6 +113,8 @@ class Engine:
             for index, (start, stop) in enumerate(pairwise(self.matrix.bounds.tolist()))
         ]
         total = session.executor.run(sweep, assignments, finish)
+        if is_first:
+            session.fingerprints[:] = total.fingerprints
         parts = [part for part in total.rows if part]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
         new_state = BlockState(tuple(total.block_states))
@@ -126,12 +138,11 @@ def open_session(
     client = chosen_client(client, n_threads)
     n_threads = n_threads or available_threads()
     fit_id = uuid.uuid4().hex
-    folder = (scratch or Location.of(tempfile.gettempdir())) / f"dcc-{fit_id}"
     with ExitStack() as stack:
+        folder = stack.enter_context(temporary(temporary_folder(scratch, fit_id)))
         stack.enter_context(one_blas_thread())
         with write_errors(folder):
             (folder / "marker").write_bytes(b"dcc")
-        stack.callback(folder.remove)
         stack.callback(cache.release, fit_id)
         executor: Executor
         is_shared = True
@@ -144,16 +155,18 @@ def open_session(
             from dcc.engine.cluster import ClusterExecutor
 
             executor = ClusterExecutor(client)
+            workers.wait_for_any(client)
             is_shared = not workers.blind_workers(client, folder / "marker")
             if matrix.location is None:
                 workers.check_visible(client, folder / "marker", SCRATCH_ADVICE)
                 matrix = staged(matrix, folder / "input.zarr")
             assert matrix.location
             workers.check_visible(client, matrix.location, "Move the input to storage that the workers share.")
+        watch = stack.enter_context(watching(matrix.opened))
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
         shelf = Shelf((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
-        yield Session(matrix, executor, shelf, fit_id, client, n_threads, checkpoint)
+        yield Session(matrix, executor, shelf, fit_id, client, n_threads, watch)
 
 
 def chosen_client(client: Any, n_threads: int | None) -> Any:
@@ -170,5 +183,7 @@ def chosen_client(client: Any, n_threads: int | None) -> Any:
 
 def staged(matrix: Matrix, location: Location) -> Matrix:
     """The matrix, read from a copy at `location`."""
-    write_matrix(replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1])), location, overwrite=True)
-    return replace(matrix, source=read_store(location).source, location=location, write_id=None)
+    unnamed = replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1]))
+    write_matrix(unnamed, Output.claim(location, inputs=matrix.inputs, overwrite=True))
+    copy = read_store(location)
+    return replace(matrix, source=copy.source, location=location, opened=copy.opened)

@@ -1,5 +1,6 @@
 """What a worker does in a sweep: run a function on some blocks and add up what it returns."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from dcc.engine import cache, sums
-from dcc.engine.allocator import reuse_freed_memory
 from dcc.engine.block_state import Arrays, Shelf, Slot
 from dcc.matrix.blocks import Block, check_finite
+from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.sources import Source
 
 
@@ -66,6 +67,7 @@ class Sweep:
     fit_id: str
     seed: int
     stream: tuple[int, ...]
+    takes_fingerprint: bool
 
 
 @dataclass(frozen=True)
@@ -86,19 +88,20 @@ class Partial:
     subtrees: list[sums.Subtree]
     rows: list[Arrays | None]
     block_states: list[Slot]
+    fingerprints: list[int]
 
 
 def joined(partials: Iterable[Partial]) -> Partial:
-    whole = Partial([], [], [])
+    whole = Partial([], [], [], [])
     for partial in partials:
         sums.extend(whole.subtrees, partial.subtrees)
         whole.rows.extend(partial.rows)
         whole.block_states.extend(partial.block_states)
+        whole.fingerprints.extend(partial.fingerprints)
     return whole
 
 
 def run_blocks(sweep: Sweep, assignments: Sequence[Assignment]) -> Partial:
-    reuse_freed_memory()
     return joined(_run_block(sweep, assignment) for assignment in assignments)
 
 
@@ -109,8 +112,15 @@ def finished(whole: Partial, finish: Callable[[Any, Any], Any] | None, shared: A
 
 
 def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
+    block, fingerprints = None, []
+    if (source := sweep.source) is not None:
+        # Lazily, since the cache may hold the prepared block.
+        read = functools.cache(lambda: source.read(assignment.start, assignment.stop))
+        block = _prepared(read, sweep, assignment.index)
+        fingerprints = [fingerprint([read()])] if sweep.takes_fingerprint else []
+        read.cache_clear()
     work = Work(
-        _block(sweep, assignment),
+        block,
         sweep.shared,
         assignment.rows,
         sweep.shelf.take(assignment.block_state),
@@ -122,19 +132,11 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
     )
     outcome = sweep.function(work)
     slot = sweep.shelf.put(outcome.block_state, sweep.stream, assignment.index)
-    return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [outcome.rows], [slot])
+    return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [outcome.rows], [slot], fingerprints)
 
 
-def _block(sweep: Sweep, assignment: Assignment) -> Any:
-    source, view = sweep.source, sweep.view
-    if source is None:
-        return None
-    if view is None:
-        block = source.read(assignment.start, assignment.stop)
-        check_finite(block)
-        return block
-    return cache.BLOCKS.get(
-        sweep.fit_id,
-        (view.name, assignment.index),
-        lambda: view.prepare(source.read(assignment.start, assignment.stop), view.settings),
-    )
+def _prepared(read: Callable[[], Block], sweep: Sweep, index: int) -> Any:
+    if (view := sweep.view) is None:
+        check_finite(read())
+        return read()
+    return cache.BLOCKS.get(sweep.fit_id, (view.name, index), lambda: view.prepare(read(), view.settings))

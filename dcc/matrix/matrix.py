@@ -14,8 +14,8 @@ from dcc.errors import InputError
 from dcc.matrix.blocks import Block, check_finite, count_missing
 from dcc.matrix.names import Names
 from dcc.matrix.sources import Source, SparseSource, default_block_rows, even_bounds
+from dcc.storage.changes import Opened, watching
 from dcc.storage.location import Location
-from dcc.storage.stores import check_write_id
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 10**8
@@ -50,8 +50,11 @@ class Matrix:
     # False while "absent means zero" is only the format's default.
     absent_stated: bool = False
     notes: tuple[str, ...] = ()
-    # Of a store of ours, when it was opened.
-    write_id: str | None = None
+    # Whether `dcc.convert` wrote it.
+    is_converted: bool = False
+    # Every file and store that it came from, and those of them that `source` goes on reading.
+    inputs: tuple[Location, ...] = ()
+    opened: tuple[Opened, ...] = ()
     # The path that it was opened from, without credentials, and the options that were given.
     origin: dict[str, Any] | None = None
     # Set where a store of ours has the count, which saves a pass.
@@ -126,16 +129,12 @@ class Matrix:
             return self
         return replace(self, block_rows=default_block_rows(self.shape[1]))
 
-    def check_unchanged(self) -> None:
-        if self.location and self.write_id:
-            check_write_id(self.location, self.write_id)
-
     def blocks(self) -> Iterator[Block]:
-        self.check_unchanged()
-        for start, stop in pairwise(self.bounds.tolist()):
-            block = self.source.read(start, stop)
-            check_finite(block)
-            yield block
+        with watching(self.opened):
+            for start, stop in pairwise(self.bounds.tolist()):
+                block = self.source.read(start, stop)
+                check_finite(block)
+                yield block
 
     def to_numpy(self) -> np.ndarray:
         """The whole matrix in memory, dense, with NaN for missing cells."""

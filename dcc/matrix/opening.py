@@ -14,13 +14,15 @@ from dcc.errors import InputError
 from dcc.matrix.description import described, repeat_notes
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.readers import choosing, zarr_stores
+from dcc.matrix.readers.backing import inputs_of
 from dcc.matrix.readers.options import ReadOptions
 from dcc.matrix.sources import Relaid, SparseSource
 from dcc.matrix.triplets import transposed
 from dcc.matrix.writing import write_matrix
 from dcc.options import check_choice, check_integer
+from dcc.storage.changes import watching
 from dcc.storage.location import Location, PathLike
-from dcc.storage.stores import check_output
+from dcc.storage.ownership import Output
 from dcc.terminal import showing_bars, wants_progress
 
 
@@ -104,13 +106,14 @@ def open(
         else:
             matrix = choosing.read_object(X, options, codes)
             matrix = replace(matrix, origin=None) if absent or codes or transpose else matrix
+        matrix = replace(matrix, inputs=inputs_of(X, storage_options))
         if absent is not None:
             matrix = _with_absent(matrix, absent)
         if transpose:
             matrix = _transposed(matrix)
     if codes:
         matrix = _with_codes(matrix, codes)
-    if not isinstance(X, Matrix) and not matrix.write_id:
+    if not isinstance(X, Matrix) and not matrix.is_converted:
         matrix = replace(matrix, notes=matrix.notes + repeat_notes(matrix))
     return matrix if block_rows is None else replace(matrix, block_rows=int(block_rows))
 
@@ -124,10 +127,10 @@ def convert(
     once the new one is whole. With `progress`, it ends by printing what it understood.
     """
     location = Location.of(output, options.get("storage_options"))
-    check_output(location, overwrite)
+    claimed = Output.claim(location, inputs=inputs_of(X, options.get("storage_options")), overwrite=overwrite)
     matrix = open(X, progress=progress, **options)
     with showing_bars(progress):
-        write_matrix(matrix, location, overwrite)
+        write_matrix(matrix, claimed)
     notes = tuple(note for note in matrix.notes if "dcc convert" not in note)
     stored = replace(zarr_stores.read_store(location), notes=notes, origin={"X": repr(location)})
     if wants_progress(progress):
@@ -166,7 +169,9 @@ def _with_absent(matrix: Matrix, absent: str) -> Matrix:
 def _transposed(matrix: Matrix) -> Matrix:
     source = matrix.source
     if isinstance(source, SparseSource):
-        source = transposed(source)
+        with watching(matrix.opened):
+            source = transposed(source)
+        matrix = replace(matrix, opened=())
     elif isinstance(source.array, np.ndarray):
         source = replace(source, array=source.array.T)
     else:

@@ -22,6 +22,8 @@ def fitted_matrix(X: Any, rows: Names, columns: Names) -> Matrix:
 
 def take(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The cells at ascending `rows` and at `columns`, reading only the blocks that hold some."""
+    for opened in matrix.opened:
+        opened.check()
     cells = np.empty((len(rows), len(columns)), matrix.source.dtype)
     owners = np.searchsorted(matrix.bounds, rows, side="right") - 1
     for owner in np.unique(owners):

@@ -1,16 +1,19 @@
 """Writing a matrix in our Zarr layout, a block at a time."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
+from dcc._utils.limits import available_threads
 from dcc.matrix.blocks import DenseBlock, SparseBlock, check_finite, count_missing, normalised, with_gaps
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import SparseSource, default_block_rows
 from dcc.storage import records
-from dcc.storage.location import Location
+from dcc.storage.changes import watching
+from dcc.storage.ownership import Output
 from dcc.storage.reading_ahead import ahead
 from dcc.storage.stores import new_array, new_store, put_array
 from dcc.terminal import bar
@@ -18,10 +21,11 @@ from dcc.terminal import bar
 _ENTRIES_PER_CHUNK = 2**18
 
 
-def write_matrix(matrix: Matrix, location: Location, overwrite: bool = False) -> None:
+def write_matrix(matrix: Matrix, output: Output) -> None:
     header = {"absent": matrix.absent, "absent_stated": matrix.absent_stated, "block_rows": matrix.block_rows}
     with (
-        new_store(location, "matrix", overwrite, **header) as group,
+        new_store(output, "matrix", **header) as group,
+        watching(matrix.opened),
         bar("writing", matrix.shape[0], " rows") as progress,
     ):
         if isinstance(matrix.source, SparseSource):
@@ -43,7 +47,10 @@ def _write_dense(group: Any, matrix: Matrix, array: Any, progress: tqdm) -> int 
     if hasattr(array, "dask"):
         # Whoever computes a chunk writes it, so a cluster's array never passes through this process.
         aligned, meta = array.rechunk((chunk_rows, -1)), np.empty((0, 0), stored.dtype)
-        aligned.map_blocks(_checked, stored.dtype, matrix.source.codes, meta=meta).store(stored, lock=False)
+        checked = aligned.map_blocks(_checked, stored.dtype, matrix.source.codes, meta=meta)
+        # Threads of Dask's own pool would go on writing after an interruption.
+        with ThreadPoolExecutor(available_threads()) as pool:
+            checked.store(stored, lock=False, pool=pool)
         return None
     n_missing = 0
     for block in ahead(matrix.blocks()):

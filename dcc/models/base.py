@@ -5,8 +5,9 @@ import logging
 import warnings
 import zlib
 from abc import ABC, abstractmethod
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -15,8 +16,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from dcc._utils.limits import available_threads
+from dcc._utils.signals import sigterm_as_interrupt
 from dcc.engine import checkpoints, memory, workers
-from dcc.engine.limits import available_threads
+from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.loop import History, Observer
 from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
@@ -28,8 +31,9 @@ from dcc.matrix.names import Names
 from dcc.options import check_choice, check_integer
 from dcc.results import labelled
 from dcc.results.cocluster import Cocluster
-from dcc.results.saving import save_fit
+from dcc.results.saving import Provenance, save_fit
 from dcc.storage.location import Location, PathLike
+from dcc.storage.ownership import Output, check_outside
 from dcc.storage.records import record
 from dcc.terminal import wants_progress
 
@@ -45,6 +49,8 @@ class Fit:
     result: Any
     # The arguments of `dcc.open` that give the matrix again, if it came from a path.
     origin: dict[str, Any] | None = None
+    # The store's header has it.
+    provenance: Provenance = field(default=Provenance(), metadata={"stored": False})
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,13 @@ class Where:
     n_threads: int | None = None
     scratch: Location | None = None
     checkpoint: Location | None = None
+
+    def check_apart(self, others: Sequence[Location]) -> None:
+        """Refuse working folders that would change any of `others`: the inputs, and the output."""
+        if self.scratch:
+            check_outside(self.scratch, others)
+        if self.checkpoint:
+            CheckpointFolder(self.checkpoint).files.check_apart(others)
 
 
 class Model(BaseEstimator, ABC):
@@ -116,27 +129,41 @@ class Model(BaseEstimator, ABC):
 
     def _fit_matrix(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> None:
         seed, matrix = self._checked_seed(), self._arranged(matrix)
+        where.check_apart(matrix.inputs)
+        for opened in matrix.opened:
+            opened.check()
         rows, columns = matrix.rows.loaded(), matrix.columns.loaded()
         need, resources = self._memory(matrix, where)
         memory.check_fits(need, *resources)
         logging.getLogger("dcc").info("Predicted peak memory: %s.", need.peak(*resources))
-        with open_session(matrix, where.client, where.n_threads, where.scratch, where.checkpoint) as session:
+        with sigterm_as_interrupt(), ExitStack() as stack:
+            stack.enter_context(workers.scheduler_errors(chosen_client(where.client, where.n_threads)))
             if where.checkpoint:
-                seed = checkpoints.claim(where.checkpoint, self._identity(session, features), seed)
+                stack.enter_context(CheckpointFolder(where.checkpoint).locked())
+            session = stack.enter_context(
+                open_session(matrix, where.client, where.n_threads, where.scratch, where.checkpoint)
+            )
+            if where.checkpoint:
+                checkpoint = CheckpointFolder(where.checkpoint).claim(self._identity(session, features), seed)
+                session, seed = replace(session, checkpoint=checkpoint), checkpoint.seed
                 if session.client and matrix.n_blocks > 1:
                     workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")
             result, history = self._compute(session, seed, observe, **features)
-        matrix.check_unchanged()
-        self._adopt(Fit(self._stored_options(), rows, columns, history_table(history), result, matrix.origin))
+        provenance = Provenance(matrix.inputs, session.fingerprint)
+        table = history_table(history)
+        self._adopt(Fit(self._stored_options(), rows, columns, table, result, matrix.origin, provenance))
 
     def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""
         check_integer("n_threads", where.n_threads, 1)
         client = chosen_client(where.client, where.n_threads)
-        if client is not None:
-            workers.check_versions(client)
         threads = min(where.n_threads or available_threads(), matrix.n_blocks)
-        resources = memory.worker_resources(client if matrix.n_blocks > 1 else None, threads)
+        with workers.scheduler_errors(client):
+            if client is not None:
+                if matrix.n_blocks > 1:
+                    workers.wait_for_any(client)
+                workers.check_versions(client)
+            resources = memory.worker_resources(client if matrix.n_blocks > 1 else None, threads)
         return memory.Need.of(self._footprint(matrix), matrix), resources
 
     def _identity(self, session: Session, features: dict[str, Any]) -> dict[str, Any]:
@@ -145,6 +172,7 @@ class Model(BaseEstimator, ABC):
         return {
             "model": type(self).__name__,
             **self._stored_options(),
+            "shape": "{} x {}".format(*session.matrix.shape),
             "blocks": session.matrix.n_blocks,
             "data": zlib.crc32(np.array(Engine(session).sweep(checkpoints.checksum).statistics).data),
             "features": zlib.crc32(repr(sorted(tables.items())).encode()),
@@ -152,7 +180,13 @@ class Model(BaseEstimator, ABC):
 
     def save(self, path: PathLike, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None) -> None:
         """Store the fit as Zarr, for `dcc.load`. An existing one is replaced only with `overwrite=True`."""
-        save_fit(Location.of(path, storage_options), type(self).__name__, self._fit, overwrite)
+        location, provenance = Location.of(path, storage_options), self._fit.provenance
+        # A loaded fit may be saved over its own store.
+        inputs = provenance.inputs if location == provenance.store else provenance.locations
+        self._save_to(Output.claim(location, inputs=inputs, overwrite=overwrite))
+
+    def _save_to(self, output: Output) -> None:
+        save_fit(output, type(self).__name__, self._fit, self._fit.provenance)
 
     @cached_property
     def coclusters_(self) -> list[Cocluster]:

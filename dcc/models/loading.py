@@ -1,5 +1,6 @@
 """`dcc.load`."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
@@ -21,5 +22,5 @@ def load(path: PathLike, *, storage_options: dict[str, Any] | None = None) -> An
     cls = model_class(saved.model)
     fit = saved.content()
     model = cls._from_stored_options(fit.options)
-    model._adopt(fit)
+    model._adopt(replace(fit, provenance=saved.provenance(fit.origin)))
     return model

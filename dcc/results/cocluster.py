@@ -31,7 +31,8 @@ class Cocluster:
     coherence : float
         The variance of `profile`: the share of the rows' variance that it explains. 1 is perfect.
     p_value : float
-        A bound on the chance that a search finds as much after every row is shuffled.
+        A bound on the chance that a search finds as much after every row is shuffled. It is too small where
+        columns differ in level or spread.
     """
 
     rows: np.ndarray

@@ -9,12 +9,27 @@ import numpy as np
 from dcc.errors import InputError
 from dcc.storage import records
 from dcc.storage.location import Location
+from dcc.storage.ownership import Output
 from dcc.storage.stores import StoredArray, check_write_id, header_of, member, new_store, open_node, put_array
 from dcc.version import __version__
 
 _LAZY_BYTES = 2**25
 # Fields that grow with the rows, and that their records only ever slice.
 _PER_ROW_FIELDS = {"members", "placed", "probabilities", "labels", "factors", "values"}
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a fit was made from: its files, and the matrix's fingerprint. `store` is where it was loaded from."""
+
+    inputs: tuple[Location, ...] = ()
+    fingerprint: int | None = None
+    store: Location | None = None
+
+    @property
+    def locations(self) -> tuple[Location, ...]:
+        """The inputs of anything that is made from the fit."""
+        return (*self.inputs, self.store) if self.store else self.inputs
 
 
 @dataclass(frozen=True)
@@ -41,10 +56,11 @@ class LazyArray:
         return self.stored[selection]
 
 
-def save_fit(location: Location, model: str, content: Any, overwrite: bool) -> None:
+def save_fit(output: Output, model: str, content: Any, provenance: Provenance) -> None:
     arrays: dict[str, Any] = {}
     tree = records.encode(content, arrays, "fit")
-    with new_store(location, "fit", overwrite, model=model, dcc_version=__version__) as group:
+    about = {"inputs": list(map(repr, provenance.inputs)), "fingerprint": provenance.fingerprint}
+    with new_store(output, "fit", model=model, dcc_version=__version__, **about) as group:
         group.attrs["fit"] = tree
         for name, values in arrays.items():
             put_array(group, name, values)
@@ -65,6 +81,12 @@ class SavedFit:
             return records.decode(self._group.attrs["fit"], self._read)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self._location} is damaged: its description is unreadable ({error}).") from error
+
+    def provenance(self, origin: dict[str, Any] | None) -> Provenance:
+        """Where the header lists no inputs, the path that the matrix was opened from stands in."""
+        paths = self._header.get("inputs", [origin["X"]] if origin else [])
+        inputs = tuple(Location(path, self._location.options) for path in paths)
+        return Provenance(inputs, self._header.get("fingerprint"), self._location)
 
     def _read(self, name: str) -> Any:
         stored = member(self._group, name, self._location)

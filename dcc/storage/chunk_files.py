@@ -37,7 +37,7 @@ class ChunkFiles:
         if (start, stop, step) != (number * height, min(start + height, self.n_rows), 1):
             return None
         try:
-            content = np.asarray(np.memmap(f"{self.folder}/{number}/0", np.uint8, "r"))
+            content = np.fromfile(f"{self.folder}/{number}/0", np.uint8)
         except FileNotFoundError:
             return None
         _prefetch(f"{self.folder}/{number + 1}/0")

@@ -25,7 +25,8 @@ def record(cls: type[T]) -> type[T]:
 
 
 def fields_of(instance: Any) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+    stored = [field for field in dataclasses.fields(instance) if field.metadata.get("stored", True)]
+    return {field.name: getattr(instance, field.name) for field in stored}
 
 
 def encode(tree: Any, arrays: dict[str, Any], path: str) -> Any:

@@ -1,9 +1,9 @@
 """Zarr stores that are versioned, checksummed, and either whole or refused."""
 
-import os
-import uuid
+import asyncio
+import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
+from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
+from dcc._utils.limits import memory_limit
 from dcc.errors import InputError
 from dcc.storage.chunk_files import ChunkFiles
 from dcc.storage.location import Location
+from dcc.storage.ownership import Output
 
 FORMAT_VERSION = 1
 _METADATA_FILES = {"zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata"}
@@ -61,19 +64,33 @@ class StoredArray:
             return self.array[selection] if whole is None else whole
         except InputError:
             raise
+        except MemoryError as error:
+            raise InputError(f"Memory ran out while {self.origin} was read. {self._chunk_advice}") from error
         except (OSError, ValueError, RuntimeError) as error:
             raise InputError(f"{self.origin} is damaged or unreadable ({error}). Write it again.") from error
 
+    def check_chunks_fit(self) -> None:
+        # Zarr decodes a chunk whole, and copies it once.
+        if 2 * self._chunk_bytes > (limit := memory_limit()):
+            raise InputError(f"{self.origin} cannot be read in {limit / 1e9:.2f} GB of memory. {self._chunk_advice}")
 
-def is_zarr(location: Location) -> bool:
-    return any((location / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
+    @property
+    def _chunk_bytes(self) -> int:
+        return math.prod(self.array.chunks) * self.dtype.itemsize
+
+    @property
+    def _chunk_advice(self) -> str:
+        return (
+            f"Its chunks hold {self._chunk_bytes / 1e9:.2f} GB each, and are decoded whole. "
+            "Write it in smaller chunks, or use more memory."
+        )
 
 
 def open_node(location: Location) -> Any:
     """Open any Zarr array or group for reading."""
     if not location.exists():
         raise InputError(f"{location} does not exist. Check the path.")
-    if not is_zarr(location):
+    if not location.is_zarr():
         raise InputError(f"{location} is not a Zarr store, or it was never completely written.")
     store = _zarr_store(location, read_only=True)
     try:
@@ -96,7 +113,7 @@ def header_of(node: Any) -> dict[str, Any] | None:
 
 def kind_of(location: Location) -> str | None:
     """What a store of ours holds: "matrix" or "fit". None for anything else."""
-    return (header_of(open_node(location)) or {}).get("kind") if is_zarr(location) else None
+    return (header_of(open_node(location)) or {}).get("kind") if location.is_zarr() else None
 
 
 def check_write_id(location: Location, write_id: str) -> None:
@@ -119,46 +136,23 @@ def member(group: Any, name: str, origin: object) -> StoredArray:
         raise InputError(f"{origin} is damaged: its array {name!r} is unreadable. Write it again.") from error
 
 
-def check_output(location: Location, overwrite: bool) -> None:
-    """Refuse now an output that would be refused after the work is done."""
-    if location.exists() and (location.children() or not location.fs.isdir(location.url)):
-        if not is_zarr(location):
-            raise InputError(f"{location} exists and is not a Zarr store, so it is kept. Choose another path.")
-        if not overwrite:
-            raise InputError(f"{location} already exists. Pass overwrite=True (--overwrite) to replace it.")
-    probe = location.temporary_sibling()
-    with write_errors(location):
-        probe.write_bytes(b"dcc")
-        probe.remove()
-
-
 @contextmanager
-def write_errors(location: Location) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot write to {location}: {error.strerror or error}.") from error
-
-
-@contextmanager
-def new_store(location: Location, kind: str, overwrite: bool, **header: Any) -> Iterator[Any]:
-    """A group to fill. It replaces what is at `location` only once it is whole."""
-    check_output(location, overwrite)
-    # An object store cannot rename, so there a new store is written in place and marked last.
-    draft = location.temporary_sibling() if location.is_local or location.exists() else location
-    header = {"kind": kind, "format_version": FORMAT_VERSION, "write_id": uuid.uuid4().hex, **header}
-    with write_errors(location):
+def new_store(output: Output, kind: str, **header: Any) -> Iterator[Any]:
+    """A group to fill. It takes the output's place only once it is whole."""
+    header = {"kind": kind, "format_version": FORMAT_VERSION, "write_id": output.write_id, **header}
+    with output.building() as draft:
         try:
-            store = _zarr_store(draft, read_only=False)
-            group = zarr.create_group(store, zarr_format=3, attributes={"dcc": header})
+            group = zarr.create_group(_zarr_store(draft, read_only=False), zarr_format=3, attributes={"dcc": header})
             yield group
             group.attrs["dcc"] = {**header, "complete": True}
         except BaseException:
-            with suppress(OSError):
-                draft.remove()
+            # Zarr writes on a thread of its own, which would bring back a draft that was removed under it.
+            sync(_pending_writes())
             raise
-        if draft != location:
-            _publish(draft, location)
+
+
+async def _pending_writes() -> None:
+    await asyncio.gather(*(asyncio.all_tasks() - {asyncio.current_task()}), return_exceptions=True)
 
 
 def new_array(group: Any, name: str, shape: tuple[int, ...], dtype: Any, chunk_rows: int | None = None) -> Any:
@@ -189,20 +183,3 @@ def _zarr_store(location: Location, read_only: bool) -> Any:
     if location.is_local:
         return LocalStore(location.url, read_only=read_only)
     return FsspecStore.from_url(location.url, storage_options=location.options, read_only=read_only)
-
-
-def _publish(draft: Location, location: Location) -> None:
-    if location.is_local:
-        earlier = location.temporary_sibling()
-        if location.exists():
-            os.rename(location.url, earlier.url)
-        os.rename(draft.url, location.url)
-        earlier.remove()
-        return
-    fs = location.fs
-    (location / "zarr.json").remove()
-    location.remove()
-    names = [path.rpartition(f"{draft.name}/")[2] for path in fs.find(draft.url)]
-    for name in sorted(names, key=lambda name: name == "zarr.json"):
-        fs.cp_file((draft / name).url, (location / name).url)
-    draft.remove()

@@ -1,3 +1,4 @@
+import csv
 import os
 import shutil
 import subprocess
@@ -113,3 +114,13 @@ def test_the_report_opens_in_a_browser(model, tmp_path):
         assert "drawn true, found [=1+1]" in page
     else:
         assert "No significant co-cluster" in page
+
+
+def test_a_carriage_return_in_a_name_starts_no_new_line(tmp_path):
+    names = ["a\r=1+1", 'b"\r\n=2', "\r=3", "d"]
+    model = dcc.NBCC(max_iter=2).fit(pd.DataFrame(np.eye(4), names, list("wxyz")))
+    dcc.export(model, tmp_path / "m.csv")
+    with open(tmp_path / "m.csv", newline="") as file:
+        lines = list(csv.DictReader(file))
+    assert {line["name"] for line in lines} == {"a\r=1+1", 'b"\r\n=2', "'\r=3", *"dwxyz"}
+    assert (tmp_path / "m.csv").read_bytes().startswith(b"cocluster,axis,position,name,sign\n")

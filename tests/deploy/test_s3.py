@@ -30,8 +30,19 @@ def test_fits_from_and_to_s3_without_storing_credentials(cluster, monkeypatch):
     dcc.NBCC(max_iter=2).fit(ratings).save(f"{bucket}/fit.zarr", **remote)
     dcc.submit(expected, f"{bucket}/m.zarr", output=f"{bucket}/fit.zarr", client=cluster, overwrite=True, **remote)
     assert_identical(dcc.attach(f"{bucket}/fit.zarr", client=cluster, **remote).result(timeout=120), expected)
+    dcc.convert(ratings, f"{bucket}/m1", **remote)
+    for _ in range(2):
+        dcc.convert(ratings, f"{bucket}/m[1]", overwrite=True, **remote)
     fs.invalidate_cache()
-    assert not any(SECRET.encode() in content for content in fs.cat(fs.find(bucket)).values())
+    assert {path.rpartition("/")[2] for path in fs.ls(bucket)} == {
+        "c",
+        "fit.zarr",
+        "fit.zarr.job",
+        "m.zarr",
+        "m1",
+        "m[1]",
+    }
+    assert not any(SECRET.encode() in content for content in map(fs.cat_file, fs.find(bucket)))
     with pytest.raises(dcc.InputError) as refusal:
         dcc.open(f"{bucket}/m.zarr", storage_options={**options, "secret": f"not-{SECRET}"})
     assert SECRET not in f"{refusal.value}{cluster.get_worker_logs()}"

@@ -1,12 +1,15 @@
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
 
+import fsspec
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from sklearn.base import clone
 
 import dcc
+from dcc.cli.main import main
 from dcc.engine.threads import ThreadExecutor
 from dcc.models.base import Where
 from dcc.storage.location import Location
@@ -61,3 +64,44 @@ def test_a_checkpoint_of_another_fit_is_refused_with_the_reason(tmp_path):
     (checkpoint / "run-0.npz").write_bytes((checkpoint / "run-0.npz").read_bytes()[:-30])
     with pytest.raises(dcc.InputError, match="damaged"):
         first.fit(values, checkpoint=checkpoint)
+
+
+def test_the_same_bytes_in_another_shape_are_other_data(tmp_path):
+    values = np.random.default_rng(0).random((20, 10))
+    dcc.NBCC(max_iter=4).fit(values, checkpoint=tmp_path / "c")
+    with pytest.raises(dcc.InputError, match="shape='20 x 10', not '10 x 20'"):
+        dcc.NBCC(max_iter=4).fit(values.reshape(10, 20), checkpoint=tmp_path / "c")
+
+
+@pytest.mark.parametrize("flag", ["--overwrite", "--resume"])
+def test_a_second_fit_is_kept_out_of_a_checkpoint_in_use(flag, tmp_path):
+    matrix, results = dcc.convert(RATINGS, tmp_path / "m"), []
+    line = f"fit {tmp_path}/m -o {tmp_path}/fit --model nbcc --max-iter 4 {flag}"
+
+    def intrude(report):
+        with ThreadPoolExecutor(1) as elsewhere:
+            results.append(elsewhere.submit(CliRunner().invoke, main, line).result())
+
+    model = dcc.NBCC(max_iter=4)
+    model._fit_matrix(matrix, Where(checkpoint=Location.of(tmp_path / "fit.checkpoint")), intrude, {})
+    assert "Another fit is using the checkpoint" in results[0].stderr
+    assert_identical(model, dcc.NBCC(max_iter=4).fit(matrix))
+
+
+def test_without_locks_a_fit_notices_that_its_checkpoint_was_taken_over(tmp_path):
+    url, memory = f"memory://{tmp_path.name}", fsspec.filesystem("memory")
+
+    def take_over(report):
+        memory.rm(url, recursive=True)
+        dcc.NBCC(max_iter=2).fit(RATINGS, checkpoint=url)
+
+    with pytest.raises(dcc.InputError, match="Another fit is using"):
+        dcc.NBCC(max_iter=4)._fit_matrix(RATINGS, Where(checkpoint=Location.of(url)), take_over, {})
+
+
+def test_a_run_of_another_fit_is_not_resumed(tmp_path):
+    for seed in range(2):
+        dcc.NBCC(max_iter=4, random_state=seed).fit(RATINGS, checkpoint=tmp_path / str(seed))
+    (tmp_path / "1/run-0.npz").replace(tmp_path / "0/run-0.npz")
+    with pytest.raises(dcc.InputError, match="progress of another fit"):
+        dcc.NBCC(max_iter=4).fit(RATINGS, checkpoint=tmp_path / "0")

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ import dcc
 from dcc.cli.main import main
 from dcc.engine.cluster import local_cluster
 from tests.comparing import assert_identical
+from tests.processes import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -57,13 +57,6 @@ def case(request, tmp_path):
     model, source, flags = CASES[request.param]
     matrix = dcc.convert(source, tmp_path / "m.zarr", block_rows=50)
     return clone(model).fit(matrix), matrix, flags
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def coordinator_process(client):
@@ -114,7 +107,7 @@ def test_a_worker_killed_mid_sweep_then_one_added_then_the_coordinators(case, tm
         assert_identical(job.result(timeout=120), expected)
 
 
-@pytest.mark.parametrize("way", [signal.SIGKILL, signal.SIGINT], ids=lambda way: way.name)
+@pytest.mark.parametrize("way", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda way: way.name)
 def test_a_command_killed_while_it_writes_a_checkpoint_resumes(case, way, cluster, tmp_path):
     expected, _, flags = case
     line = [
@@ -127,7 +120,7 @@ def test_a_command_killed_while_it_writes_a_checkpoint_resumes(case, way, cluste
         *flags.split(),
     ]
     died = subprocess.run([sys.executable, "-c", DIE_WRITING, str(way.value), *line], capture_output=True)
-    assert died.returncode == (130 if way == signal.SIGINT else -9), died.stderr
+    assert died.returncode == (-9 if way == signal.SIGKILL else 128 + way), died.stderr
     assert "--resume" in CliRunner().invoke(main, line).stderr
     assert CliRunner().invoke(main, [*line, "--resume"]).exit_code == 0
     assert_identical(dcc.load(tmp_path / "fit"), expected)

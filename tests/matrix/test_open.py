@@ -79,7 +79,7 @@ def test_an_output_is_replaced_only_when_asked_and_only_by_a_whole_one(tmp_path)
         dcc.convert(VALUES + np.inf, tmp_path / "m", overwrite=True)
     with pytest.raises(dcc.InputError, match="not a Zarr store"):
         dcc.convert(VALUES, tmp_path, overwrite=True)
-    transposed = dcc.convert(tmp_path / "m", tmp_path / "m", overwrite=True, transpose=True)
+    transposed = dcc.convert(VALUES, tmp_path / "m", overwrite=True, transpose=True)
     np.testing.assert_array_equal(transposed.to_numpy(), VALUES.T)
     with pytest.raises(dcc.InputError, match="was replaced"):
         first.to_numpy()

@@ -11,12 +11,15 @@ from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
 from dcc.matrix.readers import annotated, cubes, expression, frames, matrix_market, objects, zarr_stores
+from dcc.matrix.readers.backing import backing_of
 from dcc.matrix.readers.excel import read_excel
 from dcc.matrix.readers.long_tables import flattened
+from dcc.matrix.readers.npy import read_npy
 from dcc.matrix.readers.options import TEXT_OPTIONS, ReadOptions
 from dcc.matrix.readers.text import read_text
+from dcc.storage.changes import Opened
 from dcc.storage.location import Location
-from dcc.storage.stores import header_of, is_zarr, open_node
+from dcc.storage.stores import header_of, open_node
 
 _FOREIGN = re.compile(r"arrow|feather|gzip|h5|hdf5|loom|mat|npz|ods|pickle|pkl|rda|rdata|rds|tar|tiff?|xlsb|zst")
 _BINARY = ("h5ad", "nc", "nc4", "npy", "parquet", "pq", "xls", "xlsm", "xlsx")
@@ -50,7 +53,7 @@ def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...
             return cubes.read_cube_file(location, options, codes, is_zarr=False)
         case "npy":
             options.allow("a NumPy file")
-            return objects.read_npy(location)
+            return read_npy(location)
         case "mtx" | "mm":
             options.allow("MatrixMarket")
             return matrix_market.read_matrix_market(location)
@@ -61,7 +64,7 @@ def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...
 
 
 def _read_folder(folder: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
-    if not is_zarr(folder):
+    if not folder.is_zarr():
         if len(found := matrix_market.matrix_files(folder)) > 1:
             raise InputError(f"there are several matrices: {listed(found)}. Add one's name to the path.")
         if found:
@@ -69,7 +72,7 @@ def _read_folder(folder: Location, options: ReadOptions, codes: tuple[float, ...
         if folder.suffix == "parquet" or any(name.endswith(".parquet") for name in folder.children()):
             return frames.read_parquet(folder, options)
     node = open_node(folder)
-    if zarr_stores.is_variable(node) and is_zarr(folder.parent):
+    if zarr_stores.is_variable(node) and folder.parent.is_zarr():
         return cubes.read_cube_file(folder.parent, replace(options, variable=folder.name), codes, is_zarr=True)
     if (
         hasattr(node, "arrays")
@@ -102,5 +105,7 @@ def read_object(X: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matri
     if isinstance(X, Matrix):
         return X
     if package == "dask":
-        return objects.read_dask_frame(X) if hasattr(X, "columns") else objects.read_dask_array(X)
-    return objects.read_sparse(X) if scipy.sparse.issparse(X) else objects.read_array(X)
+        matrix = objects.read_dask_frame(X) if hasattr(X, "columns") else objects.read_dask_array(X)
+    else:
+        matrix = objects.read_sparse(X) if scipy.sparse.issparse(X) else objects.read_array(X)
+    return replace(matrix, opened=tuple(map(Opened.at, backing_of(X))))

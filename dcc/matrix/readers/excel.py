@@ -11,6 +11,7 @@ from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, Any
 
+from dcc._utils.signals import sigterm_as_interrupt
 from dcc.errors import InputError, unreadable_as
 from dcc.extras import require
 from dcc.matrix.matrix import Matrix
@@ -27,7 +28,7 @@ _MOST_CELLS = 10**8
 
 def read_excel(location: Location, options: ReadOptions) -> Matrix:
     options.allow("an Excel workbook", "sheet", *SHEET_OPTIONS)
-    with tempfile.TemporaryDirectory() as folder:
+    with sigterm_as_interrupt(), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "sheet.tsv")
         with (
             location.fs.open(location.url, "rb") as file,

@@ -103,19 +103,26 @@ def _dense(chunks: Iterator[np.ndarray], shape: tuple[int, int], sign: int) -> M
     return Matrix.unnamed(DenseSource(array))
 
 
-def _with_10x_names(matrix: Matrix, location: Location) -> Matrix:
-    """Genes are named by symbol, as in Scanpy and Seurat. GEO puts one prefix before all three files' names."""
+def name_files(location: Location) -> dict[str, Location]:
+    """The "genes" and "barcodes" beside a 10x matrix. GEO puts one prefix before all three files' names."""
     prefix, is_10x, _ = location.name.rpartition("matrix.mtx")
+    found: dict[str, Location] = {}
+    for role, stem in (("genes", "features"), ("genes", "genes"), ("barcodes", "barcodes")) if is_10x else ():
+        for ending in (".tsv", ".tsv.gz"):
+            if (file := location.parent / f"{prefix}{stem}{ending}").exists():
+                found.setdefault(role, file)
+    return found
 
-    def table(*stems: str) -> pd.DataFrame | None:
-        for name in (f"{prefix}{stem}.tsv{ending}" for stem in stems for ending in ("", ".gz")):
-            if is_10x and (location.parent / name).exists():
-                return pd.DataFrame(line.text.split("\t") for line in read_lines(location.parent / name, None))
-        return None
 
-    if (genes := table("features", "genes")) is not None:
+def _with_10x_names(matrix: Matrix, location: Location) -> Matrix:
+    """Genes are named by symbol, as in Scanpy and Seurat."""
+    tables = {
+        role: pd.DataFrame(line.text.split("\t") for line in read_lines(file, None))
+        for role, file in name_files(location).items()
+    }
+    if (genes := tables.get("genes")) is not None:
         symbols = genes.pop(min(genes.shape[1] - 1, 1)).fillna("")
         matrix = replace(matrix, rows=Names.of(symbols, genes.rename(columns={0: "gene_id", 2: "feature_type"})))
-    if (barcodes := table("barcodes")) is not None:
+    if (barcodes := tables.get("barcodes")) is not None:
         matrix = replace(matrix, columns=Names.of(barcodes.get(0, [])))
     return matrix

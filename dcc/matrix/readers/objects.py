@@ -1,4 +1,4 @@
-"""NumPy, SciPy and Dask objects, and NumPy's files."""
+"""NumPy, SciPy and Dask objects."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from dcc.errors import InputError, unreadable_as
+from dcc.errors import InputError
 from dcc.matrix.blocks import float_type
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names, listed
@@ -15,7 +15,6 @@ from dcc.matrix.readers.frames import read_frame
 from dcc.matrix.readers.options import ReadOptions
 from dcc.matrix.sources import DenseSource, Relaid, SparseSource, default_block_rows
 from dcc.matrix.triplets import in_batches, sorted_into_rows, transposed
-from dcc.storage.location import Location
 
 
 def read_array(values: Any) -> Matrix:
@@ -29,14 +28,6 @@ def read_array(values: Any) -> Matrix:
     if array.dtype.kind == "O":
         return read_frame(pd.DataFrame(array), ReadOptions(triplets=False))
     return Matrix.unnamed(DenseSource(array))
-
-
-def read_npy(location: Location) -> Matrix:
-    if not location.is_local:
-        raise InputError("a NumPy file is mapped into memory, so it must be on this machine. Copy it here.")
-    with unreadable_as("a NumPy file of numbers"):
-        array = np.lib.format.open_memmap(location.url, mode="r")
-    return read_array(array)
 
 
 def read_sparse(matrix: Any) -> Matrix:

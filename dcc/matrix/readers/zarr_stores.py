@@ -14,15 +14,17 @@ from dcc.matrix.names import Names, listed
 from dcc.matrix.sources import DenseSource, Relaid, Source, SparseSource, default_block_rows
 from dcc.matrix.triplets import transposed
 from dcc.storage import records
+from dcc.storage.changes import Opened
 from dcc.storage.location import Location
 from dcc.storage.stores import StoredArray, header_of, member, open_node
 
 _TINY_CHUNK_CELLS = 2**12
 _MANY_CHUNKS = 2**10
+_SPARSE_ARRAYS = ("indptr", "indices", "data")
 
 
 def read_store(location: Location) -> Matrix:
-    return read_member(open_node(location), location)
+    return replace(read_member(open_node(location), location), inputs=(location,))
 
 
 def location_of(node: Any) -> Location | None:
@@ -41,11 +43,13 @@ def read_member(node: Any, location: Location | None) -> Matrix:
     origin = str(location or "The Zarr store")
     header = header_of(node)
     if header is not None:
-        return replace(_read_ours(node, header, origin), location=location, write_id=header["write_id"])
+        return replace(_read_ours(node, header, origin), location=location, is_converted=True, opened=_opened(location))
     if isinstance(node, zarr.Array):
-        return read_chunked(StoredArray(node, origin), location)
+        return replace(read_chunked(StoredArray(node, origin), location), opened=_opened(location))
     if node.attrs.get("encoding-type") in ("csr_matrix", "csc_matrix"):
-        return _read_group(node, origin, location)
+        matrix = _read_group(node, origin, location)
+        # CSC has been copied by now.
+        return replace(matrix, opened=_opened(matrix.location, *_SPARSE_ARRAYS))
     inside = sorted(node.keys())
     if len(inside) == 1:
         return read_member(node[inside[0]], location and location / inside[0])
@@ -53,6 +57,12 @@ def read_member(node: Any, location: Location | None) -> Matrix:
         f"{origin} is a Zarr group, not a matrix. It holds {listed(inside) or 'nothing'}: "
         "add the name of the array to the path."
     )
+
+
+def _opened(location: Location | None, *members: str) -> tuple[Opened, ...]:
+    if location is None:
+        return ()
+    return tuple(Opened.at(part) for part in (location, *(location / name for name in members)))
 
 
 def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
@@ -84,6 +94,7 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
 
 def read_chunked(array: StoredArray, location: Location | None) -> Matrix:
     check_shape(array.shape)
+    array.check_chunks_fit()
     height, width = np.minimum(array.array.chunks, array.shape).tolist()
     advice = f"{array.origin} has chunks of {height} x {width}; `dcc convert` would make fits of it faster."
     if height > 4 * default_block_rows(array.shape[1]):
@@ -93,7 +104,7 @@ def read_chunked(array: StoredArray, location: Location | None) -> Matrix:
 
 
 def _read_group(group: Any, origin: str, location: Location | None) -> Matrix:
-    arrays = [member(group, name, origin) for name in ("indptr", "indices", "data")]
+    arrays = [member(group, name, origin) for name in _SPARSE_ARRAYS]
     return read_compressed(arrays, group.attrs["shape"], group.attrs["encoding-type"] == "csr_matrix", location)
 
 
@@ -103,6 +114,8 @@ def read_compressed(
     """From `indptr`, `indices` and `data`. CSR is read in place; CSC is sorted into rows."""
     n_rows, n_columns = map(int, shape)
     check_shape((n_rows, n_columns))
+    for array in arrays:
+        array.check_chunks_fit()
     source = SparseSource(arrays[0], arrays[1], arrays[2], (n_rows, n_columns) if is_by_rows else (n_columns, n_rows))
     if len(source.indptr) != source.shape[0] + 1 or len(source.indices) != len(source.values):
         raise InputError(f"{arrays[0].origin} is damaged: its arrays do not match its shape, {n_rows} x {n_columns}.")

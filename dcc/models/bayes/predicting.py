@@ -22,6 +22,7 @@ from dcc.models.bayes.likelihoods import Categorical
 from dcc.models.bayes.posterior import Posterior
 from dcc.models.bayes.prediction import UNSEEN, Predictor
 from dcc.options import check_choice, check_integer
+from dcc.storage.changes import watching
 from dcc.storage.location import PathLike
 
 
@@ -59,7 +60,9 @@ class Predicting(Model):
         `options` are those of `dcc.convert`, for the output.
         """
         aligned = self._aligned(opening.open(X), allow_unseen=False)
-        filled = Matrix(DenseSource(aligned), aligned.matrix.rows, aligned.matrix.columns)
+        matrix = aligned.matrix
+        inputs = (*matrix.inputs, *self._fit.provenance.locations)
+        filled = Matrix(DenseSource(aligned), matrix.rows, matrix.columns, inputs=inputs, opened=matrix.opened)
         return opening.convert(filled, output, overwrite=overwrite, **options)
 
     def recommend(self, X: Any, n: int = 10, *, rows: Any = None) -> pd.DataFrame:
@@ -84,7 +87,8 @@ class Predicting(Model):
             if len(newcomers):
                 wanted[wanted < 0] = len(names) + np.arange(len(newcomers))
                 names, seen = names.append(newcomers), replace(seen, rows=np.append(seen.rows, fitted))
-        places, best, means = best_unseen(seen, np.sort(wanted), len(columns), n)
+        with watching(seen.matrix.opened):
+            places, best, means = best_unseen(seen, np.sort(wanted), len(columns), n)
         ranks = np.arange(len(places)) - np.searchsorted(places, places) + 1
         return pd.DataFrame({"row": names[places], "rank": ranks, "column": columns[best], "prediction": means})
 

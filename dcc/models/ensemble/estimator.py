@@ -29,6 +29,7 @@ from dcc.models.loading import model_class
 from dcc.models.mondrian.layout import Nested
 from dcc.models.nbcc.estimator import NBCC
 from dcc.options import check_choice, check_integer
+from dcc.results.saving import Provenance
 from dcc.storage.records import fields_of
 
 _BASE_SHARE_OF_WORK = 0.9
@@ -107,7 +108,8 @@ class Ensemble(Nested):
             parts, axis = [], AxisModel(np.empty(0), Features(), Names(0))
             pooled = BayesResult(None, axis, axis, None, clustering, rhat_of(runs), None)
         result, table = _result(pooled, None, bases.votes, parts), history_table(joined_history(runs))
-        model._adopt(Fit(model._stored_options(), bases.names[0], bases.names[1], table, result))
+        provenance = Provenance(bases.inputs)
+        model._adopt(Fit(model._stored_options(), bases.names[0], bases.names[1], table, result, None, provenance))
         return model
 
     @property

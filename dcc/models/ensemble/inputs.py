@@ -12,6 +12,7 @@ from dcc.matrix.names import Names
 from dcc.models.bayes.estimator import Bayesian
 from dcc.models.ensemble.consensus import Votes
 from dcc.models.loading import load
+from dcc.storage.location import Location
 
 _MOST_LABELS = 1000
 
@@ -23,6 +24,7 @@ class Bases:
     votes: tuple[Votes, ...]
     names: tuple[Names, ...]
     fits: list[Bayesian]
+    inputs: tuple[Location, ...]
 
 
 def read_bases(results: Any) -> Bases:
@@ -34,7 +36,8 @@ def read_bases(results: Any) -> Bases:
     names = _common_names(rows, "rows"), _common_names(columns, "columns")
     if len({fit._fit.result.fingerprint for fit in fits} - {None}) > 1:
         raise InputError("These fits are of different matrices: their shapes agree, but their values do not.")
-    return Bases((as_votes(rows), as_votes(columns)), names, fits if len(fits) == len(loaded) else [])
+    inputs = tuple(location for fit in fits for location in fit._fit.provenance.locations)
+    return Bases((as_votes(rows), as_votes(columns)), names, fits if len(fits) == len(loaded) else [], inputs)
 
 
 def as_votes(labelings: Any) -> Votes:

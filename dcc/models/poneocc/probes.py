@@ -22,6 +22,8 @@ _SAMPLE_CELLS = 2**23
 _WORK = 2**28
 _N_PROBES = (512, 1024)
 _BATCH = 32
+# Probes times rows. A round holds about a dozen arrays of this size.
+_SCORES_AT_ONCE = 2**21
 _NARROWING_ROUNDS = 10
 _POLISHING_ROUNDS = 3
 _SEEDS_KEPT = 96
@@ -53,13 +55,16 @@ def _probe_sample(sample: np.ndarray, rules: Rules, effort: float, rng: np.rando
     heights = _spread(max(min(n_rows // 3, 8), n_rows // 512, 2), n_rows // 8, n_batches, rng)
     widths = _spread(max(min(n_columns // 3, 8), rules.min_columns), n_columns // 5, n_batches, rng)
     anchors = np.resize(rng.permutation(n_rows), (n_batches, _BATCH))
-    seeds = []
+    seeds, at_once = [], max(_SCORES_AT_ONCE // n_rows, 1)
     for number, (batch, height, width) in enumerate(zip(anchors, heights, widths, strict=True)):
         # An anchor that has had its turn looks through a random half of the columns, to end up elsewhere.
         inside = np.ones((_BATCH, n_columns), np.float32)
         if number * _BATCH >= n_rows:
             inside[:, max(n_columns // 2, 2) :] = 0
-        seeds += search.run(batch, rng.permuted(inside, axis=1), min(height, n_rows), min(width, n_columns))
+        inside = rng.permuted(inside, axis=1)
+        for start in range(0, _BATCH, at_once):
+            part = slice(start, start + at_once)
+            seeds += search.run(batch[part], inside[part], min(height, n_rows), min(width, n_columns))
     return _unlike(
         sorted(seeds, key=lambda seed: -seed.surprise), sample.shape, int(_SEEDS_KEPT * max(effort, 1) ** 0.5)
     )
@@ -92,6 +97,8 @@ class _Search:
         chance = 1.0 if self.standardise else self.variances[rows].mean(axis=1)
         choices = -betaln(height, n_rows - height + 1) - betaln(width, n_columns - width + 1)
         surprises = -(height - 1) * (width - 2) / 2 * np.log(np.maximum(misfit / chance, 1e-3)) - choices
+        # A copy, or each seed would keep the order of all the sample's rows alive.
+        rows = rows.astype(np.int32)
         return [
             _Seed(rows[one], Candidate.of(columns, profiles[one, columns].astype(float), misfit[one]), surprises[one])
             for one, columns in enumerate(map(np.flatnonzero, inside))

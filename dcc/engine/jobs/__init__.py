@@ -1,0 +1,1 @@
+"""Fits whose coordinator runs on the cluster, so that they outlive the client."""

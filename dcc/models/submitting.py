@@ -1,0 +1,95 @@
+"""`dcc.submit` and `dcc.attach`."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from dcc.engine import workers
+from dcc.engine.checkpoints import CheckpointFolder
+from dcc.engine.jobs import scheduler
+from dcc.engine.jobs.coordinator import Coordinator
+from dcc.engine.jobs.folder import JobFolder, Status
+from dcc.engine.jobs.handle import Job
+from dcc.engine.loop import Observer
+from dcc.engine.session import chosen_client, staged
+from dcc.errors import InputError
+from dcc.matrix import opening
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.readers.backing import inputs_of
+from dcc.models.base import Model, Where
+from dcc.models.loading import load
+from dcc.storage.location import Location, PathLike
+from dcc.storage.ownership import Output, temporary_folder
+
+
+def submit(
+    model: Model,
+    X: Any,
+    *,
+    output: PathLike,
+    client: Any = None,
+    overwrite: bool = False,
+    checkpoint: PathLike | None = None,
+    scratch: PathLike | None = None,
+    storage_options: dict[str, Any] | None = None,
+    **features: pd.DataFrame,
+) -> Job:
+    """Start fitting `model` to `X` on a cluster and return at once. The fit is saved to `output`.
+
+    The other arguments are those of `fit`. The job keeps a checkpoint, by default in a folder beside
+    `output`: submitting a failed, lost or cancelled job again resumes it, unless `overwrite` is set.
+    """
+    if not isinstance(model, Model):
+        raise InputError(f"submit takes a model such as dcc.NBCC(), not {model!r}.")
+    if (client := chosen_client(client, None)) is None:
+        raise InputError("submit needs a cluster. Pass client=distributed.Client(address).")
+    if unknown := features.keys() - set(model._INPUTS):
+        raise InputError(f"{min(unknown)} does not apply to a job of {type(model).__name__}.")
+    model._checked_seed()
+    folder, inputs = JobFolder(Location.of(output, storage_options)), inputs_of(X, storage_options)
+    job = Job(folder, client, load)
+    is_resubmitted = folder.exists()
+    if is_resubmitted and job.status().is_active:
+        raise InputError(f"A job is already writing to {folder.output}. Use dcc.attach, or cancel it.")
+    checkpoint_folder = Location.of(checkpoint, storage_options) if checkpoint else folder.location / "checkpoint"
+    scratch_folder = Location.of(scratch, storage_options) if scratch else folder.location
+    where = Where(scratch=scratch_folder, checkpoint=checkpoint_folder)
+    claimed = Output.claim(folder.output, inputs=inputs, overwrite=overwrite)
+    for files in (where, folder.files):
+        files.check_apart([*inputs, folder.output])
+    with workers.scheduler_errors(client):
+        workers.check_versions(client)
+        matrix = opening.open(X, storage_options=storage_options)
+        # A job that this cluster does not know may still be running on another.
+        with CheckpointFolder(checkpoint_folder).locked():
+            if is_resubmitted:
+                folder.clear(keep_checkpoint=not overwrite)
+            folder.write(Status("queued", type(model).__name__))
+        workers.check_visible(client, folder.location, "Choose an output on storage that the workers share.")
+        if matrix.location is None:
+            matrix = staged(matrix, folder.location / "input.zarr")
+        assert matrix.location
+        workers.check_visible(client, matrix.location, "Move the input to storage that the workers share.")
+        # One scratch folder for all of the coordinator's lives, so that the last can remove what the others left.
+        own_scratch = temporary_folder(scratch_folder, claimed.write_id)
+        fit = partial(_fit_and_save, clone(model), matrix, features, replace(where, scratch=own_scratch), claimed)
+        scheduler.start(Coordinator(fit, claimed, checkpoint_folder, own_scratch), folder.dataset_name, client)
+    return job
+
+
+def attach(output: PathLike, *, client: Any = None, storage_options: dict[str, Any] | None = None) -> Job:
+    """The job that writes to `output`, from any process. Without a client it cannot tell if the job was lost."""
+    folder = JobFolder(Location.of(output, storage_options))
+    if not folder.exists():
+        raise InputError(f"No job was submitted with the output {folder.output}. Check the path.")
+    return Job(folder, chosen_client(client, None), load)
+
+
+def _fit_and_save(
+    model: Model, matrix: Matrix, features: dict[str, Any], where: Where, output: Output, client: Any, observe: Observer
+) -> None:
+    model._fit_matrix(matrix, replace(where, client=client), observe, features)
+    model._save_to(output)
