@@ -2,7 +2,8 @@ name: dcc
 
 x-dask: &dask
   image: dcc
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  # The scheduler builds it. A registry's image of that name is someone else's.
+  pull_policy: never
   # The owner of the key, which nobody else may read.
   user: "${DCC_UID:?set DCC_UID to the output of id -u}"
   working_dir: /tmp
@@ -26,12 +27,14 @@ x-dask: &dask
 services:
   scheduler:
     <<: *dask
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    pull_policy: build
     command: dask scheduler --protocol tls --port 8786 --no-dashboard --dashboard-address 127.0.0.1:0
     ports: ["127.0.0.1:8786:8786"]
 
   worker:
     <<: *dask
-    command: dask worker --nthreads 1 --memory-limit 4GB --no-dashboard --dashboard-address 127.0.0.1:0
+    command: dask worker --preload dcc.engine.allocator --nthreads 1 --memory-limit 4GB --no-dashboard --dashboard-address 127.0.0.1:0
     depends_on: [scheduler]
     restart: unless-stopped
     deploy: {replicas: 2}

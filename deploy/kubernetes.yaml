@@ -13,12 +13,15 @@ spec:
       containers:
         - name: scheduler
           image: dcc
-          args: [dask, scheduler, --protocol, tls, --port, "8786"]
+          args: [dask, scheduler, --protocol, tls, --port, "8786", --no-dashboard]
+          # The operator fails to scale down unless this port answers. It has no authentication, so it serves /health alone.
+          env:
+            - {name: DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES, value: "['distributed.http.health']"}
           ports:
             - {name: tcp-comm, containerPort: 8786}
             - {name: http-dashboard, containerPort: 8787}
           readinessProbe:
-            tcpSocket: {port: http-dashboard}
+            httpGet: {port: http-dashboard, path: /health}
           volumeMounts: &mounts
             - {name: certificates, mountPath: /certificates, readOnly: true}
           envFrom: &settings
@@ -39,7 +42,8 @@ spec:
         - name: worker
           image: dcc
           # The address that the operator passes is a tcp:// one.
-          args: [dask, worker, "tls://dcc-scheduler:8786", --name, $(DASK_WORKER_NAME), --nthreads, "2", --memory-limit, 4GiB]
+          args: [dask, worker, "tls://dcc-scheduler:8786", --name, $(DASK_WORKER_NAME), --nthreads, "2", --memory-limit, 4GiB,
+                 --preload, dcc.engine.allocator, --no-dashboard, --dashboard-address, "127.0.0.1:0"]
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 4Gi}

@@ -1,10 +1,13 @@
+import http.client
 import os
+import runpy
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import kubernetes_validate
@@ -16,6 +19,7 @@ from distributed import Client, Security
 
 import dcc
 from tests.comparing import assert_identical
+from tests.processes import python, wait_until
 
 ROOT = Path(__file__).parents[2]
 COMPOSE = yaml.safe_load((ROOT / "deploy/compose.yaml").read_text())
@@ -72,6 +76,37 @@ def test_compose_is_valid_and_publishes_on_loopback_only():
     assert subprocess.run(command, env={**environment, "JUPYTER_TOKEN": ""}, capture_output=True).returncode
 
 
+def test_compose_builds_its_image_once_and_never_pulls_it():
+    ours = {name: service for name, service in COMPOSE["services"].items() if service["image"] == "dcc"}
+    assert [name for name, service in ours.items() if "build" in service] == ["scheduler"]
+    for name in ours.keys() - {"scheduler"}:
+        assert ours[name]["pull_policy"] == "never"
+        assert "scheduler" in ours[name]["depends_on"]
+
+
+def test_the_kubernetes_schedulers_open_port_serves_health_alone(certificates):
+    cluster, settings = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
+    container = cluster["spec"]["scheduler"]["spec"]["containers"][0]
+    environment = {name: value.replace("/certificates", str(certificates)) for name, value in settings["data"].items()}
+    environment |= {entry["name"]: entry["value"] for entry in container.get("env", [])}
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def status(method, path):
+        with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection, suppress(ConnectionError):
+            connection.request(method, path)
+            return connection.getresponse().status
+
+    loopback = ["--host", "127.0.0.1", "--port", "0", "--dashboard-address", f"127.0.0.1:{port}"]
+    with python("-m", *container["args"], *loopback, env={**os.environ, **environment}) as scheduler:
+        try:
+            wait_until(lambda: status("GET", "/health") == 200)
+            assert {status("GET", path) for path in ("/json/identity.json", "/info/main/workers.html")} == {404}
+            assert status("POST", "/api/v1/retire_workers") > 300
+        finally:
+            scheduler.kill()
+
+
 def test_kubernetes_parts_are_valid():
     cluster, settings = yaml.safe_load_all((ROOT / "deploy/kubernetes.yaml").read_text())
     scheduler, worker = cluster["spec"]["scheduler"], cluster["spec"]["worker"]
@@ -90,9 +125,48 @@ def test_the_slurm_job_script_starts_workers_with_tls(certificates):
         "#SBATCH --cpus-per-task=3",
         "tls://127.0.0.1",
         "--nworkers 3",
+        "--lifetime 42900s",
         f"--tls-key {certificates}/key.pem",
     ):
         assert expected in script
+
+
+def test_every_form_of_a_slurm_walltime_is_read():
+    seconds = runpy.run_path(str(ROOT / "deploy/slurm.py"))["walltime_seconds"]
+    forms = ["5", "5:30", "1:05:30", "2-1", "2-1:05", "2-1:05:30"]
+    assert list(map(seconds, forms)) == [300, 330, 3930, 176400, 176700, 176730]
+
+
+# Runs the job script here, in a process group whose number is the job's.
+SBATCH = """#!/usr/bin/env bash
+setsid bash -c "$(cat "$1")" >/dev/null 2>&1 &
+echo $! >>"$(dirname "$0")/jobs"
+echo "Submitted batch job $!"
+"""
+SCANCEL = """#!/usr/bin/env bash
+kill -9 -- "-$1" 2>/dev/null || true
+"""
+
+
+@pytest.mark.slow
+def test_slurm_replaces_a_job_of_several_processes_when_it_expires(certificates, tmp_path):
+    for name, script in {"sbatch": SBATCH, "scancel": SCANCEL, "jobs": ""}.items():
+        (tmp_path / name).write_text(script)
+        (tmp_path / name).chmod(0o755)
+    environment = {**os.environ, "PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
+    security = runpy.run_path(str(ROOT / "deploy/slurm.py"))["security"](certificates)
+    flags = ["--host", "localhost", "--jobs", "1", "--cores", "2", "--memory", "4GB"]
+    with python(ROOT / "deploy/slurm.py", certificates, *flags, env=environment) as launcher:
+        try:
+            address = launcher.stdout.readline().split()[-1]
+            with Client(address, security=security, set_as_default=False) as client:
+                client.wait_for_workers(2, timeout=60)
+                first = set(client.nthreads())
+                os.killpg(int((tmp_path / "jobs").read_text()), signal.SIGKILL)
+                wait_until(lambda: len(set(client.nthreads()) - first) == 2, 60)
+            assert len((tmp_path / "jobs").read_text().split()) == 2
+        finally:
+            launcher.terminate()
 
 
 def test_the_notebook_submits_detaches_and_reattaches(cluster, tmp_path, monkeypatch):
