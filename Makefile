@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: demo test test-slow test-lowest lint
 
 demo: $(VENV)/.installed
 	$(BIN)/dcc demo
@@ -12,6 +12,13 @@ test: $(VENV)/.installed
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+
+# Every dependency at its lower bound.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	sed -n 's/\[[a-z0-9]*\]>=/>=/; s/>=/==/gp' pyproject.toml | grep -o '[A-Za-z][A-Za-z0-9-]*==[0-9.]*' >.venv-lowest/bounds.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/bounds.txt --editable ".[test]"
+	.venv-lowest/bin/pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 lint: $(VENV)/.installed
 	$(BIN)/pip install --quiet --editable ".[lint]"
