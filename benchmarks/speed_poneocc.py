@@ -8,7 +8,7 @@ from common import seconds, show_ratio
 import dcc
 from dcc.engine.session import Engine, open_session
 from dcc.models.poneocc.algorithm import Poneocc
-from dcc.models.poneocc.grid import best_row_moves
+from dcc.models.poneocc.grid.scoring import best_row_moves
 
 CHENG_CHURCH = """
 suppressMessages(library(biclust)); values <- as.matrix(read.delim(commandArgs(TRUE)[1], row.names = 1))
@@ -30,7 +30,7 @@ def row_scoring():
         ours, bare = np.median(
             [
                 (
-                    seconds(lambda: best_row_moves(engine, state.scope.view, state.partition, state.grid)),
+                    seconds(lambda: best_row_moves(engine, state.valid.view, state.partition, state.grid)),
                     seconds(lambda: values @ profiles),
                 )
                 for _ in range(15)

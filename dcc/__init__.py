@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from dcc.errors import InputError as InputError
+from dcc._utils.errors import InputError as InputError
 from dcc.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -12,40 +12,40 @@ if TYPE_CHECKING:
     from dcc import plots as plots
     from dcc.analysis.enrichment import enrich as enrich
     from dcc.analysis.export import export as export
-    from dcc.analysis.report import report as report
+    from dcc.analysis.report.page import report as report
+    from dcc.datasets.splitting import holdout as holdout
     from dcc.engine.jobs.handle import Job as Job
+    from dcc.io.opening import convert as convert
+    from dcc.io.opening import open as open
     from dcc.matrix.matrix import Matrix as Matrix
-    from dcc.matrix.opening import convert as convert
-    from dcc.matrix.opening import open as open
-    from dcc.models.ensemble.estimator import Ensemble as Ensemble
-    from dcc.models.ldcc.estimator import LDCC as LDCC
+    from dcc.models.bayes.ensemble.estimator import Ensemble as Ensemble
+    from dcc.models.bayes.ldcc.estimator import LDCC as LDCC
+    from dcc.models.bayes.mondrian.estimator import Mondrian as Mondrian
+    from dcc.models.bayes.nbcc.estimator import NBCC as NBCC
     from dcc.models.loading import load as load
-    from dcc.models.mondrian.estimator import Mondrian as Mondrian
-    from dcc.models.nbcc.estimator import NBCC as NBCC
     from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
     from dcc.models.submitting import attach as attach
     from dcc.models.submitting import submit as submit
     from dcc.results.cocluster import Cocluster as Cocluster
-    from dcc.splitting import holdout as holdout
 
 # Imported on first use, so that the command line and Dask workers start quickly.
 _HOMES = {
     "Cocluster": "dcc.results.cocluster",
-    "Ensemble": "dcc.models.ensemble.estimator",
+    "Ensemble": "dcc.models.bayes.ensemble.estimator",
     "Job": "dcc.engine.jobs.handle",
-    "LDCC": "dcc.models.ldcc.estimator",
-    "Mondrian": "dcc.models.mondrian.estimator",
-    "NBCC": "dcc.models.nbcc.estimator",
+    "LDCC": "dcc.models.bayes.ldcc.estimator",
+    "Mondrian": "dcc.models.bayes.mondrian.estimator",
+    "NBCC": "dcc.models.bayes.nbcc.estimator",
     "Matrix": "dcc.matrix.matrix",
     "PONEOCC": "dcc.models.poneocc.estimator",
     "attach": "dcc.models.submitting",
-    "convert": "dcc.matrix.opening",
+    "convert": "dcc.io.opening",
     "enrich": "dcc.analysis.enrichment",
     "export": "dcc.analysis.export",
-    "holdout": "dcc.splitting",
+    "holdout": "dcc.datasets.splitting",
     "load": "dcc.models.loading",
-    "open": "dcc.matrix.opening",
-    "report": "dcc.analysis.report",
+    "open": "dcc.io.opening",
+    "report": "dcc.analysis.report.page",
     "submit": "dcc.models.submitting",
 }
 _MODULES = ("datasets", "metrics", "plots")

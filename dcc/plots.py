@@ -1,5 +1,5 @@
 """Matplotlib plots of any fitted model. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-from dcc.analysis.drawing import convergence, heatmap, memberships, partition, profiles
+from dcc.analysis.plots.drawing import convergence, heatmap, memberships, partition, profiles
 
 __all__ = ["convergence", "heatmap", "memberships", "partition", "profiles"]

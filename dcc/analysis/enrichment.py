@@ -10,11 +10,11 @@ import pandas as pd
 import scipy.sparse
 from scipy import stats
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_choice, check_integer, check_number
+from dcc.io.text.lines import read_lines
+from dcc.io.text.small_tables import read_cells
 from dcc.matrix.names import listed
-from dcc.matrix.readers.small_tables import read_cells
-from dcc.matrix.readers.text_lines import read_lines
-from dcc.options import check_choice, check_integer, check_number
 from dcc.storage.location import Location
 
 _HEADINGS = ["cocluster", "gene_set", "overlap", "set_size", "p_value", "adjusted_p_value"]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 
 Command = Callable[..., Any]
 

@@ -25,6 +25,7 @@ from dcc.cli.common import (
 from dcc.models import MODELS
 
 if TYPE_CHECKING:
+    from dcc.engine.checkpoints import CheckpointFolder
     from dcc.storage.location import Location
 
 _model_options = option_group(
@@ -74,10 +75,10 @@ _model_options = option_group(
 @input_options
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
+    from dcc._numba.jit import announcing_compilation
     from dcc.cli.tables import read_features
-    from dcc.jit import announcing_compilation
-    from dcc.matrix.description import described
-    from dcc.matrix.readers.backing import inputs_of
+    from dcc.io.backing import inputs_of
+    from dcc.io.description import described
     from dcc.models.base import Where
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
@@ -96,7 +97,7 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
     Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
-    with _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite):
+    with _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
         matrix = dcc.open(source, progress=arguments["progress"], **reading)
         click.echo(described(matrix))
         matrix = replace(matrix, notes=(), inputs=inputs)
@@ -105,6 +106,8 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
             arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
         with connected(*place) as executor:
             click.echo(f"Predicted peak memory: {predicted_memory(estimator, matrix, **executor)}")
+            if not resume:
+                folder.forget_progress()
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
         estimator._save_to(claimed)
     show_fit(estimator)
@@ -112,22 +115,20 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
 
 
 @contextmanager
-def _checkpointing(location: "Location", is_kept: bool, resume: bool, overwrite: bool) -> Iterator[None]:
+def _checkpointing(location: "Location", is_kept: bool, resume: bool, overwrite: bool) -> Iterator["CheckpointFolder"]:
     """Holds the checkpoint until the fit is saved. Unless it `is_kept`, it stays only while it is of use."""
     from dcc.engine.checkpoints import CheckpointFolder
 
     folder = CheckpointFolder(location)
     with folder.locked():
-        if not resume:
-            if folder.has_progress() and not overwrite:
-                raise dcc.InputError(
-                    f"{location} holds an earlier fit's progress. Pass --resume, or --overwrite to start afresh."
-                )
-            folder.forget_progress()
-        elif not folder.has_progress():
+        if folder.has_progress() and not (resume or overwrite):
+            raise dcc.InputError(
+                f"{location} holds an earlier fit's progress. Pass --resume, or --overwrite to start afresh."
+            )
+        if resume and not folder.has_progress():
             click.echo(f"Note: {location} holds no progress, so the fit starts from the beginning.", err=True)
         try:
-            yield
+            yield folder
         except BaseException as error:
             if not is_kept and not folder.has_progress():
                 folder.remove()

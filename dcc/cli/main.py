@@ -60,8 +60,8 @@ def main() -> None:
 @input_options
 def convert(source: str, output: str, overwrite: bool, **options: Any) -> None:
     """Write a matrix as chunked Zarr, which fits read fastest."""
-    from dcc.matrix.description import described
-    from dcc.terminal import wants_progress
+    from dcc._utils.progress import wants_progress
+    from dcc.io.description import described
 
     is_watched = wants_progress(options.pop("progress"))
     matrix = dcc.convert(source, output, overwrite=overwrite, progress=is_watched, **take_input_options(options))
@@ -75,7 +75,7 @@ def convert(source: str, output: str, overwrite: bool, **options: Any) -> None:
 @input_options
 def info(path: str, **options: Any) -> None:
     """Describe a matrix or a saved fit."""
-    from dcc.matrix.description import described
+    from dcc.io.description import described
     from dcc.storage.location import Location
     from dcc.storage.stores import kind_of
 

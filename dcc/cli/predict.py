@@ -20,7 +20,7 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
 def predict(fit: str, source: str, output: str | None, top: int | None, impute: bool, **options: Any) -> None:
     """Predict from a Bayesian fit. INPUT lists pairs, a row name and a column name on each line."""
     from dcc.cli.tables import read_pairs, with_names_like, write_table
-    from dcc.matrix.readers.backing import inputs_of
+    from dcc.io.backing import inputs_of
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
 

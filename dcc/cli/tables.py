@@ -7,13 +7,13 @@ from typing import Any
 import click
 import pandas as pd
 
+from dcc._utils.errors import InputError
 from dcc.analysis.export import safe_csv
-from dcc.errors import InputError
+from dcc.io.tables.long_tables import roles_by_heading
+from dcc.io.text.cells import find_decimal, is_missing, is_number, to_number
+from dcc.io.text.small_tables import read_cells
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.matrix.readers.long_tables import roles_by_heading
-from dcc.matrix.readers.small_tables import read_cells
-from dcc.matrix.readers.text_cells import find_decimal, is_missing, is_number, to_number
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
 

@@ -1,10 +1,13 @@
 """Prepared blocks, kept by the process that will see them again."""
 
 import dataclasses
+import gc
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -23,10 +26,20 @@ def cache_limit(process_limit: int) -> int:
     return parse_bytes(setting)
 
 
-def size_of(tree: Any) -> int:
-    if isinstance(tree, np.ndarray):
-        return tree.nbytes
-    return sum(map(size_of, vars(tree).values())) if dataclasses.is_dataclass(tree) else 0
+def size_of(block: Any) -> int:
+    """The bytes that a prepared block holds, whatever containers and objects it is made of."""
+    total, seen, pending = 0, set(), [block]
+    while pending:
+        part = pending.pop()
+        if id(part) in seen or isinstance(part, type | ModuleType | FunctionType):
+            continue
+        seen.add(id(part))
+        if isinstance(part, np.ndarray):
+            total += part.nbytes
+        else:
+            total += sys.getsizeof(part)
+            pending += gc.get_referents(part)
+    return total
 
 
 @dataclasses.dataclass

@@ -16,14 +16,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
+from dcc._utils.errors import InputError
 from dcc._utils.waiting import waiting_for
-from dcc.engine.block_state import BLOCK_FILE, read_npz, to_npz
+from dcc.engine.state_store import BLOCK_FILE, read_npz, to_npz
 from dcc.engine.tasks import Outcome, Work
-from dcc.errors import InputError
 from dcc.storage import records
 from dcc.storage.changes import Watch
 from dcc.storage.location import Location, read_json, write_errors
-from dcc.storage.ownership import WorkFolder
+from dcc.storage.ownership import TEMPORARY_FOLDER, WorkFolder
 from dcc.storage.stores import FORMAT_VERSION, check_version
 
 _LEAST_SECONDS_BETWEEN = 2.0
@@ -59,7 +59,7 @@ class CheckpointFolder:
         """None for a folder that is free to become a checkpoint."""
         folder = self.location
         if not (folder / _MANIFEST).exists():
-            others = [name for name in folder.children() if not name.startswith(_MANIFEST)]
+            others = [name for name in folder.children() if not re.match(f"{_MANIFEST}|{TEMPORARY_FOLDER}", name)]
             if not others and not folder.fs.isfile(folder.url):
                 return None
         else:
@@ -163,7 +163,7 @@ class Checkpointer:
         saved = json.loads(arrays["description"].tobytes())
         if saved.get("manifest", self._checkpoint.manifest) != self._checkpoint.manifest:
             raise InputError(f"{self._file} holds the progress of another fit. Delete it, or choose another path.")
-        state = records.decode(saved["state"], arrays.__getitem__)
+        state = records.decode(saved["state"], lambda name, _: arrays[name])
         return Progress(state, saved["iteration"], saved["fraction"], saved["history"])
 
     def is_due(self) -> bool:

@@ -14,12 +14,12 @@ import cloudpickle
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.utils import silence_logging_cmgr
 
+from dcc._utils.errors import ClusterError, InputError
 from dcc._utils.waiting import say_waiting_for
 from dcc.engine import allocator, cache, workers
 from dcc.engine.blas import one_blas_thread
-from dcc.engine.sums import shares
+from dcc.engine.sums import partitions
 from dcc.engine.tasks import Assignment, Partial, Sweep, finished, joined, run_blocks
-from dcc.errors import ClusterError, InputError
 
 FAN_IN = 8
 # Tasks pass through the coordinator and the scheduler one at a time, for a few milliseconds each. A thread gets
@@ -78,7 +78,7 @@ class ClusterExecutor:
         self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None, threads: list[str]
     ) -> list[Future]:
         n_cells = sweep.source.n_stored if sweep.source else 0
-        groups = shares(assignments, tasks_per_thread(n_cells, len(threads)) * len(threads))
+        groups = partitions(assignments, tasks_per_thread(n_cells, len(threads)) * len(threads))
         name = f"{sweep.function.__name__}-{uuid.uuid4().hex}"
         with _FILTER_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")

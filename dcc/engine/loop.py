@@ -5,10 +5,10 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
+from dcc._utils.errors import ClusterError
 from dcc.engine.block_state import BlockState
 from dcc.engine.checkpoints import Checkpointer, Progress
 from dcc.engine.session import Engine, Session
-from dcc.errors import ClusterError
 from dcc.storage.records import find
 
 
@@ -57,7 +57,7 @@ def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, nu
             session.watch.check_if_due()
             if stored := stored | engine.written:
                 needed = checkpointed | _generations(now)
-                session.shelf.discard(stored - needed)
+                session.state_store.discard(stored - needed)
                 stored &= needed
             observe(report)
     except (KeyboardInterrupt, CancelledError, ClusterError):

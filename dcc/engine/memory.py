@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from dcc._utils.errors import InputError
 from dcc._utils.limits import memory_limit
 from dcc.engine.cache import cache_limit
-from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import SparseSource
 

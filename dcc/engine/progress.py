@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from tqdm import tqdm
 
+from dcc._utils.progress import wants_progress
 from dcc.engine.loop import Report
-from dcc.terminal import wants_progress
 
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 

@@ -10,20 +10,21 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dcc._utils.errors import InputError
 from dcc._utils.limits import available_threads
+from dcc._utils.validation import check_integer
 from dcc.engine import cache, sums, workers
 from dcc.engine.blas import one_blas_thread
-from dcc.engine.block_state import SCRATCH_ADVICE, Arrays, BlockState, Shelf
+from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpoint
+from dcc.engine.state_store import SCRATCH_ADVICE, StateStore
 from dcc.engine.tasks import Assignment, Outcome, Partial, Sweep, View, Work
 from dcc.engine.threads import ThreadExecutor
-from dcc.errors import InputError
+from dcc.io.formats.zarr_stores import read_store
+from dcc.io.writing import write_matrix
 from dcc.matrix import fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.matrix.readers.zarr_stores import read_store
-from dcc.matrix.writing import write_matrix
-from dcc.options import check_integer
 from dcc.storage.changes import Watch, watching
 from dcc.storage.location import Location, write_errors
 from dcc.storage.ownership import Output, temporary, temporary_folder
@@ -50,7 +51,7 @@ class Swept:
 class Session:
     matrix: Matrix
     executor: Executor
-    shelf: Shelf
+    state_store: StateStore
     fit_id: str
     client: Any
     n_threads: int
@@ -68,7 +69,7 @@ class Session:
 class Engine:
     """What one step of an algorithm works with. Its random streams follow from `seed` and `step` alone."""
 
-    session: Session
+    _session: Session
     seed: int = 0
     step: tuple[int, ...] = (0, 0)
     written: set[str] = field(default_factory=set)
@@ -76,7 +77,21 @@ class Engine:
 
     @property
     def matrix(self) -> Matrix:
-        return self.session.matrix
+        return self._session.matrix
+
+    @property
+    def can_keep_state(self) -> bool:
+        """Whether a sweep may return block state of any size. On a cluster, that takes a shared scratch folder."""
+        return self._session.state_store.is_shared
+
+    def read_state(self, state: BlockState) -> Iterator[tuple[slice, Arrays]]:
+        """Each block's rows and its state, one block at a time."""
+        for (start, stop), slot in zip(pairwise(self.matrix.bounds.tolist()), state.slots, strict=True):
+            yield slice(start, stop), self._session.state_store.take(slot)
+
+    def discard_state(self, state: BlockState) -> None:
+        """For state that is done with before the step ends. The fit loop discards all other."""
+        self._session.state_store.discard(state.generations())
 
     def rng(self) -> np.random.Generator:
         """A new stream for the coordinator."""
@@ -98,10 +113,10 @@ class Engine:
         `finish(statistics, shared)` runs on a worker, to reduce large statistics before they come back.
         Without `reads_matrix`, the function gets its state, but no block.
         """
-        session = self.session
+        session = self._session
         source, stream = self.matrix.source if reads_matrix else None, self._next_stream()
         is_first = not session.fingerprints
-        sweep = Sweep(function, shared, source, view, session.shelf, session.fit_id, self.seed, stream, is_first)
+        sweep = Sweep(function, shared, source, view, session.state_store, session.fit_id, self.seed, stream, is_first)
         assignments = [
             Assignment(
                 index,
@@ -165,8 +180,8 @@ def open_session(
         watch = stack.enter_context(watching(matrix.opened))
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
-        shelf = Shelf((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
-        yield Session(matrix, executor, shelf, fit_id, client, n_threads, watch)
+        state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
+        yield Session(matrix, executor, state_store, fit_id, client, n_threads, watch)
 
 
 def chosen_client(client: Any, n_threads: int | None) -> Any:

@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
-# Shares are cut at one of this many places each, or up to twice as many. More would even them out further,
-# but a share returns a sum for each subtree that it cannot complete.
-_CUTS_PER_SHARE = 8
+# Partitions are cut at one of this many places each, or up to twice as many. More would even them out further,
+# but a partition returns a sum for each subtree that it cannot complete.
+_CUTS_PER_PARTITION = 8
 
 
 class Subtree(NamedTuple):
@@ -20,9 +20,14 @@ class Subtree(NamedTuple):
 
 
 def add(left: Any, right: Any) -> Any:
-    """Dataclasses add field by field unless they define `+`; lists join; None adds nothing."""
+    """Tuples, dicts and dataclasses without a `+` of their own add part by part. Lists join. None adds nothing."""
     if left is None or right is None:
         return right if left is None else left
+    if isinstance(left, tuple):
+        parts = [add(*pair) for pair in zip(left, right, strict=True)]
+        return left._make(parts) if hasattr(left, "_make") else tuple(parts)
+    if isinstance(left, dict):
+        return {key: add(left.get(key), right.get(key)) for key in left | right}
     if dataclasses.is_dataclass(left) and not hasattr(left, "__add__"):
         names = [field.name for field in dataclasses.fields(left)]
         return left.__class__(**{name: add(getattr(left, name), getattr(right, name)) for name in names})
@@ -44,8 +49,8 @@ def total(sums: Sequence[Subtree]) -> Any:
     return statistics
 
 
-def shares(blocks: Sequence[T], count: int) -> list[Sequence[T]]:
+def partitions(blocks: Sequence[T], count: int) -> list[Sequence[T]]:
     """Up to `count` runs of consecutive blocks, of nearly equal length."""
-    grain = 1 << (max(len(blocks) // (count * _CUTS_PER_SHARE), 1).bit_length() - 1)
+    grain = 1 << (max(len(blocks) // (count * _CUTS_PER_PARTITION), 1).bit_length() - 1)
     cuts = {round(number * len(blocks) / (count * grain)) * grain for number in range(count)}
     return [blocks[start:stop] for start, stop in pairwise(sorted({*cuts, len(blocks)}))]

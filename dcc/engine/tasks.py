@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from dcc.engine import cache, sums
-from dcc.engine.block_state import Arrays, Shelf, Slot
+from dcc.engine.block_state import Arrays, Slot
+from dcc.engine.state_store import StateStore
 from dcc.matrix.blocks import Block, check_finite
 from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.sources import Source
@@ -63,7 +64,7 @@ class Sweep:
     # None for a pass over the state alone.
     source: Source | None
     view: View | None
-    shelf: Shelf
+    state_store: StateStore
     fit_id: str
     seed: int
     stream: tuple[int, ...]
@@ -123,7 +124,7 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
         block,
         sweep.shared,
         assignment.rows,
-        sweep.shelf.take(assignment.block_state),
+        sweep.state_store.take(assignment.block_state),
         assignment.index,
         assignment.start,
         assignment.stop,
@@ -131,7 +132,7 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
         sweep.stream,
     )
     outcome = sweep.function(work)
-    slot = sweep.shelf.put(outcome.block_state, sweep.stream, assignment.index)
+    slot = sweep.state_store.put(outcome.block_state, sweep.stream, assignment.index)
     return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [outcome.rows], [slot], fingerprints)
 
 

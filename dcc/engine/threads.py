@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-from dcc.engine.sums import shares
+from dcc.engine.sums import partitions
 from dcc.engine.tasks import Assignment, Partial, Sweep, finished, joined, run_blocks
 
 
@@ -20,7 +20,7 @@ class ThreadExecutor:
     def run(self, sweep: Sweep, assignments: list[Assignment], finish: Callable[..., Any] | None) -> Partial:
         if self.n_threads == 1 or len(assignments) == 1:
             return finished(run_blocks(sweep, assignments), finish, sweep.shared)
-        parts = self._pool.map(partial(run_blocks, sweep), shares(assignments, 4 * self.n_threads))
+        parts = self._pool.map(partial(run_blocks, sweep), partitions(assignments, 4 * self.n_threads))
         return finished(joined(parts), finish, sweep.shared)
 
     def close(self, fit_id: str) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from dcc._utils.errors import ClusterError, InputError
 from dcc._utils.waiting import waiting_for
-from dcc.errors import ClusterError, InputError
 from dcc.storage.location import Location
 from dcc.version import __version__
 

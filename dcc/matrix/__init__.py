@@ -1,1 +1,1 @@
-"""The lazy matrix, its row blocks, and the readers that produce it."""
+"""The lazy matrix, its row blocks and its names."""

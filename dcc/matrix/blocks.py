@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 
 TILE_CELLS = 2**17
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 from dcc.matrix.blocks import Block, check_finite, count_missing
 from dcc.matrix.names import Names
 from dcc.matrix.sources import Source, SparseSource, default_block_rows, even_bounds

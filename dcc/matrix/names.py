@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.errors import InputError
-from dcc.matrix.footing import Footing
-from dcc.storage.records import record
+from dcc._utils.errors import InputError
+from dcc.matrix.stacked_index import StackedIndex
+from dcc.storage.records import record, stored
 
 _HASHED_AT_ONCE = 2**18
 
 
-@record
+@record("Annotation")
 class Annotation:
     """A column of a table that describes the items, and is not data."""
 
     heading: str
-    values: Any
+    values: Any = stored(lazy=True)
 
     @classmethod
     def of(cls, heading: Any, column: pd.Series) -> "Annotation":
@@ -31,14 +31,14 @@ class Annotation:
         return cls(str(heading), column.astype(object).astype("string").to_numpy(object, na_value=""))
 
 
-@record
+@record("Names")
 class Names:
     """The names along one axis; positions stand in where `labels` is None. Arrays may still be in a store."""
 
     size: int
-    labels: Any = None
+    labels: Any = stored(lazy=True, default=None)
     annotations: tuple[Annotation, ...] = ()
-    footing: Footing | None = None
+    stacked_index: StackedIndex | None = stored(name="footing", default=None)
 
     @classmethod
     def of(cls, labels: Any, annotations: pd.DataFrame | None = None) -> "Names":
@@ -65,7 +65,7 @@ class Names:
     def table(self) -> pd.DataFrame:
         """The annotations and any coordinates, by name."""
         columns = [(own.heading, _loaded(own.values)) for own in self.annotations]
-        columns += self.footing.loaded().per_item() if self.footing else []
+        columns += self.stacked_index.loaded().per_item() if self.stacked_index else []
         table = pd.DataFrame({number: values for number, (_, values) in enumerate(columns)}, self.index)
         return table.set_axis([heading for heading, _ in columns], axis=1)
 
@@ -75,7 +75,7 @@ class Names:
             self.size,
             None if self.labels is None else self.labels[:],
             tuple(replace(own, values=own.values[:]) for own in self.annotations),
-            self.footing and self.footing.loaded(),
+            self.stacked_index and self.stacked_index.loaded(),
         )
 
     def repeated(self) -> tuple[int, list[Any]]:
@@ -100,8 +100,8 @@ class Names:
         return 0, []
 
 
-def _loaded(stored: Any) -> np.ndarray:
-    values = stored[:]
+def _loaded(array: Any) -> np.ndarray:
+    values = array[:]
     return values.astype(object) if values.dtype.kind in "UT" else values
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
+from dcc._utils.progress import bar
 from dcc.matrix.blocks import DenseBlock, SparseBlock, float_type, normalised, with_gaps
 from dcc.storage import spill
-from dcc.terminal import bar
 
 BLOCK_CELLS = 2**22
 BLOCK_ENTRIES = 2**21

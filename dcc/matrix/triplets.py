@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from dcc.jit import kernel
+from dcc._numba.jit import kernel
+from dcc._utils.progress import bar
 from dcc.matrix.sources import BLOCK_ENTRIES, SparseSource, sparse_bounds
 from dcc.storage import spill
-from dcc.terminal import bar
 
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
 

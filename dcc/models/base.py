@@ -7,7 +7,7 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -16,29 +16,29 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from dcc._numba.jit import announcing_compilation
+from dcc._utils.errors import InputError
 from dcc._utils.limits import available_threads
+from dcc._utils.progress import wants_progress
 from dcc._utils.signals import sigterm_as_interrupt
+from dcc._utils.validation import check_choice, check_integer
 from dcc.engine import checkpoints, memory, workers
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.loop import History, Observer
 from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
-from dcc.errors import InputError
-from dcc.jit import announcing_compilation
-from dcc.matrix import opening
+from dcc.io import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.options import check_choice, check_integer
 from dcc.results import labelled
 from dcc.results.cocluster import Cocluster
 from dcc.results.saving import Provenance, save_fit
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output, check_outside
-from dcc.storage.records import record
-from dcc.terminal import wants_progress
+from dcc.storage.records import record, transient
 
 
-@record
+@record("Fit")
 class Fit:
     """All that a fitted model knows. `result` is the model's own record."""
 
@@ -50,7 +50,7 @@ class Fit:
     # The arguments of `dcc.open` that give the matrix again, if it came from a path.
     origin: dict[str, Any] | None = None
     # The store's header has it.
-    provenance: Provenance = field(default=Provenance(), metadata={"stored": False})
+    provenance: Provenance = transient(default=Provenance())
 
 
 @dataclass(frozen=True)
@@ -287,7 +287,7 @@ class Model(BaseEstimator, ABC):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     def _checked_seed(self) -> int:
-        """Check every option, and settle the seed."""
+        """Check every option, and map_assignment the seed."""
         check_integer("random_state", self.random_state, 0)
         check_integer("max_iter", self.max_iter, 1)
         self._check_options()

@@ -4,7 +4,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 from dcc.models import MODELS
 from dcc.results.saving import SavedFit
 from dcc.storage.location import Location, PathLike

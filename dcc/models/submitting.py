@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
+from dcc._utils.errors import InputError
 from dcc.engine import workers
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.jobs import scheduler
@@ -15,10 +16,9 @@ from dcc.engine.jobs.folder import JobFolder, Status
 from dcc.engine.jobs.handle import Job
 from dcc.engine.loop import Observer
 from dcc.engine.session import chosen_client, staged
-from dcc.errors import InputError
-from dcc.matrix import opening
+from dcc.io import opening
+from dcc.io.backing import inputs_of
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.readers.backing import inputs_of
 from dcc.models.base import Model, Where
 from dcc.models.loading import load
 from dcc.storage.location import Location, PathLike

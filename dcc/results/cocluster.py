@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc.io.submatrices import fitted_matrix, take
 from dcc.matrix.names import Names
-from dcc.matrix.selection import fitted_matrix, take
-from dcc.storage.records import record
+from dcc.storage.records import record, stored
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,11 +76,11 @@ class Cocluster:
         return f"<Cocluster {size}, {mirrored:,} mirrored, score {self.score:.4f}>"
 
 
-@record
+@record("Ragged")
 class Ragged:
     """Arrays of different lengths, end to end: number `i` is `values[offsets[i]:offsets[i + 1]]`."""
 
-    values: np.ndarray
+    values: np.ndarray = stored(lazy=True)
     offsets: np.ndarray
 
     @classmethod

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 from dcc.matrix.names import Names, listed, positions_of
 from dcc.results.cocluster import Cocluster
 
@@ -19,12 +19,12 @@ def overlapping_memberships(coclusters: list[Cocluster], axis: str, size: int) -
 
 
 def on_coordinates(names: Names, memberships: dict[str, np.ndarray]) -> Any:
-    if names.footing is None:
+    if names.stacked_index is None:
         raise InputError("This fit is not of an xarray cube. Use to_pandas.")
     if "probability" in memberships:
-        return names.footing.spread(memberships["cluster"], -1).rename("cluster")
+        return names.stacked_index.spread(memberships["cluster"], -1).rename("cluster")
     signs = np.array([own for name, own in memberships.items() if name != "cluster"], np.int8).reshape(-1, names.size)
-    return names.footing.spread(signs, 0, "cocluster").assign_coords(cocluster=range(len(signs))).rename("sign")
+    return names.stacked_index.spread(signs, 0, "cocluster").assign_coords(cocluster=range(len(signs))).rename("sign")
 
 
 def into_anndata(adata: Any, axes: list[pd.DataFrame], about: dict[str, Any], key: str, rows: str | None) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 from dcc.storage import records
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
@@ -14,8 +14,6 @@ from dcc.storage.stores import StoredArray, check_write_id, header_of, member, n
 from dcc.version import __version__
 
 _LAZY_BYTES = 2**25
-# Fields that grow with the rows, and that their records only ever slice.
-_PER_ROW_FIELDS = {"members", "placed", "probabilities", "labels", "factors", "values"}
 
 
 @dataclass(frozen=True)
@@ -88,10 +86,10 @@ class SavedFit:
         inputs = tuple(Location(path, self._location.options) for path in paths)
         return Provenance(inputs, self._header.get("fingerprint"), self._location)
 
-    def _read(self, name: str) -> Any:
+    def _read(self, name: str, lazy: bool) -> Any:
         stored = member(self._group, name, self._location)
         is_large = math.prod(stored.shape) * stored.dtype.itemsize > _LAZY_BYTES
-        if is_large and name.rpartition(".")[2] in _PER_ROW_FIELDS:
+        if lazy and is_large:
             return LazyArray(stored, self._location, self._header["write_id"])
         values = stored[:]
         return values.astype(object) if values.dtype.kind in "UT" else values

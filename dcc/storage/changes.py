@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 from dcc.storage.location import Location
 
 # Listing a store's files is kept to about this share of the time.
@@ -15,17 +15,17 @@ _METADATA_FILES = ("zarr.json", ".zarray", ".zattrs")
 
 @dataclass(frozen=True)
 class Opened:
-    """A file or store that is read as it is needed, with what its reader relies on: its size, or its metadata."""
+    """A file or store that is read as it is needed, with its size, or the stamps of its metadata, when opened."""
 
     location: Location
-    outline: tuple[int | bytes, ...]
+    outline: tuple[int | str, ...]
 
     @classmethod
     def at(cls, location: Location) -> "Opened":
         if location.fs.isfile(location.url):
             return cls(location, (location.fs.size(location.url),))
         files = [location / name for name in _METADATA_FILES]
-        return cls(location, tuple(file.read_bytes() for file in files if file.exists()))
+        return cls(location, tuple(file.stamp for file in files if file.exists()))
 
     def check(self) -> None:
         if Opened.at(self.location) != self:

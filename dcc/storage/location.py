@@ -14,7 +14,7 @@ from typing import Any
 import fsspec
 import fsspec.utils
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 
 PathLike = str | os.PathLike[str]
 # What `Location.draft` adds to a name, as a pattern.

@@ -16,10 +16,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dcc._utils.errors import InputError
 from dcc._utils.signals import sigterm_as_interrupt, uninterrupted
-from dcc.errors import InputError
 from dcc.storage.location import DRAFT_ENDING, Location, local_paths, read_json, write_errors
 
+# What `temporary_folder` names, as a pattern.
+TEMPORARY_FOLDER = r"dcc-[0-9a-f]{32}"
 _REMOVALS_AT_ONCE = 16
 
 

@@ -1,7 +1,7 @@
 """Trees of frozen dataclasses, turned into JSON plus named arrays and back.
 
-Only classes marked `@record` can be rebuilt, so loading runs no code that a file chose.
-A record's class and field names are part of the stored format.
+Only classes marked `@record` can be rebuilt, so loading runs no code that a file chose. The stored names of
+records and of their fields are part of the format; their names in Python are free to change.
 """
 
 import dataclasses
@@ -12,21 +12,43 @@ from typing import Any, TypeVar, dataclass_transform
 import numpy as np
 
 T = TypeVar("T")
-_RECORDS: dict[str, type] = {}
+# Takes an array's name, and whether it may stay in its store.
+ArrayReader = Callable[[str, bool], Any]
+
+_CLASSES: dict[str, type] = {}
+_STORED_NAMES: dict[type, str] = {}
 
 
-@dataclass_transform(frozen_default=True)
-def record(cls: type[T]) -> type[T]:
-    """Make `cls` a frozen dataclass that can be stored."""
-    if _RECORDS.setdefault(cls.__name__, cls).__module__ != cls.__module__:
-        raise TypeError(f"Two records are called {cls.__name__}.")
-    _RECORDS[cls.__name__] = cls
-    return dataclasses.dataclass(frozen=True, eq=False)(cls)
+def stored(*, name: str | None = None, lazy: bool = False, default: Any = dataclasses.MISSING) -> Any:
+    """A field that is stored under another `name`, or that is `lazy`: an array that its record only ever slices."""
+    return dataclasses.field(default=default, metadata={"name": name, "lazy": lazy})
+
+
+def transient(*, default: Any) -> Any:
+    """A field that is not stored."""
+    return dataclasses.field(default=default, metadata={"transient": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(stored, transient))
+def record(stored_name: str) -> Callable[[type[T]], type[T]]:
+    """Make a class a frozen dataclass that can be stored."""
+
+    def register(cls: type[T]) -> type[T]:
+        if _CLASSES.get(stored_name, cls).__module__ != cls.__module__:
+            raise TypeError(f"Two records are stored as {stored_name}.")
+        _CLASSES[stored_name], _STORED_NAMES[cls] = cls, stored_name
+        return dataclasses.dataclass(frozen=True, eq=False)(cls)
+
+    return register
 
 
 def fields_of(instance: Any) -> dict[str, Any]:
-    stored = [field for field in dataclasses.fields(instance) if field.metadata.get("stored", True)]
-    return {field.name: getattr(instance, field.name) for field in stored}
+    return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+
+
+def _stored_fields(cls: type) -> dict[str, dataclasses.Field]:
+    fields = (field for field in dataclasses.fields(cls) if not field.metadata.get("transient"))
+    return {field.metadata.get("name") or field.name: field for field in fields}
 
 
 def encode(tree: Any, arrays: dict[str, Any], path: str) -> Any:
@@ -45,15 +67,16 @@ def encode(tree: Any, arrays: dict[str, Any], path: str) -> Any:
         return [encode(item, arrays, f"{path}.{position}") for position, item in enumerate(tree)]
     if isinstance(tree, dict):
         return {"dict": encode_items(tree)}
-    if _RECORDS.get(type(tree).__name__) is type(tree):
-        return {"record": type(tree).__name__, "fields": encode_items(fields_of(tree))}
+    if type(tree) in _STORED_NAMES:
+        values = {name: getattr(tree, field.name) for name, field in _stored_fields(type(tree)).items()}
+        return {"record": _STORED_NAMES[type(tree)], "fields": encode_items(values)}
     if hasattr(tree, "dtype"):
         arrays[path] = tree
         return {"array": path}
-    raise TypeError(f"Cannot store {type(tree).__name__} at {path}.")
+    raise TypeError(f"Cannot store {type(tree).__name__} at {path}. Mark its class with @record.")
 
 
-def decode(node: Any, read_array: Callable[[str], Any]) -> Any:
+def decode(node: Any, read_array: ArrayReader, lazy: bool = False) -> Any:
     """The inverse of `encode`. Sequences come back as tuples."""
     if isinstance(node, list):
         return tuple(decode(item, read_array) for item in node)
@@ -62,9 +85,14 @@ def decode(node: Any, read_array: Callable[[str], Any]) -> Any:
     if "float" in node:
         return float(node["float"])
     if "array" in node:
-        return read_array(node["array"])
-    items = {key: decode(value, read_array) for key, value in node["fields" if "record" in node else "dict"].items()}
-    return _RECORDS[node["record"]](**items) if "record" in node else items
+        return read_array(node["array"], lazy)
+    if "dict" in node:
+        return {key: decode(value, read_array) for key, value in node["dict"].items()}
+    cls, values = _CLASSES[node["record"]], {}
+    fields = _stored_fields(cls)
+    for name, value in node["fields"].items():
+        values[fields[name].name] = decode(value, read_array, fields[name].metadata.get("lazy", False))
+    return cls(**values)
 
 
 def find(tree: Any, kind: type[T]) -> Iterator[T]:

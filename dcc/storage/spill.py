@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 
 IN_MEMORY_BYTES = 2**25
 # A table may grow dozens of columns at once.

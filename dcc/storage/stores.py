@@ -14,8 +14,8 @@ from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, WrapperStore
 
+from dcc._utils.errors import InputError
 from dcc._utils.limits import memory_limit
-from dcc.errors import InputError
 from dcc.storage.chunk_files import ChunkFiles
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from sklearn.base import clone
 
 import dcc
-from dcc.analysis.thumbnail import thumbnail
+from dcc.analysis.plots.thumbnail import thumbnail
 from dcc.cli.main import main
 
 HOSTILE = "<script>document.title='ran'</script>"
@@ -68,7 +68,7 @@ def test_export_keeps_names_as_text_and_submatrix_matches(fitted, tmp_path):
 
 
 def test_the_picture_is_the_mean_of_its_cells(cluster, monkeypatch):
-    monkeypatch.setattr("dcc.analysis.thumbnail._MOST_PIXELS", 4)
+    monkeypatch.setattr("dcc.analysis.plots.thumbnail._MOST_PIXELS", 4)
     rng = np.random.default_rng(0)
     values, orders = rng.choice([0, 0, 1, 5, np.nan], (20, 12)), [rng.permutation(20), rng.permutation(12)]
     expected = np.nanmean(values[np.ix_(*orders)].reshape(4, 5, 4, 3), axis=(1, 3))

@@ -28,12 +28,12 @@ class Walk:
         return (state[0] + 1, swept), Report("walk", 0.0, (state[0] + 1) / 3)
 
     def finish(self, state, engine):
-        return state[1], engine.session.shelf.folder.children()
+        return state[1], engine._session.state_store.folder.children()
 
 
 def walk(source, inline_bytes=10**6, **where):
     with open_session(dcc.open(source, block_rows=7), **where) as session:
-        session = replace(session, shelf=replace(session.shelf, inline_bytes=inline_bytes))
+        session = replace(session, state_store=replace(session.state_store, inline_bytes=inline_bytes))
         return run(Walk(), session, 5, lambda report: None)[0]
 
 
@@ -64,7 +64,7 @@ def test_any_sharing_of_blocks_adds_in_the_same_tree_and_is_even(n_blocks):
         return tree(blocks[:half]) + tree(blocks[half:]) if half else Term(blocks[0])
 
     for count in (1, 2, 3, 7, 40):
-        whole, parts = [], sums.shares(range(n_blocks), count)
+        whole, parts = [], sums.partitions(range(n_blocks), count)
         for part in parts:
             sums.extend(own := [], (sums.Subtree(block, 1, Term(block)) for block in part))
             sums.extend(whole, own)

@@ -69,7 +69,7 @@ def cube():
 
 @pytest.mark.parametrize("form", ["memory", "dask", "coded", "c.zarr", "c.zarr/leaf", "c.nc"])
 def test_cubes_skip_empty_pixels_and_keep_gaps(tmp_path, monkeypatch, form):
-    monkeypatch.setattr("dcc.matrix.readers.cubes.BLOCK_CELLS", 40)
+    monkeypatch.setattr("dcc.io.formats.cubes.BLOCK_CELLS", 40)
     cube().chunk(time=5, y=2, x=3).to_zarr(tmp_path / "c.zarr", consolidated=False)
     cube().to_netcdf(tmp_path / "c.nc")
     source = {"memory": cube(), "dask": cube().chunk(y=4), "coded": cube().fillna(-1)}.get(form, tmp_path / form)

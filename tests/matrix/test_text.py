@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import dcc
-from dcc.matrix.readers.text_lines import read_chunks
+from dcc.io.text.lines import read_chunks
 
 CLEAN = "gene,a,b,c\n007,1.5,2,3\nNA,-4,,6\ng3,7,8,9.25\n"
 EXPECTED = pd.DataFrame([[1.5, 2, 3], [-4, np.nan, 6], [7, 8, 9.25]], ["007", "NA", "g3"], ["a", "b", "c"])
@@ -105,7 +105,7 @@ def test_missing_codes_and_duplicate_names(tmp_path):
 
 @pytest.mark.parametrize("size", [1, 7, 40])
 def test_chunk_edges_change_neither_values_nor_line_numbers(tmp_path, monkeypatch, size):
-    monkeypatch.setattr("dcc.matrix.readers.text.read_chunks", partial(read_chunks, size=size))
+    monkeypatch.setattr("dcc.io.text.reading.read_chunks", partial(read_chunks, size=size))
     text = "A title\n\n" + CLEAN.replace("g3", '"g\n3"').replace("\nNA", "\n,,,\nNA")
     pd.testing.assert_frame_equal(read(tmp_path, text).to_pandas(), EXPECTED.rename({"g3": "g 3"}))
     with pytest.raises(dcc.InputError, match="line 9 has 2 fields"):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import dcc
-from dcc.matrix.readers.text_lines import read_chunks
+from dcc.io.text.lines import read_chunks
 
 EXPECTED = pd.DataFrame([[np.nan, 0], [4, 2.5]], ["9", "10"], ["007", "020"])
 
@@ -56,7 +56,7 @@ def test_a_numeric_title_or_a_two_level_index_is_still_triplets():
 
 
 def test_shuffled_triplets_sort_across_batches_even_if_names_turn_from_numbers_to_text(tmp_path, monkeypatch):
-    monkeypatch.setattr("dcc.matrix.readers.text.read_chunks", partial(read_chunks, size=200))
+    monkeypatch.setattr("dcc.io.text.reading.read_chunks", partial(read_chunks, size=200))
     for name in ("sources.BLOCK_ENTRIES", "triplets.BLOCK_ENTRIES", "readers.numbering._LEAST_BATCH"):
         monkeypatch.setattr(f"dcc.matrix.{name}", 50)
     expected = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 12))).rename(index=str, columns=str)

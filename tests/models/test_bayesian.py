@@ -9,8 +9,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import dcc
 from dcc.datasets import make_checkerboard, make_ratings
-from dcc.engine.block_state import Shelf
 from dcc.engine.cluster import ClusterExecutor
+from dcc.engine.state_store import StateStore
 
 RATINGS = make_ratings((120, 60), n_clusters=(3, 2), density=0.5, random_state=1)
 FRAME = RATINGS.matrix.to_pandas().rename(index="u{}".format, columns="m{}".format)
@@ -30,7 +30,7 @@ PAIRS = FRAME.index[:60], FRAME.columns
 def test_same_bits_on_threads_and_a_cluster(model, cluster, monkeypatch):
     monkeypatch.setattr(ClusterExecutor, "inline_state_bytes", 0)
     # Few enough entries make the variational methods' warm-up long, which only costs round trips here.
-    monkeypatch.setattr("dcc.models.ldcc.estimator._MOST_SWEEPS", 100)
+    monkeypatch.setattr("dcc.models.bayes.ldcc.estimator._MOST_SWEEPS", 100)
     matrix = dcc.open(TRAIN, block_rows=25)
     one, other = clone(model).fit(matrix, n_threads=2), clone(model).fit(matrix, client=cluster)
     pd.testing.assert_frame_equal(one.history_, other.history_, check_exact=True)
@@ -196,5 +196,7 @@ def test_kept_row_vectors_change_no_bit_and_values_may_be_of_any_scale(monkeypat
     matrix = dcc.open(board.matrix.to_numpy().astype(float) * 1e40, block_rows=50)
     kept = dcc.NBCC(max_iter=16).fit(matrix)
     assert len(kept.coclusters_) == 6
-    monkeypatch.setattr("dcc.engine.session.Shelf", lambda folder, size, _: Shelf(folder, size, is_shared=False))
+    monkeypatch.setattr(
+        "dcc.engine.session.StateStore", lambda folder, size, _: StateStore(folder, size, is_shared=False)
+    )
     pd.testing.assert_frame_equal(dcc.NBCC(max_iter=16).fit(matrix).history_, kept.history_, check_exact=True)

@@ -4,9 +4,11 @@ import scipy.sparse
 from scipy import stats
 
 import dcc
-from dcc.models.bayes.entries import Encoding, prepare_entries, statistics
-from dcc.models.bayes.likelihoods import Categorical, Gaussian, Poisson
-from dcc.models.ldcc.shares import gamma_draws
+from dcc.models.bayes.entries import Encoding, prepare_entries
+from dcc.models.bayes.ldcc.random_draws import gamma_draws
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.gaussian import Gaussian
+from dcc.models.bayes.likelihoods.poisson import Poisson
 
 VALUES = np.array([0.0, 2, 2, 1, 0, 2])
 FAMILIES = [Categorical(np.arange(3.0), np.array([0.5, 1, 2])), Poisson(1.0, 0.7), Gaussian(0.5, 2.0)]
@@ -16,7 +18,7 @@ each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: fam
 @each_family
 def test_the_marginal_is_the_product_of_predictives(family):
     encoded = family.encode(VALUES).astype(float)
-    each = statistics(family, encoded)
+    each = family.observed_statistics(encoded)
     before = each.cumsum(axis=0) - each
     base_measure = {
         "poisson": stats.poisson.logpmf(VALUES, 1) + 1,
@@ -28,7 +30,7 @@ def test_the_marginal_is_the_product_of_predictives(family):
 
 @each_family
 def test_draws_agree_with_the_expected_weights_and_the_interval(family):
-    sums = statistics(family, family.encode(VALUES)).sum(axis=0)
+    sums = family.observed_statistics(family.encode(VALUES)).sum(axis=0)
     draws = family.draw(np.tile(sums, (40_000, 1)), np.random.default_rng(0))
     np.testing.assert_allclose(draws.mean(axis=0), family.expected(sums), atol=0.02, rtol=0.02)
     if family.name == "categorical":

@@ -11,12 +11,12 @@ from sklearn.metrics import adjusted_rand_score
 import dcc
 from dcc.engine.loop import run
 from dcc.engine.session import open_session
-from dcc.models.bayes.likelihoods import Categorical
+from dcc.models.bayes.ensemble.consensus import Consensus
+from dcc.models.bayes.ensemble.inputs import as_votes
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.mondrian.moves import BinTable, update_tree
+from dcc.models.bayes.mondrian.tree import Process, leaf_boxes, nodes
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.ensemble.consensus import Consensus
-from dcc.models.ensemble.inputs import as_votes
-from dcc.models.mondrian.moves import BinTable, update_tree
-from dcc.models.mondrian.tree import Process, leaf_boxes, nodes
 from tests.enumeration import block_evidence, canonical, distance, partitions, restaurant, urn
 
 
@@ -77,7 +77,7 @@ def test_the_chain_matches_the_summed_posterior(block_rows):
         for (boxes, prior), bins in product(tiling_prior(2, budget).items(), product([0, 1], repeat=5)):
             rows, columns = np.array(bins[:3]), np.array(bins[3:])
             cells = (values[(a <= rows) & (rows < b)][:, (c <= columns) & (columns < d)] for a, b, c, d in boxes)
-            fit = sum(block_evidence(data.survey.family, own) for own in cells)
+            fit = sum(block_evidence(data.summary.family, own) for own in cells)
             weights[grid_labels(boxes, 0, rows), grid_labels(boxes, 1, columns), len(boxes)] += prior * np.exp(fit)
         return logs(weights)
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import dcc
 from dcc.engine.session import Engine, open_session
-from dcc.models.poneocc import grid as grids
-from dcc.models.poneocc.merging import Unions
-from dcc.models.poneocc.scaling import find_scope
+from dcc.models.poneocc.grid import scoring as grids
+from dcc.models.poneocc.grid.merging import Unions
+from dcc.models.poneocc.scaling import find_valid
 from tests import naive
 
 quick = settings(max_examples=8, deadline=None, derandomize=True)
@@ -22,14 +22,14 @@ def random_grid(seed, missing=0.0, top_fraction=0.7):
     rng = np.random.default_rng(seed)
     values = rng.normal(size=(17, 14)) * rng.uniform(0.1, 50, (17, 1))
     values[rng.random(values.shape) < missing] = np.nan
-    partition = grids.Partition(
+    partition = grids.GridLabels(
         rng.permutation(np.arange(17, dtype=np.int32) % 4 - 1),
         rng.choice(np.array([-1, 1], np.int8), 17),
         rng.permutation(np.array([-1] * 2 + [0, 1, 2] * 4, np.int32)),
     )
     with open_session(dcc.open(values, block_rows=5), n_threads=1) as session:
         engine = Engine(session)
-        view, outline = find_scope(engine).view, partition.outline(top_fraction, standardise=False)
+        view, outline = find_valid(engine).view, partition.outline(top_fraction, standardise=False)
         yield values, engine, view, partition, *grids.score_grid_and_columns(engine, view, partition, outline)
 
 
@@ -78,7 +78,7 @@ def test_a_union_is_scored_from_statistics_alone(seed):
     with random_grid(seed) as (values, engine, view, partition, grid, _):
         unions = Unions(engine, view, partition, grid)
     cluster_signs = np.array([1.0, 0.0, -1.0])
-    residue = unions.misfit(cluster_signs[None], np.array([[0.0, 1.0, 1.0]]), standardise=False)[0]
+    residue = unions.residue(cluster_signs[None], np.array([[0.0, 1.0, 1.0]]), standardise=False)[0]
     rows = np.flatnonzero(np.isin(partition.row_labels, [0, 2]))
     signs = partition.signs[rows] * cluster_signs[partition.row_labels[rows]]
     expected = naive.score(values, rows, np.flatnonzero(partition.column_labels > 0), signs)

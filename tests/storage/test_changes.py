@@ -2,12 +2,15 @@
 
 import shutil
 
+import anndata
 import numpy as np
 import pytest
 import scipy.sparse
+import xarray
 import zarr
 
 import dcc
+from dcc.io.formats import cubes
 from dcc.matrix.fingerprint import fingerprint
 from dcc.models.base import Where
 from dcc.storage.location import Location
@@ -51,6 +54,23 @@ def test_a_plain_store_that_is_gone_is_not_read_as_zeros(store, change):
     for use in (dcc.NBCC().fit, dcc.Matrix.to_numpy):
         with pytest.raises(dcc.InputError, match="after it was opened"):
             use(matrix)
+
+
+@pytest.mark.filterwarnings("ignore:Writing zarr")
+def test_new_values_are_not_read_under_old_names(tmp_path):
+    (cells := anndata.AnnData(VALUES)).write_zarr(tmp_path / "a.zarr")
+    matrix = dcc.open(tmp_path / "a.zarr")
+    cells[::-1].copy().write_zarr(tmp_path / "a.zarr")
+    with pytest.raises(dcc.InputError, match="after it was opened"):
+        matrix.to_numpy()
+
+
+def test_a_cube_that_is_deleted_while_it_is_flattened_is_not_read_as_gaps(tmp_path, monkeypatch):
+    xarray.Dataset({"v": (("x", "y"), VALUES)}).to_zarr(store := tmp_path / "cube.zarr", consolidated=False)
+    tiles = cubes._tiles
+    monkeypatch.setattr(cubes, "_tiles", lambda *arguments: shutil.rmtree(store) or tiles(*arguments))
+    with pytest.raises(dcc.InputError, match="changed or deleted"):
+        dcc.open(store)
 
 
 def test_changed_input_never_reaches_the_checkpoint(store, tmp_path, monkeypatch):

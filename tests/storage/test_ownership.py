@@ -122,10 +122,11 @@ def test_no_command_writes_over_or_into_an_input(project):
         str,
         zarr.open,
         dask.array.from_zarr,
+        lambda path: anndata.AnnData(dask.array.from_zarr(path)),
         lambda path: dcc.open(dcc.open(path), transpose=True),
         lambda path: dcc.holdout(path)[0],
     ],
-    ids=["path", "zarr", "dask", "transposed", "held out"],
+    ids=["path", "zarr", "dask", "lazy anndata", "transposed", "held out"],
 )
 def test_no_function_replaces_the_store_behind_its_input(opened, tmp_path):
     store = tmp_path / "project.zarr"
@@ -137,6 +138,20 @@ def test_no_function_replaces_the_store_behind_its_input(opened, tmp_path):
         with pytest.raises(dcc.InputError, match="overlaps the input"):
             write(store, overwrite=True)
     assert contents(store) == before
+
+
+@pytest.mark.parametrize("chunks", [None, "auto"])
+def test_a_cubes_variable_does_not_replace_its_store(chunks, tmp_path):
+    xarray.Dataset({"v": (("x", "y"), VALUES)}).to_zarr(store := tmp_path / "cube.zarr", consolidated=False)
+    with pytest.raises(dcc.InputError, match="overlaps the input"):
+        dcc.convert(xarray.open_zarr(store, chunks=chunks, consolidated=False)["v"], store, overwrite=True)
+
+
+def test_a_mistyped_input_costs_no_progress(run):
+    assert run(f"fit m.csv -o f --checkpoint run --scratch run {QUICK}").exit_code == 0
+    before = contents("run")
+    assert "does not exist" in run("fit typo.csv -o f --checkpoint run --overwrite").stderr
+    assert contents("run") == before
 
 
 def test_what_only_lies_beside_an_input_is_written(run):

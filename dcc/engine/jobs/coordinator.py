@@ -9,10 +9,10 @@ from typing import Any
 
 from distributed import Reschedule, get_worker, worker_client
 
+from dcc._utils.errors import InputError
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.jobs.folder import JobFolder
 from dcc.engine.loop import Observer, Report
-from dcc.errors import InputError
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output, temporary
 

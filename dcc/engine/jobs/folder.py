@@ -4,15 +4,15 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass
 
+from dcc._utils.errors import InputError
 from dcc.engine import checkpoints
-from dcc.errors import InputError
 from dcc.storage.location import DRAFT_ENDING, Location, read_json, write_errors
-from dcc.storage.ownership import WorkFolder
+from dcc.storage.ownership import TEMPORARY_FOLDER, WorkFolder
 from dcc.storage.stores import FORMAT_VERSION, check_version
 
 _STATUS = "status.json"
 _STAGED_INPUT = rf"input\.zarr({DRAFT_ENDING})?(/.*)?"
-_SCRATCH = r"dcc-[0-9a-f]{32}(/.*)?"
+_SCRATCH = rf"{TEMPORARY_FOLDER}(/.*)?"
 _OWN_FILES = rf"status\.json|cancel|{_STAGED_INPUT}|{_SCRATCH}|checkpoint(/({checkpoints.OWN_FILES}))?"
 
 

@@ -4,8 +4,8 @@ import asyncio
 import sys
 from typing import Any
 
+from dcc._utils.errors import ClusterError
 from dcc.engine import workers
-from dcc.errors import ClusterError
 
 
 def start(coordinator: Any, name: str, client: Any) -> None:

@@ -9,21 +9,21 @@ from scipy.special import softmax
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
-from dcc.models.bayes.grid import BlockGrid, tally_grid
+from dcc.models.bayes.grid import BlockGrid, grid_statistics
 from dcc.models.bayes.items import Batch, Data, keep_labels
 from dcc.models.bayes.posterior import Posterior, hard_sample
-from dcc.storage.records import record
+from dcc.storage.records import record, stored
 
 
-@record
+@record("Assignment")
 class Assignment:
     """Clusters are numbered from the largest down. An item of which nothing is known has the label -1."""
 
-    labels: Any
-    probabilities: Any
+    labels: Any = stored(lazy=True)
+    probabilities: Any = stored(lazy=True)
 
 
-@record
+@record("Clustering")
 class Clustering:
     """`point` is this clustering as a posterior of one sample, or None where the data was never seen.
 
@@ -66,7 +66,7 @@ def assign(probabilities: np.ndarray, is_known: np.ndarray, drop_empty: bool) ->
     return Assignment(renumbered[labels], kept), order
 
 
-def settle(
+def map_assignment(
     engine: Engine,
     data: Data,
     grid: BlockGrid,
@@ -83,24 +83,26 @@ def settle(
     regions = np.arange(shape[0] * shape[1]).reshape(shape) if regions is None else regions
     grid = replace(grid, blocks=pooled(grid.blocks, regions))
     rows = data.row_items(engine, grid.columns.labels, shape[1])
-    found = rows.visit(probabilities, (rows.evidence.weights(grid.row_sums()), np.log(row_prior)), {})[1]
-    tallied = rows.relabel(keep_labels, None, {"labels": found["shares"].argmax(axis=1).astype(np.int32)}, shape[0])[0]
-    row_assignment, row_order = assign(found.pop("shares"), _is_known(data, "rows"), drop_empty=True)
-    columns = data.column_items(engine, tallied.columns)
+    found = rows.visit(responsibilities_of, (rows.evidence.weights(grid.row_sums()), np.log(row_prior)), {})[1]
+    summed = rows.relabel(
+        keep_labels, None, {"labels": found["responsibilities"].argmax(axis=1).astype(np.int32)}, shape[0]
+    )[0]
+    row_assignment, row_order = assign(found.pop("responsibilities"), _is_known(data, "rows"), drop_empty=True)
+    columns = data.column_items(engine, summed.columns)
     scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
-    shares = columns.visit(probabilities, scoring, {})[1]["shares"]
-    column_assignment, column_order = assign(shares, _is_known(data, "columns"), drop_empty=True)
+    responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
+    column_assignment, column_order = assign(responsibilities, _is_known(data, "columns"), drop_empty=True)
     details = describe(row_order, column_order) if describe else None
-    return tallied_clustering(
+    return clustering_of(
         engine, data, row_assignment, column_assignment, regions[np.ix_(row_order, column_order)], details
     )
 
 
-def tallied_clustering(
+def clustering_of(
     engine: Engine, data: Data, rows: Assignment, columns: Assignment, regions: np.ndarray, details: Any
 ) -> Clustering:
     shape = regions.shape[0], regions.shape[1]
-    grid = tally_grid(engine, data, np.maximum(rows.labels, 0), np.maximum(columns.labels, 0), shape)
+    grid = grid_statistics(engine, data, np.maximum(rows.labels, 0), np.maximum(columns.labels, 0), shape)
     sizes = [np.bincount(axis.labels + 1)[1:] for axis in (rows, columns)]
     return Clustering(
         rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions, details
@@ -116,11 +118,13 @@ def region_sums(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
     return np.column_stack([np.bincount(regions.ravel(), part.ravel()) for part in np.moveaxis(blocks, -1, 0)])
 
 
-def probabilities(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
+def responsibilities_of(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
     weights, log_prior = shared
-    shares = [softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()]
-    return None, {"shares": np.concatenate(shares)}
+    responsibilities = [
+        softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()
+    ]
+    return None, {"responsibilities": np.concatenate(responsibilities)}
 
 
 def _is_known(data: Data, axis: str) -> np.ndarray:
-    return (getattr(data.survey, axis).observed > 0) | ~np.isnan(getattr(data, axis).encoded).all(axis=1)
+    return (getattr(data.summary, axis).observed > 0) | ~np.isnan(getattr(data, axis).encoded).all(axis=1)

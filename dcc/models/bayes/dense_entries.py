@@ -1,12 +1,12 @@
-"""A dense block's Gaussian or Poisson statistics, straight from its array."""
+"""A dense block's statistics under a `MomentFamily`, straight from its array."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.jit import kernel
-from dcc.lanes import gather_row
-from dcc.models.bayes.likelihoods import Gaussian, Poisson
+from dcc._numba.jit import kernel
+from dcc._numba.simd import gather_row
+from dcc.models.bayes.likelihoods.family import MomentFamily
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class DenseEntries:
     """Does what `Entries` does. Kernels encode each value as they read it, which saves a copy of the block."""
 
     values: np.ndarray
-    family: Gaussian | Poisson
+    family: MomentFamily
     column_factors: np.ndarray
     has_gaps: bool
 
@@ -28,39 +28,24 @@ class DenseEntries:
         order = np.argsort(column_labels, kind="stable").astype(np.uint32)
         edges = np.append(0, np.cumsum(np.bincount(column_labels, minlength=n_clusters)))
         moments, weights = np.empty((len(rows), n_clusters, 3)), self.column_factors[order].astype(np.float64)
-        _add_along_rows(self.values, rows, order, edges, weights, self._centre, self.has_gaps, moments)
-        return self._encoded(moments, row_factors[rows, None])
+        _add_along_rows(self.values, rows, order, edges, weights, self.family.origin, self.has_gaps, moments)
+        return self.family.from_moments(moments, row_factors[rows, None])
 
     def column_statistics(self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
         order = np.argsort(row_labels, kind="stable")
         edges = np.append(0, np.cumsum(np.bincount(row_labels, minlength=n_clusters)))
         moments, weights = np.zeros((n_clusters, 3, self.values.shape[1])), row_factors[order].astype(np.float64)
-        _add_down_columns(self.values, order, edges, weights, self._centre, self.has_gaps, moments)
-        return self._encoded(moments.transpose(0, 2, 1), self.column_factors)
+        _add_down_columns(self.values, order, edges, weights, self.family.origin, self.has_gaps, moments)
+        return self.family.from_moments(moments.transpose(0, 2, 1), self.column_factors)
 
     def n_observed(self) -> np.ndarray:
         width = self.values.shape[1]
         return width - np.isnan(self.values).sum(axis=1) if self.has_gaps else np.full(self.n_rows, width)
 
     def deviations(self, row_factors: np.ndarray) -> np.ndarray:
-        if isinstance(self.family, Gaussian):
-            found = np.subtract(self.values, self._centre)
-            found /= float(self.family.scale)
-        else:
-            exposures = np.outer(row_factors, self.column_factors)
-            found = (self.values - exposures * np.float32(self.family.shape / self.family.rate)) / np.sqrt(exposures)
+        found = self.family.dense_deviations(self.values, row_factors, self.column_factors)
         found = found.astype(np.float32, copy=False)
         return np.nan_to_num(found, copy=False) if self.has_gaps else found
-
-    @property
-    def _centre(self) -> float:
-        return float(self.family.centre) if isinstance(self.family, Gaussian) else 0.0
-
-    def _encoded(self, moments: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        """From summed weights of the observed cells, and the sums and squares of their centred values."""
-        if isinstance(self.family, Gaussian):
-            return np.multiply(moments, float(self.family.scale) ** -np.arange(3), order="C")
-        return np.stack([moments[..., 1], moments[..., 0] * factors], axis=-1)
 
 
 @kernel
@@ -82,12 +67,15 @@ def _add_along_rows(
     for place in range(len(rows)):
         gather_row(values, rows[place], rows[place] + 1, order, gathered)
         for cluster in range(len(full)):
-            part, own = gathered[edges[cluster] : edges[cluster + 1]], weights[edges[cluster] : edges[cluster + 1]]
+            part, part_weights = (
+                gathered[edges[cluster] : edges[cluster + 1]],
+                weights[edges[cluster] : edges[cluster + 1]],
+            )
             weight, total, squares = 0.0, 0.0, 0.0
             if has_gaps:
                 for j in range(len(part)):
                     value = part[j] - centre if part[j] == part[j] else 0.0
-                    weight += own[j] * (part[j] == part[j])
+                    weight += part_weights[j] * (part[j] == part[j])
                     total += value
                     squares += value * value
             else:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from dcc.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.dense_entries import DenseEntries
-from dcc.models.bayes.likelihoods import CATEGORICAL, POISSON, Categorical, Family, Gaussian, Poisson
+from dcc.models.bayes.likelihoods.family import Cells, Family, MomentFamily
 
 
 @dataclass(frozen=True)
@@ -54,31 +53,23 @@ class Entries:
         return np.diff(self.indptr) if np.isnan(self.zero) else np.full(self.n_rows, len(self.column_factors))
 
     def deviations(self, row_factors: np.ndarray) -> scipy.sparse.csr_array:
-        """Values less a typical one: the overall mean, or zero where zeros are left out."""
-        family, values = self.family, self.values
-        if isinstance(family, Poisson):
-            exposures = np.repeat(row_factors, np.diff(self.indptr)) * self.column_factors[self.columns]
-            expected = exposures * family.shape / family.rate if np.isnan(self.zero) else 0
-            values = (values - expected) / np.sqrt(exposures)
-        elif not np.isnan(self.zero):
-            values = values - self.zero
-        elif isinstance(family, Categorical):
-            values = values - float(np.average(np.arange(family.width), weights=family.prior - 0.5))
-        shape = self.n_rows, len(self.column_factors)
+        values, shape = self.family.deviations(self.cells(row_factors)), (self.n_rows, len(self.column_factors))
         return scipy.sparse.csr_array((np.nan_to_num(values), self.columns, self.indptr), shape=shape)
 
+    def cells(self, row_factors: np.ndarray) -> Cells:
+        # Copies, since numba compiles a kernel again for arrays that are read-only.
+        factors = np.array(row_factors, np.float32), np.array(self.column_factors, np.float32)
+        return Cells(self.indptr, self.columns, self.values, *factors, self.zero)
+
     def _add(
-        self, rows: np.ndarray, firsts: np.ndarray, seconds: np.ndarray, factors: np.ndarray, sums: np.ndarray
+        self, rows: np.ndarray, row_groups: np.ndarray, column_groups: np.ndarray, factors: np.ndarray, sums: np.ndarray
     ) -> None:
-        labels = np.array(firsts, np.int32), np.array(seconds, np.int32)
-        factor_pair = np.array(factors, np.float32), np.array(self.column_factors, np.float32)
-        _add_entries(
-            self.indptr, self.columns, self.values, rows, *labels, *factor_pair, self.family.kind, self.zero, sums
-        )
+        groups = np.array(row_groups, np.int32), np.array(column_groups, np.int32)
+        self.family.add_entries(self.cells(factors), rows, *groups, sums)
 
     def _zeros(self, row_weights: np.ndarray, column_weights: np.ndarray) -> np.ndarray:
         exposures = np.outer(row_weights.astype(np.float64), column_weights)
-        return exposures[:, :, None] * statistics(self.family, np.array([self.zero]))[0]
+        return exposures[:, :, None] * self.family.observed_statistics(np.array([self.zero]))[0]
 
 
 @dataclass(frozen=True)
@@ -93,7 +84,7 @@ class Encoding:
 
 def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
     family, column_factors = encoding.family, encoding.column_factors
-    if isinstance(block, DenseBlock) and isinstance(family, Gaussian | Poisson) and not encoding.lists_all:
+    if isinstance(block, DenseBlock) and isinstance(family, MomentFamily) and not encoding.lists_all:
         return DenseEntries(block.values, family, column_factors, encoding.has_gaps)
     zero = np.nan
     if isinstance(block, SparseBlock) and block.fill == 0 and not encoding.lists_all:
@@ -102,46 +93,3 @@ def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
             zero = float(family.encode(np.zeros(1))[0])
     listed = block if isinstance(block, SparseBlock) and not np.isnan(zero) else observed_entries(block)
     return Entries(listed.indptr, listed.indices, family.encode(listed.values), zero, family, column_factors)
-
-
-def statistics(family: Family, encoded: np.ndarray) -> np.ndarray:
-    """The statistics of single values, at an exposure of 1. Those of NaN are zero."""
-    observed = ~np.isnan(encoded)
-    values = np.where(observed, encoded, 0).astype(np.float64)
-    if family.kind == CATEGORICAL:
-        return (encoded[:, None] == np.arange(family.width)).astype(np.float64)
-    return np.column_stack([values, observed] if family.kind == POISSON else [observed, values, values**2])
-
-
-@kernel
-def _add_entries(
-    indptr: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    rows: np.ndarray,
-    firsts: np.ndarray,
-    seconds: np.ndarray,
-    row_factors: np.ndarray,
-    column_factors: np.ndarray,
-    kind: int,
-    zero: float,
-    sums: np.ndarray,
-) -> None:
-    """Add each entry of `rows[n]` in column `j` to `sums[firsts[n], seconds[j]]`, less a zero it replaces."""
-    replaces, blank = (1.0, zero) if zero == zero else (0.0, 0.0)
-    for place in range(len(rows)):
-        row, target = rows[place], sums[firsts[place]]
-        for entry in range(indptr[row], indptr[row + 1]):
-            second, value = seconds[columns[entry]], np.float64(values[entry])
-            seen, value = (1.0, value) if value == value else (0.0, np.float64(0))
-            if kind == CATEGORICAL:
-                target[second, int(value)] += seen
-                if replaces:
-                    target[second, int(blank)] -= 1
-            elif kind == POISSON:
-                target[second, 0] += value
-                target[second, 1] += (seen - replaces) * row_factors[row] * column_factors[columns[entry]]
-            else:
-                target[second, 0] += seen - replaces
-                target[second, 1] += value - blank
-                target[second, 2] += value * value - blank * blank

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.loop import Algorithm, History, Observer
 from dcc.engine.memory import Footprint
 from dcc.engine.runs import run_several
@@ -14,14 +15,14 @@ from dcc.engine.session import Engine, Session
 from dcc.matrix.matrix import Matrix
 from dcc.models.bayes import result as results
 from dcc.models.bayes.clustering import Chain
+from dcc.models.bayes.data_summary import summarise_data
 from dcc.models.bayes.features import join_features
 from dcc.models.bayes.items import Data
-from dcc.models.bayes.likelihoods import Categorical
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.family import FAMILIES
 from dcc.models.bayes.posterior import stack
-from dcc.models.bayes.predicting import Predicting
+from dcc.models.bayes.predict.methods import Predicting
 from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
-from dcc.models.bayes.survey import LIKELIHOODS, take_survey
-from dcc.options import check_choice, check_integer, check_number
 from dcc.results.cocluster import Cocluster
 
 _WORRYING_RHAT = 1.2
@@ -103,7 +104,7 @@ class Sampler(Bayesian):
         """An algorithm whose result is a `Chain`."""
 
     def _check_options(self) -> None:
-        check_choice("likelihood", self.likelihood, LIKELIHOODS)
+        check_choice("likelihood", self.likelihood, ("auto", *FAMILIES))
         check_integer("burn_in", self.burn_in, 0)
         check_integer("n_samples", self.n_samples, 1, 10**5)
         check_integer("n_chains", self.n_chains, 1, 1000, required=True)
@@ -112,23 +113,23 @@ class Sampler(Bayesian):
     def _schedule(self, usual_sweeps: float, sample_bytes: int) -> Schedule:
         return Schedule.of(self.max_iter, self.burn_in, self.n_samples, int(usual_sweeps), sample_bytes * self.n_chains)
 
-    def _sized_for(self, matrix: Matrix, n_tallied: int, n_shares: int, sample_bytes: int) -> Footprint:
-        """For column statistics of `n_tallied` row clusters, and `n_shares` memberships per row."""
+    def _sized_for(self, matrix: Matrix, n_summed: int, n_memberships: int, sample_bytes: int) -> Footprint:
+        """For column statistics of `n_summed` row clusters, and `n_memberships` memberships per row."""
         return Footprint(
             per_block_value=40,
-            per_block_row=48 * n_shares,
+            per_block_row=48 * n_memberships,
             per_cached_value=9,
-            statistics=8 * _USUAL_WIDTH * n_tallied * matrix.shape[1],
-            per_row=64 + 12 * n_shares,
+            statistics=8 * _USUAL_WIDTH * n_summed * matrix.shape[1],
+            per_row=64 + 12 * n_memberships,
             retained=3 * self.n_chains * self._schedule(200, sample_bytes).n_samples * sample_bytes,
         )
 
     def _data(self, session: Session, row_features: Any = None, column_features: Any = None) -> Data:
         rows = join_features(row_features, session.matrix.rows, "row_features")
         columns = join_features(column_features, session.matrix.columns, "column_features")
-        survey = take_survey(Engine(session), self.likelihood)
-        logging.getLogger("dcc").info("Using the %s likelihood.", survey.family.name)
-        return Data(survey, rows, columns, survey.view())
+        summary = summarise_data(Engine(session), self.likelihood)
+        logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
+        return Data(summary, rows, columns, summary.view())
 
     def _compute(self, session: Session, seed: int, observe: Observer, **features: Any) -> tuple[Any, History]:
         data = self._data(session, **features)

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.errors import InputError
+from dcc._utils.errors import InputError
 from dcc.matrix.names import Names, listed
-from dcc.models.bayes.entries import statistics
-from dcc.models.bayes.likelihoods import Categorical, Family, Gaussian
-from dcc.models.bayes.survey import MAX_CLASSES
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.bayes.likelihoods.gaussian import Gaussian
+from dcc.models.bayes.value_summary import MAX_CLASSES
 from dcc.storage.records import record
 
 
-@record
+@record("Feature")
 class Feature:
     """`levels` are the texts of a categorical feature's classes."""
 
@@ -36,7 +37,7 @@ class Feature:
         return self.family.encode(values)
 
 
-@record
+@record("Features")
 class Features:
     """Turns a table into statistics, laid end to end."""
 
@@ -55,7 +56,9 @@ class Features:
         return np.array(columns, np.float32).reshape(len(self.each), len(table)).T
 
     def statistics(self, encoded: np.ndarray) -> np.ndarray:
-        parts = [statistics(feature.family, column) for feature, column in zip(self.each, encoded.T, strict=True)]
+        parts = [
+            feature.family.observed_statistics(column) for feature, column in zip(self.each, encoded.T, strict=True)
+        ]
         return np.hstack([np.empty((len(encoded), 0)), *parts])
 
     def log_marginal(self, sums: np.ndarray) -> Any:
@@ -67,7 +70,7 @@ class Features:
         return [(feature.family, sums[..., edges[n] : edges[n + 1]]) for n, feature in enumerate(self.each)]
 
 
-@record
+@record("Side")
 class Side:
     """One axis's features: encoded in the matrix's order, and for the names that the matrix lacks."""
 

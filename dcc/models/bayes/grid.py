@@ -4,11 +4,11 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.models.bayes.items import Data, LocalItems, keep_labels
-from dcc.models.bayes.labels import sizes_of, sum_by_label
+from dcc.models.labels import sizes_of, sum_by_label
 from dcc.storage.records import record
 
 
-@record
+@record("Labelling")
 class Labelling:
     """One axis's labels, and the summed feature statistics of each cluster."""
 
@@ -24,7 +24,7 @@ class Labelling:
         return sizes_of(self.labels, len(self.features))
 
 
-@record
+@record("BlockGrid")
 class BlockGrid:
     """`blocks` is (row clusters, column clusters, statistics)."""
 
@@ -46,8 +46,8 @@ class BlockGrid:
         return BlockGrid(self.columns, self.rows, self.blocks.transpose(1, 0, 2))
 
 
-def tally_grid(engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> BlockGrid:
-    tallied, _ = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
-    return BlockGrid.of(
-        Labelling(rows, tallied.features), data.column_items(engine, tallied.columns), columns, shape[1]
-    )
+def grid_statistics(
+    engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> BlockGrid:
+    summed, _ = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
+    return BlockGrid.of(Labelling(rows, summed.features), data.column_items(engine, summed.columns), columns, shape[1])

@@ -15,10 +15,10 @@ import numpy as np
 from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
+from dcc.models.bayes.data_summary import DataSummary
 from dcc.models.bayes.features import Features, Side
-from dcc.models.bayes.labels import choose, sum_by_label
-from dcc.models.bayes.likelihoods import Family, Poisson
-from dcc.models.bayes.survey import Survey
+from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.labels import choose, sum_by_label
 
 _TILE_ITEMS = 4096
 # Keeping a number of a row's vector costs about as much as reading this many values again.
@@ -89,15 +89,15 @@ class Items(Protocol):
 
 @dataclass(frozen=True)
 class Data:
-    """A surveyed matrix and the features of its two axes."""
+    """A summarised matrix and the features of its two axes."""
 
-    survey: Survey
+    summary: DataSummary
     rows: Side
     columns: Side
     view: View
 
     def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
-        evidence = Evidence(self.survey.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
+        evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
         return RowItems(engine, self, evidence, column_labels)
 
     def column_items(self, engine: Engine, statistics: np.ndarray) -> "LocalItems":
@@ -108,7 +108,7 @@ class Data:
             side.features.statistics(side.encoded),
         ]
         return LocalItems(
-            np.hstack(vectors), Evidence(self.survey.family, len(statistics), side.features), engine.rng()
+            np.hstack(vectors), Evidence(self.summary.family, len(statistics), side.features), engine.rng()
         )
 
 
@@ -137,23 +137,23 @@ class _Visit:
     shared: Any
     evidence: Evidence
     column_labels: np.ndarray
-    n_tallied: int
+    n_summed: int
 
 
 @dataclass(frozen=True)
-class Tallied:
+class ClusterSums:
     """Per row cluster: the statistics of each column, and of the row features."""
 
     columns: np.ndarray
     features: np.ndarray
 
-    def __add__(self, other: "Tallied") -> "Tallied":
+    def __add__(self, other: "ClusterSums") -> "ClusterSums":
         # Only the block that opened new clusters reports them.
         longer, shorter = (self, other) if len(self.columns) >= len(other.columns) else (other, self)
         columns, features = longer.columns.copy(), longer.features.copy()
         columns[: len(shorter.columns)] += shorter.columns
         features[: len(shorter.features)] += shorter.features
-        return Tallied(columns, features)
+        return ClusterSums(columns, features)
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class RowItems:
         """Where vectors are much shorter than rows, they are kept, and visits no longer read the matrix."""
         matrix, width = self.engine.matrix, self.evidence.n_parts * self.evidence.family.width
         is_worth_it = _KEEPING_COST * width * matrix.shape[0] < matrix.source.n_stored
-        if not is_worth_it or not self.engine.session.shelf.is_shared:
+        if not is_worth_it or not self.engine.can_keep_state:
             # Where the fit runs must not shift the random streams, so the one that the sweep would take is spent.
             if is_worth_it:
                 self.engine.rng()
@@ -185,10 +185,10 @@ class RowItems:
         visit = _Visit(keep_labels, None, self.evidence, self.column_labels, 0)
         swept = self.engine.sweep(_keep_vectors, visit, view=self.data.view, rows=self._row_state({}))
         yield replace(self, kept_vectors=swept.block_state)
-        self.engine.session.shelf.discard(swept.block_state.generations())
+        self.engine.discard_state(swept.block_state)
 
     def relabel(self, visitor: Visitor, shared: Any, state: Arrays, n_clusters: int) -> tuple[Any, Arrays]:
-        """A visit whose statistics are the `Tallied` columns under the "labels" that `visitor` returns."""
+        """A visit whose statistics are the `ClusterSums` columns under the "labels" that `visitor` returns."""
         kept = None if n_clusters else self.kept_vectors
         visit = _Visit(visitor, shared, self.evidence, self.column_labels, n_clusters)
         swept = self.engine.sweep(
@@ -202,8 +202,8 @@ class RowItems:
         return swept.statistics, swept.rows
 
     def _row_state(self, state: Arrays) -> Arrays:
-        survey = self.data.survey
-        factors = {"factors": survey.rows.factors} if isinstance(survey.family, Poisson) else {}
+        summary = self.data.summary
+        factors = {"factors": summary.rows.factors} if summary.family.has_size_factors else {}
         return {**state, **factors, "features": self.data.rows.encoded}
 
 
@@ -230,11 +230,11 @@ def _visit_rows(work: Work) -> Outcome:
     visit = work.shared
     batch = Batch(work.start, work.stop - work.start, partial(_row_vectors, work), work.rows, work.rng())
     statistics, state = visit.visitor(batch, visit.shared)
-    if visit.n_tallied:
+    if visit.n_summed:
         labels = state["labels"]
-        n_clusters = max(visit.n_tallied, int(labels.max()) + 1)
+        n_clusters = max(visit.n_summed, int(labels.max()) + 1)
         feature_sums = sum_by_label(visit.evidence.features.statistics(work.rows["features"]), labels, n_clusters)
-        statistics = Tallied(work.block.column_statistics(_factors(work), labels, n_clusters), feature_sums)
+        statistics = ClusterSums(work.block.column_statistics(_factors(work), labels, n_clusters), feature_sums)
     return Outcome(statistics, state)
 
 

@@ -7,32 +7,32 @@ import numpy as np
 
 from dcc.models.bayes.grid import BlockGrid, Labelling
 from dcc.storage import spill
-from dcc.storage.records import record
+from dcc.storage.records import record, stored
 
 _COPIED_CELLS = 2**22
 
 
-@record
+@record("Memberships")
 class Memberships:
     """One axis, over all samples.
 
-    `members` is (items, samples) labels, or (items, samples, clusters) shares for soft memberships.
-    `prior` is (samples, clusters): where a stranger would go, and for soft memberships the Dirichlet
+    `members` is (items, samples) labels, or (items, samples, clusters) weights for soft memberships.
+    `prior` is (samples, clusters): where an unseen item would go, and for soft memberships the Dirichlet
     parameters. `features` is (samples, clusters, statistics). `placed` holds the (items, samples, clusters)
     probabilities of items that were added after the fit.
     """
 
-    members: Any
+    members: Any = stored(lazy=True)
     prior: np.ndarray
     features: np.ndarray
-    placed: Any = None
+    placed: Any = stored(lazy=True, default=None)
 
     @property
     def is_soft(self) -> bool:
         return len(self.members.shape) == 3
 
 
-@record
+@record("Posterior")
 class Posterior:
     """`blocks` is (samples, row clusters, column clusters, statistics). Spare clusters have a prior of 0."""
 
@@ -49,7 +49,7 @@ Sample = Posterior
 
 
 def hard_sample(grid: BlockGrid, priors: Sequence[np.ndarray] | None = None) -> Sample:
-    """By default a stranger joins a cluster in proportion to its size."""
+    """By default an unseen item joins a cluster in proportion to its size."""
 
     def memberships(axis: Labelling, prior: np.ndarray) -> Memberships:
         labels = axis.labels.astype(np.min_scalar_type(len(prior)))

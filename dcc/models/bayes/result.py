@@ -10,18 +10,18 @@ from dcc.matrix.names import Names
 from dcc.models.bayes.clustering import Assignment, Clustering
 from dcc.models.bayes.features import Features
 from dcc.models.bayes.items import Data
-from dcc.models.bayes.likelihoods import Family
-from dcc.models.bayes.placing import by_features
+from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.posterior import Posterior
+from dcc.models.bayes.predict.placing import by_features
 from dcc.results.cocluster import Cocluster
-from dcc.storage.records import record
+from dcc.storage.records import record, stored
 
 
-@record
+@record("AxisModel")
 class AxisModel:
     """`added` names the items placed after the fit; `factors` covers the fitted ones, then those."""
 
-    factors: Any
+    factors: Any = stored(lazy=True)
     features: Features
     added: Names
 
@@ -29,7 +29,7 @@ class AxisModel:
         return AxisModel(self.factors[: len(self.factors) - self.added.size], self.features, Names(0))
 
 
-@record
+@record("BayesResult")
 class BayesResult:
     """`family` and `posterior` are None where the raw data was never seen."""
 
@@ -50,9 +50,9 @@ class BayesResult:
             if side.other_names.size:
                 placed = by_features(axis, side.features, side.other_encoded)
                 posterior = replace(posterior, **{name: replace(axis, placed=placed)})
-            factors = np.append(getattr(data.survey, name).factors, np.ones(side.other_names.size, np.float32))
+            factors = np.append(getattr(data.summary, name).factors, np.ones(side.other_names.size, np.float32))
             axes.append(AxisModel(factors, side.features, side.other_names))
-        return cls(data.survey.family, axes[0], axes[1], posterior, clustering, rhat, data.survey.fingerprint)
+        return cls(data.summary.family, axes[0], axes[1], posterior, clustering, rhat, data.summary.fingerprint)
 
 
 def region_clusters(clustering: Clustering) -> list[tuple[np.ndarray, np.ndarray]]:

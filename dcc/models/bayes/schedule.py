@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dcc._utils.errors import InputError
 from dcc.engine.loop import Report
-from dcc.errors import InputError
 
 _MOST_SAMPLES = 100
 _SAMPLE_BYTES = 2**28

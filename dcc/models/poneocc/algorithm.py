@@ -4,19 +4,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dcc._utils.errors import InputError
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.errors import InputError
-from dcc.models.poneocc import moves, refinement, rehearsal
-from dcc.models.poneocc.candidates import Candidate
-from dcc.models.poneocc.grid import Grid, Partition, score_grid
-from dcc.models.poneocc.harvest import PoneoccResult, harvest
-from dcc.models.poneocc.merging import merge
-from dcc.models.poneocc.probes import probe
-from dcc.models.poneocc.refinement import Rules
-from dcc.models.poneocc.scaling import Scope, find_scope
-from dcc.models.poneocc.start import divisive_start
-from dcc.storage.records import record
+from dcc.models.poneocc.grid import moves
+from dcc.models.poneocc.grid.merging import merge
+from dcc.models.poneocc.grid.scoring import Grid, GridLabels, score_grid
+from dcc.models.poneocc.grid.start import divisive_start
+from dcc.models.poneocc.scaling import ValidMask, find_valid
+from dcc.models.poneocc.search import refinement, warm_start
+from dcc.models.poneocc.search.candidates import Candidate
+from dcc.models.poneocc.search.probes import probe
+from dcc.models.poneocc.search.refinement import Rules
+from dcc.models.poneocc.selection import PoneoccResult, select
+from dcc.storage.records import record, stored
 
 _DEFAULT_CORRELATION = 0.8
 _DEFAULT_MAX_ITER = 20
@@ -27,14 +28,14 @@ _COLUMN_SUMS = 2**20
 _GRID_SHARE_OF_WORK = 0.7
 
 
-@record
+@record("PoneoccState")
 class PoneoccState:
     """`stage` is the next thing to do, and `iteration` counts within it."""
 
-    scope: Scope
+    valid: ValidMask = stored(name="scope")
     stage: str = "start"
     iteration: int = 0
-    partition: Partition | None = None
+    partition: GridLabels | None = None
     grid: Grid | None = None
     candidates: tuple[Candidate, ...] = ()
 
@@ -54,19 +55,19 @@ class Poneocc:
     max_iter: int | None
 
     def init(self, engine: Engine) -> PoneoccState:
-        scope = find_scope(engine)
+        valid = find_valid(engine)
         for name, axis, largest in [
-            ("n_row_clusters", 0, scope.shape[0] // 2),
-            ("n_column_clusters", 1, scope.shape[1] // 2),
-            ("min_rows", 0, scope.shape[0]),
-            ("min_columns", 1, scope.shape[1]),
+            ("n_row_clusters", 0, valid.shape[0] // 2),
+            ("n_column_clusters", 1, valid.shape[1] // 2),
+            ("min_rows", 0, valid.shape[0]),
+            ("min_columns", 1, valid.shape[1]),
         ]:
             if (getattr(self, name) or 0) > largest:
                 raise InputError(
-                    f"{name}={getattr(self, name)} is too many for {scope.shape[axis]} usable "
+                    f"{name}={getattr(self, name)} is too many for {valid.shape[axis]} usable "
                     f"{('rows', 'columns')[axis]}. Use at most {largest}."
                 )
-        return PoneoccState(scope)
+        return PoneoccState(valid)
 
     def step(self, state: PoneoccState, engine: Engine) -> tuple[PoneoccState, Report]:
         advance = {
@@ -82,7 +83,7 @@ class Poneocc:
 
     def finish(self, state: PoneoccState, engine: Engine) -> PoneoccResult:
         assert state.grid is not None
-        rules, (n_row_clusters, n_column_clusters) = self._rules(state.scope), state.grid.scores.shape
+        rules, (n_row_clusters, n_column_clusters) = self._rules(state.valid), state.grid.scores.shape
         settings = {
             "n_row_clusters": n_row_clusters,
             "n_column_clusters": n_column_clusters,
@@ -90,23 +91,23 @@ class Poneocc:
             "min_rows": rules.min_rows,
             "min_columns": rules.min_columns,
         }
-        return harvest(engine, state.scope, rules, state.candidates, settings)
+        return select(engine, state.valid, rules, state.candidates, settings)
 
     def _start(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         rows, columns = divisive_start(
-            engine, state.scope, grid_shape(state.scope.shape, self.n_row_clusters, self.n_column_clusters)
+            engine, state.valid, grid_shape(state.valid.shape, self.n_row_clusters, self.n_column_clusters)
         )
-        partition = Partition(rows, np.ones(len(rows), np.int8), columns)
-        outline = partition.outline(self.top_fraction, self._rules(state.scope).standardise)
+        partition = GridLabels(rows, np.ones(len(rows), np.int8), columns)
+        outline = partition.outline(self.top_fraction, self._rules(state.valid).standardise)
         return replace(
-            state, stage="grid", partition=partition, grid=score_grid(engine, state.scope.view, partition, outline)
+            state, stage="grid", partition=partition, grid=score_grid(engine, state.valid.view, partition, outline)
         )
 
     def _improve(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         assert state.partition is not None
         assert state.grid is not None
         iteration = state.iteration + 1
-        partition, grid = moves.improve(engine, state.scope, state.partition, state.grid, iteration)
+        partition, grid = moves.improve(engine, state.valid, state.partition, state.grid, iteration)
         is_stalled = grid.objective - state.grid.objective <= _TOLERANCE * (1 - grid.objective)
         is_done = (is_stalled and iteration >= moves.SHRINKING_ITERATIONS) or iteration >= (
             self.max_iter or _DEFAULT_MAX_ITER
@@ -116,40 +117,43 @@ class Poneocc:
     def _merge(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         assert state.partition is not None
         assert state.grid is not None
-        budget = self._rules(state.scope).budget
-        groups = merge(engine, state.scope.view, state.partition, state.grid, budget)
+        budget = self._rules(state.valid).budget
+        groups = merge(engine, state.valid.view, state.partition, state.grid, budget)
         candidates = tuple(replace(group, limit=max(group.limit, budget)) for group in groups)
         return replace(
             state, stage="probe" if self.effort else "refine", iteration=0, partition=None, candidates=candidates
         )
 
     def _probe(self, state: PoneoccState, engine: Engine) -> PoneoccState:
-        seeds = probe(engine, state.scope, self._rules(state.scope), self.effort)
-        # A seed's limit is its rows' mean misfit, which half of them exceed.
+        seeds = probe(engine, state.valid, self._rules(state.valid), self.effort)
+        # A seed's limit is its rows' mean residue, which half of them exceed.
         seeds = [replace(seed, limit=1.5 * seed.limit + 1e-6) for seed in seeds]
         return replace(state, stage="refine", candidates=(*state.candidates, *seeds))
 
     def _refine(self, state: PoneoccState, engine: Engine) -> PoneoccState:
-        rules, candidates, iteration = self._rules(state.scope), state.candidates, state.iteration + 1
-        last = rehearsal.LAST_ROUND if rehearsal.is_rehearsed(state.scope) else refinement.MAX_ROUNDS
-        if iteration == 1 and rehearsal.is_rehearsed(state.scope):
-            candidates, iteration = rehearsal.rehearse(engine, state.scope, rules, candidates), rehearsal.FIRST_ROUND
-        candidates = refinement.refine(engine, state.scope, rules, candidates, iteration)
-        is_done = all(candidate.is_settled for candidate in candidates) or iteration >= last
+        rules, candidates, iteration = self._rules(state.valid), state.candidates, state.iteration + 1
+        last = warm_start.LAST_ROUND if warm_start.is_worthwhile(state.valid) else refinement.MAX_ROUNDS
+        if iteration == 1 and warm_start.is_worthwhile(state.valid):
+            candidates, iteration = (
+                warm_start.refine_on_sample(engine, state.valid, rules, candidates),
+                warm_start.FIRST_ROUND,
+            )
+        candidates = refinement.refine(engine, state.valid, rules, candidates, iteration)
+        is_done = all(candidate.is_converged for candidate in candidates) or iteration >= last
         return replace(state, stage="done" if is_done else "refine", iteration=iteration, candidates=candidates)
 
     @property
     def _least_correlation(self) -> float:
         return _DEFAULT_CORRELATION if self.min_correlation is None else self.min_correlation
 
-    def _rules(self, scope: Scope) -> Rules:
+    def _rules(self, valid: ValidMask) -> Rules:
         standardise = self.measure == "correlation"
-        budget = 1 - self._least_correlation**2 if standardise else self.max_residue or scope.residue / 4
+        budget = 1 - self._least_correlation**2 if standardise else self.max_residue or valid.residue / 4
         return Rules(
             max(float(budget), 1e-9),
             self.max_residue is None and self.min_correlation is None,
-            self.min_rows or min(3, scope.shape[0]),
-            self.min_columns or min(4 if standardise else 3, scope.shape[1]),
+            self.min_rows or min(3, valid.shape[0]),
+            self.min_columns or min(4 if standardise else 3, valid.shape[1]),
             standardise,
             self.significance,
         )

@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.loop import History, Observer, run
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
-from dcc.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
 from dcc.models.base import Model
 from dcc.models.poneocc.algorithm import Poneocc, grid_shape
-from dcc.options import check_choice, check_integer, check_number
 from dcc.results.cocluster import Cocluster
 from dcc.results.labelled import overlapping_memberships
 

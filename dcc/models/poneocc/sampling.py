@@ -8,7 +8,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.poneocc.scaling import Scope
+from dcc.models.poneocc.scaling import ValidMask
 
 _FEWEST_ROWS = 128
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
@@ -21,14 +21,14 @@ class _Request:
     arguments: tuple[Any, ...]
 
 
-def study_sample(engine: Engine, scope: Scope, n_cells: int, study: Callable[..., Any], *arguments: Any) -> Any:
+def study_sample(engine: Engine, valid: ValidMask, n_cells: int, study: Callable[..., Any], *arguments: Any) -> Any:
     """`study(sample, *arguments)`, for an evenly spread sample of scaled rows with about `n_cells` cells."""
-    request = _Request(max(n_cells / scope.shape[1], _FEWEST_ROWS) / scope.shape[0], study, arguments)
-    return engine.sweep(_sample, request, view=scope.view, rows={"rank": _ranks(scope)}, finish=_study).statistics
+    request = _Request(max(n_cells / valid.shape[1], _FEWEST_ROWS) / valid.shape[0], study, arguments)
+    return engine.sweep(_sample, request, view=valid.view, rows={"rank": _ranks(valid)}, finish=_study).statistics
 
 
-def _ranks(scope: Scope) -> np.ndarray:
-    return np.where(scope.usable_rows, np.cumsum(scope.usable_rows, dtype=np.int32) - 1, -1)
+def _ranks(valid: ValidMask) -> np.ndarray:
+    return np.where(valid.usable_rows, np.cumsum(valid.usable_rows, dtype=np.int32) - 1, -1)
 
 
 def _sample(work: Work) -> Outcome:

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dcc._numba.jit import kernel
+from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
-from dcc.errors import InputError
-from dcc.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, tiles
-from dcc.models.poneocc.tally import Tally
+from dcc.models.poneocc.statistics import SufficientStatistics
 from dcc.storage.records import record
 
 
-@record
-class Scope:
+@record("Scope")
+class ValidMask:
     """The part of the matrix that takes part. Everywhere else, columns are numbered within `columns`."""
 
     usable_rows: np.ndarray
@@ -65,18 +65,18 @@ class _Range:
         return _Range(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
 
 
-def find_scope(engine: Engine) -> Scope:
+def find_valid(engine: Engine) -> ValidMask:
     ranges = engine.sweep(_column_ranges).statistics
     columns = np.flatnonzero(ranges.high > ranges.low)
-    swept = engine.sweep(_survey_rows, view=View("scaled", _prepare, columns))
-    usable, tally = swept.rows["usable"], swept.statistics
+    swept = engine.sweep(_summarise_rows, view=View("scaled", _prepare, columns))
+    usable, statistics = swept.rows["usable"], swept.statistics
     if usable.sum() < 2 or len(columns) < 2:
         raise InputError(
             "PONEOCC needs at least 2 rows and 2 columns that are neither constant nor all missing. "
             f"This matrix has {usable.sum()} and {len(columns)}."
         )
-    observed = tally.counts.sum()
-    return Scope(usable, columns, tally.deviations().sum() / observed, observed / usable.sum() / len(columns))
+    observed = statistics.counts.sum()
+    return ValidMask(usable, columns, statistics.deviations().sum() / observed, observed / usable.sum() / len(columns))
 
 
 def _column_ranges(work: Work) -> Outcome:
@@ -87,12 +87,12 @@ def _column_ranges(work: Work) -> Outcome:
     return Outcome(_Range(low, high))
 
 
-def _survey_rows(work: Work) -> Outcome:
-    usable, tally = np.empty(work.block.shape[0], bool), Tally.zeros(work.block.shape[1])
+def _summarise_rows(work: Work) -> Outcome:
+    usable, statistics = np.empty(work.block.shape[0], bool), SufficientStatistics.zeros(work.block.shape[1])
     for span, tile in work.block.tiles():
         usable[span] = ~np.isnan(tile).all(axis=1)
-        tally.add(tile, np.ones(len(tile), np.int8))
-    return Outcome(tally, {"usable": usable})
+        statistics.add(tile, np.ones(len(tile), np.int8))
+    return Outcome(statistics, {"usable": usable})
 
 
 def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:

@@ -11,9 +11,9 @@ from scipy.special import gammaln, xlog1py, xlogy
 
 from dcc.engine.session import Engine
 from dcc.matrix.blocks import tiles
-from dcc.models.poneocc.candidates import MISFIT_BINS, Candidate, Query
 from dcc.models.poneocc.sampling import study_sample
-from dcc.models.poneocc.scaling import Scope
+from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.search.candidates import RESIDUE_BINS, Candidate, Query
 
 _SAMPLE_CELLS = 2**21
 _TRIAL_CELLS = 2**21
@@ -24,30 +24,30 @@ _RELIABLE_COUNT = 20
 
 @dataclass(frozen=True)
 class Chance:
-    """For one candidate: the log chance that a shuffled row's misfit is within each of `MISFIT_BINS`."""
+    """For one candidate: the log chance that a shuffled row's residue is within each of `RESIDUE_BINS`."""
 
     log_rates: np.ndarray
     width: int
     shape: tuple[int, int]
 
     def log_p_value(self, histogram: np.ndarray) -> float:
-        """Of a co-cluster with this histogram of misfits, at the limit where it is most surprising."""
+        """Of a co-cluster with this histogram of residues, at the limit where it is most surprising."""
         n_rows, n_columns = self.shape
         # The profile is fitted, so one row comes free.
-        counts = np.maximum(np.cumsum(histogram)[: len(MISFIT_BINS)] - 1, 0)
-        shares, rates = counts / n_rows, np.minimum(np.exp(self.log_rates), 1 - 1e-12)
+        counts = np.maximum(np.cumsum(histogram)[: len(RESIDUE_BINS)] - 1, 0)
+        fractions, rates = counts / n_rows, np.minimum(np.exp(self.log_rates), 1 - 1e-12)
         # Chernoff's bound on the binomial tail.
-        tails = counts * self.log_rates - xlogy(counts, shares) + (n_rows - counts) * np.log1p(-rates)
-        tails -= xlog1py(n_rows - counts, -shares)
+        tails = counts * self.log_rates - xlogy(counts, fractions) + (n_rows - counts) * np.log1p(-rates)
+        tails -= xlog1py(n_rows - counts, -fractions)
         column_sets = gammaln(n_columns + 1) - gammaln(self.width + 1) - gammaln(n_columns - self.width + 1)
         profiles = (self.width - 1) / 2 * (np.log1p(counts) + 1)
-        return float(min((np.where(shares > rates, tails, 0) + profiles).min() + column_sets + np.log(n_rows), 0))
+        return float(min((np.where(fractions > rates, tails, 0) + profiles).min() + column_sets + np.log(n_rows), 0))
 
 
-def chances(engine: Engine, scope: Scope, candidates: list[Candidate], standardise: bool) -> list[Chance]:
-    arguments = candidates, scope.observed_share, standardise, engine.rng()
-    rates = study_sample(engine, scope, _SAMPLE_CELLS, _shuffled_rates, *arguments)
-    return [Chance(own, len(candidate.columns), scope.shape) for own, candidate in zip(rates, candidates, strict=True)]
+def chances(engine: Engine, valid: ValidMask, candidates: list[Candidate], standardise: bool) -> list[Chance]:
+    arguments = candidates, valid.observed_share, standardise, engine.rng()
+    rates = study_sample(engine, valid, _SAMPLE_CELLS, _shuffled_rates, *arguments)
+    return [Chance(own, len(candidate.columns), valid.shape) for own, candidate in zip(rates, candidates, strict=True)]
 
 
 def _shuffled_rates(
@@ -65,22 +65,22 @@ def _shuffled_rates(
             replace(candidate, columns=rng.choice(sample.shape[1], width, replace=False)) for _ in range(n_decoys)
         ]
         query = Query.of(decoys, observed_share, standardise)
-        misfits = np.concatenate([query.match(shuffled[span])[0].ravel() for span in tiles(*shuffled.shape)])
-        rates.append(_log_rates(np.sort(misfits), width, standardise))
+        residues = np.concatenate([query.match(shuffled[span])[0].ravel() for span in tiles(*shuffled.shape)])
+        rates.append(_log_rates(np.sort(residues), width, standardise))
     return rates
 
 
-def _log_rates(misfits: np.ndarray, width: int, standardise: bool) -> np.ndarray:
+def _log_rates(residues: np.ndarray, width: int, standardise: bool) -> np.ndarray:
     """Counted where enough rows fit, and continued from there along the shape of a Gaussian tail."""
-    counts = np.searchsorted(misfits, MISFIT_BINS, side="right")
-    counted = np.log(np.minimum((counts + np.sqrt(counts) + 1) / len(misfits), 1))
-    anchor = misfits[min(_RELIABLE_COUNT, len(misfits) - 1)]
-    centre = 1.0 if standardise else np.median(misfits)
-    if not MISFIT_BINS[0] < anchor < centre < np.inf:
+    counts = np.searchsorted(residues, RESIDUE_BINS, side="right")
+    counted = np.log(np.minimum((counts + np.sqrt(counts) + 1) / len(residues), 1))
+    anchor = residues[min(_RELIABLE_COUNT, len(residues) - 1)]
+    centre = 1.0 if standardise else np.median(residues)
+    if not RESIDUE_BINS[0] < anchor < centre < np.inf:
         return counted
-    ratios = np.append(np.minimum(MISFIT_BINS, anchor), anchor) / centre
+    ratios = np.append(np.minimum(RESIDUE_BINS, anchor), anchor) / centre
     depths = -np.log(ratios) + (0 if standardise else ratios - 1)
-    at_anchor = np.log(_RELIABLE_COUNT / len(misfits))
+    at_anchor = np.log(_RELIABLE_COUNT / len(residues))
     # Bounded data has a steep tail, but deep inside it a rate falls only as the volume of the ball does.
     by_volume = at_anchor + (width - 1) / 2 * np.log(ratios[:-1] / ratios[-1])
     extrapolated = np.maximum(at_anchor * depths[:-1] / depths[-1], by_volume)

@@ -1,0 +1,134 @@
+"""A fit as one self-contained HTML page."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from dcc._utils.errors import InputError
+from dcc.analysis.enrichment import enrich
+from dcc.analysis.plots import drawing
+from dcc.io import opening
+from dcc.io.backing import inputs_of
+from dcc.io.submatrices import fitted_matrix
+from dcc.matrix.fingerprint import fingerprint
+from dcc.matrix.matrix import Matrix
+from dcc.storage.location import Location, PathLike
+from dcc.storage.ownership import Output
+from dcc.version import __version__
+
+_MOST_PROFILES = 6
+_MOST_NAMES = 5000
+_MOST_LINES = 500
+
+
+def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None, overwrite: bool = False) -> None:
+    """Write a page with the summary, plots, searchable member lists, any enrichment, and the settings.
+
+    `X` is the fitted matrix. By default it is opened from the path that the fit was made from; without it,
+    the plots of the data are left out. `gene_sets` is as for `dcc.enrich`.
+    """
+    fit = model._fit
+    inputs = [*fit.provenance.locations, *inputs_of(X), *inputs_of(gene_sets)]
+    claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
+    matrix, doubts = _matrix_to_draw(fit, X)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    notes = model._warnings() + doubts
+    if matrix is None:
+        notes.append("The plots of the data are left out. Pass the matrix as X= (--matrix) to get them.")
+    enriched = None if gene_sets is None else enrich(model, gene_sets)
+    template = jinja2.Environment(autoescape=True).from_string(files(__package__).joinpath("report.html").read_text())
+    page = template.render(
+        name=type(model).__name__,
+        shape=(fit.rows.size, fit.columns.size),
+        n_coclusters=len(model.coclusters_),
+        notes=notes,
+        summary=_table(model.summary().reset_index()),
+        plots=_plots(model, matrix),
+        groups=_groups(model),
+        most_names=_MOST_NAMES,
+        enrichment=None if enriched is None else _table(enriched.groupby("cocluster").head(5)),
+        n_unmapped=0 if enriched is None else len(enriched.attrs["unmapped"]),
+        settings=getattr(model, "settings_", None) or {**model.get_params(), "likelihood": model.likelihood_},
+        version=__version__,
+    )
+    claimed.write_text(page)
+
+
+def _matrix_to_draw(fit: Any, X: Any) -> tuple[Matrix | None, list[str]]:
+    """The matrix, if there is one to show, and what is wrong with it."""
+
+    def is_fitted(matrix: Matrix) -> bool:
+        return fit.provenance.fingerprint is None or fit.provenance.fingerprint == fingerprint(matrix.blocks())
+
+    if X is not None:
+        matrix = fitted_matrix(X, fit.rows, fit.columns)
+        return matrix, [] if is_fitted(matrix) else ["The matrix that is drawn differs from the one that was fitted."]
+    if not fit.origin:
+        return None, []
+    try:
+        matrix = fitted_matrix(opening.open(**fit.origin), fit.rows, fit.columns)
+        if is_fitted(matrix):
+            return matrix, []
+    except InputError as error:
+        return None, [str(error)]
+    return None, [f"{fit.origin['X']} has changed since it was fitted, so it is not drawn."]
+
+
+def _table(table: pd.DataFrame) -> str:
+    """pandas escapes the cells."""
+    return (
+        table.to_html(index=False, border=0, max_rows=_MOST_LINES, float_format="{:.4g}".format) if len(table) else ""
+    )
+
+
+def _plots(model: Any, matrix: Any) -> dict[str, str]:
+    is_grid, plots = hasattr(model, "row_labels_"), {}
+
+    def add(title: str, plot: Callable[..., Any], *arguments: Any) -> None:
+        figure, image = Figure((6, 4.2), layout="constrained"), io.BytesIO()
+        plot(*arguments, ax=figure.subplots())
+        figure.savefig(image, format="png", dpi=120)
+        plots[title] = base64.b64encode(image.getvalue()).decode()
+
+    if matrix is not None:
+        add("The matrix, reordered", drawing.heatmap, model, matrix)
+    if is_grid:
+        add("The blocks", drawing.partition, model)
+    if model.coclusters_:
+        add("Row memberships", drawing.memberships, model)
+    add("Convergence", drawing.convergence, model)
+    for number, found in enumerate([] if is_grid or matrix is None else model.coclusters_[:_MOST_PROFILES]):
+        add(f"Co-cluster {number}", drawing.profiles, found, matrix)
+    return plots
+
+
+def _groups(model: Any) -> dict[str, tuple[int, list[str]]]:
+    """Member lists by title, each with its full size. Grid models list clusters, which their blocks share."""
+    if hasattr(model, "row_labels_"):
+        axes = {"Row": (model.row_labels_, model.row_names_), "Column": (model.column_labels_, model.column_names_)}
+        return {
+            f"{axis} cluster {label}": (
+                int(np.sum(labels == label)),
+                list(map(str, names[labels == label][:_MOST_NAMES])),
+            )
+            for axis, (labels, names) in axes.items()
+            for label in np.unique(labels[labels >= 0])
+        }
+    groups = {}
+    for number, found in enumerate(model.coclusters_):
+        rows = [
+            f"{name}{' (mirrored)' * int(sign < 0)}"
+            for name, sign in zip(found.row_names[:_MOST_NAMES], found.signs, strict=False)
+        ]
+        groups[f"Co-cluster {number}: rows"] = found.shape[0], rows
+        groups[f"Co-cluster {number}: columns"] = found.shape[1], list(map(str, found.column_names[:_MOST_NAMES]))
+    return groups

@@ -1,0 +1,62 @@
+"""`dcc.holdout`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc._utils.validation import check_integer, check_number
+from dcc.io import opening
+from dcc.io.tables.long_tables import frame_roles
+from dcc.matrix.blocks import observed_entries
+from dcc.matrix.sources import SparseSource
+from dcc.storage.spill import Growing
+
+
+def holdout(
+    X: Any,
+    fraction: float = 0.25,
+    *,
+    cold_rows: float = 0.0,
+    cold_columns: float = 0.0,
+    triplets: Any = None,
+    random_state: int = 0,
+) -> tuple[Any, Any]:
+    """Split observed cells into training and held-out data.
+
+    Cell number `i` is held out if `default_rng(random_state).random(n)[i] < fraction`. For a cold start,
+    all cells of a share `cold_rows` of the rows and `cold_columns` of the columns are held out too.
+
+    A DataFrame of triplets is taken in its own order, and gives two DataFrames. Anything else is taken row
+    by row, and gives two matrices with all its names. `triplets` is as for `dcc.open`.
+    """
+    for name, share in {"fraction": fraction, "cold_rows": cold_rows, "cold_columns": cold_columns}.items():
+        check_number(name, share, "[0, 1)", required=True)
+    check_integer("random_state", random_state, 0, required=True)
+    matrix, rng = opening.open(X, triplets=triplets), np.random.default_rng(random_state)
+    is_cold_row, is_cold_column = (
+        stream.permutation(size) < round(share * size)
+        for stream, size, share in zip(rng.spawn(2), matrix.shape, (cold_rows, cold_columns), strict=True)
+    )
+    if isinstance(X, pd.DataFrame) and (roles := frame_roles(X, triplets)):
+        is_held = rng.random(len(X)) < fraction
+        is_held |= X.iloc[:, roles[0]].isin(matrix.row_names[is_cold_row]).to_numpy()
+        is_held |= X.iloc[:, roles[1]].isin(matrix.column_names[is_cold_column]).to_numpy()
+        return X[~is_held], X[is_held]
+    parts = [(Growing(np.int64), Growing(np.int32), Growing(matrix.source.dtype)) for _ in range(2)]
+    for entries in map(observed_entries, matrix.with_zeros_bounded().blocks()):
+        rows = entries.entry_rows()
+        is_held = (
+            (rng.random(len(rows)) < fraction) | is_cold_row[entries.start + rows] | is_cold_column[entries.indices]
+        )
+        for (lengths, indices, values), kept in zip(parts, (~is_held, is_held), strict=True):
+            lengths.extend(np.bincount(rows[kept], minlength=entries.shape[0]))
+            indices.extend(entries.indices[kept])
+            values.extend(entries.values[kept])
+    train, test = (
+        SparseSource(np.append(0, lengths.finish().cumsum()), indices.finish(), values.finish(), matrix.shape, np.nan)
+        for lengths, indices, values in parts
+    )
+    split = replace(matrix, location=None, opened=(), absent_stated=True, notes=(), origin=None, counted_missing=None)
+    return replace(split, source=train), replace(split, source=test)

@@ -1,0 +1,57 @@
+"""Where block state is kept between sweeps. Models reach it through `Engine` only."""
+
+import io
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc.engine.block_state import Arrays, Slot
+from dcc.storage.location import Location, write_errors
+from dcc.storage.ownership import WorkFolder
+
+SCRATCH_ADVICE = "Pass scratch= (--scratch) a folder or URL that the workers share."
+BLOCK_FILE = r"\d+\.npz"
+
+
+@dataclass(frozen=True)
+class StateStore:
+    """Where block state goes. Files are never changed, so a lost worker costs one task."""
+
+    folder: Location
+    inline_bytes: int
+    # False where a worker could not read what another wrote.
+    is_shared: bool = True
+
+    def put(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
+        if arrays is None or sum(array.nbytes for array in arrays.values()) <= self.inline_bytes:
+            return arrays
+        if not self.is_shared:
+            raise InputError(f"This fit keeps state in {self.folder}, which not all workers see. {SCRATCH_ADVICE}")
+        name = f"{'-'.join(map(str, stream))}/{block}.npz"
+        with write_errors(self.folder):
+            (self.folder / name).write_bytes(to_npz(arrays))
+        return name
+
+    def take(self, slot: Slot) -> Arrays:
+        return read_npz(self.folder / slot) if isinstance(slot, str) else slot or {}
+
+    def discard(self, generations: Iterable[str]) -> None:
+        for generation in generations:
+            WorkFolder(self.folder / generation, BLOCK_FILE).clear()
+
+
+def to_npz(arrays: Arrays) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def read_npz(location: Location) -> Arrays:
+    try:
+        with np.load(io.BytesIO(location.read_bytes()), allow_pickle=False) as archive:
+            return dict(archive)
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{location} is missing or damaged ({error}).") from error

@@ -1,0 +1,1 @@
+"""One reader per format. Each returns a `Matrix`, and `io/dispatch.py` picks among them."""

@@ -1,0 +1,167 @@
+"""Typed tables: DataFrames, and Parquet files a batch at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from dcc._utils.errors import InputError, unreadable_as
+from dcc._utils.progress import bar
+from dcc.io.options import TABLE_OPTIONS, ReadOptions
+from dcc.io.tables import long_tables
+from dcc.io.tables.column_kinds import (
+    described_by_heading,
+    find_name_column,
+    is_id_heading,
+    is_name_heading,
+    set_aside_notes,
+)
+from dcc.io.text.cells import is_mostly_text, is_text
+from dcc.matrix.matrix import Matrix, check_shape
+from dcc.matrix.names import Names
+from dcc.matrix.sources import BLOCK_CELLS, DenseSource, SparseSource
+from dcc.matrix.triplets import transposed
+from dcc.storage.location import Location
+from dcc.storage.spill import POOL, Growing
+
+_SAMPLE_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class _Kinds:
+    """Positions of a frame's columns."""
+
+    name: int | None
+    values: list[int]
+    others: list[int]
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Matrix:
+    options.allow("a DataFrame", *TABLE_OPTIONS)
+    check_shape(frame.shape)
+    if all(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
+        return replace(_read_sparse(frame), rows=Names.of(frame.index), columns=Names.of(frame.columns))
+    return _read_batches(iter([frame]), options, is_in_memory=True)
+
+
+def read_parquet(location: Location, options: ReadOptions) -> Matrix:
+    options.allow("Parquet", *TABLE_OPTIONS)
+    return _read_batches(map(long_tables.flattened, _parquet_batches(location)), options, is_in_memory=False)
+
+
+def _parquet_batches(location: Location) -> Iterator[pd.DataFrame]:
+    import pyarrow.dataset
+
+    # As categories, which describe rows and are not data.
+    partitions = pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True)
+    with unreadable_as("Parquet"):
+        table = pyarrow.dataset.dataset(location.url, filesystem=location.fs, partitioning=partitions)
+        if len({tuple(part.physical_schema.names) for part in table.get_fragments()}) > 1:
+            raise InputError("its parts have different columns. Write them again with one schema.")
+        check_shape((n_rows := table.count_rows(), len(table.schema)))
+        # A RangeIndex is kept as three numbers, which a batch does not share.
+        levels = (table.schema.pandas_metadata or {}).get("index_columns", [])
+        steps = next(
+            (level for level in levels if isinstance(level, dict) and len(table.files) == 1), {"start": 0, "step": 1}
+        )
+        batches = table.to_batches(
+            batch_size=max(BLOCK_CELLS // len(table.schema), 256),
+            batch_readahead=0,
+            fragment_readahead=0,
+            fragment_scan_options=pyarrow.dataset.ParquetFragmentScanOptions(
+                use_buffered_stream=True, pre_buffer=False
+            ),
+            use_threads=False,
+            memory_pool=POOL,
+        )
+        with bar("reading", n_rows, " rows") as progress:
+            first = steps["start"]
+            for batch in filter(len, batches):
+                frame = batch.replace_schema_metadata(table.schema.metadata).to_pandas(memory_pool=POOL)
+                if all(isinstance(level, dict) for level in levels):
+                    frame.index = pd.RangeIndex(first, first := first + len(frame) * steps["step"], steps["step"])
+                yield frame
+                progress.update(len(frame))
+
+
+def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_memory: bool) -> Matrix:
+    first = next(frames)
+    frames = chain([first], frames)
+    if roles := long_tables.frame_roles(first, options.triplets):
+        entries = (
+            (*(long_tables.as_arrow(frame.iloc[:, place]) for place in roles[:2]), _numbers(frame.iloc[:, [roles[2]]]))
+            for frame in frames
+        )
+        return long_tables.read_entries(entries, first.columns, roles)
+    kinds = _find_kinds(first, options)
+    described, growing = [], None
+    for frame in frames:
+        array = _numbers(frame if len(kinds.values) == frame.shape[1] else frame.iloc[:, kinds.values])
+        names = frame.index if kinds.name is None else pd.Index(frame.iloc[:, kinds.name])
+        described.append(frame.iloc[:, kinds.others].set_axis(names).copy())
+        if not is_in_memory:
+            growing = growing or Growing(array.dtype)
+            growing.extend(array)
+    if growing:
+        array = growing.finish().reshape(-1, len(kinds.values))
+    others = pd.concat(described)
+    rows, columns = Names.of(others.index, others), Names.of(first.columns[kinds.values])
+    return Matrix(DenseSource(array), rows, columns, notes=set_aside_notes(rows, columns))
+
+
+def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> _Kinds:
+    row_names = options.row_names
+    is_unnamed = frame.index.equals(pd.RangeIndex(len(frame)))
+    samples = {}
+    for place, (heading, dtype) in enumerate(frame.dtypes.items()):
+        is_first = place == 0 and is_unnamed and frame.shape[1] > 1
+        is_id = dtype.kind in "iuf" and row_names is None and (is_name_heading if is_first else is_id_heading)(heading)
+        is_id = is_id and not (frame.iloc[:_SAMPLE_ROWS, place] % 1 > 0).any()
+        if dtype.kind not in "biufc" or is_id or (place == 0 and row_names):
+            sample = frame.iloc[:_SAMPLE_ROWS, place].dropna().astype(str).tolist()
+            is_named = is_id or (place == 0 and row_names) or is_name_heading(heading)
+            if is_named or dtype.kind in "mM" or isinstance(dtype, pd.CategoricalDtype) or is_mostly_text(sample):
+                samples[place] = sample
+    name = find_name_column(list(frame.columns), samples) if row_names or (is_unnamed and row_names is None) else None
+    others = {*samples, *described_by_heading(list(frame.columns), samples, options.set_aside)}
+    if len(others) == frame.shape[1]:
+        raise InputError("No column of the table is numeric. Give each column of the matrix a column of its own.")
+    return _Kinds(
+        name,
+        [place for place in range(frame.shape[1]) if place not in others],
+        [place for place in sorted(others) if place != name],
+    )
+
+
+def _numbers(frame: pd.DataFrame) -> np.ndarray:
+    dtypes = frame.dtypes
+    if all(dtype.kind in "biuf" for dtype in dtypes):
+        return frame.to_numpy(np.float32 if (dtypes == np.float32).all() else np.float64, na_value=np.nan)
+    return np.stack([_column_of_numbers(column) for _, column in frame.items()], axis=1)
+
+
+def _column_of_numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind in "mMc":
+        raise InputError(f"The values in column {column.name!r} are {column.dtype}, not real numbers.")
+    numbers = pd.to_numeric(column.astype(object), errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    for row, cell in column[np.isnan(numbers) & column.notna()].items():
+        if is_text(str(cell)) or any(map(str.isdigit, str(cell))):
+            raise InputError(f"Row {row!r}, column {column.name!r}: {cell!r} is not a number. Correct it, or use NaN.")
+    return numbers
+
+
+def _read_sparse(frame: pd.DataFrame) -> Matrix:
+    fills = np.unique([float(dtype.fill_value) for dtype in frame.dtypes])
+    if len(fills) > 1 or not (fills[0] == 0 or np.isnan(fills[0])):
+        raise InputError("The columns of a sparse DataFrame must all leave out zeros, or all leave out NaN.")
+    columns = [column.array for _, column in frame.items()]
+    by_columns = SparseSource(
+        np.cumsum([0, *(column.npoints for column in columns)]),
+        np.concatenate([column.sp_index.indices for column in columns]),
+        np.concatenate([column.sp_values for column in columns]),
+        frame.shape[::-1],
+        float(fills[0]),
+    )
+    return replace(Matrix.unnamed(transposed(by_columns)), absent_stated=True)

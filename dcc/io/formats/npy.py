@@ -1,0 +1,46 @@
+"""NumPy's files. They are read, not mapped: a mapped file that is shortened kills the process."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dcc._utils.errors import InputError, unreadable_as
+from dcc.matrix.matrix import Matrix, check_shape
+from dcc.matrix.sources import DenseSource, Relaid
+from dcc.storage.changes import Opened
+from dcc.storage.location import Location
+
+
+@dataclass(frozen=True)
+class _NpyRows:
+    """The array as the file lays it out, so transposed if it is in Fortran order."""
+
+    path: str
+    header: bytes
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, selection: slice | tuple[slice, slice]) -> np.ndarray:
+        rows, columns = selection if isinstance(selection, tuple) else (selection, slice(None))
+        start, stop, _ = rows.indices(self.shape[0])
+        width = self.shape[1]
+        with open(self.path, "rb") as file:
+            header = file.read(len(self.header))
+            values = np.fromfile(file, self.dtype, (stop - start) * width, offset=start * width * self.dtype.itemsize)
+        if header != self.header or values.size != (stop - start) * width:
+            raise InputError(f"{self.path} was changed after it was opened. Open it again.")
+        return values.reshape(-1, width)[:, columns]
+
+
+def read_npy(location: Location) -> Matrix:
+    if not location.is_local:
+        raise InputError("a NumPy file must be on this machine. Copy it here.")
+    with unreadable_as("a NumPy file of numbers"):
+        mapped = np.lib.format.open_memmap(location.url, mode="r")
+    check_shape(mapped.shape)
+    rows = _NpyRows(location.url, location.fs.head(location.url, mapped.offset), mapped.shape, mapped.dtype)
+    if mapped.flags.c_contiguous:
+        source = DenseSource(rows)
+    else:
+        source = DenseSource(Relaid(replace(rows, shape=mapped.shape[::-1]), (1, mapped.shape[0]), transpose=True))
+    return replace(Matrix.unnamed(source), opened=(Opened.at(location),))

@@ -1,0 +1,180 @@
+"""`dcc.open` and `dcc.convert`."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc._utils.progress import showing_bars, wants_progress
+from dcc._utils.validation import check_choice, check_integer
+from dcc.io import dispatch
+from dcc.io.backing import inputs_of
+from dcc.io.description import described, repeat_notes
+from dcc.io.formats import zarr_stores
+from dcc.io.options import ReadOptions
+from dcc.io.writing import write_matrix
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import Relaid, SparseSource
+from dcc.matrix.triplets import transposed
+from dcc.storage.changes import watching
+from dcc.storage.location import Location, PathLike
+from dcc.storage.ownership import Output
+
+
+def open(
+    X: Any,
+    *,
+    absent: str | None = None,
+    missing: float | str | Sequence[float | str] | None = None,
+    transpose: bool = False,
+    block_rows: int | None = None,
+    storage_options: dict[str, Any] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+    row_names: bool | None = None,
+    triplets: bool | Sequence[str] | None = None,
+    set_aside: str | Sequence[str] | None = None,
+    sheet: str | None = None,
+    layer: str | None = None,
+    variable: str | None = None,
+    row_dims: str | Sequence[str] | None = None,
+    column_dims: str | Sequence[str] | None = None,
+    progress: bool | None = None,
+) -> Matrix:
+    """Open a matrix without loading it into memory.
+
+    Parameters
+    ----------
+    X : path, URL, or a NumPy, SciPy, pandas, Zarr, Dask, xarray or AnnData object
+        NaN marks a missing cell.
+    absent : {"zero", "missing"}, optional
+        What a cell absent from sparse input means. By default zero, but missing for triplets.
+    missing : number, text or a list of them, optional
+        Codes that also mark a missing cell, such as 99, -1 or "ND".
+    transpose : bool, default False
+        Swap rows and columns.
+    block_rows : int, optional
+        Rows per unit of work. By default a block has about 4 million cells, or 2 million sparse entries.
+    storage_options : dict, optional
+        Passed to fsspec for a URL.
+    separator, decimal, encoding : str, optional
+        For text files. The first two are detected; the encoding is UTF-8 unless given.
+    header, row_names : bool, optional
+        Whether a table's first row and first column hold names. Needed only when dcc asks.
+    triplets : bool or three column names, optional
+        Whether a table lists (row, column, value) entries, or which of its columns do. Usually detected.
+    set_aside : str or list of str, optional
+        Headings of numeric columns that describe the rows, to be kept as annotations like the text columns.
+    sheet, layer, variable : str, optional
+        Which part of an Excel workbook, of AnnData ("raw" too) or of an xarray Dataset to read.
+    row_dims, column_dims : str or list of str, optional
+        The dimensions of a cube that form the rows, and the columns. One is enough: the other gets the rest.
+    progress : bool, optional
+        Show progress while a file is read. By default only in terminals and notebooks.
+
+    Examples
+    --------
+    >>> import dcc
+    >>> dcc.open([[1, 2, 3], [4, 5, 6]]).shape
+    (2, 3)
+    """
+    check_choice("absent", absent, (None, "zero", "missing"))
+    check_choice("decimal", decimal, (None, ".", ","))
+    check_integer("block_rows", block_rows, 1)
+    if separator is not None and (not isinstance(separator, str) or not separator or set(separator) & set('"\r\n')):
+        raise InputError(f"separator must be text such as ',' or ';', not {separator!r}.")
+    codes, words = _missing_codes(missing)
+    aside = None if set_aside is None else tuple(map(str, np.atleast_1d(set_aside)))
+    options = ReadOptions(
+        separator, decimal, encoding, header, row_names, triplets, aside, sheet, layer, variable, row_dims, column_dims
+    )
+    given, options = options.given(), replace(options, missing_words=words or None)
+    with showing_bars(progress):
+        if isinstance(X, str | os.PathLike):
+            location = Location.of(X, storage_options)
+            changes = {"absent": absent, "missing": (*codes, *words) or None, "transpose": bool(transpose)}
+            matrix = replace(
+                dispatch.read_path(location, options, codes), origin={"X": repr(location), **changes, **given}
+            )
+        else:
+            matrix = dispatch.read_object(X, options, codes)
+            matrix = replace(matrix, origin=None) if absent or codes or transpose else matrix
+        matrix = replace(matrix, inputs=inputs_of(X, storage_options))
+        if absent is not None:
+            matrix = _with_absent(matrix, absent)
+        if transpose:
+            matrix = _transposed(matrix)
+    if codes:
+        matrix = _with_codes(matrix, codes)
+    if not isinstance(X, Matrix) and not matrix.is_converted:
+        matrix = replace(matrix, notes=matrix.notes + repeat_notes(matrix))
+    return matrix if block_rows is None else replace(matrix, block_rows=int(block_rows))
+
+
+def convert(
+    X: Any, output: PathLike, *, overwrite: bool = False, progress: bool | None = None, **options: Any
+) -> Matrix:
+    """Write any input of `dcc.open` as chunked Zarr, streaming, and return the stored matrix.
+
+    `options` are those of `dcc.open`. An existing store is replaced only with `overwrite=True`, and only
+    once the new one is whole. With `progress`, it ends by printing what it understood.
+    """
+    location = Location.of(output, options.get("storage_options"))
+    claimed = Output.claim(location, inputs=inputs_of(X, options.get("storage_options")), overwrite=overwrite)
+    matrix = open(X, progress=progress, **options)
+    with showing_bars(progress):
+        write_matrix(matrix, claimed)
+    notes = tuple(note for note in matrix.notes if "dcc convert" not in note)
+    stored = replace(zarr_stores.read_store(location), notes=notes, origin={"X": repr(location)})
+    if wants_progress(progress):
+        print(described(stored), file=sys.stderr)
+    return stored
+
+
+def _missing_codes(missing: Any) -> tuple[tuple[float, ...], tuple[str, ...]]:
+    """Those that are numbers, and those that are words."""
+    codes, words = [], []
+    for code in [] if missing is None else missing if isinstance(missing, list | tuple | np.ndarray) else [missing]:
+        if isinstance(code, Real):
+            codes.append(float(code))
+        elif not isinstance(code, str):
+            raise InputError(f"missing must be a number, a word, or a list of them, not {missing!r}.")
+        elif re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", code):
+            codes.append(float(code.replace(",", ".")))
+        else:
+            words.append(code)
+    return tuple(codes), tuple(words)
+
+
+def _with_codes(matrix: Matrix, codes: tuple[float, ...]) -> Matrix:
+    if 0 in codes and matrix.absent == "zero":
+        matrix = _with_absent(matrix, "missing")
+    return replace(matrix, source=replace(matrix.source, codes=matrix.source.codes + codes), counted_missing=None)
+
+
+def _with_absent(matrix: Matrix, absent: str) -> Matrix:
+    if not isinstance(matrix.source, SparseSource):
+        raise InputError("absent= applies to sparse input only. In a dense matrix, mark missing cells with NaN.")
+    source = replace(matrix.source, fill=0.0 if absent == "zero" else np.nan)
+    return replace(matrix, source=source, absent_stated=True, counted_missing=None)
+
+
+def _transposed(matrix: Matrix) -> Matrix:
+    source = matrix.source
+    if isinstance(source, SparseSource):
+        with watching(matrix.opened):
+            source = transposed(source)
+        matrix = replace(matrix, opened=())
+    elif isinstance(source.array, np.ndarray):
+        source = replace(source, array=source.array.T)
+    else:
+        source = replace(source, array=Relaid(source.array, (int(matrix.bounds[1]), matrix.shape[1]), transpose=True))
+    return replace(matrix, source=source, rows=matrix.columns, columns=matrix.rows, location=None, block_rows=None)

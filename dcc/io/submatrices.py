@@ -1,0 +1,34 @@
+"""Going back to the matrix that a fit was made from."""
+
+from typing import Any
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc.io import opening
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import Names
+
+
+def fitted_matrix(X: Any, rows: Names, columns: Names) -> Matrix:
+    matrix = opening.open(X)
+    if matrix.shape != (rows.size, columns.size):
+        raise InputError(f"The fit is of a {rows.size} x {columns.size} matrix, but this one is {matrix.shape}.")
+    for ours, theirs in ((rows, matrix.rows), (columns, matrix.columns)):
+        if ours.labels is not None and theirs.labels is not None and not ours.index.equals(theirs.index):
+            raise InputError("This matrix's names, or their order, differ from those of the fit.")
+    return matrix
+
+
+def take(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The cells at ascending `rows` and at `columns`, reading only the blocks that hold some."""
+    for opened in matrix.opened:
+        opened.check()
+    cells = np.empty((len(rows), len(columns)), matrix.source.dtype)
+    owners = np.searchsorted(matrix.bounds, rows, side="right") - 1
+    for owner in np.unique(owners):
+        block = matrix.source.read(int(matrix.bounds[owner]), int(matrix.bounds[owner + 1]))
+        for place in np.flatnonzero(owners == owner):
+            row = rows[place] - block.start
+            cells[place] = block.dense_rows(slice(row, row + 1))[0, columns]
+    return cells

@@ -1,0 +1,1 @@
+"""Delimited text: the one place where a file's layout is guessed."""

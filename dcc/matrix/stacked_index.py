@@ -1,0 +1,57 @@
+"""Where the rows or the columns of a flattened cube lay, so that results can be put back."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dcc._utils.optional import require
+from dcc.storage.records import record
+
+
+@record("Coordinate")
+class Coordinate:
+    """One of xarray's coordinates, with its `values` flattened."""
+
+    name: str
+    dims: tuple[str, ...]
+    values: Any
+    attributes: dict[str, Any]
+    # Whether the values are CF numbers that stand for cftime dates.
+    is_encoded: bool = False
+
+
+@record("Footing")
+class StackedIndex:
+    """Item `i` lay at flat position `kept[i]` of a grid of these `dims` and `shape`."""
+
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    kept: Any
+    coordinates: tuple[Coordinate, ...]
+
+    def loaded(self) -> "StackedIndex":
+        coordinates = tuple(replace(own, values=own.values[:]) for own in self.coordinates)
+        return replace(self, kept=self.kept[:], coordinates=coordinates)
+
+    def per_item(self) -> list[tuple[str, np.ndarray]]:
+        """Each item's coordinates. A single dimension's own are the items' names already."""
+        places = dict(zip(self.dims, np.unravel_index(self.kept, self.shape), strict=True))
+        found = {
+            own.name: self._shaped(own)[tuple(places[dim] for dim in own.dims)] for own in self.coordinates if own.dims
+        }
+        return [item for item in (places | found).items() if self.dims != (item[0],)]
+
+    def spread(self, values: np.ndarray, fill: int, *more_dims: str) -> Any:
+        """A DataArray of `values`, whose last axis is the items. Skipped places hold `fill`."""
+        whole = np.full((*values.shape[:-1], math.prod(self.shape)), fill, values.dtype)
+        whole[..., self.kept] = values
+        xarray, coordinates = require("xarray", "xarray"), {}
+        for own in self.coordinates:
+            variable = xarray.Variable(own.dims, self._shaped(own), own.attributes)
+            coordinates[own.name] = xarray.coders.CFDatetimeCoder(True).decode(variable) if own.is_encoded else variable
+        return xarray.DataArray(whole.reshape(*values.shape[:-1], *self.shape), coordinates, (*more_dims, *self.dims))
+
+    def _shaped(self, coordinate: Coordinate) -> np.ndarray:
+        return coordinate.values.reshape([self.shape[self.dims.index(dim)] for dim in coordinate.dims])

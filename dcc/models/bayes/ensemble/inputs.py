@@ -1,0 +1,79 @@
+"""The base results that `Ensemble.from_results` accepts, checked against each other."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc._utils.errors import InputError
+from dcc.matrix.names import Names
+from dcc.models.bayes.ensemble.consensus import Votes
+from dcc.models.bayes.estimator import Bayesian
+from dcc.models.loading import load
+from dcc.storage.location import Location
+
+_MOST_LABELS = 1000
+
+
+@dataclass(frozen=True)
+class Bases:
+    """`fits` is empty unless every result is a dcc fit."""
+
+    votes: tuple[Votes, ...]
+    names: tuple[Names, ...]
+    fits: list[Bayesian]
+    inputs: tuple[Location, ...]
+
+
+def read_bases(results: Any) -> Bases:
+    if isinstance(results, str | os.PathLike) or not hasattr(results, "__iter__") or len(results := list(results)) < 2:
+        raise InputError("An ensemble needs a list of at least two results.")
+    loaded = [load(result) if isinstance(result, str | os.PathLike) else result for result in results]
+    fits = [result for result in loaded if isinstance(result, Bayesian)]
+    rows, columns = zip(*map(_labels, loaded), strict=True)
+    names = _common_names(rows, "rows"), _common_names(columns, "columns")
+    if len({fit._fit.result.fingerprint for fit in fits} - {None}) > 1:
+        raise InputError("These fits are of different matrices: their shapes agree, but their values do not.")
+    inputs = tuple(location for fit in fits for location in fit._fit.provenance.locations)
+    return Bases((as_votes(rows), as_votes(columns)), names, fits if len(fits) == len(loaded) else [], inputs)
+
+
+def as_votes(labelings: Any) -> Votes:
+    """Labels may be anything hashable. A negative number or a gap means no cluster."""
+    numbered = []
+    for labels in map(pd.Series, labelings):
+        codes, distinct = pd.factorize(labels.mask(labels < 0) if labels.dtype.kind in "if" else labels)
+        if not 1 <= len(distinct) <= _MOST_LABELS:
+            raise InputError(f"A base labeling has {len(distinct):,} clusters; from 1 to {_MOST_LABELS:,} are allowed.")
+        numbered.append(codes.astype(np.int16))
+    return Votes(np.column_stack(numbered))
+
+
+def _labels(result: Any) -> tuple[Any, Any]:
+    if isinstance(result, Bayesian):
+        return pd.Series(result.row_labels_, result.row_names_), pd.Series(result.column_labels_, result.column_names_)
+    if hasattr(result, "row_labels_") and hasattr(result, "column_labels_"):
+        return result.row_labels_, result.column_labels_
+    if isinstance(result, tuple | list) and len(result) == 2 and all(np.ndim(labels) == 1 for labels in result):
+        return result[0], result[1]
+    raise InputError(
+        f"A {type(result).__name__} has no single label per row and column. Pass fitted LDCC, NBCC or Mondrian "
+        "models, their paths, or pairs of (row labels, column labels)."
+    )
+
+
+def _common_names(labelings: tuple[Any, ...], axis: str) -> Names:
+    sizes = sorted({len(labels) for labels in labelings})
+    if len(sizes) > 1:
+        raise InputError(f"These results are of different matrices: they have {sizes[0]:,} and {sizes[-1]:,} {axis}.")
+    numbered = [
+        labels.index for labels in labelings if isinstance(labels, pd.Series) and labels.index.dtype.kind in "iu"
+    ]
+    found = (Names.of(labels.index) for labels in labelings if isinstance(labels, pd.Series))
+    named = [names for names in found if names.labels is not None]
+    groups = numbered, [names.index for names in named]
+    if not all(index.equals(group[0]) for group in groups for index in group):
+        raise InputError(f"These results are of different matrices: their {axis} differ in name or in order.")
+    return named[0] if named else Names(sizes[0])

@@ -1,0 +1,181 @@
+"""LDCC's chain: workers update entries and rows; the coordinator, columns and blocks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dcc.engine.block_state import BlockState
+from dcc.engine.loop import Report
+from dcc.engine.session import Engine
+from dcc.models.bayes.clustering import Assignment, Chain, Clustering, assign
+from dcc.models.bayes.dirichlet import dirichlet_expected_log
+from dcc.models.bayes.items import Data
+from dcc.models.bayes.ldcc import passes
+from dcc.models.bayes.ldcc.passes import PriorEvidence
+from dcc.models.bayes.ldcc.random_draws import draw_memberships
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.posterior import Memberships, Posterior
+from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.seeding import seed_grid
+from dcc.storage import spill
+from dcc.storage.records import record
+
+PASSES = {
+    "gibbs": passes.gibbs,
+    "collapsed-gibbs": passes.collapsed_gibbs,
+    "cvb": passes.collapsed_variational,
+    "vb": passes.mean_field,
+}
+VARIATIONAL = ("cvb", "vb")
+_FIRST_CONCENTRATION = 0.3
+# Added to the parameters that Gibbs learned. Mean field weighs a count n as about n - 1/2, and CVB
+# overfits if small soft counts can outweigh the prior.
+_PRIOR_SHIFTS = {"vb": 0.5, "cvb": 0.25}
+_PRIOR_RANGE = (1e-3, 1e3)
+# A variational fit has converged when its objective moves less than this per entry.
+_TOLERANCE = 2e-6
+
+
+@record("LdccSample")
+class LdccSample:
+    """Counts of entries: per row (in block state), per column, and per block."""
+
+    rows: BlockState | None
+    columns: np.ndarray
+    blocks: np.ndarray
+    row_prior: np.ndarray
+    column_prior: np.ndarray
+
+
+@record("LdccState")
+class LdccState:
+    sweep: int
+    now: LdccSample
+    seeds: np.ndarray | None
+    objective: float = -np.inf
+    samples: tuple[LdccSample, ...] = ()
+
+
+@dataclass(frozen=True)
+class Ldcc:
+    data: Data
+    shape: tuple[int, int]
+    inference: str
+    concentration: float | None
+    schedule: Schedule
+
+    def init(self, engine: Engine) -> LdccState:
+        grid = seed_grid(engine, self.data, self.shape)
+        columns = passes.seed_counts(grid.columns.labels, self.data.summary.columns.observed, self.shape[1])
+        row_prior, column_prior = (
+            np.full(size, float(self.concentration or _FIRST_CONCENTRATION)) for size in self.shape
+        )
+        state = LdccState(0, LdccSample(None, columns, grid.blocks, row_prior, column_prior), grid.rows.labels)
+        return self._warmed_up(state, engine) if self.inference in VARIATIONAL else state
+
+    def _warmed_up(self, state: LdccState, engine: Engine) -> LdccState:
+        """Variational methods start from a short Gibbs run, which also learns the Dirichlet parameters.
+
+        Learned from expected counts, those run away: to infinity under CVB, and to zero under mean field.
+        """
+        sampler = replace(self, inference="gibbs")
+        for _ in range(self.schedule.burn_in):
+            before, state = state.now.rows, sampler.step(state, engine)[0]
+            if before:
+                engine.discard_state(before)
+        now = state.now
+        if self.concentration is None:
+            shift = _PRIOR_SHIFTS[self.inference]
+            now = replace(now, row_prior=now.row_prior + shift, column_prior=now.column_prior + shift)
+        return LdccState(0, now, state.seeds)
+
+    def step(self, state: LdccState, engine: Engine) -> tuple[LdccState, Report]:
+        sweep, now, is_variational = state.sweep + 1, state.now, self.inference in VARIATIONAL
+        # Learning waits for clusters to form: until then, every item looks evenly mixed.
+        is_learning = min(self.schedule.burn_in / 10, 20) < sweep <= self.schedule.burn_in
+        is_learning &= self.concentration is None and not is_variational
+        shared, objective = self._shared(now, engine, is_learning)
+        rows = {"factors": self.data.summary.rows.factors} | ({} if state.seeds is None else {"seeds": state.seeds})
+        swept = engine.sweep(PASSES[self.inference], shared, view=self.data.view, rows=rows, block_state=now.rows)
+        found = swept.statistics
+        now = replace(
+            now, rows=swept.block_state, columns=found.columns, blocks=np.moveaxis(found.blocks, 0, -1).copy()
+        )
+        if is_learning:
+            column_prior = _learned(now.column_prior, PriorEvidence.of(now.columns, now.column_prior))
+            now = replace(now, row_prior=_learned(now.row_prior, found.prior_evidence), column_prior=column_prior)
+        if is_variational:
+            objective += found.bound
+            is_done = abs(objective - state.objective) < _TOLERANCE * now.columns.sum()
+            report = Report("optimising", objective, 1 if is_done else sweep / self.schedule.n_sweeps)
+            return LdccState(sweep, now, None, objective, (now,)), report
+        objective = float(self.data.summary.family.log_marginal(now.blocks).sum())
+        samples = state.samples
+        if self.schedule.is_kept(sweep):
+            samples += (replace(now, rows=swept.block_state.only("counts"), columns=now.columns.astype(np.float32)),)
+        return LdccState(sweep, now, None, objective, samples), self.schedule.report(sweep, objective)
+
+    def finish(self, state: LdccState, engine: Engine) -> Chain:
+        samples, (n_rows, n_columns) = state.samples, self.data.summary.shape
+        rows = spill.empty((n_rows, len(samples), self.shape[0]), np.float32)
+        columns = spill.empty((n_columns, len(samples), self.shape[1]), np.float32)
+        for number, sample in enumerate(samples):
+            assert sample.rows is not None
+            columns[:, number] = _normalised(sample.columns + sample.column_prior)
+            for span, kept in engine.read_state(sample.rows):
+                rows[span, number] = _normalised(kept["counts"] + sample.row_prior)
+        posterior = Posterior(
+            _soft(rows, np.array([sample.row_prior for sample in samples])),
+            _soft(columns, np.array([sample.column_prior for sample in samples])),
+            np.array([sample.blocks for sample in samples]),
+        )
+        return Chain(posterior, self._clustering(posterior), state.objective)
+
+    def _shared(self, now: LdccSample, engine: Engine, is_learning: bool) -> tuple[passes.Shared, float]:
+        """What workers need, and the coordinator's terms of a variational objective."""
+        family, shapes, bound = self.data.summary.family, now.columns + now.column_prior, 0.0
+        is_categorical = isinstance(family, Categorical)
+        is_live = (
+            self.inference == "collapsed-gibbs" and is_categorical and engine.matrix.n_blocks == 1 and bool(now.rows)
+        )
+        if isinstance(family, Categorical) and is_live:
+            # With one block nothing is stale, so columns and blocks can be integrated out as well.
+            weights, table = shapes, now.blocks + family.prior
+        elif self.inference == "vb":
+            logs, table = dirichlet_expected_log(shapes), family.expected(now.blocks)
+            bound = passes.dirichlet_bound(now.columns, now.column_prior, logs)
+            weights, bound = (np.exp(logs), bound + family.log_marginal(now.blocks).sum() - (now.blocks * table).sum())
+        elif self.inference == "cvb":
+            lengths = self.data.summary.columns.observed
+            bound = -lengths @ np.log(np.maximum(lengths - 1, 0) + now.column_prior.sum())
+            weights, table = shapes, family.expected(now.blocks)
+        else:
+            rng = engine.rng()
+            weights, table = draw_memberships(shapes, rng), family.draw(now.blocks, rng)
+        table = np.ascontiguousarray(np.moveaxis(np.exp(table) if is_categorical and not is_live else table, -1, 0))
+        return passes.Shared(now.row_prior, weights, table, is_live, is_learning), float(bound)
+
+    def _clustering(self, posterior: Posterior) -> Clustering:
+        """The mean over the chain. Clusters do not swap numbers within one chain on data of any size."""
+
+        def summarise(axis: Memberships, observed: np.ndarray) -> tuple[Assignment, Memberships, np.ndarray]:
+            assignment, order = assign(axis.members.mean(axis=1), observed > 0, drop_empty=False)
+            return (assignment, _soft(assignment.probabilities[:, None], axis.prior.mean(axis=0)[None, order]), order)
+
+        rows, row_point, row_order = summarise(posterior.rows, self.data.summary.rows.observed)
+        columns, column_point, column_order = summarise(posterior.columns, self.data.summary.columns.observed)
+        point = Posterior(row_point, column_point, posterior.blocks.mean(axis=0)[np.ix_(row_order, column_order)][None])
+        return Clustering(rows, columns, point, np.arange(self.shape[0] * self.shape[1]).reshape(self.shape))
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _soft(members: np.ndarray, prior: np.ndarray) -> Memberships:
+    return Memberships(members, prior, np.empty((*prior.shape, 0)))
+
+
+def _learned(prior: np.ndarray, evidence: PriorEvidence) -> np.ndarray:
+    """One step of Minka's fixed point for the Dirichlet-multinomial."""
+    return np.clip(prior * evidence.per_cluster / evidence.overall, *_PRIOR_RANGE)

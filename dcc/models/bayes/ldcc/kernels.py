@@ -1,0 +1,294 @@
+"""LDCC's updates of one block's entries.
+
+`table` is (statistics, row clusters, column clusters). For a categorical likelihood it holds each value's
+probability; otherwise the weights of the statistics, from which an entry's own table is worked out.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dcc._numba.jit import inlined, kernel
+from dcc._numba.simd import WIDTH, count_at_most, last, load, running_sums, splat, store
+
+# Plain Gibbs multiplies three probabilities in float32. Lifted by this and kept above the floor, they stay in range.
+LIFT, FLOOR = 1e12, 1e-10
+
+
+class Observations(NamedTuple):
+    """A block's entries as CSR. Categorical ones are their `codes`; any others, their rows of `statistics`."""
+
+    indptr: np.ndarray
+    columns: np.ndarray
+    codes: np.ndarray
+    statistics: np.ndarray
+    is_categorical: bool
+
+
+class Counts(NamedTuple):
+    """What the entries' pairs add up to: per row, per column, and in the shape of `table`."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    blocks: np.ndarray
+
+
+@kernel
+def _likelihoods(table: np.ndarray, statistics: np.ndarray, out: np.ndarray) -> float:
+    """Fill `out` with one value's likelihood in each block, scaled to a largest of 1; returns the log scale."""
+    width, (n_rows, n_columns) = len(table), out.shape
+    # Few families have more than three statistics, so those share one loop. Absent ones count as zero.
+    first, second, third = table[0], table[min(1, width - 1)], table[min(2, width - 1)]
+    a, b, c = statistics[0], statistics[1] if width > 1 else 0.0, statistics[2] if width > 2 else 0.0
+    for k in range(n_rows):
+        for m in range(n_columns):
+            out[k, m] = first[k, m] * a + second[k, m] * b + third[k, m] * c
+    for d in range(3, width):
+        for k in range(n_rows):
+            for m in range(n_columns):
+                out[k, m] += table[d, k, m] * statistics[d]
+    largest = -np.inf
+    for k in range(n_rows):
+        for m in range(n_columns):
+            largest = max(largest, out[k, m])
+    for k in range(n_rows):
+        for m in range(n_columns):
+            out[k, m] = np.exp(out[k, m] - largest) if out[k, m] > largest - 60 else 1e-26
+    return largest
+
+
+@inlined
+def _code(codes: np.ndarray, entry: int, is_categorical: bool) -> Any:
+    """Which of the likelihood tables is this entry's."""
+    return np.uint32(codes[entry] if is_categorical else 0)
+
+
+@inlined
+def _count_pair(entries: Observations, entry: int, row: int, first: int, second: int, counts: Counts) -> None:
+    counts.rows[row, first] += 1
+    counts.columns[np.uint32(entries.columns[entry]), second] += 1
+    if entries.is_categorical:
+        counts.blocks[np.uint32(entries.codes[entry]), first, second] += 1
+    else:
+        for d in range(len(counts.blocks)):
+            counts.blocks[d, first, second] += entries.statistics[entry, d]
+
+
+@kernel
+def _pick(weights: np.ndarray, uniform: float) -> int:
+    total = 0.0
+    for n in range(len(weights)):
+        total += weights[n]
+    # Counting instead of breaking out keeps the loop free of unpredictable branches.
+    target, running, chosen = uniform * total, 0.0, 0
+    for n in range(len(weights) - 1):
+        running += weights[n]
+        chosen += running <= target
+    return chosen
+
+
+@inlined
+def _draw(first: np.ndarray, i: int, second: np.ndarray, j: int, uniform: float, starts: tuple[int, ...]) -> int:
+    """A draw in proportion to `first[i] * second[j]`, as a rank: all of lane 0's clusters come first, and so on."""
+    sums = splat(0)
+    for step in range(len(starts)):
+        sums = sums + load(first, (i, step * WIDTH)) * load(second, (j, step * WIDTH))
+    ends = running_sums(sums)
+    target, running, rank = splat(uniform * last(ends)) - (ends - sums), splat(0), 0
+    for step in range(len(starts)):
+        running = running + load(first, (i, step * WIDTH)) * load(second, (j, step * WIDTH))
+        rank += count_at_most(running, target)
+    return rank
+
+
+@inlined
+def _fold(row_weights: np.ndarray, i: int, by_row: np.ndarray, code: int, folded: np.ndarray) -> None:
+    n_rows = len(by_row) // len(folded)
+    for m in range(0, folded.shape[1], 3 * WIDTH):
+        a = b = c = splat(0)
+        for k in range(n_rows):
+            weight, line = splat(row_weights[i, k]), code * n_rows + k
+            a, b = a + weight * load(by_row, (line, m)), b + weight * load(by_row, (line, m + WIDTH))
+            c = c + weight * load(by_row, (line, m + 2 * WIDTH))
+        for step, sums in enumerate((a, b, c)):
+            store(folded, (code, m + step * WIDTH), sums)
+
+
+@kernel
+def _clusters_by_rank(n_clusters: int, n_padded: int) -> np.ndarray:
+    """Rounding may land on the padding, or just past it; that counts for the last cluster."""
+    clusters, depth = np.empty(n_padded + 1, np.uint8), n_padded // WIDTH
+    for rank in range(n_padded):
+        clusters[rank] = min(rank % depth * WIDTH + rank // depth, n_clusters - 1)
+    clusters[n_padded] = n_clusters - 1
+    return clusters
+
+
+@kernel
+def _lay_out(table: np.ndarray, code: int, by_row: np.ndarray, by_column: np.ndarray) -> None:
+    """One value's probabilities, both ways round, so that either label can be drawn from adjacent numbers."""
+    n_rows, n_columns = table.shape
+    for k in range(n_rows):
+        for m in range(n_columns):
+            by_row[code * n_rows + k, m] = by_column[code * n_columns + m, k] = LIFT * table[k, m]
+
+
+@kernel
+def draw_pairs(
+    entries: Observations,
+    row_weights: np.ndarray,
+    column_weights: np.ndarray,
+    table: np.ndarray,
+    noise: np.ndarray,
+    starts: tuple[int, ...],
+    counts: Counts,
+) -> np.ndarray:
+    """Plain Gibbs: each entry's pair, given all memberships, which are lifted and padded. Adds to `counts` too.
+
+    `starts` has the place of each SIMD vector. As a tuple its length is a constant, which unrolls the draws.
+    """
+    indptr, columns, codes, statistics, is_categorical = entries
+    width, n_rows, n_columns = table.shape
+    n_codes, n_padded = width if is_categorical else 1, len(starts) * WIDTH
+    by_row, by_column = (
+        np.zeros((n_codes * n_rows, n_padded), np.float32),
+        np.zeros((n_codes * n_columns, n_padded), np.float32),
+    )
+    for value in range(n_codes if is_categorical else 0):
+        _lay_out(table[value], value, by_row, by_column)
+    # The row's memberships are folded into each value's table once, so an entry costs K + L, not K x L.
+    folded, folded_for = np.empty((n_codes, n_padded), np.float32), np.full(n_codes, -1)
+    firsts, seconds = _clusters_by_rank(n_rows, n_padded), _clusters_by_rank(n_columns, n_padded)
+    pairs, likelihoods = np.empty((len(codes), 2), np.uint8), np.empty((n_rows, n_columns))
+    # Drawing a run of column labels, then their row labels, and counting last, lets the processor overlap the draws.
+    run = 256 if is_categorical else 1
+    for i in range(len(indptr) - 1):
+        for start in range(indptr[i], indptr[i + 1], run):
+            first_entry, end = np.uint64(start), np.uint64(min(start + run, indptr[i + 1]))
+            if not is_categorical:
+                _likelihoods(table, statistics[start], likelihoods)
+                _lay_out(likelihoods, np.int64(0), by_row, by_column)
+                folded_for[0] = -1
+            for entry in range(first_entry, end):
+                code = _code(codes, entry, is_categorical)
+                if folded_for[code] != i:
+                    folded_for[code] = i
+                    _fold(row_weights, i, by_row, code, folded)
+            for entry in range(first_entry, end):
+                code = _code(codes, entry, is_categorical)
+                rank = _draw(column_weights, columns[entry], folded, code, noise[entry, 1], starts)
+                pairs[entry, 1] = seconds[np.uint64(rank)]
+            for entry in range(first_entry, end):
+                code, second = _code(codes, entry, is_categorical), pairs[entry, 1]
+                rank = _draw(row_weights, i, by_column, code * n_columns + second, noise[entry, 0], starts)
+                pairs[entry, 0] = firsts[np.uint64(rank)]
+            for entry in range(first_entry, end):
+                _count_pair(entries, entry, i, pairs[entry, 0], pairs[entry, 1], counts)
+    return pairs
+
+
+@kernel
+def redraw_pairs(
+    entries: Observations,
+    pairs: np.ndarray,
+    row_prior: np.ndarray,
+    column_weights: np.ndarray,
+    table: np.ndarray,
+    is_live: bool,
+    noise: np.ndarray,
+    counts: Counts,
+) -> None:
+    """Collapsed Gibbs, in place: an entry's row label given its column label, then the reverse.
+
+    `counts.rows` starts at the present counts. If `is_live`, `column_weights` and `table` are counts plus their
+    priors, and follow every move; otherwise they are drawn parameters.
+    """
+    indptr, columns, codes, statistics, is_categorical = entries
+    row_counts = counts.rows
+    _, n_rows, n_columns = table.shape
+    likelihoods = table if is_categorical else np.empty((1, n_rows, n_columns))
+    totals = np.ones((n_rows, n_columns))
+    if is_live:
+        for k in range(n_rows):
+            for m in range(n_columns):
+                totals[k, m] = table[:, k, m].sum()
+    by_row, by_column = np.empty(n_rows), np.empty(n_columns)
+    for i in range(len(indptr) - 1):
+        for entry in range(indptr[i], indptr[i + 1]):
+            j, code = columns[entry], _code(codes, entry, is_categorical)
+            if not is_categorical:
+                _likelihoods(table, statistics[entry], likelihoods[0])
+            first, second = np.int64(pairs[entry, 0]), np.int64(pairs[entry, 1])
+            row_counts[i, first] -= 1
+            if is_live:
+                column_weights[j, second] -= 1
+                likelihoods[code, first, second] -= 1
+                totals[first, second] -= 1
+            for k in range(n_rows):
+                by_row[k] = (row_counts[i, k] + row_prior[k]) * likelihoods[code, k, second] / totals[k, second]
+            first = _pick(by_row, noise[entry, 0])
+            for m in range(n_columns):
+                by_column[m] = column_weights[j, m] * likelihoods[code, first, m] / totals[first, m]
+            second = _pick(by_column, noise[entry, 1])
+            if is_live:
+                column_weights[j, second] += 1
+                likelihoods[code, first, second] += 1
+                totals[first, second] += 1
+            pairs[entry, 0], pairs[entry, 1] = first, second
+            _count_pair(entries, entry, i, first, second, counts)
+
+
+@kernel
+def spread_pairs(
+    entries: Observations,
+    row_weights: np.ndarray,
+    column_weights: np.ndarray,
+    table: np.ndarray,
+    marginals: np.ndarray,
+    counts: Counts,
+) -> float:
+    """The variational step: each entry's distribution over pairs. Returns the sum of its log normalisers.
+
+    For CVB, `marginals` has each entry's K + L marginal responsibilities. They are taken out of the weights, which
+    are then counts plus priors, and replaced in place. For mean field it has no rows.
+    """
+    indptr, columns, codes, statistics, is_categorical = entries
+    row_counts, column_counts, block_counts = counts
+    width, n_rows, n_columns = table.shape
+    likelihoods = table if is_categorical else np.empty((1, n_rows, n_columns))
+    by_row, by_column, across, down = (np.empty(n_rows), np.empty(n_columns), np.empty(n_rows), np.empty(n_columns))
+    is_collapsed, log_normaliser = len(marginals) > 0, 0.0
+    for i in range(len(indptr) - 1):
+        for entry in range(indptr[i], indptr[i + 1]):
+            j, code = columns[entry], _code(codes, entry, is_categorical)
+            if not is_categorical:
+                log_normaliser += _likelihoods(table, statistics[entry], likelihoods[0])
+            for k in range(n_rows):
+                by_row[k] = max(row_weights[i, k] - (marginals[entry, k] if is_collapsed else 0), 1e-100)
+            for m in range(n_columns):
+                by_column[m] = max(column_weights[j, m] - (marginals[entry, n_rows + m] if is_collapsed else 0), 1e-100)
+                down[m] = 0.0
+            total = 0.0
+            for k in range(n_rows):
+                inner = 0.0
+                for m in range(n_columns):
+                    joint = by_row[k] * likelihoods[code, k, m] * by_column[m]
+                    inner += joint
+                    down[m] += joint
+                across[k] = inner
+                total += inner
+            log_normaliser += np.log(total)
+            for d in range(1 if is_categorical else width):
+                target, amount = (np.int64(code), 1 / total) if is_categorical else (d, statistics[entry, d] / total)
+                for k in range(n_rows):
+                    for m in range(n_columns):
+                        block_counts[target, k, m] += amount * by_row[k] * likelihoods[code, k, m] * by_column[m]
+            for k in range(n_rows):
+                row_counts[i, k] += across[k] / total
+                if is_collapsed:
+                    marginals[entry, k] = across[k] / total
+            for m in range(n_columns):
+                column_counts[j, m] += down[m] / total
+                if is_collapsed:
+                    marginals[entry, n_rows + m] = down[m] / total
+    return log_normaliser

@@ -1,0 +1,62 @@
+"""`dcc.Mondrian`."""
+
+from dcc._utils.validation import check_number
+from dcc.engine.memory import Footprint
+from dcc.matrix.matrix import Matrix
+from dcc.models.bayes.estimator import Sampler
+from dcc.models.bayes.items import Data
+from dcc.models.bayes.mondrian.algorithm import N_BINS, MondrianChain
+from dcc.models.bayes.mondrian.layout import Nested
+from dcc.models.bayes.nbcc.algorithm import usual_sweeps
+
+
+class Mondrian(Sampler, Nested):
+    """Mondrian-process co-clustering: nested cuts, so that rows can group differently under different columns.
+
+    `coclusters_` are the tree's blocks. `row_labels_` and `column_labels_` are those of the coarsest grid
+    that contains them.
+
+    Parameters
+    ----------
+    likelihood : {"auto", "categorical", "bernoulli", "poisson", "gaussian"}, default "auto"
+    budget : float, optional
+        The prior expects about (1 + budget)^2 blocks. By default that matches the tree the chain starts from.
+    max_iter, burn_in, n_samples, n_chains, random_state
+        As for `NBCC`.
+
+    Examples
+    --------
+    >>> import dcc
+    >>> board = dcc.datasets.make_checkerboard((90, 60), means=[[1, 1], [4, 8]])
+    >>> len(dcc.Mondrian(max_iter=40).fit(board.matrix).coclusters_)
+    3
+    """
+
+    def __init__(
+        self,
+        *,
+        likelihood: str = "auto",
+        budget: float | None = None,
+        max_iter: int | None = None,
+        burn_in: int | None = None,
+        n_samples: int | None = None,
+        n_chains: int = 1,
+        random_state: int | None = 0,
+    ) -> None:
+        self.likelihood = likelihood
+        self.budget = budget
+        self.max_iter = max_iter
+        self.burn_in = burn_in
+        self.n_samples = n_samples
+        self.n_chains = n_chains
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        super()._check_options()
+        check_number("budget", self.budget, "(0, 100]")
+
+    def _footprint(self, matrix: Matrix) -> Footprint:
+        return self._sized_for(matrix, n_summed=N_BINS, n_memberships=40, sample_bytes=sum(matrix.shape))
+
+    def _chain(self, data: Data) -> MondrianChain:
+        return MondrianChain(data, self.budget, self._schedule(usual_sweeps(data), sum(data.summary.shape)))

@@ -1,0 +1,114 @@
+"""An exact parallel Gibbs update of one axis's labels under a Pitman-Yor prior.
+
+Weights and parameters are drawn for the occupied clusters, which makes items independent. Two rules keep
+that exact. A few free items, all in one block, may open and close clusters, with those integrated out.
+Every other cluster is held open by its anchor, the member that comes first in a random order: the anchor
+stays, and items that come before it may not join. Only the anchors' places in that order are drawn up front,
+as the least of so many uniform numbers; every other item draws its own, above its anchor's, where it lies.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from dcc.engine.block_state import Arrays
+from dcc.models.bayes.dirichlet import dirichlet_draw
+from dcc.models.bayes.items import Batch, Evidence, Items
+from dcc.models.labels import choose, nth_members, sizes_of
+
+_FREE_ITEMS = 8
+
+
+@dataclass(frozen=True)
+class PitmanYor:
+    concentration: float
+    discount: float
+
+    def log_probability(self, sizes: np.ndarray) -> float:
+        """Of a partition with these cluster sizes."""
+        openings = np.log(self.concentration + self.discount * np.arange(1, len(sizes))).sum()
+        return float(
+            openings
+            + self.log_cluster(sizes).sum()
+            - gammaln(self.concentration + sizes.sum())
+            + gammaln(self.concentration + 1)
+        )
+
+    def log_cluster(self, sizes: np.ndarray) -> np.ndarray:
+        return gammaln(sizes - self.discount) - gammaln(1 - self.discount)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """What items need in order to choose. The last of `log_proportions` is that of all clusters not held open."""
+
+    weights: np.ndarray
+    log_proportions: np.ndarray
+    # New labels for old, with the clusters that are held open first.
+    renumbered: np.ndarray
+    free_items: np.ndarray
+    anchor_items: np.ndarray
+    anchor_places: np.ndarray | None
+    rest: PitmanYor
+    evidence: Evidence
+
+
+def prepare(
+    items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, rng: np.random.Generator, is_exact: bool
+) -> tuple[Draw, Arrays]:
+    """The arguments of `draw_labels`. During burn-in anchors are dropped, so that spare clusters die quickly."""
+    block = rng.integers(len(items.bounds) - 1)
+    start, size = items.bounds[block], items.bounds[block + 1] - items.bounds[block]
+    free = start + rng.choice(size, rng.integers(1, min(size, _FREE_ITEMS) + 1), replace=False)
+    sizes = sizes_of(labels, len(sums))
+    n_bound = sizes - np.bincount(labels[free], minlength=len(sums))
+    is_held = n_bound > 0
+    anchors = nth_members(labels, rng.integers(np.maximum(n_bound, 1)), free) if is_exact else free[:0]
+    places = rng.beta(1, n_bound[is_held]) if is_exact else None
+    rest = PitmanYor(prior.concentration + prior.discount * is_held.sum(), prior.discount)
+    proportions = dirichlet_draw(
+        np.append(sizes[is_held] - prior.discount, rest.concentration + sizes[~is_held].sum()), rng
+    )
+    renumbered = np.argsort(np.argsort(~is_held, kind="stable")).astype(np.int32)
+    weights = items.evidence.weights(sums[is_held], rng)
+    draw = Draw(weights, np.log(proportions), renumbered, free, anchors, places, rest, items.evidence)
+    return draw, {"labels": _narrowed(labels, len(sums))}
+
+
+def draw_labels(batch: Batch, draw: Draw) -> tuple[None, Arrays]:
+    labels, free = draw.renumbered[batch.state["labels"]], batch.own(draw.free_items)
+    stays = np.zeros(batch.size, bool)
+    stays[free] = stays[batch.own(draw.anchor_items)] = True
+    for span, vectors in batch.tiles() if len(draw.weights) else ():
+        scores = vectors @ draw.weights.T + draw.log_proportions[:-1]
+        if draw.anchor_places is not None:
+            places = batch.rng.uniform(draw.anchor_places.take(labels[span], mode="clip"), 1)
+            scores[places[:, None] < draw.anchor_places] = -np.inf
+        labels[span] = np.where(stays[span], labels[span], choose(scores, batch.rng))
+    if len(free):
+        labels[free] = _draw_free(batch.vectors(free), labels[free], draw, batch.rng)
+    return None, {"labels": _narrowed(labels, len(draw.renumbered) + 2 * _FREE_ITEMS)}
+
+
+def _narrowed(labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Labels are most of what a sweep sends, and nearly always fit in a byte."""
+    return labels.astype(np.min_scalar_type(n_clusters))
+
+
+def _draw_free(vectors: np.ndarray, labels: np.ndarray, draw: Draw, rng: np.random.Generator) -> np.ndarray:
+    """One at a time: into a held cluster, a cluster of other free items, or a new one."""
+    n_held, evidence, rest = len(draw.weights), draw.evidence, draw.rest
+    held_scores, alone = vectors @ draw.weights.T + draw.log_proportions[:-1], evidence.log_marginal(vectors)
+    for item in range(len(vectors)):
+        labels[item] = -1
+        others, sizes = np.unique(labels[labels >= n_held], return_counts=True)
+        scores = np.array([alone[item] + np.log(rest.concentration + rest.discount * len(others))])
+        if len(others):
+            sums = (labels == others[:, None]) @ vectors
+            joined = evidence.log_marginal(sums + vectors[item]) - evidence.log_marginal(sums)
+            scores = np.append(joined + np.log(sizes - rest.discount), scores)
+        scores += draw.log_proportions[-1] - np.log(rest.concentration + sizes.sum())
+        choice = choose(np.append(held_scores[item], scores)[None], rng)[0]
+        labels[item] = choice if choice < n_held else [*others, max([n_held - 1, *others]) + 1][choice - n_held]
+    return labels

@@ -1,0 +1,137 @@
+"""Splitting and merging whole clusters, which single-item moves almost never manage when items are long.
+
+Both compare two clusters with their union by the same estimate of the posterior odds: that of the present
+two-way labelling, divided by the chance of drawing it. The better side is taken outright. That is not a
+Metropolis-Hastings step, so it runs during burn-in only.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.engine.block_state import Arrays
+from dcc.models.bayes.items import Batch, Evidence, Items
+from dcc.models.bayes.nbcc.gibbs import PitmanYor
+from dcc.models.labels import compact, sum_by_label
+
+MAX_CLUSTERS = 200
+# Real data never fits a likelihood exactly, so long items can be split without end, and each cluster slows
+# every sweep. Past this many, a split must gain `_CLEAR_GAIN` nats per member, as distinct clusters do.
+_MANY_CLUSTERS = 32
+_CLEAR_GAIN = 10.0
+# Halves start at random. Firm choices pull them apart quickly; the last passes draw.
+_FIRM_PASSES, _DRAWN_PASSES = 4, 2
+_SPLIT_MARGIN = 2.0
+
+
+@dataclass(frozen=True)
+class _Halving:
+    """Per cluster, what gives an item's log odds of the second half."""
+
+    weights: np.ndarray
+    log_odds: np.ndarray
+    is_drawn: bool
+
+
+@dataclass(frozen=True)
+class _Halves:
+    sums: np.ndarray
+    sizes: np.ndarray
+    surprise: np.ndarray
+
+
+def split(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor) -> tuple[np.ndarray, np.ndarray]:
+    """Labels and their clusters' summed vectors, after splitting every cluster that gains by it."""
+    halving = _Halving(np.zeros_like(sums), np.zeros(len(sums)), is_drawn=True)
+    for number in range(_FIRM_PASSES + _DRAWN_PASSES + 1):
+        halves, state = items.visit(_halve, halving, {"labels": labels})
+        weights, is_drawn = items.evidence.weights(halves.sums), number >= _FIRM_PASSES
+        log_odds = np.log((halves.sizes[1::2] + 0.5) / (halves.sizes[::2] + 0.5))
+        halving = _Halving(weights[1::2] - weights[::2], log_odds * (number > 0), is_drawn)
+    sizes = np.maximum(halves.sizes, 1)
+    odds = _log_odds(items.evidence, prior, len(sums), halves.sums[::2], halves.sums[1::2], sizes[::2], sizes[1::2])
+    odds = np.where(halves.sizes.reshape(-1, 2).all(axis=1), odds + halves.surprise, -np.inf)
+    chosen = np.argsort(-odds)[: max(MAX_CLUSTERS - len(sums), 0)]
+    targets = np.arange(2 * len(sums)) // 2 * 2
+    is_crowded = len(sums) + np.arange(len(chosen)) >= _MANY_CLUSTERS
+    margins = np.where(is_crowded, _CLEAR_GAIN * np.bincount(labels)[chosen], _SPLIT_MARGIN)
+    targets[2 * chosen[odds[chosen] > margins] + 1] += 1
+    return _regrouped(2 * labels + state["half"], halves.sums, targets)
+
+
+def merge(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor) -> tuple[np.ndarray, np.ndarray]:
+    """The same, after merging the pairs that gain most by it, each cluster at most once."""
+    scoring = items.evidence.weights(sums), np.log(np.bincount(labels))
+    surprise, _ = items.visit(_pair_surprise, scoring, {"labels": labels})
+    return _merge_pairs(items.evidence, labels, sums, prior, surprise + surprise.T)
+
+
+def merge_to_mode(
+    evidence: Evidence, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge while that makes this very labelling likelier. It rids a point estimate of chance clusters."""
+    while True:
+        merged, merged_sums = _merge_pairs(evidence, labels, sums, prior, 0.0)
+        if len(merged_sums) == len(sums):
+            return labels, sums
+        labels, sums = merged, merged_sums
+
+
+def _merge_pairs(
+    evidence: Evidence, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, surprise: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    sizes, targets = np.bincount(labels), np.arange(len(sums))
+    odds = np.full((len(sums), len(sums)), np.inf)
+    for one in range(len(sums) - 1):
+        later = slice(one + 1, None)
+        odds[one, later] = _log_odds(evidence, prior, len(sums) - 1, sums[one], sums[later], sizes[one], sizes[later])
+    odds += surprise
+    while odds.min() < 0:
+        pair = list(divmod(int(odds.argmin()), len(sums)))
+        targets[pair[1]] = pair[0]
+        odds[pair], odds[:, pair] = np.inf, np.inf
+    return _regrouped(labels, sums, targets)
+
+
+def _log_odds(
+    evidence: Evidence,
+    prior: PitmanYor,
+    n_if_merged: int,
+    first: np.ndarray,
+    second: np.ndarray,
+    first_size: np.ndarray,
+    second_size: np.ndarray,
+) -> np.ndarray:
+    """Of two clusters against their union."""
+    fit = evidence.log_marginal(first) + evidence.log_marginal(second) - evidence.log_marginal(first + second)
+    sizes = prior.log_cluster(first_size) + prior.log_cluster(second_size) - prior.log_cluster(first_size + second_size)
+    return fit + sizes + np.log(prior.concentration + prior.discount * n_if_merged)
+
+
+def _regrouped(labels: np.ndarray, sums: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    new_labels, used = compact(targets[labels])
+    return new_labels, sum_by_label(sums, targets, len(sums))[used]
+
+
+def _halve(batch: Batch, halving: _Halving) -> tuple[_Halves, Arrays]:
+    n_clusters, half = len(halving.weights), np.empty(batch.size, np.int8)
+    sums, surprise = np.zeros((2 * n_clusters, halving.weights.shape[1])), np.zeros(n_clusters)
+    for span, vectors in batch.tiles():
+        labels = batch.state["labels"][span]
+        odds = np.einsum("ij,ij->i", vectors, halving.weights[labels]) + halving.log_odds[labels]
+        half[span] = odds > (batch.rng.logistic(size=len(odds)) if halving.is_drawn else 0)
+        sums += sum_by_label(vectors, 2 * labels + half[span], 2 * n_clusters)
+        surprise += np.bincount(labels, np.logaddexp(0, np.where(half[span], -odds, odds)), n_clusters)
+    sizes = np.bincount(2 * batch.state["labels"] + half, minlength=2 * n_clusters)
+    return _Halves(sums, sizes, surprise), {"half": half}
+
+
+def _pair_surprise(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, Arrays]:
+    """For clusters a and b: minus the log chance that the members of a, offered both, all choose a."""
+    weights, log_sizes = shared
+    surprise = np.zeros((len(weights), len(weights)))
+    for span, vectors in batch.tiles():
+        labels, scores = batch.state["labels"][span], vectors @ weights.T + log_sizes
+        own = np.take_along_axis(scores, labels[:, None], 1)
+        surprise += sum_by_label(np.logaddexp(0, scores - own), labels, len(weights))
+    return surprise, {}

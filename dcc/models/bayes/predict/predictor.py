@@ -1,0 +1,115 @@
+"""Posterior predictions for pairs of a row and a column, averaged over samples."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.bayes.posterior import Memberships, Posterior
+
+_CHUNK_PAIRS = 4096
+UNSEEN = -1
+
+
+class Lookup:
+    """Some items' memberships in every sample. Positions past the fitted ones are placed items."""
+
+    def __init__(self, axis: Memberships, positions: np.ndarray) -> None:
+        self._axis, n_fitted = axis, len(axis.members)
+        self._is_fitted, self._is_placed = (positions >= 0) & (positions < n_fitted), positions >= n_fitted
+        wanted, places = np.unique(np.where(self._is_fitted, positions, 0), return_inverse=True)
+        self.members = axis.members[wanted][places]
+        self._placed = axis.placed[positions[self._is_placed] - n_fitted] if self._is_placed.any() else None
+
+    def memberships(self, sample: int) -> np.ndarray:
+        """(items, clusters). An unseen item has the prior's."""
+        prior, own = self._axis.prior[sample], self.members[:, sample]
+        memberships = own.astype(np.float64) if self._axis.is_soft else np.eye(len(prior))[own]
+        memberships[~self._is_fitted] = prior / prior.sum()
+        if self._placed is not None:
+            memberships[self._is_placed] = self._placed[:, sample]
+        return memberships
+
+
+@dataclass(frozen=True)
+class Predictor:
+    family: Family
+    posterior: Posterior
+    row_factors: np.ndarray
+    column_factors: np.ndarray
+
+    def transposed(self) -> "Predictor":
+        return Predictor(self.family, self.posterior.transposed(), self.column_factors, self.row_factors)
+
+    def exposures(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        row_factors = np.where(rows == UNSEEN, 1.0, self.row_factors[rows])
+        return row_factors * np.where(columns == UNSEEN, 1.0, self.column_factors[columns])
+
+    def means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        means = self.family.mean(self.posterior.blocks)[..., None]
+        return self._average(means, rows, columns)[:, 0] * self.exposures(rows, columns)
+
+    def probabilities(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        assert isinstance(self.family, Categorical)
+        memberships = self._average(self.family.probabilities(self.posterior.blocks), rows, columns)
+        return memberships / memberships.sum(axis=1, keepdims=True)
+
+    def log_likelihoods(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        encoded, blocks = self.family.encode(values).astype(np.float64), self.posterior.blocks
+        if isinstance(self.family, Categorical):
+            return np.log(self.probabilities(rows, columns)[np.arange(len(rows)), encoded.astype(int)])
+        total, exposures = np.full(len(rows), -np.inf), self.exposures(rows, columns)
+        for pairs, left, right, is_hard in self._chunks(rows, columns):
+            own = encoded[pairs], exposures[pairs]
+            for sample, sums in enumerate(blocks):
+                if is_hard:
+                    logs = self.family.log_predictive(sums[left.members[:, sample], right.members[:, sample]], *own)
+                else:
+                    densities, scale = self.densities(sums, *own)
+                    mixed = np.einsum("nk,nkl,nl->n", left.memberships(sample), densities, right.memberships(sample))
+                    logs = np.log(mixed) + scale
+                total[pairs] = np.logaddexp(total[pairs], logs)
+        return total - np.log(len(blocks))
+
+    def densities(self, sums: np.ndarray, encoded: np.ndarray, exposures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each value's density in every block of one sample, relative to the log scale that comes second."""
+        logs = self.family.log_predictive(sums[None], encoded[:, None, None], exposures[:, None, None])
+        scale = logs.max(axis=(1, 2))
+        return np.exp(np.maximum(logs - scale[:, None, None], -600)), scale
+
+    def row_means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The means of all the cells in these rows and columns."""
+        left, right = Lookup(self.posterior.rows, rows), Lookup(self.posterior.columns, columns)
+        means, total = self.family.mean(self.posterior.blocks), np.zeros((len(rows), len(columns)))
+        for sample, own in enumerate(means):
+            total += left.memberships(sample) @ own @ right.memberships(sample).T
+        return total * self.exposures(rows[:, None], columns) / len(means)
+
+    def _average(self, tables: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """The mean over samples of `tables`, (samples, row clusters, column clusters, values), at each pair."""
+        total = np.zeros((len(rows), tables.shape[-1]))
+        for pairs, left, right, is_hard in self._chunks(rows, columns):
+            own = total[pairs]
+            for sample, table in enumerate(tables):
+                if is_hard:
+                    own += table[left.members[:, sample], right.members[:, sample]]
+                else:
+                    own += (right.memberships(sample)[:, None] @ np.tensordot(left.memberships(sample), table, 1))[:, 0]
+            total[pairs] = own
+        return total / len(tables)
+
+    def _chunks(self, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[np.ndarray, Lookup, Lookup, bool]]:
+        """Pairs in row order, which suits a stored fit. Those with two plain labels come apart: they are a lookup."""
+        posterior = self.posterior
+        column_axis = replace(posterior.columns, members=posterior.columns.members[:])
+        is_hard = np.full(len(rows), not posterior.rows.is_soft)
+        for axis, positions in ((posterior.rows, rows), (column_axis, columns)):
+            is_hard &= (positions >= 0) & (positions < len(axis.members))
+        for kind in (True, False):
+            chosen = np.flatnonzero(is_hard == kind)
+            chosen = chosen[np.argsort(rows[chosen], kind="stable")]
+            for start in range(0, len(chosen), _CHUNK_PAIRS):
+                pairs = chosen[start : start + _CHUNK_PAIRS]
+                yield pairs, Lookup(posterior.rows, rows[pairs]), Lookup(column_axis, columns[pairs]), kind

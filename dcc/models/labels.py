@@ -1,0 +1,77 @@
+"""Loops over labels. They run on the coordinator once per row and sweep, so they bound how far a fit scales."""
+
+import numpy as np
+import scipy.sparse
+
+from dcc._numba.jit import kernel
+
+# Below this log ratio to the best, a choice is rarer than a float64 can draw.
+_NEGLIGIBLE = -40.0
+
+
+def sizes_of(labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    sizes = np.zeros(n_clusters, np.int64)
+    _count(np.require(labels, np.int32, ["C", "W"]), sizes)
+    return sizes
+
+
+def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Labels without gaps, and the old label of each new one."""
+    is_used = sizes_of(labels, int(labels.max()) + 1) > 0
+    new = labels.astype(np.int32, copy=False) if is_used.all() else (np.cumsum(is_used, dtype=np.int32) - 1)[labels]
+    return new, np.flatnonzero(is_used)
+
+
+def sum_by_label(vectors: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    if not vectors.size:
+        return np.zeros((n_clusters, vectors.shape[1]))
+    layout = np.ones(len(labels)), labels, np.arange(len(labels) + 1)
+    return scipy.sparse.csc_array(layout, shape=(n_clusters, len(labels))) @ vectors
+
+
+def choose(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One draw per row, with probabilities proportional to exp(scores)."""
+    chosen = np.empty(len(scores), np.int32)
+    _choose(np.require(scores, np.float64, ["C", "W"]), rng.random(len(scores)), chosen)
+    return chosen
+
+
+def nth_members(labels: np.ndarray, ranks: np.ndarray, skipped: np.ndarray) -> np.ndarray:
+    """The position of member number `ranks[k]` of each cluster, not counting the `skipped` positions. Else -1."""
+    found = np.full(len(ranks), -1)
+    _find_members(
+        np.require(labels, np.int32, ["C", "W"]), ranks.copy(), np.append(np.sort(skipped), len(labels)), found
+    )
+    return found
+
+
+@kernel
+def _count(labels: np.ndarray, sizes: np.ndarray) -> None:
+    for item in range(len(labels)):
+        sizes[labels[item]] += 1
+
+
+@kernel
+def _find_members(labels: np.ndarray, waits: np.ndarray, stops: np.ndarray, found: np.ndarray) -> None:
+    start = 0
+    for stop in stops:
+        for item in range(start, stop):
+            if waits[labels[item]] == 0:
+                found[labels[item]] = item
+            waits[labels[item]] -= 1
+        start = stop + 1
+
+
+@kernel
+def _choose(scores: np.ndarray, uniforms: np.ndarray, chosen: np.ndarray) -> None:
+    running = np.empty(scores.shape[1])
+    for i in range(len(scores)):
+        best, total = -np.inf, 0.0
+        for k in range(len(running)):
+            best = max(best, scores[i, k])
+        for k in range(len(running)):
+            total += np.exp(scores[i, k] - best) if scores[i, k] - best > _NEGLIGIBLE else 0.0
+            running[k] = total
+        chosen[i] = 0
+        for k in range(len(running) - 1):
+            chosen[i] += running[k] <= uniforms[i] * total

@@ -1,0 +1,1 @@
+"""Candidate co-clusters: probes that find more of them, and their refinement."""

@@ -1,0 +1,107 @@
+"""Kernels that compare every row of a tile with many candidates' profiles."""
+
+import numpy as np
+
+from dcc._numba.jit import kernel
+from dcc.models.poneocc.grid.kernels import FLAT
+
+_TRANSPOSED_ROWS = 16
+
+
+@kernel
+def match_rows(
+    tile: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    profiles: np.ndarray,
+    least_observed: np.ndarray,
+    standardise: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Per candidate and row: the residue under the better sign, the row's mean, and its signed weight.
+
+    The residue is the mean squared residue, or one minus the squared correlation if `standardise`.
+    Candidate `c` has `columns[offsets[c]:offsets[c + 1]]`, and the same span of `profiles`.
+    """
+    n_rows, n_candidates = len(tile), len(offsets) - 1
+    # Columns first, so that the loops below run along rows and vectorise however few columns there are.
+    by_column, has_gaps = np.empty((tile.shape[1], n_rows), np.float32), np.zeros(tile.shape[1], np.bool_)
+    for top in range(0, n_rows, _TRANSPOSED_ROWS):
+        band = tile[top : top + _TRANSPOSED_ROWS]
+        for j in range(tile.shape[1]):
+            for i in range(len(band)):
+                by_column[j, np.uint64(top + i)] = band[i, j]
+    is_gap = np.empty(by_column.shape, np.bool_)
+    for j in range(len(by_column)):
+        n_gaps = 0
+        for i in range(n_rows):
+            is_gap[j, i] = by_column[j, i] != by_column[j, i]
+            n_gaps += is_gap[j, i]
+            by_column[j, i] = 0 if is_gap[j, i] else by_column[j, i]
+        has_gaps[j] = n_gaps > 0
+    residues, means, weights = np.empty((3, n_candidates, n_rows))
+    totals = np.empty((6, n_rows))
+    x, xx, xt, lost, lost_t, lost_tt = totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]
+    for candidate in range(n_candidates):
+        totals[:] = 0
+        all_t, all_tt = 0.0, 0.0
+        start, stop = offsets[candidate], offsets[candidate + 1]
+        # Four columns at once share each load and store of the sums.
+        for place in range(start, stop - 3, 4):
+            j0, j1, j2, j3 = columns[place], columns[place + 1], columns[place + 2], columns[place + 3]
+            t0, t1, t2, t3 = profiles[place], profiles[place + 1], profiles[place + 2], profiles[place + 3]
+            for i in range(n_rows):
+                a, b = np.float64(by_column[j0, i]), np.float64(by_column[j1, i])
+                c, d = np.float64(by_column[j2, i]), np.float64(by_column[j3, i])
+                x[i] += a + b + c + d
+                xx[i] += a * a + b * b + c * c + d * d
+                xt[i] += a * t0 + b * t1 + c * t2 + d * t3
+        for place in range(start, stop):
+            j, t = columns[place], profiles[place]
+            all_t, all_tt = all_t + t, all_tt + t * t
+            for i in range(n_rows if place >= stop - (stop - start) % 4 else 0):
+                value = np.float64(by_column[j, i])
+                x[i] += value
+                xx[i] += value * value
+                xt[i] += value * t
+            if has_gaps[j]:
+                for i in range(n_rows):
+                    gap = np.float64(is_gap[j, i])
+                    lost[i] += gap
+                    lost_t[i] += gap * t
+                    lost_tt[i] += gap * t * t
+        for i in range(n_rows):
+            count = stop - start - lost[i]
+            inverse = 1 / count
+            mean, level = x[i] * inverse, (all_t - lost_t[i]) * inverse
+            variance, energy = xx[i] * inverse - mean * mean, (all_tt - lost_tt[i]) * inverse - level * level
+            covariance = xt[i] * inverse - mean * level
+            residue, weight = variance + energy - 2 * abs(covariance), 1.0
+            if standardise:
+                residue = 1 - covariance * covariance / (variance * energy) if min(variance, energy) > FLAT else 1.0
+                weight = 1 / np.sqrt(variance) if variance > FLAT else 0.0
+            residues[candidate, i] = max(residue, 0.0) if count >= least_observed[candidate] else np.inf
+            means[candidate, i], weights[candidate, i] = mean, weight if covariance >= 0 else -weight
+    return residues, means, weights
+
+
+@kernel
+def add_members(
+    tile: np.ndarray,
+    is_member: np.ndarray,
+    means: np.ndarray,
+    weights: np.ndarray,
+    counts: np.ndarray,
+    sums: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Add each member, centred and weighted, to its candidate's statistics of all columns."""
+    for candidate in range(len(is_member)):
+        own_counts, own_sums, own_squares = counts[candidate], sums[candidate], squares[candidate]
+        for i in range(len(tile)):
+            if is_member[candidate, i]:
+                row, mean, weight = tile[i], means[candidate, i], weights[candidate, i]
+                for j in range(len(row)):
+                    value = weight * (row[j] - mean) if row[j] == row[j] else 0.0
+                    own_counts[j] += row[j] == row[j]
+                    own_sums[j] += value
+                    own_squares[j] += value * value

@@ -1,0 +1,40 @@
+"""A warm start: most of a huge matrix's refinement, on a sample. Each round on all of it would be another pass."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dcc.engine.session import Engine, open_session
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import DenseSource
+from dcc.models.poneocc.sampling import study_sample
+from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.search.candidates import Candidate
+from dcc.models.poneocc.search.refinement import MAX_ROUNDS, Rules, refine
+
+HUGE_CELLS = 2**28
+# What follows on the whole matrix: one round that weeds, three more that move columns, and one for the rows alone.
+FIRST_ROUND, LAST_ROUND = 12, 16
+# It holds the rows that the probes saw, and as many again.
+_SAMPLE_CELLS = 2**24
+
+
+def is_worthwhile(valid: ValidMask) -> bool:
+    return valid.shape[0] * valid.shape[1] > HUGE_CELLS
+
+
+def refine_on_sample(
+    engine: Engine, valid: ValidMask, rules: Rules, candidates: tuple[Candidate, ...]
+) -> tuple[Candidate, ...]:
+    sample_valid = replace(valid, usable_rows=np.empty(0, bool), columns=np.arange(valid.shape[1]))
+    return study_sample(engine, valid, _SAMPLE_CELLS, _refined, sample_valid, rules, candidates, engine.seed)
+
+
+def _refined(
+    sample: np.ndarray, valid: ValidMask, rules: Rules, candidates: tuple[Candidate, ...], seed: int
+) -> tuple[Candidate, ...]:
+    valid = replace(valid, usable_rows=np.ones(len(sample), bool))
+    with open_session(Matrix.unnamed(DenseSource(sample)), n_threads=1) as session:
+        for number in range(1, MAX_ROUNDS + 1):
+            candidates = refine(Engine(session, seed, (0, number)), valid, rules, candidates, number)
+    return tuple(replace(candidate, is_converged=False) for candidate in candidates)

@@ -1,0 +1,1 @@
+"""First labels for any model, from a distributed SVD and k-means."""

@@ -1,0 +1,21 @@
+"""A first grid, from k-means on the matrix's leading singular vectors."""
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.models.start.kmeans import kmeans, nearest, row_kmeans
+from dcc.models.start.svd import Embedding, Operand, truncated_svd
+
+_RANK = 12
+
+
+def spectral_labels(
+    engine: Engine, shape: tuple[int, int], operand: Operand | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Row labels and column labels, with at most `shape` clusters. It takes five passes."""
+    rng, operand = engine.rng(), operand or Operand()
+    basis, singular_values = truncated_svd(engine, operand, _RANK, rng)
+    points = basis * singular_values / np.sqrt(np.atleast_1d(operand.column_weights))[:, None]
+    columns = nearest(points, kmeans(points, shape[1], rng))
+    rows = row_kmeans(engine, operand, Embedding(operand.values, operand.row_weights, basis), shape[0], rng)
+    return rows, columns

@@ -1,0 +1,76 @@
+"""A matrix's leading singular vectors, by a few passes of subspace iteration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from dcc.engine.block_state import Arrays
+from dcc.engine.session import Engine, Swept
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.blocks import DenseBlock
+
+_POWER_PASSES = 3
+
+
+def _raw_values(work: Work) -> Any:
+    block, values = work.block, np.nan_to_num(work.block.values)
+    if isinstance(block, DenseBlock):
+        return values
+    return scipy.sparse.csr_array((values, block.indices, block.indptr), shape=block.shape)
+
+
+def _equal_weights(work: Work) -> np.ndarray:
+    return np.ones(work.stop - work.start)
+
+
+@dataclass(frozen=True)
+class Operand:
+    """The matrix to factor, as a model sees it. By default the raw values, with zeros in the gaps.
+
+    `values` gives a block as a dense or sparse array; its work has the `view` and the per-row state `rows`.
+    The weights say how much was seen of each row and column, so that items are not grouped by that.
+    """
+
+    values: Callable[[Work], Any] = _raw_values
+    row_weights: Callable[[Work], np.ndarray] = _equal_weights
+    column_weights: np.ndarray | float = 1.0
+    view: View | None = None
+    rows: Arrays | None = None
+
+    def sweep(self, engine: Engine, function: Callable[[Work], Outcome], shared: Any) -> Swept:
+        return engine.sweep(function, shared, view=self.view, rows=self.rows)
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """Projects a block's rows on the (columns, rank) `basis`."""
+
+    values: Callable[[Work], Any]
+    row_weights: Callable[[Work], np.ndarray]
+    basis: np.ndarray
+
+    def __call__(self, work: Work) -> np.ndarray:
+        values = self.values(work)
+        return values @ self.basis.astype(values.dtype) / np.sqrt(self.row_weights(work))[:, None]
+
+
+def truncated_svd(
+    engine: Engine, operand: Operand, rank: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The right singular vectors, (columns, rank), and the singular values."""
+    n_columns = engine.matrix.shape[1]
+    products = rng.normal(size=(n_columns, min(rank, n_columns)))
+    for _ in range(_POWER_PASSES):
+        basis = np.linalg.qr(products)[0]
+        products = operand.sweep(engine, _multiply, (operand.values, basis)).statistics
+    basis, squares, _ = np.linalg.svd(products, full_matrices=False)
+    return basis, np.sqrt(squares)
+
+
+def _multiply(work: Work) -> Outcome:
+    values_of, basis = work.shared
+    values = values_of(work)
+    return Outcome((values.T @ (values @ basis.astype(values.dtype))).astype(np.float64))
