@@ -5,12 +5,12 @@ import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+from common import seconds
 
 CAP = 10**9
 
@@ -39,14 +39,11 @@ def triplet_tables(n_entries, n_rows=10**6, n_columns=20_000):
         )
 
 
-def seconds(*arguments, cap=resource.RLIM_INFINITY):
-    start = time.perf_counter()
-    subprocess.run(
-        [sys.executable, *arguments],
-        check=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (cap, cap)),
-    )
-    return time.perf_counter() - start
+def process_seconds(*arguments, cap=resource.RLIM_INFINITY):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+
+    return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, preexec_fn=limit))
 
 
 if __name__ == "__main__":
@@ -59,8 +56,8 @@ if __name__ == "__main__":
     for name, tables in cases.items():
         with tempfile.TemporaryDirectory() as folder:
             write_csv(path := Path(folder, f"{name}.csv"), tables)
-            theirs = seconds("-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", path)
-            ours = seconds("-m", "dcc", "convert", path, Path(folder, "out.zarr"), cap=CAP)
+            theirs = process_seconds("-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", path)
+            ours = process_seconds("-m", "dcc", "convert", path, Path(folder, "out.zarr"), cap=CAP)
             size = path.stat().st_size / 1e9
             print(
                 f"{name}, {size:.2f} GB: dcc {ours:.1f} s, pandas {theirs:.1f} s, ratio {ours / theirs:.2f}", flush=True

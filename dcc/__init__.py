@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dcc._utils.errors import InputError as InputError
+from dcc.models.registry import BUILT_IN as _BUILT_IN
 from dcc.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -30,14 +31,10 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line and Dask workers start quickly.
 _HOMES = {
+    **{spec.name: spec.module for spec in _BUILT_IN},
     "Cocluster": "dcc.results.cocluster",
-    "Ensemble": "dcc.models.bayes.ensemble.estimator",
     "Job": "dcc.engine.jobs.handle",
-    "LDCC": "dcc.models.bayes.ldcc.estimator",
-    "Mondrian": "dcc.models.bayes.mondrian.estimator",
-    "NBCC": "dcc.models.bayes.nbcc.estimator",
     "Matrix": "dcc.matrix.matrix",
-    "PONEOCC": "dcc.models.poneocc.estimator",
     "attach": "dcc.models.submitting",
     "convert": "dcc.io.opening",
     "enrich": "dcc.analysis.enrichment",

@@ -40,8 +40,8 @@ def cgroup_memory_limits(root: Path = Path("/")) -> list[int]:
             mount, name = root / "sys/fs/cgroup/memory", "memory.limit_in_bytes"
         else:
             continue
-        own = PurePosixPath(group.lstrip("/"))
-        for level in (own, *own.parents):
+        innermost = PurePosixPath(group.lstrip("/"))
+        for level in (innermost, *innermost.parents):
             # A container mounts only its own level, and a level with no limit reads "max".
             with suppress(OSError, ValueError):
                 limits.append(int((mount / level / name).read_text()))

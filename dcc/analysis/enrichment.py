@@ -15,6 +15,7 @@ from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.io.text.lines import read_lines
 from dcc.io.text.small_tables import read_cells
 from dcc.matrix.names import listed
+from dcc.results.accessors import result_of
 from dcc.storage.location import Location
 
 _HEADINGS = ["cocluster", "gene_set", "overlap", "set_size", "p_value", "adjusted_p_value"]
@@ -52,7 +53,8 @@ def enrich(
     check_number("level", level, "(0, 1]", required=True)
     check_integer("min_size", min_size, 1, required=True)
     check_integer("max_size", max_size, min_size, required=True)
-    gene_of_row, genes = pd.factorize(model.row_names_.astype(str))
+    result = result_of(model)
+    gene_of_row, genes = pd.factorize(result.fit.rows.index.astype(str))
     is_path = isinstance(gene_sets, str | os.PathLike)
     source, descriptions = _read(Location.of(gene_sets)) if is_path else (gene_sets, {})
     pairs = _memberships(source, genes)
@@ -66,7 +68,7 @@ def enrich(
     if not len(tested := np.flatnonzero((sizes >= min_size) & (sizes <= max_size))):
         raise InputError(f"No gene set has from {min_size} to {max_size} of the matrix's rows. Change those limits.")
     sets, names, sizes, parts = sets[tested], names[tested], sizes[tested], []
-    for number, found in enumerate(model.coclusters_):
+    for number, found in enumerate(result.coclusters):
         is_member = np.bincount(gene_of_row[found.rows], minlength=len(genes)) > 0
         overlaps = (sets @ is_member).astype(int)
         raw = stats.hypergeom.sf(overlaps - 1, len(genes), sizes, is_member.sum()).clip(0, 1)
@@ -83,7 +85,7 @@ def enrich(
 def _memberships(source: Any, genes: pd.Index) -> pd.DataFrame:
     """Distinct (set, gene) pairs, for the matrix's genes."""
     if isinstance(source, Mapping):
-        source = pd.DataFrame([(name, gene) for name, own in source.items() for gene in own], columns=range(2))
+        source = pd.DataFrame([(name, gene) for name, members in source.items() for gene in members], columns=range(2))
     if not isinstance(source, pd.DataFrame) or source.shape[1] != 2:
         raise InputError("gene_sets must be a GMT file, a table of two columns, or a mapping of names to genes.")
     pairs = source.dropna().astype(str).drop_duplicates()

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
+from dcc.results.accessors import result_of
+from dcc.results.result import Result
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 
@@ -20,9 +22,10 @@ def export(model: Any, output: PathLike, *, overwrite: bool = False) -> None:
     suffix = Location.of(output).name.lower().rpartition(".")[2]
     if suffix not in ("csv", "gmt"):
         raise InputError(f"Cannot tell the format of {output}. End its name in .csv or .gmt.")
-    inputs = model._fit.provenance.locations
+    result = result_of(model)
+    inputs = result.fit.provenance.locations
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
-    claimed.write_text(safe_csv(_members(model)) if suffix == "csv" else _gene_sets(model))
+    claimed.write_text(safe_csv(_members(result)) if suffix == "csv" else _gene_sets(result))
 
 
 def as_text(names: pd.Series) -> pd.Series:
@@ -36,11 +39,11 @@ def safe_csv(table: pd.DataFrame) -> str:
     return re.sub(r'("[^"]*")|\r', r"\1", text)
 
 
-def _members(model: Any) -> pd.DataFrame:
+def _members(result: Result) -> pd.DataFrame:
     headings = ["cocluster", "axis", "position", "name", "sign"]
     parts = [
         pd.DataFrame(dict(zip(headings, (number, *axis), strict=True)))
-        for number, found in enumerate(model.coclusters_)
+        for number, found in enumerate(result.coclusters)
         for axis in (
             ("row", found.rows, found.row_names, found.signs),
             ("column", found.columns, found.column_names, np.int8(1)),
@@ -49,9 +52,9 @@ def _members(model: Any) -> pd.DataFrame:
     return pd.concat(parts) if parts else pd.DataFrame(columns=headings)
 
 
-def _gene_sets(model: Any) -> str:
+def _gene_sets(result: Result) -> str:
     lines = []
-    for number, found in enumerate(model.coclusters_):
+    for number, found in enumerate(result.coclusters):
         names = as_text(found.row_names.to_series()).str.replace(r"[\t\r\n]", " ", regex=True)
         lines.append("\t".join([f"cocluster_{number}", "{} rows x {} columns".format(*found.shape), *names]) + "\n")
     return "".join(lines)

@@ -1,5 +1,6 @@
 """Options and behaviour that several commands share."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -81,18 +82,43 @@ def connected(workers: int | None, scheduler: str | None, threads: int | None) -
         yield {"client": client}
 
 
+class _Echo(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        with tqdm.external_write_mode():
+            click.echo(record.getMessage(), err=record.levelno >= logging.WARNING)
+
+
+@contextmanager
+def echoing_log() -> Iterator[None]:
+    """Show what a fit logs, such as its predicted memory."""
+    logger, handler = logging.getLogger("dcc"), _Echo()
+    level = logger.level
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 def predicted_memory(model: Any, matrix: Any, **where: Any) -> str:
     from dcc.models.base import Where
 
-    model._checked_seed()
+    model._validate()
     need, resources = model._memory(model._arranged(matrix), Where(**where))
     return str(need.peak(*resources))
 
 
 def show_fit(model: Any, most: int = 20) -> None:
-    table = model.summary()
-    likelihood = f", {model.likelihood_} likelihood" if getattr(model, "likelihood_", None) else ""
-    click.echo(f"{type(model).__name__}: {len(table):,} co-cluster{'s' * (len(table) != 1)}{likelihood}")
+    from dcc.matrix.names import counted
+
+    result = model.result_
+    table, likelihood = result.structure.summary(), result.settings.get("likelihood")
+    title = f"{result.model}: {counted(len(table), 'co-cluster')}"
+    click.echo(f"{title}, {likelihood} likelihood" if likelihood else title)
     if len(table):
         click.echo(table.head(most).reset_index().to_string(index=False, float_format="{:.4g}".format))
     if len(table) > most:

@@ -13,73 +13,41 @@ from dcc._utils.signals import Terminated
 from dcc.cli.common import (
     cluster_options,
     connected,
+    echoing_log,
     given,
     input_options,
-    option_group,
     overwrite_option,
-    predicted_memory,
     progress_option,
     show_fit,
     take_input_options,
 )
-from dcc.models import MODELS
+from dcc.cli.models import ModelCommand, estimator_for
 
 if TYPE_CHECKING:
     from dcc.engine.checkpoints import CheckpointFolder
     from dcc.storage.location import Location
 
-_model_options = option_group(
-    click.option("--n-row-clusters", type=int, help="PONEOCC, LDCC: the grid's size."),
-    click.option("--n-column-clusters", type=int, help="PONEOCC, LDCC: the grid's size."),
-    click.option("--measure", type=click.Choice(["correlation", "residue"]), help="PONEOCC: how fit is measured."),
-    click.option("--min-correlation", type=float, help="PONEOCC: a member's least correlation."),
-    click.option("--max-residue", type=float, help="PONEOCC: a member's largest mean squared residue."),
-    click.option("--min-rows", type=int, help="PONEOCC: the smallest co-cluster."),
-    click.option("--min-columns", type=int, help="PONEOCC: the smallest co-cluster."),
-    click.option("--top-fraction", type=float, help="PONEOCC: the share of blocks in the objective."),
-    click.option("--significance", type=float, help="PONEOCC: the largest p-value to report; 1 keeps all."),
-    click.option("--effort", type=float, help="PONEOCC: scales the search for small co-clusters."),
-    click.option("--likelihood", help="auto, categorical, bernoulli, poisson or gaussian."),
-    click.option("--inference", help="LDCC: gibbs, collapsed-gibbs, cvb or vb."),
-    click.option("--concentration", type=float, help="LDCC, NBCC: the prior's concentration."),
-    click.option("--discount", type=float, help="NBCC: the prior's discount."),
-    click.option("--row-features", metavar="FILE", help="NBCC: a table of names and their features."),
-    click.option("--column-features", metavar="FILE", help="NBCC: the same for columns."),
-    click.option("--budget", type=float, help="Mondrian: the prior's budget for cuts."),
-    click.option(
-        "--base",
-        type=click.Choice(MODELS, case_sensitive=False),
-        help="Ensemble: the model that the other flags describe. [default: NBCC]",
-    ),
-    click.option("--n-runs", type=int, help="Ensemble: how many base fits."),
-    click.option("--consensus", help="Ensemble: grid or mondrian."),
-    click.option("--burn-in", type=int, help="Sweeps to discard."),
-    click.option("--n-samples", type=int, help="Sweeps to keep."),
-    click.option("--n-chains", type=int, help="Chains to run."),
-    click.option("--max-iter", type=int, help="The most iterations."),
-    click.option("--random-state", "--seed", type=int, help="The seed. [default: 0]"),
-)
 
-
-@click.command()
+@click.command(cls=ModelCommand)
 @click.argument("source", metavar="INPUT")
 @click.option("-o", "--output", required=True, help="Where to save the fit, such as fit.zarr.")
-@click.option("--model", type=click.Choice(MODELS, case_sensitive=False), default="PONEOCC", show_default=True)
 @overwrite_option
 @cluster_options
 @click.option("--checkpoint", help="Where to save progress. [default: OUTPUT.checkpoint, removed at the end]")
 @click.option("--resume", is_flag=True, help="Continue from the checkpoint of an interrupted fit.")
 @click.option("--scratch", help="A folder for temporary data that every worker can reach.")
 @progress_option
-@_model_options
+@click.option("--row-features", metavar="FILE", help="A table of names and their features, for models that take one.")
+@click.option("--column-features", metavar="FILE", help="The same for columns.")
 @input_options
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc._numba.jit import announcing_compilation
     from dcc.cli.tables import read_features
     from dcc.io.backing import inputs_of
-    from dcc.io.description import described
+    from dcc.io.description import described, missing_line
     from dcc.models.base import Where
+    from dcc.results.saving import save_fit
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
 
@@ -87,11 +55,11 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     place = [options.pop(name) for name in ("workers", "scheduler", "threads")]
     arguments = {name: options.pop(name) for name in ("scratch", "progress")}
     features = given({name: options.pop(name) for name in ("row_features", "column_features")})
-    if features and model != "NBCC":
-        raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC.")
     kept_checkpoint, resume = options.pop("checkpoint"), options.pop("resume")
     reading = take_input_options(options)
-    estimator = _estimator(model, given(options))
+    estimator = estimator_for(model, given(options))
+    if features.keys() - set(estimator._INPUTS):
+        raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC.")
     inputs = (*inputs_of(source), *map(Location.of, features.values()))
     checkpoint = Location.of(kept_checkpoint or f"{output.rstrip('/' + os.sep)}.checkpoint")
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
@@ -99,17 +67,18 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
     with _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
         matrix = dcc.open(source, progress=arguments["progress"], **reading)
-        click.echo(described(matrix))
+        click.echo(described(matrix, may_count=False))
         matrix = replace(matrix, notes=(), inputs=inputs)
         for name, path in features.items():
             names = matrix.row_names if name == "row_features" else matrix.column_names
             arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
-        with connected(*place) as executor:
-            click.echo(f"Predicted peak memory: {predicted_memory(estimator, matrix, **executor)}")
+        with connected(*place) as executor, echoing_log():
             if not resume:
                 folder.forget_progress()
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
-        estimator._save_to(claimed)
+        save_fit(claimed, estimator.result_)
+    if matrix.counted_missing is None:
+        click.echo(missing_line(estimator.result_.fit.provenance.n_missing, matrix.shape))
     show_fit(estimator)
     click.echo(f"Saved to {output}")
 
@@ -138,13 +107,3 @@ def _checkpointing(location: "Location", is_kept: bool, resume: bool, overwrite:
             raise
         if not is_kept:
             folder.remove()
-
-
-def _estimator(name: str, options: dict[str, Any]) -> Any:
-    if name == "Ensemble":
-        own = {option: options.pop(option) for option in ("n_runs", "consensus", "random_state") if option in options}
-        return dcc.Ensemble(_estimator(options.pop("base", "NBCC"), options), **own)
-    estimator = getattr(dcc, name)()
-    for option in options.keys() - estimator.get_params().keys():
-        raise dcc.InputError(f"--{option.replace('_', '-')} does not apply to {name}.")
-    return estimator.set_params(**options)

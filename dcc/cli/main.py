@@ -22,7 +22,7 @@ from dcc.cli.demo import demo
 from dcc.cli.fit import fit
 from dcc.cli.predict import predict
 from dcc.cli.results import export, report
-from dcc.models import MODELS
+from dcc.models import registry
 
 
 class _PlainMessages(click.Group):
@@ -87,8 +87,8 @@ def info(path: str, **options: Any) -> None:
         matrix = dcc.open(path, **take_input_options(options))
         click.echo(described(matrix))
         click.echo("predicted peak memory, with defaults and one thread per worker:")
-        for name in MODELS:
+        for name in registry.specs():
             try:
-                click.echo(f"  {name:9}{predicted_memory(getattr(dcc, name)(), matrix, n_threads=1)}")
+                click.echo(f"  {name:8} {predicted_memory(registry.model_class(name)(), matrix, n_threads=1)}")
             except dcc.InputError as error:
-                click.echo(f"  {name:9}{error}")
+                click.echo(f"  {name:8} {error}")

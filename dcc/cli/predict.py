@@ -21,11 +21,14 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
     """Predict from a Bayesian fit. INPUT lists pairs, a row name and a column name on each line."""
     from dcc.cli.tables import read_pairs, with_names_like, write_table
     from dcc.io.backing import inputs_of
+    from dcc.models.bayes.estimator import Bayesian
+    from dcc.models.bayes.likelihoods.categorical import Categorical
+    from dcc.models.bayes.predict.methods import known_names
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
 
     model, reading, overwrite = dcc.load(fit), take_input_options(options), options["overwrite"]
-    if not hasattr(model, "predict"):
+    if not isinstance(model, Bayesian):
         raise dcc.InputError(f"{type(model).__name__} does not predict. Fit a Bayesian model, such as LDCC.")
     if impute and (top is not None or not output):
         raise dcc.InputError("--impute needs --output, and does not go with --top.")
@@ -36,20 +39,20 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
         raise dcc.InputError(
             "--allow-unseen applies to pairs only, and flags that describe a matrix to --top and --impute only."
         )
-    rows, columns = model._names("rows"), model._names("columns")
-    if impute:
+    rows, columns = known_names(model.result_.fit, "rows"), known_names(model.result_.fit, "columns")
+    if impute and output:
         model.impute(with_names_like(dcc.open(source, **reading), rows, columns), output, overwrite=overwrite)
         click.echo(f"Wrote {output}")
         return
-    inputs = [*model._fit.provenance.locations, *inputs_of(source)]
+    inputs = [*model.result_.fit.provenance.locations, *inputs_of(source)]
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False) if output else None
     if top is not None:
         table = model.recommend(with_names_like(dcc.open(source, **reading), rows, columns), top)
     else:
         table = read_pairs(source, rows, columns, reading)
-        pairs = {"rows": table.row, "columns": table.column, "allow_unseen": options["allow_unseen"]}
-        table["prediction"] = model.predict(**pairs)
-        if hasattr(model, "classes_"):
-            table[[f"p({value:g})" for value in model.classes_]] = model.predict_proba(**pairs | {"allow_unseen": True})
+        table["prediction"] = model.predict(table.row, table.column, allow_unseen=options["allow_unseen"])
+        if model.likelihood_ in Categorical.names:
+            headings = [f"p({value:g})" for value in model.classes_]
+            table[headings] = model.predict_proba(table.row, table.column, allow_unseen=True)
         table["unseen"] = ~(table.row.isin(rows) & table.column.isin(columns))
     write_table(table, claimed)

@@ -43,7 +43,8 @@ def _numeric_if_possible(column: pd.Series) -> pd.Series:
 def with_names_like(matrix: Matrix, rows: pd.Index, columns: pd.Index) -> Matrix:
     pairs = (matrix.rows, rows), (matrix.columns, columns)
     ours, theirs = (
-        Names.of(_typed_like(own.index.tolist(), known)) if own.index.dtype.kind == "O" else own for own, known in pairs
+        Names.of(_typed_like(names.index.tolist(), known)) if names.index.dtype.kind == "O" else names
+        for names, known in pairs
     )
     return replace(matrix, rows=ours, columns=theirs)
 

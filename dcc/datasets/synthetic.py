@@ -135,8 +135,12 @@ def make_mondrian(
     edges = [np.unique([box[axis] for box in boxes]) for axis in (0, 1)]
     means = np.empty((len(edges[0]) - 1, len(edges[1]) - 1))
     for box, mean in zip(boxes, rng.permutation(n_blocks), strict=True):
-        means[tuple(slice(*np.searchsorted(own, span)) for own, span in zip(edges, box, strict=True))] = mean
-    rows, columns = (np.searchsorted(own, rng.permutation(own[-1]), side="right") - 1 for own in edges)
+        means[tuple(slice(*np.searchsorted(axis_edges, span)) for axis_edges, span in zip(edges, box, strict=True))] = (
+            mean
+        )
+    rows, columns = (
+        np.searchsorted(axis_edges, rng.permutation(axis_edges[-1]), side="right") - 1 for axis_edges in edges
+    )
     generated = _Generated(shape, partial(_board_rows, means[:, columns], rows), noise, 0.0, random_state)
     return Checkerboard(Matrix.unnamed(DenseSource(generated)), rows, columns, means)
 

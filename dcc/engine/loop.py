@@ -32,12 +32,13 @@ class Algorithm(Protocol):
     def finish(self, state: Any, engine: Engine) -> Any: ...
 
 
-History = dict[str, list[Any]]
+# Under each name, a value per step.
+Steps = dict[str, list[Any]]
 # Raises CancelledError to stop the fit.
 Observer = Callable[[Report], None]
 
 
-def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, number: int = 0) -> tuple[Any, History]:
+def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, number: int = 0) -> tuple[Any, Steps]:
     """Run `algorithm` to its end, from its checkpoint if there is one. Returns its result and its history."""
     saver = Checkpointer(session.checkpoint, number, session.watch) if session.checkpoint else None
     saved = saver.load() if saver else None

@@ -59,18 +59,20 @@ class Need:
         return cls(footprint, block, source.n_stored * footprint.per_cached_value, matrix.shape[0])
 
     def peak(self, worker_limit: int, threads: int = 1) -> Peak:
-        own = self.footprint
-        working = threads * (self.block + _STATISTICS_HELD * own.statistics) + own.once
-        coordinator = self.n_rows * own.per_row + _STATISTICS_HELD * own.statistics + own.retained
+        footprint = self.footprint
+        working = threads * (self.block + _STATISTICS_HELD * footprint.statistics) + footprint.once
+        coordinator = self.n_rows * footprint.per_row + _STATISTICS_HELD * footprint.statistics + footprint.retained
         return Peak(
             _IDLE_BYTES[0] + working + min(self.cached, cache_limit(worker_limit)), _IDLE_BYTES[0] + coordinator
         )
 
     def least(self, threads: int) -> Peak:
         """Below this the fit is sure to fail; between this and `peak` it is worth trying."""
-        own = self.footprint
-        worker = threads * (self.block / 2 + 2 * own.statistics)
-        return Peak(_IDLE_BYTES[1] + worker, _IDLE_BYTES[1] + self.n_rows * own.per_row / 3 + 2 * own.statistics)
+        footprint = self.footprint
+        worker = threads * (self.block / 2 + 2 * footprint.statistics)
+        return Peak(
+            _IDLE_BYTES[1] + worker, _IDLE_BYTES[1] + self.n_rows * footprint.per_row / 3 + 2 * footprint.statistics
+        )
 
 
 def worker_resources(client: Any, n_threads: int) -> tuple[int, int]:

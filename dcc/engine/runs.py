@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from dcc.engine import workers
-from dcc.engine.loop import Algorithm, History, Observer, Report, run
+from dcc.engine.loop import Algorithm, Observer, Report, Steps, run
 from dcc.engine.session import Session, open_session
 from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.matrix import Matrix
@@ -17,7 +17,7 @@ from dcc.matrix.sources import DenseSource, Source, SparseSource
 
 def run_several(
     algorithm: Algorithm, session: Session, seed: int, observe: Observer, n_runs: int
-) -> list[tuple[Any, History]]:
+) -> list[tuple[Any, Steps]]:
     """Each run has its own random streams, so the results do not depend on where or when it runs."""
     if n_runs == 1:
         return [run(algorithm, session, seed, observe)]
@@ -45,7 +45,7 @@ def run_several(
 
 def _on_workers(
     algorithm: Algorithm, session: Session, seed: int, observe: Callable[[int, Report], None], n_runs: int
-) -> list[tuple[Any, History]]:
+) -> list[tuple[Any, Steps]]:
     """A matrix of one block is small, so each worker takes whole runs."""
     block = next(session.matrix.blocks())
     source: Source = (
@@ -62,6 +62,6 @@ def _on_workers(
     return results
 
 
-def _run_alone(algorithm: Algorithm, matrix: Matrix, seed: int, number: int) -> tuple[Any, History]:
+def _run_alone(algorithm: Algorithm, matrix: Matrix, seed: int, number: int) -> tuple[Any, Steps]:
     with open_session(matrix, n_threads=1) as session:
         return run(algorithm, session, seed, lambda report: None, number)

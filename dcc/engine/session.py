@@ -18,7 +18,7 @@ from dcc.engine.blas import one_blas_thread
 from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpoint
 from dcc.engine.state_store import SCRATCH_ADVICE, StateStore
-from dcc.engine.tasks import Assignment, Outcome, Partial, Sweep, View, Work
+from dcc.engine.tasks import Assignment, Digest, Outcome, Partial, Sweep, View, Work
 from dcc.engine.threads import ThreadExecutor
 from dcc.io.formats.zarr_stores import read_store
 from dcc.io.writing import write_matrix
@@ -57,12 +57,16 @@ class Session:
     n_threads: int
     watch: Watch
     checkpoint: Checkpoint | None = None
-    # Of the matrix's blocks. The first sweep to read them fills it, which saves a pass.
-    fingerprints: list[int] = field(default_factory=list)
+    # One per block. The first sweep to read the matrix fills it, which saves a pass.
+    digests: list[Digest] = field(default_factory=list)
 
     @property
     def fingerprint(self) -> int | None:
-        return fingerprint.combined(self.fingerprints) if self.fingerprints else None
+        return fingerprint.combined(digest.fingerprint for digest in self.digests) if self.digests else None
+
+    @property
+    def n_missing(self) -> int | None:
+        return sum(digest.n_missing for digest in self.digests) if self.digests else None
 
 
 @dataclass
@@ -115,7 +119,7 @@ class Engine:
         """
         session = self._session
         source, stream = self.matrix.source if reads_matrix else None, self._next_stream()
-        is_first = not session.fingerprints
+        is_first = not session.digests
         sweep = Sweep(function, shared, source, view, session.state_store, session.fit_id, self.seed, stream, is_first)
         assignments = [
             Assignment(
@@ -129,7 +133,7 @@ class Engine:
         ]
         total = session.executor.run(sweep, assignments, finish)
         if is_first:
-            session.fingerprints[:] = total.fingerprints
+            session.digests[:] = total.digests
         parts = [part for part in total.rows if part]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
         new_state = BlockState(tuple(total.block_states))

@@ -10,7 +10,7 @@ import numpy as np
 from dcc.engine import cache, sums
 from dcc.engine.block_state import Arrays, Slot
 from dcc.engine.state_store import StateStore
-from dcc.matrix.blocks import Block, check_finite
+from dcc.matrix.blocks import Block, check_finite, count_missing
 from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.sources import Source
 
@@ -68,7 +68,7 @@ class Sweep:
     fit_id: str
     seed: int
     stream: tuple[int, ...]
-    takes_fingerprint: bool
+    takes_digests: bool
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,21 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class Digest:
+    """What is noted of a block when a fit first reads it."""
+
+    fingerprint: int
+    n_missing: int
+
+
+@dataclass(frozen=True)
 class Partial:
     """The outcomes of consecutive blocks."""
 
     subtrees: list[sums.Subtree]
     rows: list[Arrays | None]
     block_states: list[Slot]
-    fingerprints: list[int]
+    digests: list[Digest]
 
 
 def joined(partials: Iterable[Partial]) -> Partial:
@@ -98,7 +106,7 @@ def joined(partials: Iterable[Partial]) -> Partial:
         sums.extend(whole.subtrees, partial.subtrees)
         whole.rows.extend(partial.rows)
         whole.block_states.extend(partial.block_states)
-        whole.fingerprints.extend(partial.fingerprints)
+        whole.digests.extend(partial.digests)
     return whole
 
 
@@ -113,12 +121,12 @@ def finished(whole: Partial, finish: Callable[[Any, Any], Any] | None, shared: A
 
 
 def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
-    block, fingerprints = None, []
+    block, digests = None, []
     if (source := sweep.source) is not None:
         # Lazily, since the cache may hold the prepared block.
         read = functools.cache(lambda: source.read(assignment.start, assignment.stop))
         block = _prepared(read, sweep, assignment.index)
-        fingerprints = [fingerprint([read()])] if sweep.takes_fingerprint else []
+        digests = [Digest(fingerprint([read()]), count_missing(read()))] if sweep.takes_digests else []
         read.cache_clear()
     work = Work(
         block,
@@ -133,7 +141,7 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
     )
     outcome = sweep.function(work)
     slot = sweep.state_store.put(outcome.block_state, sweep.stream, assignment.index)
-    return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [outcome.rows], [slot], fingerprints)
+    return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [outcome.rows], [slot], digests)
 
 
 def _prepared(read: Callable[[], Block], sweep: Sweep, index: int) -> Any:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 from dcc._utils.errors import ClusterError, InputError
@@ -58,10 +59,9 @@ def check_versions(client: Any) -> None:
     # Nested, so that it is sent by value and runs where dcc cannot be imported.
     def installed() -> str | None:
         try:
-            import dcc
+            return getattr(import_module("dcc"), "__version__", None)
         except ImportError:
             return None
-        return getattr(dcc, "__version__", None)
 
     for address, version in client.run(installed, on_error="ignore").items():
         if version != __version__:

@@ -1,23 +1,34 @@
 """Telling the user what was understood of their input."""
 
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import listed
+from dcc.matrix.names import counted, listed
+
+_MOST_BLOCKS_COUNTED = 16
 
 
-def described(matrix: Matrix) -> str:
+def described(matrix: Matrix, may_count: bool = True) -> str:
+    """Without `may_count`, missing cells are given only where that takes no pass over the matrix."""
     layout = f"sparse, {matrix.source.n_stored:,} entries, absent cells are {matrix.absent}"
     lines = [
-        ("shape", f"{matrix.shape[0]:,} rows x {matrix.shape[1]:,} columns"),
-        ("layout", f"{layout if matrix.absent else 'dense'}, {matrix.source.dtype}"),
+        _line("shape", f"{matrix.shape[0]:,} rows x {matrix.shape[1]:,} columns"),
+        _line("layout", f"{layout if matrix.absent else 'dense'}, {matrix.source.dtype}"),
     ]
-    # Counting in a large store would be a pass over all of it.
-    if matrix.counted_missing is not None or matrix.n_blocks <= 16 or not matrix.location:
-        share = matrix.n_missing / (matrix.shape[0] * matrix.shape[1])
-        lines.append(("missing", f"{matrix.n_missing:,} cell{'s' * (matrix.n_missing != 1)} ({share:.1%})"))
+    is_large_store = matrix.location and matrix.n_blocks > _MOST_BLOCKS_COUNTED
+    if matrix.counted_missing is not None or (may_count and not is_large_store):
+        lines.append(missing_line(matrix.n_missing, matrix.shape))
     for title, names in {"rows": matrix.rows, "columns": matrix.columns}.items():
         unnamed = f"points of {listed(names.stacked_index.dims)}" if names.stacked_index else "named by position"
-        lines.append((title, unnamed if names.labels is None else listed(names.first(3), 3, names.size)))
-    return "\n".join(f"{title + ':':9}{text}" for title, text in [*lines, *(("note", note) for note in matrix.notes)])
+        lines.append(_line(title, unnamed if names.labels is None else listed(names.first(3), 3, names.size)))
+    lines += [_line("note", note) for note in matrix.notes]
+    return "\n".join(lines)
+
+
+def missing_line(n_missing: int, shape: tuple[int, int]) -> str:
+    return _line("missing", f"{counted(n_missing, 'cell')} ({n_missing / (shape[0] * shape[1]):.1%})")
+
+
+def _line(title: str, text: str) -> str:
+    return f"{title + ':':9}{text}"
 
 
 def repeat_notes(matrix: Matrix) -> tuple[str, ...]:

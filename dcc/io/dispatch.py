@@ -77,7 +77,7 @@ def _read_folder(folder: Location, options: ReadOptions, codes: tuple[float, ...
     if (
         hasattr(node, "arrays")
         and not header_of(node)
-        and any(zarr_stores.is_variable(own) for _, own in node.arrays())
+        and any(zarr_stores.is_variable(array) for _, array in node.arrays())
     ):
         return cubes.read_cube_file(folder, options, codes, is_zarr=True)
     return _read_zarr(node, folder, options)

@@ -44,6 +44,11 @@ class SparseBlock:
     def entry_rows(self) -> np.ndarray:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.indptr))
 
+    def only(self, is_kept: np.ndarray) -> "SparseBlock":
+        """With these entries alone; the others are missing."""
+        indptr = np.append(0, np.cumsum(is_kept))[self.indptr]
+        return SparseBlock(self.start, indptr, self.indices[is_kept], self.values[is_kept], self.n_columns, np.nan)
+
     def dense_rows(self, rows: slice | np.ndarray) -> np.ndarray:
         starts = self.indptr[:-1][rows]
         lengths = self.indptr[1:][rows] - starts
@@ -65,6 +70,8 @@ def tiles(n_rows: int, n_columns: int) -> Iterator[slice]:
 def float_type(dtype: Any) -> np.dtype:
     """The float type that holds values of `dtype`; kernels are compiled for these two only."""
     dtype = np.dtype(dtype)
+    if dtype.kind == "c":
+        raise InputError("Complex data not supported: the matrix must hold real numbers. Take a numeric part of them.")
     if dtype.kind not in "biuf":
         raise InputError(f"The matrix must hold real numbers, but its type is {dtype}. Convert it to numeric.")
     return np.dtype(np.float32 if np.can_cast(dtype, np.float32) else np.float64)
@@ -96,16 +103,16 @@ def check_finite(block: Block) -> None:
 
 
 def count_missing(block: Block) -> int:
-    is_gap = isinstance(block, SparseBlock) and block.fill != 0
-    return int(np.isnan(block.values).sum()) + is_gap * (block.shape[0] * block.shape[1] - block.values.size)
+    n_listed = int(np.count_nonzero(np.isnan(block.values)))
+    if isinstance(block, SparseBlock) and block.fill != 0:
+        return n_listed + block.shape[0] * block.shape[1] - block.values.size
+    return n_listed
 
 
 def observed_entries(block: Block) -> SparseBlock:
     """Every cell that is not missing, including any zeros that a sparse block leaves out."""
     if isinstance(block, SparseBlock) and block.fill != 0:
-        kept = ~np.isnan(block.values)
-        indptr = np.append(0, np.cumsum(kept))[block.indptr]
-        return SparseBlock(block.start, indptr, block.indices[kept], block.values[kept], block.n_columns, np.nan)
+        return block.only(~np.isnan(block.values))
     values = block.dense_rows(slice(0, block.shape[0]))
     kept = ~np.isnan(values)
     columns = np.broadcast_to(np.arange(block.shape[1], dtype=np.int32), values.shape)[kept]

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.matrix.blocks import Block, check_finite, count_missing
-from dcc.matrix.names import Names
+from dcc.matrix.names import Names, counted
 from dcc.matrix.sources import Source, SparseSource, default_block_rows, even_bounds
 from dcc.storage.changes import Opened, watching
 from dcc.storage.location import Location
@@ -24,9 +24,12 @@ MAX_COLUMNS = 10**8
 def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         kind = "one-dimensional" if len(shape) == 1 else f"{len(shape)}-dimensional"
-        raise InputError(f"The input is {kind}, of shape {shape}. Reshape it to two dimensions.")
+        raise InputError(f"The input is {kind}, of shape {shape}. Reshape your data to two dimensions.")
     if min(shape) < 1:
-        raise InputError(f"The matrix is empty: it has {shape[0]} rows and {shape[1]} columns.")
+        lacking = "sample" if shape[0] < 1 else "feature"
+        raise InputError(
+            f"The matrix is empty: it has 0 {lacking}(s) (shape={shape}) while a minimum of 1 is required."
+        )
     if shape[0] > MAX_ROWS or shape[1] > MAX_COLUMNS:
         raise InputError(
             f"The input claims {shape[0]:,} rows and {shape[1]:,} columns. "
@@ -157,5 +160,5 @@ class Matrix:
         if self.absent:
             layout = f"sparse ({self.source.n_stored:,} entries, absent cells are {self.absent})"
         place = f", at {self.location}" if self.location else ""
-        blocks = f"{self.n_blocks:,} block{'s' * (self.n_blocks > 1)}"
+        blocks = counted(self.n_blocks, "block")
         return f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}, {self.source.dtype}, {layout}, {blocks}{place}>"

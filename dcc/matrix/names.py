@@ -64,7 +64,7 @@ class Names:
 
     def table(self) -> pd.DataFrame:
         """The annotations and any coordinates, by name."""
-        columns = [(own.heading, _loaded(own.values)) for own in self.annotations]
+        columns = [(annotation.heading, _loaded(annotation.values)) for annotation in self.annotations]
         columns += self.stacked_index.loaded().per_item() if self.stacked_index else []
         table = pd.DataFrame({number: values for number, (_, values) in enumerate(columns)}, self.index)
         return table.set_axis([heading for heading, _ in columns], axis=1)
@@ -74,7 +74,7 @@ class Names:
         return Names(
             self.size,
             None if self.labels is None else self.labels[:],
-            tuple(replace(own, values=own.values[:]) for own in self.annotations),
+            tuple(replace(annotation, values=annotation.values[:]) for annotation in self.annotations),
             self.stacked_index and self.stacked_index.loaded(),
         )
 
@@ -94,9 +94,8 @@ class Names:
         twice = np.unique(every[1:][every[1:] == every[:-1]])
         for start in starts if len(twice) else ():
             if (is_repeated := np.isin(hashes(start), twice)).any():
-                return len(twice), pd.unique(_loaded(self.labels[start : start + _HASHED_AT_ONCE])[is_repeated])[
-                    :5
-                ].tolist()
+                names = _loaded(self.labels[start : start + _HASHED_AT_ONCE])
+                return len(twice), pd.unique(names[is_repeated])[:5].tolist()
         return 0, []
 
 
@@ -123,4 +122,9 @@ def listed(names: Sequence[Any] | pd.Index, most: int = 5, total: int | None = N
     """The first few names, for a message. `total` is how many there are, if `names` is only some."""
     shown = pd.Index(names[:most]).tolist()
     n_more = (len(names) if total is None else total) - len(shown)
-    return ", ".join(map(repr, shown)) + f" and {n_more:,} more" * (n_more > 0)
+    text = ", ".join(map(repr, shown))
+    return f"{text} and {n_more:,} more" if n_more > 0 else text
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

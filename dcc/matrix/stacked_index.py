@@ -32,14 +32,16 @@ class StackedIndex:
     coordinates: tuple[Coordinate, ...]
 
     def loaded(self) -> "StackedIndex":
-        coordinates = tuple(replace(own, values=own.values[:]) for own in self.coordinates)
+        coordinates = tuple(replace(coordinate, values=coordinate.values[:]) for coordinate in self.coordinates)
         return replace(self, kept=self.kept[:], coordinates=coordinates)
 
     def per_item(self) -> list[tuple[str, np.ndarray]]:
         """Each item's coordinates. A single dimension's own are the items' names already."""
         places = dict(zip(self.dims, np.unravel_index(self.kept, self.shape), strict=True))
         found = {
-            own.name: self._shaped(own)[tuple(places[dim] for dim in own.dims)] for own in self.coordinates if own.dims
+            coordinate.name: self._shaped(coordinate)[tuple(places[dim] for dim in coordinate.dims)]
+            for coordinate in self.coordinates
+            if coordinate.dims
         }
         return [item for item in (places | found).items() if self.dims != (item[0],)]
 
@@ -48,9 +50,11 @@ class StackedIndex:
         whole = np.full((*values.shape[:-1], math.prod(self.shape)), fill, values.dtype)
         whole[..., self.kept] = values
         xarray, coordinates = require("xarray", "xarray"), {}
-        for own in self.coordinates:
-            variable = xarray.Variable(own.dims, self._shaped(own), own.attributes)
-            coordinates[own.name] = xarray.coders.CFDatetimeCoder(True).decode(variable) if own.is_encoded else variable
+        for coordinate in self.coordinates:
+            variable = xarray.Variable(coordinate.dims, self._shaped(coordinate), coordinate.attributes)
+            coordinates[coordinate.name] = (
+                xarray.coders.CFDatetimeCoder(True).decode(variable) if coordinate.is_encoded else variable
+            )
         return xarray.DataArray(whole.reshape(*values.shape[:-1], *self.shape), coordinates, (*more_dims, *self.dims))
 
     def _shaped(self, coordinate: Coordinate) -> np.ndarray:

@@ -1,3 +1,1 @@
-"""The estimators and their algorithms."""
-
-MODELS = ("PONEOCC", "LDCC", "NBCC", "Mondrian", "Ensemble")
+"""The estimators. A new model is a folder here with a `SPEC`, and a line in `registry.py`."""

@@ -21,6 +21,7 @@ from dcc.io.backing import inputs_of
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Model, Where
 from dcc.models.loading import load
+from dcc.results.saving import save_fit
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output, temporary_folder
 
@@ -48,7 +49,7 @@ def submit(
         raise InputError("submit needs a cluster. Pass client=distributed.Client(address).")
     if unknown := features.keys() - set(model._INPUTS):
         raise InputError(f"{min(unknown)} does not apply to a job of {type(model).__name__}.")
-    model._checked_seed()
+    model._validate()
     folder, inputs = JobFolder(Location.of(output, storage_options)), inputs_of(X, storage_options)
     job = Job(folder, client, load)
     is_resubmitted = folder.exists()
@@ -92,4 +93,4 @@ def _fit_and_save(
     model: Model, matrix: Matrix, features: dict[str, Any], where: Where, output: Output, client: Any, observe: Observer
 ) -> None:
     model._fit_matrix(matrix, replace(where, client=client), observe, features)
-    model._save_to(output)
+    save_fit(output, model.result_)

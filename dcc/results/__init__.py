@@ -1,1 +1,1 @@
-"""What a fit finds, and how it is stored."""
+"""What a fit finds. Everything that shows, exports or stores a fit reads a `Result`, and never a model."""

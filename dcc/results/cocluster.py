@@ -1,4 +1,4 @@
-"""One co-cluster, and many of them packed for storage."""
+"""One co-cluster."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,6 @@ import pandas as pd
 
 from dcc.io.submatrices import fitted_matrix, take
 from dcc.matrix.names import Names
-from dcc.storage.records import record, stored
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,11 +61,7 @@ class Cocluster:
 
     def submatrix(self, X: Any) -> pd.DataFrame:
         """This co-cluster's cells of `X`, the matrix that was fitted."""
-        return pd.DataFrame(
-            take(fitted_matrix(X, self._all_rows, self._all_columns), self.rows, self.columns),
-            self.row_names,
-            self.column_names,
-        )
+        return pd.DataFrame(cells_of(self, X, self.rows), self.row_names, self.column_names)
 
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))
@@ -76,17 +71,6 @@ class Cocluster:
         return f"<Cocluster {size}, {mirrored:,} mirrored, score {self.score:.4f}>"
 
 
-@record("Ragged")
-class Ragged:
-    """Arrays of different lengths, end to end: number `i` is `values[offsets[i]:offsets[i + 1]]`."""
-
-    values: np.ndarray = stored(lazy=True)
-    offsets: np.ndarray
-
-    @classmethod
-    def of(cls, arrays: list[np.ndarray], dtype: type) -> "Ragged":
-        values: np.ndarray = np.concatenate([np.empty(0, dtype), *arrays]).astype(dtype, copy=False)
-        return cls(values, np.cumsum([0, *map(len, arrays)]))
-
-    def __getitem__(self, number: int) -> np.ndarray:
-        return self.values[int(self.offsets[number]) : int(self.offsets[number + 1])]
+def cells_of(cocluster: Cocluster, X: Any, rows: np.ndarray) -> np.ndarray:
+    """The fitted matrix `X` at these of its `rows`, and at the co-cluster's columns."""
+    return take(fitted_matrix(X, cocluster._all_rows, cocluster._all_columns), rows, cocluster.columns)

@@ -6,29 +6,34 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
-from dcc.matrix.names import Names, listed, positions_of
-from dcc.results.cocluster import Cocluster
+from dcc.matrix.names import listed, positions_of
+from dcc.results.overlapping import Overlapping
+from dcc.results.result import Result
 
 
-def overlapping_memberships(coclusters: list[Cocluster], axis: str, size: int) -> dict[str, np.ndarray]:
-    best, signs = np.full(size, -1), np.zeros((len(coclusters), size), np.int8)
-    for number, found in reversed(list(enumerate(coclusters))):
-        best[getattr(found, axis)] = number
-        signs[number, getattr(found, axis)] = found.signs if axis == "rows" else 1
-    return {"cluster": best, **{f"cocluster_{number}": own for number, own in enumerate(signs)}}
+def to_pandas(result: Result, axis: str) -> pd.DataFrame:
+    memberships = _membership_table(result, axis)
+    renamed = {heading: f"input_{heading}" for heading in memberships}
+    return pd.concat([memberships, result.names(axis).table().rename(columns=renamed)], axis=1)
 
 
-def on_coordinates(names: Names, memberships: dict[str, np.ndarray]) -> Any:
-    if names.stacked_index is None:
+def _membership_table(result: Result, axis: str) -> pd.DataFrame:
+    return pd.DataFrame(result.structure.memberships(axis), result.names(axis).index)
+
+
+def to_xarray(result: Result, axis: str) -> Any:
+    index, structure = result.names(axis).stacked_index, result.structure
+    if index is None:
         raise InputError("This fit is not of an xarray cube. Use to_pandas.")
-    if "probability" in memberships:
-        return names.stacked_index.spread(memberships["cluster"], -1).rename("cluster")
-    signs = np.array([own for name, own in memberships.items() if name != "cluster"], np.int8).reshape(-1, names.size)
-    return names.stacked_index.spread(signs, 0, "cocluster").assign_coords(cocluster=range(len(signs))).rename("sign")
+    if isinstance(structure, Overlapping):
+        signs = index.spread(structure.sign_table(axis), 0, "cocluster")
+        return signs.assign_coords(cocluster=range(len(structure))).rename("sign")
+    return index.spread(structure.memberships(axis)["cluster"], -1).rename("cluster")
 
 
-def into_anndata(adata: Any, axes: list[pd.DataFrame], about: dict[str, Any], key: str, rows: str | None) -> None:
+def into_anndata(result: Result, adata: Any, description: str, key: str, rows: str | None) -> None:
     """Nothing is changed unless all can be. An earlier fit's columns under the same key go."""
+    axes = [_membership_table(result, axis) for axis in ("rows", "columns")]
     if not hasattr(adata, "obs_names"):
         raise InputError(f"annotate takes an AnnData object, not {type(adata).__name__}. Use anndata.read_h5ad.")
     known = [table.index.astype(str) for table in axes]
@@ -40,13 +45,12 @@ def into_anndata(adata: Any, axes: list[pd.DataFrame], about: dict[str, Any], ke
         table = getattr(adata, side).drop(columns=earlier, errors="ignore")
         if names.has_duplicates and not names.equals(table.index):
             raise InputError(f"The fit has duplicate names, so {side}_names must be the same, in the same order.")
-        aligned = pd.DataFrame(_aligned(results, positions_of(names, table.index, side)), table.index).add_prefix(
-            f"{key}_"
-        )
+        places = positions_of(names, table.index, side)
+        aligned = pd.DataFrame(_aligned(results, places), table.index).add_prefix(f"{key}_")
         tables[side] = pd.concat([table.drop(columns=aligned.columns, errors="ignore"), aligned], axis=1)
     adata.obs, adata.var = tables["obs"], tables["var"]
-    summary = about["summary"].apply(lambda column: column.map(str) if column.dtype.kind == "O" else column)
-    adata.uns[key] = {**about, "summary": summary, "rows": sides[0], "columns": list(axes[0].columns)}
+    summary = result.structure.summary().apply(lambda column: column.map(str) if column.dtype.kind == "O" else column)
+    adata.uns[key] = {"model": description, "summary": summary, "rows": sides[0], "columns": list(axes[0].columns)}
 
 
 def _sides(adata: Any, known: list[pd.Index], rows: str | None) -> tuple[str, str]:

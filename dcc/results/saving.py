@@ -1,12 +1,13 @@
 """Fits in Zarr stores."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.results.result import Fit, Provenance, Result
 from dcc.storage import records
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
@@ -14,20 +15,6 @@ from dcc.storage.stores import StoredArray, check_write_id, header_of, member, n
 from dcc.version import __version__
 
 _LAZY_BYTES = 2**25
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What a fit was made from: its files, and the matrix's fingerprint. `store` is where it was loaded from."""
-
-    inputs: tuple[Location, ...] = ()
-    fingerprint: int | None = None
-    store: Location | None = None
-
-    @property
-    def locations(self) -> tuple[Location, ...]:
-        """The inputs of anything that is made from the fit."""
-        return (*self.inputs, self.store) if self.store else self.inputs
 
 
 @dataclass(frozen=True)
@@ -54,18 +41,18 @@ class LazyArray:
         return self.stored[selection]
 
 
-def save_fit(output: Output, model: str, content: Any, provenance: Provenance) -> None:
+def save_fit(output: Output, result: Result) -> None:
     arrays: dict[str, Any] = {}
-    tree = records.encode(content, arrays, "fit")
+    tree, provenance = records.encode(result.fit, arrays, "fit"), result.fit.provenance
     about = {"inputs": list(map(repr, provenance.inputs)), "fingerprint": provenance.fingerprint}
-    with new_store(output, "fit", model=model, dcc_version=__version__, **about) as group:
+    with new_store(output, "fit", model=result.model, dcc_version=__version__, **about) as group:
         group.attrs["fit"] = tree
         for name, values in arrays.items():
             put_array(group, name, values)
 
 
 class SavedFit:
-    """A stored fit. `content` can be read once the model's module has defined its records."""
+    """A stored fit. `fit` can be read once the model's module has defined its records."""
 
     def __init__(self, location: Location) -> None:
         self._location, self._group = location, open_node(location)
@@ -74,17 +61,15 @@ class SavedFit:
             raise InputError(f"{location} is not a saved fit. Open a matrix with dcc.open.")
         self.model: str = self._header["model"]
 
-    def content(self) -> Any:
+    def fit(self) -> Fit:
         try:
-            return records.decode(self._group.attrs["fit"], self._read)
+            fit = records.decode(self._group.attrs["fit"], self._read)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self._location} is damaged: its description is unreadable ({error}).") from error
-
-    def provenance(self, origin: dict[str, Any] | None) -> Provenance:
-        """Where the header lists no inputs, the path that the matrix was opened from stands in."""
-        paths = self._header.get("inputs", [origin["X"]] if origin else [])
+        # Where the header lists no inputs, the path that the matrix was opened from stands in.
+        paths = self._header.get("inputs", [fit.origin["X"]] if fit.origin else [])
         inputs = tuple(Location(path, self._location.options) for path in paths)
-        return Provenance(inputs, self._header.get("fingerprint"), self._location)
+        return replace(fit, provenance=Provenance(inputs, self._header.get("fingerprint"), self._location))
 
     def _read(self, name: str, lazy: bool) -> Any:
         stored = member(self._group, name, self._location)

@@ -2,7 +2,9 @@ from dataclasses import replace
 
 import dask.array
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse
 
 import dcc
 from dcc.engine import sums
@@ -81,3 +83,27 @@ def test_prepared_blocks_are_read_once_if_they_fit_the_cache(monkeypatch, cache,
         for _ in range(3):
             Engine(session).sweep(random_walk, view=view)
     assert len(reads) == n_reads
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [scipy.sparse.csr_array, lambda values: (values, {"again": [values * 2]}), pd.DataFrame],
+    ids=["scipy", "containers", "pandas"],
+)
+def test_the_cache_counts_whatever_a_view_returns(prepare, monkeypatch):
+    monkeypatch.setenv("DCC_CACHE", "100kB")
+    reads = []
+    view = View("any", lambda block, _: reads.append(block.start) or prepare(block.values))
+    with open_session(dcc.open(np.ones((200, 100))), n_threads=1) as session:
+        for _ in range(2):
+            Engine(session).sweep(lambda work: Outcome(), view=view)
+    assert len(reads) == 2
+
+
+def test_tuples_and_dicts_of_statistics_are_added_and_lists_joined():
+    def statistics(work):
+        return Outcome((work.block.values.sum(axis=0), {"rows": work.block.shape[0]}, [work.index]))
+
+    with open_session(dcc.open(np.ones((5, 2)), block_rows=2)) as session:
+        totals, counts, blocks = Engine(session).sweep(statistics).statistics
+    assert (totals.tolist(), counts, blocks) == ([5, 5], {"rows": 5}, [0, 1, 2])

@@ -7,6 +7,7 @@ import dcc
 from dcc.models.bayes.entries import Encoding, prepare_entries
 from dcc.models.bayes.ldcc.random_draws import gamma_draws
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.likelihoods.gaussian import Gaussian
 from dcc.models.bayes.likelihoods.poisson import Poisson
 
@@ -63,3 +64,18 @@ def test_sparse_dense_and_listed_entries_give_the_same_statistics(family, gap):
 def test_vectorised_gamma_draws_follow_the_gamma_distribution(shape):
     draws = gamma_draws(np.full(200_000, shape), np.random.default_rng(0))
     assert stats.kstest(draws.astype(float), stats.gamma(shape).cdf).pvalue > 0.001
+
+
+@each_family
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_a_familys_kernel_adds_up_its_statistics(family, layout):
+    rng = np.random.default_rng(0)
+    factors = rng.uniform(0.5, 2, (2, 9)) if family.has_size_factors else np.ones((2, 9))
+    block = next(dcc.open(layout(rng.choice([0, 0, 1, 2, np.nan], (9, 9)))).blocks())
+    entries = prepare_entries(block, Encoding(family, factors[1], True, lists_all=layout is np.asarray))
+    arguments = entries.cells(factors[0]), np.array([7, 0, 3]), np.int32([1, 0, 1]), np.arange(9, dtype=np.int32) % 3
+    fast, plain = np.zeros((2, 2, 3, family.width))
+    family.add_entries(*arguments, fast)
+    Family.add_entries(family, *arguments, plain)
+    assert plain.any()
+    np.testing.assert_allclose(fast, plain, atol=1e-6)

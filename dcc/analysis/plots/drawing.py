@@ -1,5 +1,6 @@
 """The plots of `dcc.plots`. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,13 @@ from matplotlib.patches import Patch, Rectangle
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.analysis.plots.thumbnail import thumbnail
-from dcc.io.submatrices import fitted_matrix, take
+from dcc.io.submatrices import fitted_matrix
+from dcc.results.accessors import AXES, result_of
+from dcc.results.cocluster import cells_of
+from dcc.results.overlapping import N_ORDERED, Overlapping
+from dcc.results.partition import Partition
+from dcc.results.result import Result
 
-_MOST_OUTLINED = 6
 _MOST_LINES = 60
 _MOST_ITEMS = 1000
 _OUTLINES = ["black", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#7f3fbf"]
@@ -22,36 +27,42 @@ _OUTLINES = ["black", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#7f3fbf"]
 def heatmap(model: Any, X: Any, *, ax: Axes | None = None, client: Any = None) -> Axes:
     """The matrix `X`, reordered so that co-clusters show, with their outlines. It works at any size.
 
-    PONEOCC's rows are standardised, and its six best co-clusters are ordered and outlined.
+    Where co-clusters overlap, as PONEOCC's do, rows are standardised, and the six best are ordered and outlined.
     """
-    ax, is_grid, orders = _axes(ax), hasattr(model, "row_labels_"), _orders(model)
-    picture = thumbnail(fitted_matrix(X, model._fit.rows, model._fit.columns), orders, not is_grid, client)
+    result = result_of(model)
+    ax, orders, is_overlapping = _axes(ax), _orders(result), isinstance(result.structure, Overlapping)
+    picture = thumbnail(fitted_matrix(X, result.fit.rows, result.fit.columns), orders, is_overlapping, client)
     low, high = np.nanquantile(picture, [0.01, 0.99]) if np.isfinite(picture).any() else (0, 1)
-    colours: dict[str, Any] = (
-        {"cmap": "viridis", "vmin": low, "vmax": high}
-        if is_grid
-        else {"cmap": "RdBu_r", "vmin": -max(-low, high), "vmax": max(-low, high)}
-    )
-    image = ax.imshow(
-        picture, aspect="auto", interpolation="nearest", extent=(0, len(orders[1]), len(orders[0]), 0), **colours
-    )
-    ax.figure.colorbar(image, ax=ax, label="value" if is_grid else "value, standardised by row")
-    shown = model.coclusters_ if is_grid else model.coclusters_[:_MOST_OUTLINED]
-    for number, rectangles in enumerate(_rectangles(shown, orders)):
-        style = ("white", 0.6) if is_grid else (_OUTLINES[number], 1.5)
-        ax.add_collection(PatchCollection(rectangles, facecolor="none", edgecolor=style[0], linewidth=style[1]))
-    if shown and not is_grid:
-        handles = [Patch(fill=False, edgecolor=_OUTLINES[number], label=str(number)) for number in range(len(shown))]
-        ax.legend(handles=handles, title="co-cluster", loc="lower right", fontsize="small")
+    if is_overlapping:
+        colours, label, high = "RdBu_r", "value, standardised by row", max(-low, high)
+        low = -high
+    else:
+        colours, label = "viridis", "value"
+    extent = (0, result.shape[1], result.shape[0], 0)
+    image = ax.imshow(picture, colours, aspect="auto", interpolation="nearest", extent=extent, vmin=low, vmax=high)
+    ax.figure.colorbar(image, ax=ax, label=label)
+    if is_overlapping:
+        _outline_each(_rectangles(result.coclusters[:N_ORDERED], orders), ax)
+    else:
+        blocks = chain.from_iterable(_rectangles(result.coclusters, orders))
+        ax.add_collection(PatchCollection(list(blocks), facecolor="none", edgecolor="white", linewidth=0.6))
     ax.set(xlabel="columns, reordered", ylabel="rows, reordered")
     return ax
+
+
+def _outline_each(groups: list[list[Rectangle]], ax: Axes) -> None:
+    handles = []
+    for number, (rectangles, colour) in enumerate(zip(groups, _OUTLINES, strict=False)):
+        ax.add_collection(PatchCollection(rectangles, facecolor="none", edgecolor=colour, linewidth=1.5))
+        handles.append(Patch(fill=False, edgecolor=colour, label=str(number)))
+    if handles:
+        ax.legend(handles=handles, title="co-cluster", loc="lower right", fontsize="small")
 
 
 def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """Up to 60 of a co-cluster's rows across its columns, less their means, with mirrored rows in another colour."""
     ax, shown = _axes(ax), _evenly(len(cocluster.rows), _MOST_LINES)
-    matrix = fitted_matrix(X, cocluster._all_rows, cocluster._all_columns)
-    values, signs = np.ma.masked_invalid(take(matrix, cocluster.rows[shown], cocluster.columns)), cocluster.signs[shown]
+    values, signs = np.ma.masked_invalid(cells_of(cocluster, X, cocluster.rows[shown])), cocluster.signs[shown]
     values = values - values.mean(axis=1, keepdims=True)
     values = values[:, np.argsort((values * signs[:, None]).mean(axis=0).filled(0))]
     for sign, colour, title in ((1, "#0072b2", "rows"), (-1, "#d55e00", "mirrored")):
@@ -67,45 +78,46 @@ def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
 
 def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """The objective at each step, with a line per chain and burn-in shaded."""
-    ax, history = _axes(ax), model.history_
-    history = history[history.stage.isin(["start", "grid"])] if "chain" not in history else history
-    for _, chain in history.groupby("chain") if "chain" in history else [(0, history)]:
-        ax.plot(chain.objective.to_numpy(), linewidth=1)
-    if n_burnt := (history.stage == "burn-in").sum():
-        ax.axvspan(0, n_burnt / history.chain.nunique(), color="0.9", label="burn-in")
+    history, ax = result_of(model).history, _axes(ax)
+    for trace in history.traces():
+        # A single iteration would be a line of no length.
+        ax.plot(trace, linewidth=1, marker="o" if len(trace) == 1 else None)
+    if history.burn_in:
+        ax.axvspan(0, history.burn_in, color="0.9", label="burn-in")
         ax.legend(fontsize="small")
     ax.set(xlabel="iteration", ylabel="objective")
     return ax
 
 
 def memberships(model: Any, axis: str = "rows", *, ax: Axes | None = None) -> Axes:
-    """Each row's or column's probability of each cluster; for PONEOCC, its sign in each co-cluster."""
-    check_choice("axis", axis, ("rows", "columns"))
-    ax, order = _axes(ax), _orders(model)[axis == "columns"]
+    """Each row's or column's probability of each cluster; where co-clusters overlap, its sign in each."""
+    check_choice("axis", axis, AXES)
+    structure = result_of(model).structure
+    ax, order = _axes(ax), structure.order(axis)
     shown = order[_evenly(len(order), _MOST_ITEMS)]
-    if hasattr(model, "row_labels_"):
-        table, title = getattr(model, f"{axis[:-1]}_probabilities_")[shown].T, "cluster"
+    if isinstance(structure, Partition):
+        table = structure.along(axis).probabilities_at(shown).T
+        title, label, colours, low = "cluster", "probability", "Blues", 0
+    elif isinstance(structure, Overlapping):
+        table = structure.sign_table(axis)[:, shown] if len(structure) else np.zeros((1, len(shown)))
+        title, label, colours, low = "co-cluster", "sign", "RdBu", -1
     else:
-        table, title = np.zeros((max(len(model.coclusters_), 1), len(shown))), "co-cluster"
-        for line, found in zip(table, model.coclusters_, strict=False):
-            _, places, own = np.intersect1d(shown, getattr(found, axis), return_indices=True)
-            line[places] = found.signs[own] if axis == "rows" else 1
-    colours: dict[str, Any] = {"cmap": "Blues", "vmin": 0} if title == "cluster" else {"cmap": "RdBu", "vmin": -1}
-    image = ax.imshow(
-        table, aspect="auto", interpolation="nearest", vmax=1, extent=(0, len(order), len(table) - 0.5, -0.5), **colours
-    )
-    ax.figure.colorbar(image, ax=ax, label="probability" if title == "cluster" else "sign")
+        raise InputError(f"There is no plot of memberships for a {type(structure).__name__}.")
+    extent = (0, len(order), len(table) - 0.5, -0.5)
+    image = ax.imshow(table, colours, aspect="auto", interpolation="nearest", extent=extent, vmin=low, vmax=1)
+    ax.figure.colorbar(image, ax=ax, label=label)
     ax.locator_params(axis="y", integer=True)
     ax.set(xlabel=f"{axis}, reordered", ylabel=title)
     return ax
 
 
 def partition(model: Any, *, ax: Axes | None = None) -> Axes:
-    """A Bayesian model's blocks, such as the Mondrian partition, coloured by their means. It needs no data."""
-    if not hasattr(model, "row_labels_"):
-        raise InputError("PONEOCC's co-clusters overlap, so they are not a partition. Use heatmap.")
-    ax, orders, table = _axes(ax), _orders(model), model.summary()
-    groups = _rectangles(model.coclusters_, orders)
+    """The blocks of a partition, such as a Bayesian model's, coloured by their means. It needs no data."""
+    result = result_of(model)
+    if not isinstance(result.structure, Partition):
+        raise InputError(f"{result.model}'s co-clusters overlap, so they are not a partition. Use heatmap.")
+    ax, orders, table = _axes(ax), _orders(result), result.structure.summary()
+    groups = _rectangles(result.coclusters, orders)
     blocks = PatchCollection(
         [one for group in groups for one in group], edgecolor="white", linewidth=0.6, cmap=colormaps["viridis"]
     )
@@ -129,24 +141,8 @@ def _evenly(size: int, most: int) -> np.ndarray:
     return np.linspace(0, size - 1, min(size, most)).astype(int)
 
 
-def _orders(model: Any) -> list[np.ndarray]:
-    if hasattr(model, "row_order_"):
-        return [model.row_order_, model.column_order_]
-    if hasattr(model, "row_labels_"):
-        # As unsigned numbers, labels of -1 come last.
-        return [
-            np.argsort(labels.astype(np.uint32), kind="stable") for labels in (model.row_labels_, model.column_labels_)
-        ]
-    orders = []
-    for axis in ("rows", "columns"):
-        is_inside = np.zeros((_MOST_OUTLINED, getattr(model._fit, axis).size), bool)
-        is_mirrored = np.zeros(is_inside.shape[1], bool)
-        for line, found in reversed(list(zip(is_inside, model.coclusters_, strict=False))):
-            line[getattr(found, axis)] = True
-            is_mirrored[getattr(found, axis)] = found.signs < 0 if axis == "rows" else False
-        # A Gray code puts shared members between the co-clusters that share them.
-        orders.append(np.lexsort((is_mirrored, *(~np.logical_xor.accumulate(is_inside))[::-1], ~is_inside.any(axis=0))))
-    return orders
+def _orders(result: Result) -> list[np.ndarray]:
+    return [result.structure.order(axis) for axis in AXES]
 
 
 def _rectangles(coclusters: list[Any], orders: list[np.ndarray]) -> list[list[Rectangle]]:

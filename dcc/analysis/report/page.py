@@ -20,6 +20,10 @@ from dcc.io.backing import inputs_of
 from dcc.io.submatrices import fitted_matrix
 from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.matrix import Matrix
+from dcc.results.accessors import result_of
+from dcc.results.overlapping import Overlapping
+from dcc.results.partition import Partition
+from dcc.results.result import Fit, Result
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 from dcc.version import __version__
@@ -35,35 +39,36 @@ def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None
     `X` is the fitted matrix. By default it is opened from the path that the fit was made from; without it,
     the plots of the data are left out. `gene_sets` is as for `dcc.enrich`.
     """
-    fit = model._fit
+    result = result_of(model)
+    fit = result.fit
     inputs = [*fit.provenance.locations, *inputs_of(X), *inputs_of(gene_sets)]
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
     matrix, doubts = _matrix_to_draw(fit, X)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
-    notes = model._warnings() + doubts
+    notes = result.notes + doubts
     if matrix is None:
         notes.append("The plots of the data are left out. Pass the matrix as X= (--matrix) to get them.")
     enriched = None if gene_sets is None else enrich(model, gene_sets)
-    template = jinja2.Environment(autoescape=True).from_string(files(__package__).joinpath("report.html").read_text())
+    template = jinja2.Environment(autoescape=True).from_string(files(__package__).joinpath("page.html").read_text())
     page = template.render(
-        name=type(model).__name__,
-        shape=(fit.rows.size, fit.columns.size),
-        n_coclusters=len(model.coclusters_),
+        name=result.model,
+        shape=result.shape,
+        n_coclusters=len(result.coclusters),
         notes=notes,
-        summary=_table(model.summary().reset_index()),
+        summary=_table(result.structure.summary().reset_index()),
         plots=_plots(model, matrix),
-        groups=_groups(model),
+        groups=_member_lists(result),
         most_names=_MOST_NAMES,
         enrichment=None if enriched is None else _table(enriched.groupby("cocluster").head(5)),
         n_unmapped=0 if enriched is None else len(enriched.attrs["unmapped"]),
-        settings=getattr(model, "settings_", None) or {**model.get_params(), "likelihood": model.likelihood_},
+        settings=result.settings,
         version=__version__,
     )
     claimed.write_text(page)
 
 
-def _matrix_to_draw(fit: Any, X: Any) -> tuple[Matrix | None, list[str]]:
+def _matrix_to_draw(fit: Fit, X: Any) -> tuple[Matrix | None, list[str]]:
     """The matrix, if there is one to show, and what is wrong with it."""
 
     def is_fitted(matrix: Matrix) -> bool:
@@ -91,7 +96,7 @@ def _table(table: pd.DataFrame) -> str:
 
 
 def _plots(model: Any, matrix: Any) -> dict[str, str]:
-    is_grid, plots = hasattr(model, "row_labels_"), {}
+    result, plots = result_of(model), {}
 
     def add(title: str, plot: Callable[..., Any], *arguments: Any) -> None:
         figure, image = Figure((6, 4.2), layout="constrained"), io.BytesIO()
@@ -101,34 +106,30 @@ def _plots(model: Any, matrix: Any) -> dict[str, str]:
 
     if matrix is not None:
         add("The matrix, reordered", drawing.heatmap, model, matrix)
-    if is_grid:
+    if isinstance(result.structure, Partition):
         add("The blocks", drawing.partition, model)
-    if model.coclusters_:
+    if result.coclusters and isinstance(result.structure, Partition | Overlapping):
         add("Row memberships", drawing.memberships, model)
     add("Convergence", drawing.convergence, model)
-    for number, found in enumerate([] if is_grid or matrix is None else model.coclusters_[:_MOST_PROFILES]):
-        add(f"Co-cluster {number}", drawing.profiles, found, matrix)
+    if matrix is not None and isinstance(result.structure, Overlapping):
+        for number, found in enumerate(result.coclusters[:_MOST_PROFILES]):
+            add(f"Co-cluster {number}", drawing.profiles, found, matrix)
     return plots
 
 
-def _groups(model: Any) -> dict[str, tuple[int, list[str]]]:
-    """Member lists by title, each with its full size. Grid models list clusters, which their blocks share."""
-    if hasattr(model, "row_labels_"):
-        axes = {"Row": (model.row_labels_, model.row_names_), "Column": (model.column_labels_, model.column_names_)}
-        return {
-            f"{axis} cluster {label}": (
-                int(np.sum(labels == label)),
-                list(map(str, names[labels == label][:_MOST_NAMES])),
-            )
-            for axis, (labels, names) in axes.items()
-            for label in np.unique(labels[labels >= 0])
-        }
-    groups = {}
-    for number, found in enumerate(model.coclusters_):
-        rows = [
-            f"{name}{' (mirrored)' * int(sign < 0)}"
-            for name, sign in zip(found.row_names[:_MOST_NAMES], found.signs, strict=False)
-        ]
-        groups[f"Co-cluster {number}: rows"] = found.shape[0], rows
-        groups[f"Co-cluster {number}: columns"] = found.shape[1], list(map(str, found.column_names[:_MOST_NAMES]))
-    return groups
+def _member_lists(result: Result) -> dict[str, tuple[int, list[str]]]:
+    """By title, each with its full size. A partition lists its clusters, which its blocks share."""
+    lists = {}
+    if isinstance(result.structure, Partition):
+        for axis, noun in (("rows", "Row"), ("columns", "Column")):
+            labels, names = result.structure.along(axis).labels[:], result.names(axis).index
+            for label in np.unique(labels[labels >= 0]):
+                members = names[labels == label]
+                lists[f"{noun} cluster {label}"] = len(members), list(map(str, members[:_MOST_NAMES]))
+        return lists
+    for number, found in enumerate(result.coclusters):
+        signed = zip(found.row_names[:_MOST_NAMES], found.signs, strict=False)
+        rows = [f"{name} (mirrored)" if sign < 0 else str(name) for name, sign in signed]
+        lists[f"Co-cluster {number}: rows"] = found.shape[0], rows
+        lists[f"Co-cluster {number}: columns"] = found.shape[1], list(map(str, found.column_names[:_MOST_NAMES]))
+    return lists

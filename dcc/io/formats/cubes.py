@@ -49,8 +49,9 @@ def read_cube_file(location: Location, options: ReadOptions, codes: tuple[float,
 
 def read_cube(cube: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
     """Where several dimensions form an axis, its items with no value at all are skipped. That takes two passes."""
-    options.allow("a cube", "row_dims", "column_dims", *["variable"] * hasattr(cube, "data_vars"))
-    cube = _chosen(cube, options.variable) if hasattr(cube, "data_vars") else cube
+    if hasattr(cube, "data_vars"):
+        cube, options = _chosen(cube, options.variable), replace(options, variable=None)
+    options.allow("a cube", "row_dims", "column_dims")
     axes = _axes(cube, options)
     shapes = [tuple(cube.sizes[dim] for dim in dims) for dims in axes]
     check_shape(tuple(map(math.prod, shapes)))
@@ -60,17 +61,19 @@ def read_cube(cube: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matr
         is_observed = ~np.isnan(tile)
         is_kept[0][rows] |= is_observed.any(axis=1)
         is_kept[1][columns] |= is_observed.any(axis=0)
-    kept = [np.flatnonzero(own) for own in is_kept]
+    kept = [np.flatnonzero(chosen) for chosen in is_kept]
     if not all(map(len, kept)):
         raise InputError("Every cell of the cube is missing.")
     values = spill.empty((len(kept[0]), len(kept[1])), float_type(cube.dtype))
     for rows, columns, tile in _tiles(cube, axes, codes):
-        own = is_kept[0][rows], is_kept[1][columns]
-        values[np.ix_(kept[0].searchsorted(rows[own[0]]), kept[1].searchsorted(columns[own[1]]))] = tile[np.ix_(*own)]
+        chosen = is_kept[0][rows], is_kept[1][columns]
+        values[np.ix_(kept[0].searchsorted(rows[chosen[0]]), kept[1].searchsorted(columns[chosen[1]]))] = tile[
+            np.ix_(*chosen)
+        ]
     notes = tuple(
-        f"Skipped {len(every) - len(own):,} of {len(every):,} {noun} ({', '.join(dims)}) that hold no value."
-        for noun, dims, every, own in zip(("rows", "columns"), axes, is_kept, kept, strict=True)
-        if len(own) < len(every)
+        f"Skipped {len(every) - len(chosen):,} of {len(every):,} {noun} ({', '.join(dims)}) that hold no value."
+        for noun, dims, every, chosen in zip(("rows", "columns"), axes, is_kept, kept, strict=True)
+        if len(chosen) < len(every)
     )
     return Matrix(DenseSource(values), _names(cube, axes[0], kept[0]), _names(cube, axes[1], kept[1]), notes=notes)
 
@@ -79,10 +82,8 @@ def _chosen(dataset: Any, variable: str | None) -> Any:
     names = [name for name, array in dataset.data_vars.items() if array.ndim > 1]
     if variable in names or (variable is None and len(names) == 1):
         return dataset[variable or names[0]]
-    raise InputError(
-        f"There is no variable {variable!r}. " * bool(variable)
-        + f"Choose one of the variables {listed(names, 20)} with variable= (--variable)."
-    )
+    advice = f"Choose one of the variables {listed(names, 20)} with variable= (--variable)."
+    raise InputError(f"There is no variable {variable!r}. {advice}" if variable else advice)
 
 
 def _axes(cube: Any, options: ReadOptions) -> list[tuple[str, ...]]:
@@ -111,7 +112,7 @@ def _tiles(
 
     stored = cube.chunks or tuple(cube.encoding.get("preferred_chunks", {}).get(dim, 1) for dim in cube.dims)
     sizes = normalize_chunks("auto", cube.shape, 8 * BLOCK_CELLS, np.dtype(np.float64), stored)
-    cuts = [[slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *own]).tolist())] for own in sizes]
+    cuts = [[slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *lengths]).tolist())] for lengths in sizes]
     with bar("flattening", cube.size, " cells") as progress:
         for piece in itertools.product(*cuts):
             where = dict(zip(cube.dims, piece, strict=True))
@@ -127,7 +128,11 @@ def _flat_positions(spans: dict[str, slice], sizes: Any) -> np.ndarray:
 
 
 def _names(cube: Any, dims: tuple[str, ...], kept: np.ndarray) -> Names:
-    found = (_coordinate(str(name), own.variable) for name, own in cube.coords.items() if set(own.dims) <= set(dims))
+    found = (
+        _coordinate(str(name), coordinate.variable)
+        for name, coordinate in cube.coords.items()
+        if set(coordinate.dims) <= set(dims)
+    )
     coordinates = tuple(filter(None, found))
     names = Names.of(cube.indexes[dims[0]]) if len(dims) == 1 and dims[0] in cube.indexes else Names(len(kept))
     return replace(names, stacked_index=StackedIndex(dims, tuple(cube.sizes[dim] for dim in dims), kept, coordinates))
@@ -144,6 +149,6 @@ def _coordinate(name: str, variable: Any) -> Coordinate | None:
             return None
         values = values.astype(str).astype(object)
     attributes = {
-        str(key): own for key, own in variable.attrs.items() if isinstance(own, str | int | float | np.number)
+        str(key): value for key, value in variable.attrs.items() if isinstance(value, str | int | float | np.number)
     }
     return Coordinate(name, variable.dims, values, attributes, is_encoded)

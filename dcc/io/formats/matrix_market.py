@@ -38,16 +38,24 @@ def read_matrix_market(location: Location) -> Matrix:
     is_sparse, sign = banner[1] == "coordinate", _MIRROR_SIGNS[banner[3]]
     number, text = next((line for line in lines if not line.text.startswith("%")), (2, ""))
     if len(sizes := text.split()) != 2 + is_sparse or not all(map(str.isdecimal, sizes)):
-        raise InputError(f"line {number} should give the numbers of rows and columns{', and of entries' * is_sparse}.")
+        wanted = "rows and columns, and of entries" if is_sparse else "rows and columns"
+        raise InputError(f"line {number} should give the numbers of {wanted}.")
     shape = int(sizes[0]), int(sizes[1])
     check_shape(shape)
     if sign and shape[0] != shape[1]:
         raise InputError(f"a symmetric matrix must be square, but line {number} gives {shape[0]} x {shape[1]}.")
-    n_entries = int(sizes[2]) if is_sparse else shape[0] * (shape[0] + sign) // 2 if sign else shape[0] * shape[1]
+    if is_sparse:
+        n_entries = int(sizes[2])
+    elif sign:
+        n_entries = shape[0] * (shape[0] + sign) // 2
+    else:
+        n_entries = shape[0] * shape[1]
     location.check_could_hold(n_entries)
     if max(shape) > max(_FREE_LENGTH, _MOST_LENGTH_PER_ENTRY * n_entries):
         raise InputError(f"line {number} claims {shape[0]:,} x {shape[1]:,} for {n_entries:,} entries. Correct it.")
-    headings = ["row", "column"] * is_sparse + ["value"] * (banner[2] != "pattern")
+    headings = ["row", "column"] if is_sparse else []
+    if banner[2] != "pattern":
+        headings.append("value")
     layout = Layout(WHITESPACE, None, number + 1, headings, list(range(len(headings))))
     chunks = (rows.values for rows in parse_rows(read_chunks(location, None), layout))
     dtype = np.dtype(np.float32 if banner[2] == "pattern" else np.float64)
@@ -97,9 +105,9 @@ def _dense(chunks: Iterator[np.ndarray], shape: tuple[int, int], sign: int) -> M
     array = spill.empty(shape, np.float64)
     for column in range(shape[1]):
         first = column + (sign < 0)
-        own, values = np.split(values, [shape[0] - first])
+        below, values = np.split(values, [shape[0] - first])
         array[column, column] = 0
-        array[first:, column], array[column, first:] = own, sign * own
+        array[first:, column], array[column, first:] = below, sign * below
     return Matrix.unnamed(DenseSource(array))
 
 

@@ -46,12 +46,18 @@ def find_name_column(headings: Sequence[object], samples: Mapping[int, Sequence[
     varied = [place for place, sample in samples.items() if len(set(sample)) > len(sample) / 2]
     distinct = [place for place in varied if len(set(samples[place])) == len(samples[place])]
     headed = [place for place in samples if is_name_heading(headings[place])]
-    return next(iter([0] * (0 in varied) + headed + distinct + [0] * (0 in samples)), None)
+    if 0 in varied:
+        return 0
+    if headed:
+        return headed[0]
+    if distinct:
+        return distinct[0]
+    return 0 if 0 in samples else None
 
 
 def set_aside_notes(rows: Names, columns: Names) -> tuple[str, ...]:
     return tuple(
-        f"{kind} set aside as annotations: {listed([own.heading for own in names.annotations])}."
+        f"{kind} set aside as annotations: {listed([annotation.heading for annotation in names.annotations])}."
         for kind, names in {"Columns": rows, "Rows": columns}.items()
         if names.annotations
     )

@@ -149,5 +149,5 @@ def read_entries(batches: Iterable[tuple[Any, ...]], headings: Sequence[Any], ro
         row, column = error.args
         raise RepeatedCellError(*row_names.index[[row]].tolist(), *column_names.index[[column]].tolist()) from None
     unused = [heading for place, heading in enumerate(headings) if place not in roles and heading != ""]
-    notes = (f"Columns not used: {listed(unused)}.",) * bool(unused)
+    notes = (f"Columns not used: {listed(unused)}.",) if unused else ()
     return Matrix(replace(source, fill=np.nan), row_names, column_names, absent_stated=True, notes=notes)

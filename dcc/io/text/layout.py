@@ -67,7 +67,9 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
 
     # R leaves out the heading above the row names.
     is_short = len(first) == width - 1 or (len(first) == width and first[0] != "" and _is_shifted(first, body))
-    first = ([""] * is_short + first + [""] * width)[:width]
+    if is_short:
+        first = ["", *first]
+    first = (first + [""] * width)[:width]
     has_header = options.header
     if has_header is None:
         has_header = is_header(first, body, text_columns, is_short)
@@ -102,7 +104,8 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         missing_words=words,
         roles=roles,
         notes=(f"No header was found, and {n_titles} line(s) above the table were skipped.",)
-        * (n_titles > 0 and not has_header),
+        if n_titles and not has_header
+        else (),
     )
 
 
@@ -127,7 +130,8 @@ def _find_names(
         name_column = 0
     else:
         name_column = find_name_column(headings, {place: columns[place] for place in others})
-    described = described_by_heading(headings, others + [0] * (name_column == 0), options.set_aside)
+    not_data = [*others, 0] if name_column == 0 else others
+    described = described_by_heading(headings, not_data, options.set_aside)
     return name_column, [place for place in sorted({*others, *described}) if place != name_column]
 
 

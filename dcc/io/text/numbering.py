@@ -23,10 +23,12 @@ class Numbering:
         if pa.types.is_string(names.type):
             self._is_text = True
             # Integers hash several times faster than their text.
-            if all(pa.types.is_integer(own.type) for own in self._known + self._waiting) and _are_plain_integers(names):
+            if all(pa.types.is_integer(part.type) for part in self._known + self._waiting) and _are_plain_integers(
+                names
+            ):
                 names = pc.cast(names, pa.int64(), memory_pool=POOL)
             else:
-                self._known, self._waiting = (list(map(_as_text, own)) for own in (self._known, self._waiting))
+                self._known, self._waiting = (list(map(_as_text, part)) for part in (self._known, self._waiting))
         self._waiting.append(names)
         # Each round hashes the known names again, so rounds grow with them.
         if sum(map(len, self._waiting)) >= max(_LEAST_BATCH, 2 * sum(map(len, self._known))):

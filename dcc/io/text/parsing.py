@@ -15,6 +15,7 @@ from dcc.io.tables.column_kinds import is_total
 from dcc.io.text.cells import MISSING_SPELLINGS, WHITESPACE, is_number, split, to_number
 from dcc.io.text.layout import Layout
 from dcc.io.text.lines import Line, lines_of
+from dcc.matrix.names import counted
 from dcc.storage.reading_ahead import ahead
 from dcc.storage.spill import POOL
 
@@ -122,7 +123,7 @@ def _tidy_cells(line: Line, layout: Layout) -> list[str]:
     cells, width = [cell.strip() for cell in split(line.text, layout.separator)], len(layout.headings)
     if len(cells) < width or any(cells[width:]):
         raise InputError(
-            f"line {line.number} has {len(cells)} field{'s' * (len(cells) > 1)} where the table has {width}. "
+            f"line {line.number} has {counted(len(cells), 'field')} where the table has {width}. "
             "Complete or remove that line; if it is the last, the file may be truncated."
         )
     if layout.roles and not all(cells[position] for position in layout.roles[:2]):

@@ -24,7 +24,9 @@ def read_cells(location: Location, options: dict[str, Any]) -> list[list[str]]:
         raise InputError(f"{location} has no lines of two or more fields.")
     width = len(cells[max(cells)])
     # R leaves out the heading above the names.
-    cells[min(cells)] = [""] * (len(cells[min(cells)]) == width - 1) + cells[min(cells)]
+    header = cells[min(cells)]
+    if len(header) == width - 1:
+        header.insert(0, "")
     for number, line in cells.items():
         if len(line) != width:
             raise InputError(f"{location}: line {number} has {len(line)} fields where the table has {width}.")

@@ -44,5 +44,7 @@ def _adds_up(terms: np.ndarray, totals: np.ndarray) -> bool:
 
 def _without_last(names: Names) -> Names:
     return Names(
-        names.size - 1, names.labels[:-1], tuple(replace(own, values=own.values[:-1]) for own in names.annotations)
+        names.size - 1,
+        names.labels[:-1],
+        tuple(replace(annotation, values=annotation.values[:-1]) for annotation in names.annotations),
     )

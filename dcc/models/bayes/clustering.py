@@ -12,29 +12,23 @@ from dcc.engine.session import Engine
 from dcc.models.bayes.grid import BlockGrid, grid_statistics
 from dcc.models.bayes.items import Batch, Data, keep_labels
 from dcc.models.bayes.posterior import Posterior, hard_sample
+from dcc.results.partition import Assignment, cluster_sizes
 from dcc.storage.records import record, stored
-
-
-@record("Assignment")
-class Assignment:
-    """Clusters are numbered from the largest down. An item of which nothing is known has the label -1."""
-
-    labels: Any = stored(lazy=True)
-    probabilities: Any = stored(lazy=True)
 
 
 @record("Clustering")
 class Clustering:
     """`point` is this clustering as a posterior of one sample, or None where the data was never seen.
 
-    `regions` numbers the grid's blocks so that those of one co-cluster share a number.
+    `regions` numbers the grid's blocks so that those of one co-cluster share a number. Clusters are numbered
+    from the largest down. `layout` is the tree of a Mondrian partition.
     """
 
     rows: Assignment
     columns: Assignment
     point: Any
     regions: np.ndarray
-    details: Any = None
+    layout: Any = stored(name="details", default=None)
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
     """Clusters by size, and equal ones by their first member."""
     firsts = np.full(n_clusters, len(labels))
     np.minimum.at(firsts, labels[labels >= 0], np.flatnonzero(labels >= 0))
-    return np.lexsort((firsts, -np.bincount(labels[labels >= 0], minlength=n_clusters)))
+    return np.lexsort((firsts, -cluster_sizes(labels, n_clusters)))
 
 
 def assign(probabilities: np.ndarray, is_known: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
@@ -92,20 +86,20 @@ def map_assignment(
     scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
     responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
     column_assignment, column_order = assign(responsibilities, _is_known(data, "columns"), drop_empty=True)
-    details = describe(row_order, column_order) if describe else None
+    layout = describe(row_order, column_order) if describe else None
     return clustering_of(
-        engine, data, row_assignment, column_assignment, regions[np.ix_(row_order, column_order)], details
+        engine, data, row_assignment, column_assignment, regions[np.ix_(row_order, column_order)], layout
     )
 
 
 def clustering_of(
-    engine: Engine, data: Data, rows: Assignment, columns: Assignment, regions: np.ndarray, details: Any
+    engine: Engine, data: Data, rows: Assignment, columns: Assignment, regions: np.ndarray, layout: Any
 ) -> Clustering:
     shape = regions.shape[0], regions.shape[1]
     grid = grid_statistics(engine, data, np.maximum(rows.labels, 0), np.maximum(columns.labels, 0), shape)
-    sizes = [np.bincount(axis.labels + 1)[1:] for axis in (rows, columns)]
+    sizes = [cluster_sizes(axis.labels) for axis in (rows, columns)]
     return Clustering(
-        rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions, details
+        rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions, layout
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.validation import check_choice, check_integer, check_number
-from dcc.engine.loop import Algorithm, History, Observer
+from dcc.engine.loop import Algorithm, Observer, Steps
 from dcc.engine.memory import Footprint
 from dcc.engine.runs import run_several
 from dcc.engine.session import Engine, Session
@@ -21,16 +21,18 @@ from dcc.models.bayes.items import Data
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES
 from dcc.models.bayes.posterior import stack
-from dcc.models.bayes.predict.methods import Predicting
+from dcc.models.bayes.predict.rows import RowClusterer
 from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
-from dcc.results.cocluster import Cocluster
+from dcc.results.history import History
+from dcc.results.partition import Partition
+from dcc.results.result import Fit
 
 _WORRYING_RHAT = 1.2
 # Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
 _USUAL_WIDTH = 5
 
 
-class Bayesian(Predicting):
+class Bayesian(RowClusterer):
     @property
     def row_labels_(self) -> np.ndarray:
         """Each row's likeliest cluster, numbered from the largest down. -1 if nothing is known of the row."""
@@ -68,27 +70,20 @@ class Bayesian(Predicting):
         """Split R-hat of the objective after burn-in: near 1 if the chains agree. NaN if nothing was sampled."""
         return self._fit.result.rhat
 
-    @property
-    def n_iter_(self) -> int:
-        """How many sweeps the longest chain took."""
-        return int(np.bincount(self._fit.history["chain"]).max(initial=0))
-
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """One line per co-cluster: its size, its mean with a credible interval, and its other parameters."""
         check_number("level", level, "(0, 1)", required=True)
-        return results.block_table(self._fit.result, level)
+        return self._fit.result.partition(level).summary()
 
-    def _memberships(self, axis: str) -> dict[str, np.ndarray]:
-        own = getattr(self._fit.result.clustering, axis)
-        labels = own.labels[:]
-        chosen = np.take_along_axis(own.probabilities[:], labels.clip(0)[:, None], 1)[:, 0]
-        return {"cluster": labels, "probability": np.where(labels >= 0, chosen, 0)}
+    def _structure(self, fit: Fit) -> Partition:
+        return fit.result.partition()
 
-    def _coclusters(self) -> list[Cocluster]:
-        return results.coclusters(self._fit.result.clustering, self._fit.rows, self._fit.columns)
+    def _history(self, fit: Fit) -> History:
+        is_burn_in = (fit.history["stage"] == "burn-in") & (fit.history["chain"] == 0)
+        return History(fit.history, burn_in=int(is_burn_in.sum()))
 
-    def _warnings(self) -> list[str]:
-        return []
+    def _settings(self, fit: Fit) -> dict[str, Any]:
+        return fit.options | {"likelihood": fit.result.family and fit.result.family.name}
 
 
 class Sampler(Bayesian):
@@ -131,27 +126,27 @@ class Sampler(Bayesian):
         logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
         return Data(summary, rows, columns, summary.view())
 
-    def _compute(self, session: Session, seed: int, observe: Observer, **features: Any) -> tuple[Any, History]:
+    def _compute(self, session: Session, seed: int, observe: Observer, **features: Any) -> tuple[Any, Steps]:
         data = self._data(session, **features)
         runs = run_several(self._chain(data), session, seed, observe, self.n_chains)
         chains: list[Chain] = [chain for chain, _ in runs]
         best, posterior = (max(chains, key=lambda chain: chain.merit), stack([chain.posterior for chain in chains]))
         return results.BayesResult.of(data, posterior, best.clustering, rhat_of(runs)), joined_history(runs)
 
-    def _warnings(self) -> list[str]:
-        if self._fit.options["n_chains"] == 1 or not self.rhat_ > _WORRYING_RHAT:
+    def _notes(self, fit: Fit) -> list[str]:
+        if fit.options["n_chains"] == 1 or not fit.result.rhat > _WORRYING_RHAT:
             return []
         return [
-            f"The chains do not agree (R-hat {self.rhat_:.2f}; near 1 is good). Predictions pool them all, but "
+            f"The chains do not agree (R-hat {fit.result.rhat:.2f}; near 1 is good). Predictions pool them all, but "
             "the labels are those of the best one. Raise max_iter for steadier labels."
         ]
 
 
-def rhat_of(runs: list[tuple[Any, History]]) -> float:
+def rhat_of(runs: list[tuple[Any, Steps]]) -> float:
     traces = [np.array(history["objective"])[np.array(history["stage"]) == "sampling"] for _, history in runs]
     return potential_scale_reduction(traces)
 
 
-def joined_history(runs: list[tuple[Any, History]]) -> History:
+def joined_history(runs: list[tuple[Any, Steps]]) -> Steps:
     histories = [{"chain": [number] * len(history["stage"]), **history} for number, (_, history) in enumerate(runs)]
     return {name: [value for history in histories for value in history[name]] for name in histories[0]}

@@ -60,7 +60,7 @@ class Batch:
     state: Arrays
     rng: np.random.Generator
 
-    def own(self, positions: np.ndarray) -> np.ndarray:
+    def local(self, positions: np.ndarray) -> np.ndarray:
         """Those of the axis's `positions` that are in this batch, counted from its start."""
         return positions[(positions >= self.start) & (positions < self.start + self.size)] - self.start
 

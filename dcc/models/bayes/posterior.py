@@ -86,7 +86,7 @@ def _padded(arrays: list[np.ndarray], axis: int) -> np.ndarray:
     gaps = shapes.max(axis=0) - shapes
     gaps[:, axis] = 0
     evened = [
-        np.pad(array, [(0, gap) for gap in own]) if own.any() else array
-        for array, own in zip(arrays, gaps, strict=True)
+        np.pad(array, [(0, gap) for gap in padding]) if padding.any() else array
+        for array, padding in zip(arrays, gaps, strict=True)
     ]
     return np.concatenate(evened, axis)

@@ -1,19 +1,18 @@
-"""What a Bayesian fit keeps, and its blocks as tables and co-clusters."""
+"""What a Bayesian fit keeps."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dcc.matrix.names import Names
-from dcc.models.bayes.clustering import Assignment, Clustering
+from dcc.models.bayes.clustering import Clustering
 from dcc.models.bayes.features import Features
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.posterior import Posterior
 from dcc.models.bayes.predict.placing import by_features
-from dcc.results.cocluster import Cocluster
+from dcc.results.partition import Partition
 from dcc.storage.records import record, stored
 
 
@@ -54,52 +53,13 @@ class BayesResult:
             axes.append(AxisModel(factors, side.features, side.other_names))
         return cls(data.summary.family, axes[0], axes[1], posterior, clustering, rhat, data.summary.fingerprint)
 
-
-def region_clusters(clustering: Clustering) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each co-cluster's row clusters and column clusters. Those with no member are left out."""
-    regions = np.array(clustering.regions)
-    regions[_sizes(clustering.rows, regions.shape[0]) == 0] = -1
-    regions[:, _sizes(clustering.columns, regions.shape[1]) == 0] = -1
-    places = np.argwhere(regions >= 0)
-    groups = pd.Series(np.arange(len(places))).groupby(regions[regions >= 0], sort=False).indices
-    return [(np.unique(places[group, 0]), np.unique(places[group, 1])) for group in sorted(groups.values(), key=min)]
-
-
-def block_table(result: BayesResult, level: float) -> pd.DataFrame:
-    clustering, family = result.clustering, result.family
-    groups, shape = region_clusters(clustering), clustering.regions.shape
-    row_sizes, column_sizes = _sizes(clustering.rows, shape[0]), _sizes(clustering.columns, shape[1])
-    is_grid = len(np.unique(clustering.regions)) == clustering.regions.size
-    table: dict[str, Any] = {
-        "row_cluster": [rows[0] if is_grid else tuple(rows.tolist()) for rows, _ in groups],
-        "column_cluster": [columns[0] if is_grid else tuple(columns.tolist()) for _, columns in groups],
-        "n_rows": [row_sizes[rows].sum() for rows, _ in groups],
-        "n_columns": [column_sizes[columns].sum() for _, columns in groups],
-    }
-    if family is not None and clustering.point is not None:
-        sums = clustering.point.blocks[0][[rows[0] for rows, _ in groups], [columns[0] for _, columns in groups]]
-        lower, upper = family.interval(sums, level)
-        table |= {"mean": family.mean(sums), "lower": lower, "upper": upper, **family.parameters(sums)}
-    return pd.DataFrame(table).rename_axis("cocluster")
-
-
-def coclusters(clustering: Clustering, row_names: Names, column_names: Names) -> list[Cocluster]:
-    axes = clustering.rows.labels[:], clustering.columns.labels[:]
-    known: dict[tuple[int, ...], np.ndarray] = {}
-
-    def members(axis: int, clusters: np.ndarray) -> np.ndarray:
-        # Blocks of a grid share their arrays, or a large fit would hold every row once per column cluster.
-        key = (axis, *clusters.tolist())
-        if key not in known:
-            known[key] = np.flatnonzero(np.isin(axes[axis], clusters))
-        return known[key]
-
-    found = [(members(0, rows), members(1, columns)) for rows, columns in region_clusters(clustering)]
-    return [
-        Cocluster(rows, columns, np.broadcast_to(np.int8(1), len(rows)), row_names, column_names)
-        for rows, columns in found
-    ]
-
-
-def _sizes(assignment: Assignment, n_clusters: int) -> np.ndarray:
-    return np.bincount(assignment.labels[:] + 1, minlength=n_clusters + 1)[1:]
+    def partition(self, level: float = 0.95) -> Partition:
+        """With each block's mean, a credible interval at `level`, and its other parameters."""
+        clustering, family, parameters = self.clustering, self.family, {}
+        if family is not None and clustering.point is not None:
+            sums = clustering.point.blocks[0].reshape(-1, family.width)
+            lower, upper = family.interval(sums, level)
+            flat = {"mean": family.mean(sums), "lower": lower, "upper": upper, **family.parameters(sums)}
+            parameters = {name: values.reshape(clustering.regions.shape) for name, values in flat.items()}
+        ranks = clustering.layout and clustering.layout.ranks
+        return Partition(clustering.rows, clustering.columns, parameters, clustering.regions, ranks)

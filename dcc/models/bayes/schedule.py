@@ -1,12 +1,14 @@
 """How long a chain runs, and which of its sweeps are kept."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.engine.loop import Report
 
+T = TypeVar("T")
 _MOST_SAMPLES = 100
 _SAMPLE_BYTES = 2**28
 
@@ -37,6 +39,10 @@ class Schedule:
     def is_kept(self, sweep: int) -> bool:
         done, span = sweep - self.burn_in, self.n_sweeps - self.burn_in
         return done > 0 and done * self.n_samples // span > (done - 1) * self.n_samples // span
+
+    def best_so_far(self, sweep: int, latest: tuple[T, float], best: tuple[T, float]) -> tuple[T, float]:
+        """Of two states with their objectives. None from burn-in counts."""
+        return latest if sweep > self.burn_in and latest[1] > best[1] else best
 
     def report(self, sweep: int, objective: float, **details: float) -> Report:
         return Report("burn-in" if sweep <= self.burn_in else "sampling", objective, sweep / self.n_sweeps, details)

@@ -3,19 +3,19 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
-from dcc.engine.loop import History, Observer, run
+from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
-from dcc.models.base import Model
+from dcc.models.base import Model, Seed
 from dcc.models.poneocc.algorithm import Poneocc, grid_shape
-from dcc.results.cocluster import Cocluster
-from dcc.results.labelled import overlapping_memberships
+from dcc.results.history import History
+from dcc.results.overlapping import Overlapping
+from dcc.results.result import Fit
 
 
 class PONEOCC(Model):
@@ -47,7 +47,7 @@ class PONEOCC(Model):
         Scales the number of probes, which look for co-clusters too small for the grid. 0 switches them off.
     max_iter : int, optional
         The most iterations of row and column moves; 20 by default.
-    random_state : int, default 0
+    random_state : int, RandomState or None, default 0
         The seed of any random choice.
 
     Attributes
@@ -80,7 +80,7 @@ class PONEOCC(Model):
         significance: float | None = 0.05,
         effort: float = 1.0,
         max_iter: int | None = None,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_row_clusters = n_row_clusters
         self.n_column_clusters = n_column_clusters
@@ -108,27 +108,12 @@ class PONEOCC(Model):
     @property
     def settings_(self) -> dict[str, Any]:
         """The options as used, with defaults worked out from the data."""
-        return {**self._fit.options, **self._fit.result.settings}
+        return dict(self.result_.settings)
 
     @property
     def n_iter_(self) -> int:
         """How many iterations of row and column moves were run."""
         return int(np.sum(self._fit.history["stage"] == "grid"))
-
-    def summary(self) -> pd.DataFrame:
-        """A table with one line per co-cluster: its size, mirrored rows, score, coherence and p-value."""
-        result = self._fit.result
-        n_rows, n_columns = np.diff(result.rows.offsets), np.diff(result.columns.offsets)
-        table = {
-            "n_rows": n_rows,
-            "n_columns": n_columns,
-            "volume": n_rows * n_columns,
-            "n_mirrored": np.array([np.sum(found.signs < 0) for found in self.coclusters_], int),
-            "score": result.scores,
-            "coherence": result.coherences,
-            "p_value": _p_values(result.log_p_values),
-        }
-        return pd.DataFrame(table).rename_axis("cocluster")
 
     def _check_options(self) -> None:
         check_choice("measure", self.measure, ("correlation", "residue"))
@@ -157,49 +142,38 @@ class PONEOCC(Model):
             once=24 * min(matrix.shape[0] * matrix.shape[1], 2**23 * np.clip(self.effort, 0.25, 2)),
         )
 
-    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
+    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
         options = self.get_params()
         del options["random_state"]
         return run(Poneocc(**options), session, seed, observe)
 
-    def _memberships(self, axis: str) -> dict[str, np.ndarray]:
-        return overlapping_memberships(self.coclusters_, axis, getattr(self._fit, axis).size)
+    def _structure(self, fit: Fit) -> Overlapping:
+        found, shape = fit.result, (fit.rows.size, fit.columns.size)
+        # A bound may be loose, but it is never 0.
+        p_values = np.maximum(np.exp(found.log_p_values), 1e-300)
+        statistics = {"score": found.scores, "coherence": found.coherences, "p_value": p_values}
+        return Overlapping(shape, found.rows, found.columns, found.signs, statistics, found.profiles)
 
-    def _coclusters(self) -> list[Cocluster]:
-        fit, result = self._fit, self._fit.result
-        return [
-            Cocluster(
-                result.rows[number],
-                result.columns[number],
-                result.signs[number],
-                fit.rows,
-                fit.columns,
-                result.profiles[number],
-                float(result.scores[number]),
-                float(result.coherences[number]),
-                float(_p_values(result.log_p_values[number])),
-            )
-            for number in range(len(result.scores))
-        ]
+    def _history(self, fit: Fit) -> History:
+        return History(fit.history, np.isin(fit.history["stage"], ["start", "grid"]))
 
-    def _warnings(self) -> list[str]:
-        messages = [
-            f"Left out {len(positions):,} constant or all-missing {noun}: {listed(names[positions])}."
+    def _settings(self, fit: Fit) -> dict[str, Any]:
+        return fit.options | fit.result.settings
+
+    def _notes(self, fit: Fit) -> list[str]:
+        notes = [
+            f"Left out {len(positions):,} constant or all-missing {noun}: {listed(names.index[positions])}."
             for noun, positions, names in [
-                ("row(s)", self.left_out_rows_, self.row_names_),
-                ("column(s)", self.left_out_columns_, self.column_names_),
+                ("row(s)", fit.result.left_out_rows, fit.rows),
+                ("column(s)", fit.result.left_out_columns, fit.columns),
             ]
             if len(positions)
         ]
-        if not len(self._fit.result.scores):
-            other = "residue" if self._fit.options["measure"] == "correlation" else "correlation"
-            messages.append(
-                f"No {'significant ' * bool(self._fit.options['significance'])}co-cluster was found. "
-                f"Try measure={other!r} or a larger effort; for blocks that differ only in level, use NBCC."
+        if not len(fit.result.scores):
+            wanted = "significant co-cluster" if fit.options["significance"] else "co-cluster"
+            other = "residue" if fit.options["measure"] == "correlation" else "correlation"
+            notes.append(
+                f"No {wanted} was found. Try measure={other!r} or a larger effort; "
+                "for blocks that differ only in level, use NBCC."
             )
-        return messages
-
-
-def _p_values(logs: np.ndarray) -> np.ndarray:
-    """A bound may be loose, but it is never 0."""
-    return np.maximum(np.exp(logs), 1e-300)
+        return notes

@@ -73,7 +73,8 @@ def find_valid(engine: Engine) -> ValidMask:
     if usable.sum() < 2 or len(columns) < 2:
         raise InputError(
             "PONEOCC needs at least 2 rows and 2 columns that are neither constant nor all missing. "
-            f"This matrix has {usable.sum()} and {len(columns)}."
+            f"This matrix has {usable.sum()} and {len(columns)}, in {len(usable)} sample(s) of "
+            f"{engine.matrix.shape[1]} feature(s)."
         )
     observed = statistics.counts.sum()
     return ValidMask(usable, columns, statistics.deviations().sum() / observed, observed / usable.sum() / len(columns))

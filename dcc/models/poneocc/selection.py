@@ -12,7 +12,7 @@ from dcc.models.poneocc.search.candidates import Candidate, Query, matches, memb
 from dcc.models.poneocc.search.refinement import Rules, shared_cells
 from dcc.models.poneocc.significance import chances
 from dcc.models.poneocc.statistics import SufficientStatistics
-from dcc.results.cocluster import Ragged
+from dcc.results.overlapping import Ragged
 from dcc.storage.records import record
 
 
@@ -52,14 +52,14 @@ def select(
         query = Query.of([candidate for candidate, _ in chosen], valid.observed_share, rules.standardise)
         found = engine.sweep(_list_members, query, view=valid.view).statistics
     for number, (candidate, _) in enumerate(chosen):
-        own_signs = np.concatenate([block[number] for block in found.signs])
+        member_signs = np.concatenate([block[number] for block in found.signs])
         # The profile's direction is arbitrary; let the mirrored rows be the minority.
-        direction = int(np.sign(own_signs.sum() or own_signs[0]))
+        direction = int(np.sign(member_signs.sum() or member_signs[0]))
         scaled, standardised = (
             statistics[number, candidate.columns] for statistics in (found.scaled, found.standardised)
         )
         rows.append(np.concatenate([block[number] for block in found.rows]))
-        signs.append(direction * own_signs)
+        signs.append(direction * member_signs)
         profiles.append(direction * standardised.profile())
         scores.append(1 - scaled.deviations().sum() / scaled.counts.sum())
         coherences.append(min(standardised.sums @ standardised.profile() / standardised.counts.sum(), 1))
@@ -85,8 +85,8 @@ def _choose(
         return []
     query = Query.of(candidates, valid.observed_share, rules.standardise)
     members = engine.sweep(member_statistics, query, view=valid.view).statistics
-    null = chances(engine, valid, candidates, rules.standardise)
-    log_p = np.array([chance.log_p_value(own) for chance, own in zip(null, members.histogram, strict=True)])
+    null = chances(engine, valid, candidates, range(len(candidates)), rules.standardise)
+    log_p = np.array([chance.log_p_value(members.histogram[number]) for number, chance in null.items()])
     shared = shared_cells(candidates, members.shared_rows, valid.shape[1])
     cells, level = np.diag(shared), np.log(rules.significance or 1)
     kept: list[int] = []
@@ -130,9 +130,9 @@ def _list_members(work: Work) -> Outcome:
         sides = np.where(weights < 0, -1.0, 1.0)
         signs[:, span] = is_member * sides
         sizes = np.abs(replace(work.shared, standardise=True).match(tile)[2])
-        for statistics, own in ((scaled, sides), (standardised, sides * sizes)):
+        for statistics, factors in ((scaled, sides), (standardised, sides * sizes)):
             match_kernels.add_members(
-                tile, is_member, means, own, statistics.counts, statistics.sums, statistics.squares
+                tile, is_member, means, factors, statistics.counts, statistics.sums, statistics.squares
             )
-    rows = [np.flatnonzero(own).astype(np.int32) + work.block.start for own in signs]
-    return Outcome(_Members(scaled, standardised, [rows], [[own[own != 0] for own in signs]]))
+    rows = [np.flatnonzero(line).astype(np.int32) + work.block.start for line in signs]
+    return Outcome(_Members(scaled, standardised, [rows], [[line[line != 0] for line in signs]]))

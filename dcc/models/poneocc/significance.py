@@ -4,6 +4,7 @@ The null hypothesis is that each row's values could be in any order. The p-value
 the chance that so many rows fit one profile, times the number of column sets and profiles on offer.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -44,29 +45,37 @@ class Chance:
         return float(min((np.where(fractions > rates, tails, 0) + profiles).min() + column_sets + np.log(n_rows), 0))
 
 
-def chances(engine: Engine, valid: ValidMask, candidates: list[Candidate], standardise: bool) -> list[Chance]:
-    arguments = candidates, valid.observed_share, standardise, engine.rng()
+def chances(
+    engine: Engine, valid: ValidMask, candidates: list[Candidate], wanted: Sequence[int], standardise: bool
+) -> dict[int, Chance]:
+    """For the `wanted` ones of the candidates, by number."""
+    arguments = candidates, wanted, valid.observed_share, standardise, engine.rng()
     rates = study_sample(engine, valid, _SAMPLE_CELLS, _shuffled_rates, *arguments)
-    return [Chance(own, len(candidate.columns), valid.shape) for own, candidate in zip(rates, candidates, strict=True)]
+    return {number: Chance(rates[number], len(candidates[number].columns), valid.shape) for number in wanted}
 
 
 def _shuffled_rates(
-    sample: np.ndarray, candidates: list[Candidate], observed_share: float, standardise: bool, rng: np.random.Generator
-) -> list[np.ndarray]:
+    sample: np.ndarray,
+    candidates: list[Candidate],
+    wanted: Sequence[int],
+    observed_share: float,
+    standardise: bool,
+    rng: np.random.Generator,
+) -> dict[int, np.ndarray]:
     # Several shuffles of a short matrix, or the rows of each trial would all share its luck.
-    shuffled = rng.permuted(
-        np.tile(sample, (max(min(1024 // len(sample), _SAMPLE_CELLS // sample.size), 1), 1)), axis=1
-    )
-    rates = []
-    for candidate in candidates:
+    n_shuffles = max(min(1024 // len(sample), _SAMPLE_CELLS // sample.size), 1)
+    shuffled, rates = rng.permuted(np.tile(sample, (n_shuffles, 1)), axis=1), {}
+    for number, candidate in enumerate(candidates):
         width = len(candidate.columns)
         n_decoys = int(np.ceil(np.clip(_TRIAL_CELLS / width, *_TRIALS) / len(shuffled)))
-        decoys = [
-            replace(candidate, columns=rng.choice(sample.shape[1], width, replace=False)) for _ in range(n_decoys)
-        ]
-        query = Query.of(decoys, observed_share, standardise)
-        residues = np.concatenate([query.match(shuffled[span])[0].ravel() for span in tiles(*shuffled.shape)])
-        rates.append(_log_rates(np.sort(residues), width, standardise))
+        # Drawn for all, so that a candidate's decoys do not depend on which others are wanted.
+        decoy_columns = [rng.choice(sample.shape[1], width, replace=False) for _ in range(n_decoys)]
+        if number in wanted:
+            query = Query.of(
+                [replace(candidate, columns=drawn) for drawn in decoy_columns], observed_share, standardise
+            )
+            residues = np.concatenate([query.match(shuffled[span])[0].ravel() for span in tiles(*shuffled.shape)])
+            rates[number] = _log_rates(np.sort(residues), width, standardise)
     return rates
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Assignment, Clustering, clustering_of
+from dcc.models.bayes.clustering import Clustering, clustering_of
 from dcc.models.bayes.ensemble.consensus import Draws
 from dcc.models.bayes.grid import BlockGrid, Labelling, grid_statistics
 from dcc.models.bayes.items import Data, draw_clusters
@@ -16,6 +16,7 @@ from dcc.models.bayes.mondrian.layout import Layout
 from dcc.models.bayes.mondrian.tree import intervals, leaf_boxes, nodes, painted
 from dcc.models.bayes.posterior import Posterior, hard_sample, stack
 from dcc.models.bayes.result import BayesResult
+from dcc.results.partition import Assignment
 from dcc.storage.records import record
 
 _PLACING_ROUNDS = 5
@@ -91,7 +92,7 @@ def with_data(engine: Engine, data: Data, clustering: Clustering, is_nested: boo
     coarse = np.zeros((groups[0].max() + 1, groups[1].max() + 1, family.width))
     np.add.at(coarse, np.ix_(*groups), blocks)
     arranged, n_bins = start.arrange(family, coarse, engine.rng()), max(coarse.shape[:2])
-    rows, columns = (np.argsort(order)[own] for order, own in zip(arranged.orders, groups, strict=True))
+    rows, columns = (np.argsort(order)[group] for order, group in zip(arranged.orders, groups, strict=True))
     boxes = leaf_boxes(nodes(arranged.tree, n_bins))
     regions = painted(boxes)[np.ix_(intervals(boxes, 0)[rows], intervals(boxes, 1)[columns])]
     return summed(regions, Layout(arranged.tree, n_bins, rows, columns))

@@ -9,7 +9,7 @@ import numpy as np
 
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Assignment, assign, responsibilities_of
+from dcc.models.bayes.clustering import assign, responsibilities_of
 from dcc.models.bayes.features import Feature, Features
 from dcc.models.bayes.items import Evidence, LocalItems
 from dcc.models.bayes.likelihoods.categorical import Categorical
@@ -22,6 +22,7 @@ from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.split_merge import merge_to_mode
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import compact
+from dcc.results.partition import Assignment
 from dcc.storage.records import record
 
 _LABEL_PRIORS = np.geomspace(1e-3, 1, 16)
@@ -64,12 +65,10 @@ class Votes:
 
     def best_prior(self, labels: np.ndarray) -> float:
         sums = self.sums(labels, labels.max() + 1)
-        return float(
-            max(
-                _LABEL_PRIORS,
-                key=lambda prior: Votes(self.labels.max(axis=0)[None], prior).evidence.log_marginal(sums).sum(),
-            )
-        )
+        # The evidence needs only the number of labels in each fit.
+        largest = self.labels.max(axis=0)[None]
+        evidence = [Votes(largest, prior).evidence.log_marginal(sums).sum() for prior in _LABEL_PRIORS]
+        return float(_LABEL_PRIORS[np.argmax(evidence)])
 
     def stability(self, labels: np.ndarray) -> np.ndarray:
         """The share of fits that give each item the label that most of its consensus cluster has."""
@@ -153,29 +152,14 @@ class Consensus:
             binned = self._mondrian_sweep(state.binned or self._first_tree(state.now, rng), rng)
             now, objective = (Draws(*zip(binned.clusters(0), binned.clusters(1), strict=True)), binned.log_prior())
         else:
-            pairs = zip(self.votes, state.now.labels, strict=True)
-            now = _grid_draws(
-                [
-                    update_local(
-                        votes.items(rng),
-                        labels,
-                        votes.sums(labels, labels.max() + 1),
-                        _DIRICHLET_PROCESS,
-                        grid_schedule,
-                        sweep,
-                    )
-                    for votes, labels in pairs
-                ]
-            )
+            now = self._grid_sweep(state.now, grid_schedule, sweep, rng)
             objective = sum(map(_DIRICHLET_PROCESS.log_probability, now.priors))
         for votes, labels, prior in zip(self.votes, now.labels, now.priors, strict=True):
             objective += votes.evidence.log_marginal(votes.sums(labels, len(prior))).sum()
-        is_best = sweep > self.schedule.burn_in and objective > state.best_objective
-        best = (now, objective) if is_best else (state.best, state.best_objective)
+        best = self.schedule.best_so_far(sweep, (now, objective), (state.best, state.best_objective))
         samples = (*state.samples, now) if self.schedule.is_kept(sweep) else state.samples
-        return ConsensusState(sweep, now, binned, state.label_priors, *best, samples), self.schedule.report(
-            sweep, objective
-        )
+        report = self.schedule.report(sweep, objective)
+        return ConsensusState(sweep, now, binned, state.label_priors, *best, samples), report
 
     def finish(self, state: ConsensusState, engine: Engine) -> tuple[list[Assignment], tuple[Draws, ...]]:
         assignments = []
@@ -188,6 +172,13 @@ class Consensus:
             found = votes.items(engine.rng()).visit(responsibilities_of, scoring, {})[1]
             assignments.append(assign(found["responsibilities"], votes.labels.max(axis=1) >= 0, drop_empty=True)[0])
         return assignments, state.samples
+
+    def _grid_sweep(self, now: Draws, schedule: Schedule, sweep: int, rng: np.random.Generator) -> Draws:
+        drawn = []
+        for votes, labels in zip(self.votes, now.labels, strict=True):
+            sums = votes.sums(labels, labels.max() + 1)
+            drawn.append(update_local(votes.items(rng), labels, sums, _DIRICHLET_PROCESS, schedule, sweep))
+        return _grid_draws(drawn)
 
     def _first_tree(self, grid: Draws, rng: np.random.Generator) -> Binned:
         n_bins = max(self.n_bins, *map(len, grid.priors))
@@ -211,7 +202,7 @@ class Consensus:
 
 
 def _grid_draws(labels: list[np.ndarray]) -> Draws:
-    return Draws(tuple(labels), tuple(np.bincount(votes) for votes in labels))
+    return Draws(tuple(labels), tuple(np.bincount(axis) for axis in labels))
 
 
 def _strips(axis: int, first: int, end: int, inside_first: Tree) -> Tree:

@@ -5,37 +5,38 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer
-from dcc.engine.loop import History, Observer, Report, run
+from dcc.engine.loop import Observer, Report, Steps, run
 from dcc.engine.memory import Footprint
 from dcc.engine.runs import run_several
 from dcc.engine.session import Engine, Session, open_session
 from dcc.io import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.models.base import Fit, history_table
+from dcc.models.base import Seed, history_table
 from dcc.models.bayes.clustering import Clustering
 from dcc.models.bayes.ensemble import combining
 from dcc.models.bayes.ensemble.combining import EnsembleResult
 from dcc.models.bayes.ensemble.consensus import Consensus, Draws, Votes
 from dcc.models.bayes.ensemble.inputs import as_votes, read_bases
-from dcc.models.bayes.estimator import Sampler, joined_history, rhat_of
+from dcc.models.bayes.estimator import Bayesian, Sampler, joined_history, rhat_of
 from dcc.models.bayes.features import Features
-from dcc.models.bayes.mondrian.layout import Nested
 from dcc.models.bayes.nbcc.estimator import NBCC
 from dcc.models.bayes.posterior import stack
 from dcc.models.bayes.result import AxisModel, BayesResult
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.loading import model_class
-from dcc.results.saving import Provenance
+from dcc.models.registry import model_class
+from dcc.results.result import Fit, Provenance
+from dcc.results.structure import Structure
 from dcc.storage.records import fields_of
 
 _BASE_SHARE_OF_WORK = 0.9
 
 
-class Ensemble(Nested):
+class Ensemble(Bayesian):
     """The Bayesian consensus of a base model run from several starts.
 
     Labels, `coclusters_` and `summary()` are the consensus's. Predictions average the base fits, which is
@@ -50,7 +51,7 @@ class Ensemble(Nested):
         A Dirichlet-process prior on each axis, or a Mondrian prior on both.
     max_iter : int, optional
         Sweeps of the consensus sampler; by default 200, or fewer for large data.
-    random_state : int, default 0
+    random_state : int, RandomState or None, default 0
 
     Examples
     --------
@@ -68,7 +69,7 @@ class Ensemble(Nested):
         n_runs: int = 8,
         consensus: str = "grid",
         max_iter: int | None = None,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.base = base
         self.n_runs = n_runs
@@ -78,7 +79,7 @@ class Ensemble(Nested):
 
     @classmethod
     def from_results(
-        cls, results: Any, *, consensus: str = "grid", max_iter: int | None = None, random_state: int | None = 0
+        cls, results: Any, *, consensus: str = "grid", max_iter: int | None = None, random_state: Seed = 0
     ) -> Self:
         """The consensus of finished fits, without the raw data.
 
@@ -90,7 +91,8 @@ class Ensemble(Nested):
         model = cls(
             n_runs=bases.votes[0].labels.shape[1], consensus=consensus, max_iter=max_iter, random_state=random_state
         )
-        seed = model._checked_seed()
+        model._validate()
+        seed = model._draw_seed()
         with open_session(opening.open(bases.votes[0].labels), n_threads=1) as session:
             clustering, _, history = model._agree(bases.votes, session, seed, lambda report: None)
         runs, fits = [(None, history)], bases.fits
@@ -109,8 +111,9 @@ class Ensemble(Nested):
             pooled = BayesResult(None, axis, axis, None, clustering, rhat_of(runs), None)
         result, table = _result(pooled, None, bases.votes, parts), history_table(joined_history(runs))
         provenance = Provenance(bases.inputs)
-        model._adopt(Fit(model._stored_options(), bases.names[0], bases.names[1], table, result, None, provenance))
-        return model
+        return model._adopt(
+            Fit(model._stored_options(seed), bases.names[0], bases.names[1], table, result, None, provenance)
+        )
 
     @property
     def row_stability_(self) -> np.ndarray:
@@ -129,9 +132,9 @@ class Ensemble(Nested):
         if result.consensus is None:
             raise AttributeError("Predicting from the consensus needs a pass over the data. Use fit.")
         axes = {"rows": result.rows.without_added(), "columns": result.columns.without_added()}
-        view = copy.copy(self)
-        view._adopt(replace(self._fit, result=replace(result, posterior=result.consensus, base_clusterings=(), **axes)))
-        return view
+        return copy.copy(self)._adopt(
+            replace(self._fit, result=replace(result, posterior=result.consensus, base_clusterings=(), **axes))
+        )
 
     @property
     def estimators_(self) -> list[Sampler]:
@@ -146,6 +149,28 @@ class Ensemble(Nested):
         return fits
 
     @property
+    def row_order_(self) -> np.ndarray:
+        """As `Mondrian`'s, under a Mondrian consensus that was fitted to the data."""
+        return self._nested_partition.order("rows")
+
+    @property
+    def column_order_(self) -> np.ndarray:
+        """As `row_order_`, for the columns."""
+        return self._nested_partition.order("columns")
+
+    @property
+    def tree_(self) -> pd.DataFrame:
+        """As `Mondrian`'s, under a Mondrian consensus that was fitted to the data."""
+        partition = self._nested_partition
+        return self._fit.result.clustering.layout.table(partition)
+
+    @property
+    def _nested_partition(self) -> Structure:
+        if self._fit.result.clustering.layout is None:
+            raise AttributeError("Only a Mondrian consensus that was fitted to the data has a tree.")
+        return self.result_.structure
+
+    @property
     def _base(self) -> Sampler:
         return NBCC() if self.base is None else self.base
 
@@ -157,7 +182,7 @@ class Ensemble(Nested):
                 f"The base must be an LDCC, NBCC or Mondrian instance, which give each row and column one "
                 f"label, not {self.base!r}. For labels from other tools, use Ensemble.from_results."
             )
-        self._base._checked_seed()
+        self._base._validate()
         if self._base.n_chains != 1:
             raise InputError("An ensemble's runs are its chains. Leave the base's n_chains at 1, and set n_runs.")
 
@@ -173,7 +198,7 @@ class Ensemble(Nested):
         """As chains of one model, the runs share one budget for retained samples."""
         return copy.copy(self._base).set_params(n_chains=self.n_runs)
 
-    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, History]:
+    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
         def during(start: float, end: float) -> Observer:
             return lambda report: observe(
                 Report(report.stage, report.objective, start + (end - start) * report.fraction)
@@ -190,22 +215,24 @@ class Ensemble(Nested):
         engine = Engine(session, seed, (self.n_runs + 1, 0))
         clustering = combining.with_data(engine, data, clustering, self.consensus == "mondrian")
         pooled = BayesResult.of(data, stack([chain.posterior for chain in chains]), clustering, rhat_of(runs))
-        return _result(pooled, combining.consensus_posterior(engine, data, samples), votes, chains), joined_history(
-            runs
-        )
+        consensus = combining.consensus_posterior(engine, data, samples)
+        return _result(pooled, consensus, votes, chains), joined_history(runs)
 
     def _agree(
         self, votes: tuple[Votes, ...], session: Session, seed: int, observe: Observer
-    ) -> tuple[Clustering, tuple[Draws, ...], History]:
+    ) -> tuple[Clustering, tuple[Draws, ...], Steps]:
         n_items = sum(map(len, votes))
         schedule = Schedule.of(self.max_iter, None, None, int(np.clip(4e6 / n_items, 20, 200)), 8 * n_items)
         sampler = Consensus(votes, self.consensus == "mondrian", schedule)
         (assignments, samples), history = run(sampler, session, seed, observe, self.n_runs)
         return combining.grid_clustering(*assignments), samples, history
 
-    def _stored_options(self) -> dict[str, Any]:
-        base = self.base and {"model": type(self.base).__name__, "options": self.base.get_params()}
-        return {**self.get_params(deep=False), "base": base}
+    def _settings(self, fit: Fit) -> dict[str, Any]:
+        return self.get_params() | {"likelihood": super()._settings(fit)["likelihood"]}
+
+    def _stored_options(self, seed: int | None) -> dict[str, Any]:
+        base = self.base and {"model": type(self.base).__name__, "options": self.base._stored_options(None)}
+        return {**super()._stored_options(seed), "base": base}
 
     @classmethod
     def _from_stored_options(cls, options: dict[str, Any]) -> Self:

@@ -7,7 +7,7 @@ import numpy as np
 from dcc.engine.block_state import BlockState
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Assignment, Chain, Clustering, assign
+from dcc.models.bayes.clustering import Chain, Clustering, assign
 from dcc.models.bayes.dirichlet import dirichlet_expected_log
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.ldcc import passes
@@ -17,6 +17,7 @@ from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.posterior import Memberships, Posterior
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.seeding import seed_grid
+from dcc.results.partition import Assignment
 from dcc.storage import spill
 from dcc.storage.records import record
 

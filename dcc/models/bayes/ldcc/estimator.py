@@ -10,6 +10,7 @@ from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
 from dcc.matrix.matrix import Matrix
+from dcc.models.base import Seed
 from dcc.models.bayes.estimator import Sampler
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.ldcc.algorithm import PASSES, VARIATIONAL, Ldcc
@@ -42,7 +43,7 @@ class LDCC(Sampler):
     n_samples : int, optional
         How many later sweeps predictions average over; by default 100, or fewer for large data. Samplers only.
     n_chains : int, default 1
-    random_state : int, default 0
+    random_state : int, RandomState or None, default 0
 
     Examples
     --------
@@ -65,7 +66,7 @@ class LDCC(Sampler):
         burn_in: int | None = None,
         n_samples: int | None = None,
         n_chains: int = 1,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_row_clusters = n_row_clusters
         self.n_column_clusters = n_column_clusters

@@ -74,14 +74,14 @@ class MondrianChain:
     def init(self, engine: Engine) -> MondrianState:
         rng, family, grid = engine.rng(), self.data.summary.family, self._grid_fit(engine)
         labels = [
-            start.coarsened(family, grid.blocks, axis, self.most_clusters)[own.labels]
-            for axis, own in enumerate((grid.rows, grid.columns))
+            start.coarsened(family, grid.blocks, axis, self.most_clusters)[labelling.labels]
+            for axis, labelling in enumerate((grid.rows, grid.columns))
         ]
         grid = grid_statistics(engine, self.data, labels[0], labels[1], (labels[0].max() + 1, labels[1].max() + 1))
         arranged = start.arrange(family, grid.blocks, rng)
         edges = [
-            start.bin_edges(np.bincount(own)[order], self.n_bins)
-            for own, order in zip(labels, arranged.orders, strict=True)
+            start.bin_edges(np.bincount(axis_labels)[order], self.n_bins)
+            for axis_labels, order in zip(labels, arranged.orders, strict=True)
         ]
         rows, columns = (
             start.spread_over_bins(*each, rng) for each in zip(labels, arranged.orders, edges, strict=True)
@@ -99,16 +99,14 @@ class MondrianChain:
         now = now.moved(tree, orders)
         leaves = table.reordered(0, orders[0]).reordered(1, orders[1]).box_sums(now.boxes)
         objective = now.log_prior() + float(family.log_marginal(leaves).sum())
-        is_best = sweep > self.schedule.burn_in and objective > state.best_objective
-        best = (now, objective) if is_best else (state.best, state.best_objective)
+        best = self.schedule.best_so_far(sweep, (now, objective), (state.best, state.best_objective))
         samples = state.samples
         if self.schedule.is_kept(sweep):
             (rows, row_widths), (columns, column_widths) = now.clusters(0), now.clusters(1)
             axes = Labelling.plain(rows, len(row_widths)), Labelling.plain(columns, len(column_widths))
             samples += (hard_sample(BlockGrid(*axes, leaves[painted(now.boxes)]), (row_widths, column_widths)),)
-        return MondrianState(sweep, now, leaves, *best, samples), self.schedule.report(
-            sweep, objective, n_blocks=len(leaves)
-        )
+        report = self.schedule.report(sweep, objective, n_blocks=len(leaves))
+        return MondrianState(sweep, now, leaves, *best, samples), report
 
     def finish(self, state: MondrianState, engine: Engine) -> Chain:
         best = state.best
@@ -138,9 +136,8 @@ class MondrianChain:
         across = by_cell[row_clusters].transpose(1, 0, 2).reshape(by_cell.shape[1], -1)
         column_bins = columns.visit(draw_bins, (across, column_clusters), {})[1]["labels"]
         grid = BlockGrid.of(Labelling(state["labels"], summed.features), columns, column_bins, self.n_bins)
-        return Binned(now.process, now.tree, state["labels"], column_bins), BinTable(
-            self.data.summary.family, grid.blocks
-        )
+        table = BinTable(self.data.summary.family, grid.blocks)
+        return Binned(now.process, now.tree, state["labels"], column_bins), table
 
 
 def draw_bins(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:

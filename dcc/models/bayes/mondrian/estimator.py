@@ -1,16 +1,19 @@
 """`dcc.Mondrian`."""
 
+import numpy as np
+import pandas as pd
+
 from dcc._utils.validation import check_number
 from dcc.engine.memory import Footprint
 from dcc.matrix.matrix import Matrix
+from dcc.models.base import Seed
 from dcc.models.bayes.estimator import Sampler
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.mondrian.algorithm import N_BINS, MondrianChain
-from dcc.models.bayes.mondrian.layout import Nested
 from dcc.models.bayes.nbcc.algorithm import usual_sweeps
 
 
-class Mondrian(Sampler, Nested):
+class Mondrian(Sampler):
     """Mondrian-process co-clustering: nested cuts, so that rows can group differently under different columns.
 
     `coclusters_` are the tree's blocks. `row_labels_` and `column_labels_` are those of the coarsest grid
@@ -41,7 +44,7 @@ class Mondrian(Sampler, Nested):
         burn_in: int | None = None,
         n_samples: int | None = None,
         n_chains: int = 1,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.likelihood = likelihood
         self.budget = budget
@@ -50,6 +53,25 @@ class Mondrian(Sampler, Nested):
         self.n_samples = n_samples
         self.n_chains = n_chains
         self.random_state = random_state
+
+    @property
+    def row_order_(self) -> np.ndarray:
+        """Row positions, ordered so that every co-cluster is a rectangle. Rows in no cluster come last."""
+        return self.result_.structure.order("rows")
+
+    @property
+    def column_order_(self) -> np.ndarray:
+        """As `row_order_`, for the columns."""
+        return self.result_.structure.order("columns")
+
+    @property
+    def tree_(self) -> pd.DataFrame:
+        """One line per node, parents first: its `parent`, the axis it is `cut` along, and its rectangle.
+
+        Starts and stops count along `row_order_` and `column_order_`. For a leaf, `cocluster` is its place
+        in `coclusters_`; it is -1 for other nodes and for a leaf without members.
+        """
+        return self._fit.result.clustering.layout.table(self.result_.structure)
 
     def _check_options(self) -> None:
         super()._check_options()

@@ -49,7 +49,7 @@ def arrange(family: Family, blocks: np.ndarray, rng: np.random.Generator) -> Arr
         ]
         score = solve(orders)[0]
         for axis in rng.integers(2, size=min(n_tries, 500)):
-            tried = [_perturbed(order, rng) if own == axis else order for own, order in enumerate(orders)]
+            tried = [_perturbed(order, rng) if which == axis else order for which, order in enumerate(orders)]
             if (new_score := solve(tried)[0]) >= score - 1e-6:
                 orders, score = tried, new_score
         found.append((score, orders))

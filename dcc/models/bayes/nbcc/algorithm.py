@@ -46,8 +46,7 @@ class Nbcc:
         sweep = state.sweep + 1
         grid = self.sweep(state.grid, engine, sweep)
         objective = self._log_joint(grid)
-        is_best = sweep > self.schedule.burn_in and objective > state.best_objective
-        best = (grid, objective) if is_best else (state.best, state.best_objective)
+        best = self.schedule.best_so_far(sweep, (grid, objective), (state.best, state.best_objective))
         samples = state.samples
         if self.schedule.is_kept(sweep):
             samples += (hard_sample(grid),)

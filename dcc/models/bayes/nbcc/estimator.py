@@ -5,6 +5,7 @@ import numpy as np
 from dcc._utils.validation import check_number
 from dcc.engine.memory import Footprint
 from dcc.matrix.matrix import Matrix
+from dcc.models.base import Seed
 from dcc.models.bayes.estimator import Sampler
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
@@ -32,7 +33,7 @@ class NBCC(Sampler):
     n_samples : int, optional
         How many of the later sweeps predictions average over; by default 100, or fewer for large data.
     n_chains : int, default 1
-    random_state : int, default 0
+    random_state : int, RandomState or None, default 0
 
     Examples
     --------
@@ -55,7 +56,7 @@ class NBCC(Sampler):
         burn_in: int | None = None,
         n_samples: int | None = None,
         n_chains: int = 1,
-        random_state: int | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.likelihood = likelihood
         self.concentration = concentration

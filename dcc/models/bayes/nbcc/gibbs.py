@@ -77,9 +77,9 @@ def prepare(
 
 
 def draw_labels(batch: Batch, draw: Draw) -> tuple[None, Arrays]:
-    labels, free = draw.renumbered[batch.state["labels"]], batch.own(draw.free_items)
+    labels, free = draw.renumbered[batch.state["labels"]], batch.local(draw.free_items)
     stays = np.zeros(batch.size, bool)
-    stays[free] = stays[batch.own(draw.anchor_items)] = True
+    stays[free] = stays[batch.local(draw.anchor_items)] = True
     for span, vectors in batch.tiles() if len(draw.weights) else ():
         scores = vectors @ draw.weights.T + draw.log_proportions[:-1]
         if draw.anchor_places is not None:
@@ -110,5 +110,6 @@ def _draw_free(vectors: np.ndarray, labels: np.ndarray, draw: Draw, rng: np.rand
             scores = np.append(joined + np.log(sizes - rest.discount), scores)
         scores += draw.log_proportions[-1] - np.log(rest.concentration + sizes.sum())
         choice = choose(np.append(held_scores[item], scores)[None], rng)[0]
-        labels[item] = choice if choice < n_held else [*others, max([n_held - 1, *others]) + 1][choice - n_held]
+        new_label = max([n_held - 1, *others]) + 1
+        labels[item] = [*range(n_held), *others, new_label][choice]
     return labels

@@ -132,6 +132,6 @@ def _pair_surprise(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple
     surprise = np.zeros((len(weights), len(weights)))
     for span, vectors in batch.tiles():
         labels, scores = batch.state["labels"][span], vectors @ weights.T + log_sizes
-        own = np.take_along_axis(scores, labels[:, None], 1)
-        surprise += sum_by_label(np.logaddexp(0, scores - own), labels, len(weights))
+        at_home = np.take_along_axis(scores, labels[:, None], 1)
+        surprise += sum_by_label(np.logaddexp(0, scores - at_home), labels, len(weights))
     return surprise, {}

@@ -42,10 +42,10 @@ def best_unseen(seen: Aligned, wanted: np.ndarray, n_columns: int, n: int) -> tu
     is_binary = seen.predictor.family.name == "bernoulli"
     owners = np.searchsorted(bounds, wanted, side="right") - 1
     for owner in np.unique(owners):
-        own = wanted[owners == owner]
-        block = seen.matrix.source.read(*bounds[owner : owner + 2].tolist()) if own[0] < bounds[-1] else None
-        for start in range(0, len(own), height):
-            rows = own[start : start + height]
+        in_block = wanted[owners == owner]
+        block = seen.matrix.source.read(*bounds[owner : owner + 2].tolist()) if in_block[0] < bounds[-1] else None
+        for start in range(0, len(in_block), height):
+            rows = in_block[start : start + height]
             means = seen.predictor.row_means(seen.rows[rows], np.arange(n_columns))
             for place, row in enumerate(rows):
                 if block is not None:

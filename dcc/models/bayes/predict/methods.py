@@ -1,4 +1,4 @@
-"""The prediction methods of every Bayesian estimator."""
+"""A Bayesian estimator's methods on cells, and on new rows and columns that have names."""
 
 import copy
 import warnings
@@ -17,31 +17,16 @@ from dcc.matrix.names import Names, listed, positions_of
 from dcc.matrix.sources import DenseSource
 from dcc.models.base import Model
 from dcc.models.bayes.features import checked_table
-from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.posterior import Posterior
 from dcc.models.bayes.predict import placing
 from dcc.models.bayes.predict.filling import Aligned, best_unseen
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
+from dcc.results.result import Fit
 from dcc.storage.changes import watching
 from dcc.storage.location import PathLike
 
 
 class Predicting(Model):
-    def predict(self, rows: Any, columns: Any, *, by: str = "name", allow_unseen: bool = False) -> np.ndarray:
-        """The posterior mean of the cell at each pair `rows[i]`, `columns[i]`. A single name is repeated.
-
-        `by` is "name" or "position". Unknown names are predicted as unseen, with a warning, but it is an
-        error if no name is known. `allow_unseen=True` accepts both quietly.
-        """
-        return self._predictor().means(*self._pairs(rows, columns, by, allow_unseen))
-
-    def predict_proba(self, rows: Any, columns: Any, *, by: str = "name", allow_unseen: bool = False) -> np.ndarray:
-        """For the same pairs, the probability of each value in `classes_`."""
-        predictor = self._predictor()
-        if not isinstance(predictor.family, Categorical):
-            raise InputError(f"A {predictor.family.name} fit has no classes. Use predict, or perplexity.")
-        return predictor.probabilities(*self._pairs(rows, columns, by, allow_unseen))
-
     def perplexity(self, held_out: Any, *, allow_unseen: bool = False) -> float:
         """exp(-mean log probability) of the observed cells of `held_out`, matched by name. Lower is better."""
         aligned = self._aligned(opening.open(held_out), allow_unseen)
@@ -73,13 +58,13 @@ class Predicting(Model):
         The table has `row`, `rank`, `column` and `prediction`.
         """
         check_integer("n", n, 1, required=True)
-        seen, columns = self._aligned(opening.open(X), allow_unseen=False), self._names("columns")
+        seen, columns = self._aligned(opening.open(X), allow_unseen=False), known_names(self._fit, "columns")
         names, wanted = seen.matrix.row_names, np.arange(seen.shape[0])
         if rows is not None:
             asked = _as_index(rows).unique()
             wanted = positions_of(names, asked, "row")
             newcomers = asked[wanted < 0]
-            fitted = positions_of(self._names("rows"), newcomers, "row")
+            fitted = positions_of(known_names(self._fit, "rows"), newcomers, "row")
             if (fitted < 0).any() or not len(asked):
                 raise InputError(
                     f"X and the model have no row {listed(newcomers[fitted < 0])}. X has {listed(names, 3)}."
@@ -116,12 +101,14 @@ class Predicting(Model):
             result.family, posterior or result.posterior, result.rows.factors[:], result.columns.factors[:]
         )
 
-    def _names(self, axis: str) -> pd.Index:
-        fitted, added = getattr(self._fit, axis), getattr(self._fit.result, axis).added
-        return fitted.index.append(added.index) if added.size else fitted.index
+    def _point_predictor(self) -> Predictor:
+        """Of the reported clustering alone, so that its clusters are those of the labels."""
+        if self._fit.result.clustering.point is None:
+            raise InputError("This consensus never saw the data, so it cannot place new rows or columns. Use fit.")
+        return self._predictor(self._fit.result.clustering.point)
 
     def _positions(self, axis: str, asked: pd.Index, allow_unseen: bool) -> np.ndarray:
-        known = self._names(axis)
+        known = known_names(self._fit, axis)
         positions = positions_of(known, asked, axis[:-1])
         unseen = asked[positions == UNSEEN].unique()
         if len(unseen) and not allow_unseen:
@@ -139,7 +126,7 @@ class Predicting(Model):
         if len({len(index) for index in asked.values()} - {1}) > 1:
             raise InputError(f"Pairs need as many rows as columns, not {len(rows)} and {len(columns)}.")
         for axis, index in asked.items():
-            size = len(self._names(axis))
+            size = len(known_names(self._fit, axis))
             if by == "name":
                 positions.append(self._positions(axis, index, allow_unseen))
             elif len(index) and (index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= size):
@@ -174,18 +161,21 @@ class Predicting(Model):
         memberships = placing.by_features(predictor.posterior.rows, features, encoded)
         factors = np.ones(len(names), np.float32)
         if matrix is not None:
-            across = self._positions(other, matrix.column_names, allow_unseen=False)
-            if predictor.posterior.columns.placed is None:
-                across[across >= len(predictor.posterior.columns.members)] = UNSEEN
+            across = self._columns_to_place_by(other, matrix, predictor)
             for entries in map(observed_entries, matrix.with_zeros_bounded().blocks()):
                 span = slice(entries.start, entries.start + entries.shape[0])
                 memberships[span], factors[span] = placing.by_entries(predictor, entries, across, memberships[span])
         return names, memberships, factors
 
+    def _columns_to_place_by(self, axis: str, matrix: Matrix, predictor: Predictor) -> np.ndarray:
+        """The position along the fit's `axis` of each of the matrix's columns, as far as the predictor knows them."""
+        positions = self._positions(axis, matrix.column_names, allow_unseen=False)
+        if predictor.posterior.columns.placed is None:
+            positions[positions >= len(predictor.posterior.columns.members)] = UNSEEN
+        return positions
+
     def _placed_table(self, axis: str, X: Any, features: Any) -> pd.DataFrame:
-        if self._fit.result.clustering.point is None:
-            raise InputError(f"This consensus never saw the data, so it cannot place new {axis}. Use fit.")
-        names, memberships, _ = self._place(axis, X, features, self._predictor(self._fit.result.clustering.point))
+        names, memberships, _ = self._place(axis, X, features, self._point_predictor())
         return pd.DataFrame(memberships[:, 0], names).rename_axis(columns="cluster")
 
     def _extended(self, axis: str, X: Any, features: Any) -> Self:
@@ -208,9 +198,13 @@ class Predicting(Model):
         factors = np.concatenate([model.factors[:][np.append(np.ones(len(fitted), bool), stays)], factors])
         posterior = replace(result.posterior, **{axis: replace(members, placed=memberships)})
         changes = {axis: replace(model, factors=factors, added=Names.of(names)), "posterior": posterior}
-        extended = copy.copy(self)
-        extended._adopt(replace(self._fit, result=replace(result, **changes)))
-        return extended
+        return copy.copy(self)._adopt(replace(self._fit, result=replace(result, **changes)))
+
+
+def known_names(fit: Fit, axis: str) -> pd.Index:
+    """The fitted names, and then those of the items that were placed."""
+    fitted, added = getattr(fit, axis), getattr(fit.result, axis).added
+    return fitted.index.append(added.index) if added.size else fitted.index
 
 
 def _as_index(names: Any) -> pd.Index:

@@ -1,5 +1,7 @@
 """Memberships for rows that the fit never saw. For columns, the predictor is transposed."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import softmax
 
@@ -41,13 +43,30 @@ def by_entries(
             part = slice(start, start + _CHUNK_ENTRIES)
             densities = predictor.densities(sums, encoded[part], exposures[part])[0]
             likelihoods[part] = np.einsum("nkl,nl->nk", densities, column_weights[entries.indices[part]])
-        own = memberships[:, sample]
+        weights = memberships[:, sample]
         if axis.is_soft:
             for _ in range(_FOLDING_ROUNDS):
-                joint = own[rows] * likelihoods
-                own = axis.prior[sample] + sum_by_label(joint / joint.sum(axis=1, keepdims=True), rows, n_rows)
-            updated[:, sample] = own / own.sum(axis=1, keepdims=True)
+                joint = weights[rows] * likelihoods
+                weights = axis.prior[sample] + sum_by_label(joint / joint.sum(axis=1, keepdims=True), rows, n_rows)
+            updated[:, sample] = weights / weights.sum(axis=1, keepdims=True)
         else:
             with np.errstate(divide="ignore"):
-                updated[:, sample] = softmax(np.log(own) + sum_by_label(np.log(likelihoods), rows, n_rows), axis=1)
+                updated[:, sample] = softmax(np.log(weights) + sum_by_label(np.log(likelihoods), rows, n_rows), axis=1)
     return updated, factors
+
+
+def completion_log_likelihood(predictor: Predictor, entries: SparseBlock, columns: np.ndarray) -> float:
+    """Of all `entries`, each given the half of its row that it is not in."""
+    axis, n_rows, rows = predictor.posterior.rows, entries.shape[0], entries.entry_rows()
+    is_odd = (np.arange(len(rows)) - entries.indptr[rows]) % 2 == 1
+    prior, total = by_features(axis, Features(), np.empty((n_rows, 0))), 0.0
+    for is_given in (is_odd, ~is_odd):
+        memberships, factors = by_entries(predictor, entries.only(is_given), columns, prior)
+        posterior = replace(predictor.posterior, rows=replace(axis, placed=memberships))
+        n_fitted = len(axis.members)
+        placed = replace(predictor, posterior=posterior, row_factors=np.append(np.ones(n_fitted), factors))
+        held = ~is_given
+        total += placed.log_likelihoods(
+            n_fitted + rows[held], columns[entries.indices[held]], entries.values[held]
+        ).sum()
+    return float(total)

@@ -25,8 +25,8 @@ class Lookup:
 
     def memberships(self, sample: int) -> np.ndarray:
         """(items, clusters). An unseen item has the prior's."""
-        prior, own = self._axis.prior[sample], self.members[:, sample]
-        memberships = own.astype(np.float64) if self._axis.is_soft else np.eye(len(prior))[own]
+        prior, members = self._axis.prior[sample], self.members[:, sample]
+        memberships = members.astype(np.float64) if self._axis.is_soft else np.eye(len(prior))[members]
         memberships[~self._is_fitted] = prior / prior.sum()
         if self._placed is not None:
             memberships[self._is_placed] = self._placed[:, sample]
@@ -62,12 +62,12 @@ class Predictor:
             return np.log(self.probabilities(rows, columns)[np.arange(len(rows)), encoded.astype(int)])
         total, exposures = np.full(len(rows), -np.inf), self.exposures(rows, columns)
         for pairs, left, right, is_hard in self._chunks(rows, columns):
-            own = encoded[pairs], exposures[pairs]
+            cells = encoded[pairs], exposures[pairs]
             for sample, sums in enumerate(blocks):
                 if is_hard:
-                    logs = self.family.log_predictive(sums[left.members[:, sample], right.members[:, sample]], *own)
+                    logs = self.family.log_predictive(sums[left.members[:, sample], right.members[:, sample]], *cells)
                 else:
-                    densities, scale = self.densities(sums, *own)
+                    densities, scale = self.densities(sums, *cells)
                     mixed = np.einsum("nk,nkl,nl->n", left.memberships(sample), densities, right.memberships(sample))
                     logs = np.log(mixed) + scale
                 total[pairs] = np.logaddexp(total[pairs], logs)
@@ -83,21 +83,23 @@ class Predictor:
         """The means of all the cells in these rows and columns."""
         left, right = Lookup(self.posterior.rows, rows), Lookup(self.posterior.columns, columns)
         means, total = self.family.mean(self.posterior.blocks), np.zeros((len(rows), len(columns)))
-        for sample, own in enumerate(means):
-            total += left.memberships(sample) @ own @ right.memberships(sample).T
+        for sample, block_means in enumerate(means):
+            total += left.memberships(sample) @ block_means @ right.memberships(sample).T
         return total * self.exposures(rows[:, None], columns) / len(means)
 
     def _average(self, tables: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The mean over samples of `tables`, (samples, row clusters, column clusters, values), at each pair."""
         total = np.zeros((len(rows), tables.shape[-1]))
         for pairs, left, right, is_hard in self._chunks(rows, columns):
-            own = total[pairs]
+            sums = total[pairs]
             for sample, table in enumerate(tables):
                 if is_hard:
-                    own += table[left.members[:, sample], right.members[:, sample]]
+                    sums += table[left.members[:, sample], right.members[:, sample]]
                 else:
-                    own += (right.memberships(sample)[:, None] @ np.tensordot(left.memberships(sample), table, 1))[:, 0]
-            total[pairs] = own
+                    sums += (right.memberships(sample)[:, None] @ np.tensordot(left.memberships(sample), table, 1))[
+                        :, 0
+                    ]
+            total[pairs] = sums
         return total / len(tables)
 
     def _chunks(self, rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[np.ndarray, Lookup, Lookup, bool]]:

@@ -69,6 +69,12 @@ def _bound_gains(products: np.ndarray, i: int, row: np.ndarray, terms: np.ndarra
         store(bounds, (1, k), mirrored)
 
 
+@inlined
+def _distance(row: np.ndarray, part: int, energy: float, score: float, product: float) -> float:
+    """From a profile with this t.t, `score` and signed c.t. Missing cells count at the block's typical distance."""
+    return row[0, part] + row[1, part] * energy + row[2, part] * (1 - score) - row[3, part] * product
+
+
 @kernel
 def best_row_moves(
     products: np.ndarray,
@@ -88,7 +94,7 @@ def best_row_moves(
     """
     scores, margins, sizes, widths = ranking.scores, ranking.margins, ranking.cluster_sizes, ranking.part_sizes
     n_parts, n_clusters = margins.shape
-    # The row's distance from a profile is row[0] + row[1] * t.t + row[2] * the typical distance -+ row[3] * c.t.
+    # `row` has the terms of the row's `_distance` from any profile.
     row, bounds = np.empty((4, n_parts)), np.empty((2, terms.shape[2]), np.float32)
     left, new, gaps = np.zeros(n_parts), np.empty(n_parts), np.empty(2 * n_parts)
     for i in range(len(labels)):
@@ -108,9 +114,7 @@ def best_row_moves(
                 scores[part, home],
                 sign * products[part, i, home],
             )
-            distance = (
-                row[0, part] + row[1, part] * energies[part, home] + row[2, part] * (1 - score) - row[3, part] * product
-            )
+            distance = _distance(row, part, energies[part, home], score, product)
             left[part] = _leaving(margin, score, n, widths[part], distance)
             new[part] = margin - 4 * (product - norms[i, part] / n) / (n * widths[part])
             freed += max(left[part], 0.0) - max(margin, 0.0)
@@ -131,12 +135,7 @@ def best_row_moves(
             bounds[side, cluster] = -np.inf
             for part in range(n_parts):
                 score, product = scores[part, cluster], (1 - 2 * side) * products[part, i, cluster]
-                distance = (
-                    row[0, part]
-                    + row[1, part] * energies[part, cluster]
-                    + row[2, part] * (1 - score)
-                    - row[3, part] * product
-                )
+                distance = _distance(row, part, energies[part, cluster], score, product)
                 new[part] = _joining(margins[part, cluster], score, sizes[cluster], widths[part], distance)
             gain = _reranked(ranking, cluster, new, home, left, gaps)
             if gain > best:

@@ -9,6 +9,7 @@ from dcc.engine.session import Engine
 from dcc.models.poneocc.grid.move_kernels import within_floors
 from dcc.models.poneocc.grid.scoring import Grid, GridLabels, best_row_moves, score_grid, score_grid_and_columns
 from dcc.models.poneocc.scaling import ValidMask
+from dcc.results.partition import cluster_sizes
 
 # The size floors fall from an even share to half of it over this many iterations.
 SHRINKING_ITERATIONS = 8
@@ -39,7 +40,7 @@ def _move_rows(
         labels, signs = partition.row_labels.copy(), partition.signs.copy()
         labels[batch], signs[batch] = best["labels"][batch], best["signs"][batch]
         moved = replace(partition, row_labels=labels, signs=signs)
-        outline = replace(grid.outline, row_sizes=np.bincount(labels + 1)[1:])
+        outline = replace(grid.outline, row_sizes=cluster_sizes(labels))
         scored, column_gains = score_grid_and_columns(engine, valid.view, moved, outline)
         if scored.objective >= grid.objective:
             return moved, scored, column_gains

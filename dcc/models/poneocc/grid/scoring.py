@@ -13,6 +13,7 @@ from dcc.matrix.blocks import tiles
 from dcc.models.poneocc.grid import kernels as grid_kernels
 from dcc.models.poneocc.grid import move_kernels
 from dcc.models.poneocc.statistics import SufficientStatistics
+from dcc.results.partition import cluster_sizes
 from dcc.storage.records import record, stored
 
 
@@ -29,7 +30,7 @@ class GridLabels:
         return {"labels": self.row_labels.astype(np.int16), "signs": self.signs}
 
     def outline(self, top_fraction: float, standardise: bool) -> "Outline":
-        row_sizes = np.bincount(self.row_labels + 1)[1:]
+        row_sizes = cluster_sizes(self.row_labels)
         n_blocks = len(row_sizes) * (self.column_labels.max() + 1)
         return Outline(row_sizes, self.column_labels, max(round(top_fraction * n_blocks), 1), standardise)
 
@@ -45,7 +46,7 @@ class Outline:
 
     @cached_property
     def column_sizes(self) -> np.ndarray:
-        return np.bincount(self.column_labels + 1)[1:]
+        return cluster_sizes(self.column_labels)
 
     @cached_property
     def edges(self) -> np.ndarray:
@@ -87,7 +88,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class _ColumnStatistics:
-    own: SufficientStatistics
+    within: SufficientStatistics
     across: SufficientStatistics
 
 
@@ -118,27 +119,27 @@ def members(work: Work) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:
 
 def _block_statistics(work: Work) -> Outcome:
     outline = work.shared
-    own = SufficientStatistics.zeros(len(outline.row_sizes), len(outline.order))
+    within = SufficientStatistics.zeros(len(outline.row_sizes), len(outline.order))
     for tile, label, signs in members(work):
-        own[label].add(outline.centre(tile, np.nan)[0], signs)
-    return Outcome(own)
+        within[label].add(outline.centre(tile, np.nan)[0], signs)
+    return Outcome(within)
 
 
 def _column_statistics(work: Work) -> Outcome:
     outline, n_columns = work.shared, work.block.shape[1]
     shape = len(outline.row_sizes), len(outline.column_sizes), n_columns
-    own = SufficientStatistics.zeros(shape[0], len(outline.order))
+    within = SufficientStatistics.zeros(shape[0], len(outline.order))
     across = SufficientStatistics(np.zeros((shape[0], 1, n_columns)), np.zeros(shape), np.zeros(shape))
     for tile, label, signs in members(work):
         centred, means, weights, _, _ = outline.centre(tile, np.nan)
-        own[label].add(centred, signs)
+        within[label].add(centred, signs)
         sums = across[label]
         grid_kernels.add_across_clusters(tile, means, weights * signs[:, None], sums.counts, sums.sums, sums.squares)
-    return Outcome(_ColumnStatistics(own, across))
+    return Outcome(_ColumnStatistics(within, across))
 
 
 def _score_columns(statistics: _ColumnStatistics, outline: Outline) -> tuple[Grid, np.ndarray]:
-    grid, counts = Grid(outline, statistics.own), statistics.across.counts
+    grid, counts = Grid(outline, statistics.within), statistics.across.counts
     sizes = outline.row_sizes[:, None, None]
     inflated = statistics.across.deviations() * (sizes - 1) / np.maximum(counts - 1, 1)
     distances = np.where(counts > 1, inflated, (1 - grid.scores[:, :, None]) * sizes)

@@ -8,7 +8,7 @@ import numpy as np
 from dcc.engine.tasks import Outcome, Work
 from dcc.models.poneocc.search import kernels as match_kernels
 from dcc.models.poneocc.statistics import SufficientStatistics
-from dcc.results.cocluster import Ragged
+from dcc.results.overlapping import Ragged
 from dcc.storage.records import record, stored
 
 # Residues are counted in bins of equal ratio, whose upper ends these are.

@@ -59,7 +59,7 @@ def refine(
     has_met = shared > 0.8 * (cells[:, None] + cells - shared)
     kept = _distinct(has_met, np.argsort(-cells, kind="stable"))
     if rules.significance and round_number in _WEEDING_ROUNDS and valid.shape[0] * valid.shape[1] > _LARGE_CELLS:
-        null = chances(engine, valid, moving, rules.standardise)
+        null = chances(engine, valid, moving, kept, rules.standardise)
         kept = [number for number in kept if null[number].log_p_value(members.histogram[number]) < 0]
     updated = (
         _updated(moving[number], members.statistics[number], members.histogram[number], valid, rules, round_number)

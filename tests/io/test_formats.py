@@ -118,6 +118,18 @@ def test_excel_sheets(tmp_path):
         dcc.open(path)
 
 
+def test_excels_errors_are_told_apart(tmp_path):
+    book, path = openpyxl.Workbook(), tmp_path / "m.xlsx"
+    for row in [["gene", "a", "b"], ["g1", 1, "#N/A"], *([f"g{number}", 1, 2.5] for number in range(2, 30))]:
+        book.active.append(row)
+    book.save(path)
+    assert dcc.open(path).n_missing == 1
+    book.active["B4"] = "#DIV/0!"
+    book.save(path)
+    with pytest.raises(dcc.InputError, match="line 4.*#DIV/0!"):
+        dcc.open(path)
+
+
 def test_the_old_excel_format(tmp_path):
     sheet = (book := xlwt.Workbook()).add_sheet("data")
     for place, cell in np.ndenumerate(EXPECTED.reset_index().T.reset_index().T.fillna("").to_numpy()):

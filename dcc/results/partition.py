@@ -1,0 +1,106 @@
+"""A partition: one cluster for each row and each column, and the blocks in which they cross."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc.matrix.names import Names
+from dcc.results.cocluster import Cocluster
+from dcc.results.structure import Structure
+from dcc.storage.records import record, stored
+
+
+def cluster_sizes(labels: np.ndarray, n_clusters: int = 0) -> np.ndarray:
+    """Items with the label -1 are in no cluster."""
+    return np.bincount(labels + 1, minlength=n_clusters + 1)[1:]
+
+
+@record("Assignment")
+class Assignment:
+    """One axis's labels, with -1 for an item of which nothing is known. `probabilities` is (items, clusters)."""
+
+    labels: Any = stored(lazy=True)
+    probabilities: Any = stored(lazy=True, default=None)
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.labels[:].max()) + 1 if self.probabilities is None else self.probabilities.shape[1]
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return cluster_sizes(self.labels[:], self.n_clusters)
+
+    def probabilities_at(self, positions: np.ndarray) -> np.ndarray:
+        """Without probabilities, every label is certain."""
+        if self.probabilities is None:
+            return (self.labels[:][positions, None] == np.arange(self.n_clusters)).astype(np.float32)
+        return self.probabilities[:][positions]
+
+
+@record("results.Partition")
+class Partition(Structure):
+    """Tables are (row clusters, column clusters).
+
+    `parameters` are tables that describe the blocks; plots colour them by "mean". In `regions`, blocks with one
+    number form one co-cluster; by default each is its own. `ranks` has, per axis, each cluster's place in plots.
+    """
+
+    rows: Assignment
+    columns: Assignment
+    parameters: dict[str, np.ndarray] | None = None
+    regions: np.ndarray | None = None
+    ranks: dict[str, np.ndarray] | None = None
+
+    def along(self, axis: str) -> Assignment:
+        return self.rows if axis == "rows" else self.columns
+
+    def cluster_sets(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each co-cluster's row clusters and column clusters. Those with no member are left out."""
+        is_occupied = np.outer(self.rows.sizes > 0, self.columns.sizes > 0)
+        blocks = np.argwhere(is_occupied)
+        regions = np.arange(len(blocks)) if self.regions is None else self.regions[is_occupied]
+        groups = sorted(pd.Series(regions).groupby(regions).indices.values(), key=min)
+        return [(np.unique(blocks[group, 0]), np.unique(blocks[group, 1])) for group in groups]
+
+    def coclusters(self, row_names: Names, column_names: Names) -> list[Cocluster]:
+        labels = {"rows": self.rows.labels[:], "columns": self.columns.labels[:]}
+
+        # Blocks of a grid share their arrays, or a large fit would hold every row once per column cluster.
+        @cache
+        def members(axis: str, *clusters: int) -> np.ndarray:
+            return np.flatnonzero(np.isin(labels[axis], clusters))
+
+        found = []
+        for row_clusters, column_clusters in self.cluster_sets():
+            rows, columns = members("rows", *row_clusters), members("columns", *column_clusters)
+            found.append(Cocluster(rows, columns, np.broadcast_to(np.int8(1), len(rows)), row_names, column_names))
+        return found
+
+    def summary(self) -> pd.DataFrame:
+        sets, row_sizes, column_sizes = self.cluster_sets(), self.rows.sizes, self.columns.sizes
+        is_grid = self.regions is None or len(np.unique(self.regions)) == self.regions.size
+        table = {
+            "row_cluster": [rows[0] if is_grid else tuple(rows.tolist()) for rows, _ in sets],
+            "column_cluster": [columns[0] if is_grid else tuple(columns.tolist()) for _, columns in sets],
+            "n_rows": [row_sizes[rows].sum() for rows, _ in sets],
+            "n_columns": [column_sizes[columns].sum() for _, columns in sets],
+        }
+        first_blocks = [rows[0] for rows, _ in sets], [columns[0] for _, columns in sets]
+        parameters = {name: values[first_blocks] for name, values in (self.parameters or {}).items()}
+        return pd.DataFrame(table | parameters).rename_axis("cocluster")
+
+    def memberships(self, axis: str) -> dict[str, np.ndarray]:
+        assignment = self.along(axis)
+        labels = assignment.labels[:]
+        if assignment.probabilities is None:
+            return {"cluster": labels}
+        chosen = np.take_along_axis(assignment.probabilities[:], labels.clip(0)[:, None], 1)[:, 0]
+        return {"cluster": labels, "probability": np.where(labels >= 0, chosen, 0)}
+
+    def order(self, axis: str) -> np.ndarray:
+        assignment = self.along(axis)
+        ranks = self.ranks[axis] if self.ranks else np.arange(assignment.n_clusters)
+        # The label -1 picks the rank that is added here, so items in no cluster come last.
+        return np.argsort(np.append(ranks, ranks.max() + 1)[assignment.labels[:]], kind="stable")

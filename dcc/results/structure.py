@@ -1,0 +1,28 @@
+"""What every kind of result can say of itself."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+import pandas as pd
+
+from dcc.matrix.names import Names
+from dcc.results.cocluster import Cocluster
+
+
+class Structure(ABC):
+    """Co-clusters, by position. An `axis` is "rows" or "columns"."""
+
+    @abstractmethod
+    def coclusters(self, row_names: Names, column_names: Names) -> list[Cocluster]: ...
+
+    @abstractmethod
+    def summary(self) -> pd.DataFrame:
+        """One line per co-cluster."""
+
+    @abstractmethod
+    def memberships(self, axis: str) -> dict[str, np.ndarray]:
+        """Columns of a table with a line per item. The first is "cluster", with -1 for none."""
+
+    @abstractmethod
+    def order(self, axis: str) -> np.ndarray:
+        """The items' positions, with the members of a co-cluster together."""
