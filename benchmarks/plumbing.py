@@ -5,6 +5,7 @@ A piece stays in dcc only while the fit takes at least 20% longer without it.
 
 import os
 import tempfile
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
@@ -16,6 +17,10 @@ from dcc._numba.jit import kernel
 
 def numpy_gamma(shapes, rng):
     return rng.standard_gamma(shapes.astype(np.float32), dtype=np.float32) + np.float32(1e-30)
+
+
+def numpy_uniforms(size, rng):
+    return rng.random(size, np.float32)
 
 
 @kernel
@@ -54,7 +59,7 @@ def plain_draw_pairs(entries, row_weights, column_weights, table, noise, starts,
     return pairs
 
 
-def compare(title, model, matrix, target, replacement):
+def compare(title, model, matrix, replacements):
     def fit():
         model.fit(matrix, progress=False)
 
@@ -62,20 +67,21 @@ def compare(title, model, matrix, target, replacement):
     # Turn about, so that both meet the same disturbances. The least time leaves out compiling.
     for _ in range(3):
         ours.append(seconds(fit))
-        with patch(target, replacement):
+        with ExitStack() as stack:
+            for target, replacement in replacements.items():
+                stack.enter_context(patch(target, replacement))
             theirs.append(seconds(fit))
     show_ratio(title, min(theirs) / min(ours), ">= 1.2", f"{min(theirs):.1f} s against {min(ours):.1f} s")
 
 
 if __name__ == "__main__":
     ldcc, ratings = "dcc.models.bayes.ldcc", dcc.datasets.make_ratings((943, 1682), density=0.063).matrix
-    short = dcc.LDCC(max_iter=400)
-    compare("LDCC, NumPy's gamma draws / ours", short, ratings, f"{ldcc}.random_draws.gamma_draws", numpy_gamma)
-    compare("LDCC, plain loops / SIMD vectors", short, ratings, f"{ldcc}.kernels.draw_pairs", plain_draw_pairs)
+    draws = {f"{ldcc}.random_draws.gamma_draws": numpy_gamma, f"{ldcc}.passes.uniforms": numpy_uniforms}
+    compare("LDCC(), NumPy's random draws / ours", dcc.LDCC(), ratings, draws)
+    compare("LDCC(), plain loops / SIMD vectors", dcc.LDCC(), ratings, {f"{ldcc}.kernels.draw_pairs": plain_draw_pairs})
     os.environ["DCC_CACHE"] = "0"
     with tempfile.TemporaryDirectory() as folder:
-        board = dcc.convert(dcc.datasets.make_checkerboard((50_000, 1000)).matrix, f"{folder}/m.zarr", progress=False)
-        no_files = staticmethod(lambda array, store: None)
-        compare(
-            "NBCC, Zarr's chunk reading / ours", dcc.NBCC(), board, "dcc.storage.chunk_files.ChunkFiles.of", no_files
-        )
+        path = f"{folder}/m.zarr"
+        dcc.convert(dcc.datasets.make_checkerboard((50_000, 1000)).matrix, path, progress=False)
+        no_files = {"dcc.storage.chunk_files.ChunkFiles.read": lambda self, rows: None}
+        compare("NBCC(), Zarr's chunk reading / ours", dcc.NBCC(), path, no_files)

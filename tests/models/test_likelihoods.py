@@ -5,7 +5,7 @@ from scipy import stats
 
 import dcc
 from dcc.models.bayes.entries import Encoding, prepare_entries
-from dcc.models.bayes.ldcc.random_draws import gamma_draws
+from dcc.models.bayes.ldcc.random_draws import gamma_draws, uniforms
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.likelihoods.gaussian import Gaussian
@@ -79,3 +79,12 @@ def test_a_familys_kernel_adds_up_its_statistics(family, layout):
     Family.add_entries(family, *arguments, plain)
     assert plain.any()
     np.testing.assert_allclose(fast, plain, atol=1e-6)
+
+
+def test_vectorised_uniforms_are_uniform_and_independent():
+    numbers = uniforms(200_001, np.random.default_rng(0)).astype(float)
+    assert len(numbers) == 200_001 and numbers.min() > 0 and numbers.max() < 1
+    assert stats.kstest(numbers, "uniform").pvalue > 0.001
+    # Neighbours, and the two numbers that come from one 64-bit word.
+    for lag in (1, 100_001):
+        assert stats.pearsonr(numbers[:-lag], numbers[lag:]).pvalue > 0.001
