@@ -3,13 +3,16 @@
 A piece stays in dcc only while the fit takes at least 20% longer without it.
 """
 
+import argparse
 import os
 import tempfile
 from contextlib import ExitStack
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 from common import seconds, show_ratio
+from ratings import movielens
 
 import dcc
 from dcc._numba.jit import kernel
@@ -75,7 +78,9 @@ def compare(title, model, matrix, replacements):
 
 
 if __name__ == "__main__":
-    ldcc, ratings = "dcc.models.bayes.ldcc", dcc.datasets.make_ratings((943, 1682), density=0.063).matrix
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("movielens", type=Path, help="a folder with ml-100k.inter")
+    ldcc, ratings = "dcc.models.bayes.ldcc", dcc.open(movielens(parser.parse_args().movielens))
     draws = {f"{ldcc}.random_draws.gamma_draws": numpy_gamma, f"{ldcc}.passes.uniforms": numpy_uniforms}
     compare("LDCC(), NumPy's random draws / ours", dcc.LDCC(), ratings, draws)
     compare("LDCC(), plain loops / SIMD vectors", dcc.LDCC(), ratings, {f"{ldcc}.kernels.draw_pairs": plain_draw_pairs})
