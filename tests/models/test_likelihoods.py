@@ -83,7 +83,8 @@ def test_a_familys_kernel_adds_up_its_statistics(family, layout):
 
 def test_vectorised_uniforms_are_uniform_and_independent():
     numbers = uniforms(200_001, np.random.default_rng(0)).astype(float)
-    assert len(numbers) == 200_001 and numbers.min() > 0 and numbers.max() < 1
+    assert len(numbers) == 200_001
+    assert 0 < numbers.min() < numbers.max() < 1
     assert stats.kstest(numbers, "uniform").pvalue > 0.001
     # Neighbours, and the two numbers that come from one 64-bit word.
     for lag in (1, 100_001):
