@@ -34,14 +34,9 @@ def test_fits_from_and_to_s3_without_storing_credentials(cluster, monkeypatch):
     for _ in range(2):
         dcc.convert(ratings, f"{bucket}/m[1]", overwrite=True, **remote)
     fs.invalidate_cache()
-    assert {path.rpartition("/")[2] for path in fs.ls(bucket)} == {
-        "c",
-        "fit.zarr",
-        "fit.zarr.job",
-        "m.zarr",
-        "m1",
-        "m[1]",
-    }
+    # Objects, not folders: this server goes on listing a folder for a while after its last object has gone.
+    stores = {path.split("/")[1] for path in fs.find(bucket)}
+    assert stores == {"c", "fit.zarr", "fit.zarr.job", "m.zarr", "m1", "m[1]"}
     assert not any(SECRET.encode() in content for content in map(fs.cat_file, fs.find(bucket)))
     with pytest.raises(dcc.InputError) as refusal:
         dcc.open(f"{bucket}/m.zarr", storage_options={**options, "secret": f"not-{SECRET}"})
