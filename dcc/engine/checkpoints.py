@@ -114,7 +114,7 @@ class CheckpointFolder:
             with write_errors(folder):
                 (folder / _MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode())
         for name, value in identity.items():
-            if (theirs := manifest["identity"].get(name, value)) != value:
+            if not _agrees(theirs := manifest["identity"].get(name, value), value):
                 reason = f"other {name}" if name in ("data", "features") else f"{name}={theirs!r}, not {value!r}"
                 raise InputError(f"The checkpoint {folder} was made with {reason}. Delete it, or choose another path.")
         return Checkpoint(self, manifest)
@@ -139,6 +139,17 @@ class Checkpoint:
     @property
     def seed(self) -> int:
         return self.manifest["seed"]
+
+    @property
+    def format_version(self) -> int:
+        return self.manifest["format_version"]
+
+
+def _agrees(stored: Any, value: Any) -> bool:
+    """An option that the checkpoint's release did not have cannot disagree."""
+    if isinstance(stored, dict) and isinstance(value, dict):
+        return stored.keys() <= value.keys() and all(_agrees(stored[name], value[name]) for name in stored)
+    return bool(stored == value)
 
 
 def checksum(work: Work) -> Outcome:

@@ -48,9 +48,9 @@ class Outcome:
 
 @dataclass(frozen=True)
 class View:
-    """A way to prepare raw blocks for a model's kernels. Prepared blocks are cached under `name`."""
+    """A way to prepare raw blocks for a model's kernels. Prepared blocks are cached under `name`, if it has one."""
 
-    name: str
+    name: str | None
     prepare: Callable[[Block, Any], Any]
     settings: Any = None
 
@@ -148,4 +148,6 @@ def _prepared(read: Callable[[], Block], sweep: Sweep, index: int) -> Any:
     if (view := sweep.view) is None:
         check_finite(read())
         return read()
+    if view.name is None:
+        return view.prepare(read(), view.settings)
     return cache.BLOCKS.get(sweep.fit_id, (view.name, index), lambda: view.prepare(read(), view.settings))

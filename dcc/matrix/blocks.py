@@ -22,7 +22,7 @@ class DenseBlock:
     def shape(self) -> tuple[int, int]:
         return self.values.shape[0], self.values.shape[1]
 
-    def dense_rows(self, rows: slice) -> np.ndarray:
+    def dense_rows(self, rows: slice | np.ndarray) -> np.ndarray:
         return self.values[rows]
 
 

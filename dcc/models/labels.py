@@ -29,6 +29,12 @@ def sum_by_label(vectors: np.ndarray, labels: np.ndarray, n_clusters: int) -> np
     return scipy.sparse.csc_array(layout, shape=(n_clusters, len(labels))) @ vectors
 
 
+def sum_by_groups(array: np.ndarray, groups: np.ndarray, axis: int) -> np.ndarray:
+    """Summed along `axis` within each of `groups`, none of which is empty."""
+    order = np.argsort(groups, kind="stable")
+    return np.add.reduceat(array.take(order, axis), np.unique(groups[order], return_index=True)[1], axis)
+
+
 def choose(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One draw per row, with probabilities proportional to exp(scores)."""
     chosen = np.empty(len(scores), np.int32)

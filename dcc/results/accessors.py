@@ -11,12 +11,11 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.results import labelled
 from dcc.results.cocluster import Cocluster, cells_of
+from dcc.results.partition import AXES
 from dcc.results.result import Result
 from dcc.results.saving import save_fit
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
-
-AXES = ("rows", "columns")
 
 
 class ResultAccessors(ABC):

@@ -11,6 +11,8 @@ from dcc.results.cocluster import Cocluster
 from dcc.results.structure import Structure
 from dcc.storage.records import record, stored
 
+AXES = ("rows", "columns")
+
 
 def cluster_sizes(labels: np.ndarray, n_clusters: int = 0) -> np.ndarray:
     """Items with the label -1 are in no cluster."""
@@ -44,7 +46,8 @@ class Partition(Structure):
     """Tables are (row clusters, column clusters).
 
     `parameters` are tables that describe the blocks; plots colour them by "mean". In `regions`, blocks with one
-    number form one co-cluster; by default each is its own. `ranks` has, per axis, each cluster's place in plots.
+    number form one co-cluster; by default each is its own. `ranks` has, per axis, each cluster's place in plots,
+    and with `is_listed_by_rank` in tables too.
     """
 
     rows: Assignment
@@ -52,6 +55,7 @@ class Partition(Structure):
     parameters: dict[str, np.ndarray] | None = None
     regions: np.ndarray | None = None
     ranks: dict[str, np.ndarray] | None = None
+    is_listed_by_rank: bool = False
 
     def along(self, axis: str) -> Assignment:
         return self.rows if axis == "rows" else self.columns
@@ -60,7 +64,9 @@ class Partition(Structure):
         """Each co-cluster's row clusters and column clusters. Those with no member are left out."""
         is_occupied = np.outer(self.rows.sizes > 0, self.columns.sizes > 0)
         blocks = np.argwhere(is_occupied)
-        regions = np.arange(len(blocks)) if self.regions is None else self.regions[is_occupied]
+        if self.ranks and self.is_listed_by_rank:
+            blocks = blocks[np.lexsort((self.ranks["columns"][blocks[:, 1]], self.ranks["rows"][blocks[:, 0]]))]
+        regions = np.arange(len(blocks)) if self.regions is None else self.regions[tuple(blocks.T)]
         groups = sorted(pd.Series(regions).groupby(regions).indices.values(), key=min)
         return [(np.unique(blocks[group, 0]), np.unique(blocks[group, 1])) for group in groups]
 

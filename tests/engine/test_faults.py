@@ -144,7 +144,7 @@ def test_a_job_outlives_its_submitter_beside_another_job(case, cluster, tmp_path
 
 
 def test_a_job_reports_its_fault(cluster, tmp_path):
-    job = dcc.submit(dcc.NBCC(likelihood="poisson"), [[0.5, 1]], output=tmp_path / "fit", client=cluster)
+    job = dcc.submit(dcc.NBCC(likelihood="poisson"), [[-1, 1]], output=tmp_path / "fit", client=cluster)
     with pytest.raises(dcc.InputError, match="not a count"):
         job.result(timeout=60)
     with pytest.raises(dcc.InputError, match="No job"):

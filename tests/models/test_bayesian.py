@@ -164,7 +164,7 @@ def test_unknown_names_are_flagged_or_refused():
 
 def test_chains_are_pooled_and_warn_when_they_disagree(cluster, monkeypatch):
     model = dcc.NBCC(n_chains=3, max_iter=40)
-    monkeypatch.setattr("dcc.models.bayes.estimator._WORRYING_RHAT", 0.9)
+    monkeypatch.setattr("dcc.models.bayes.convergence._WORRYING_AGREEMENT", 1.1)
     with pytest.warns(UserWarning, match="do not agree"):
         one, other = clone(model).fit(TRAIN), clone(model).fit(TRAIN, client=cluster)
     assert one.history_.chain.value_counts().tolist() == [40] * 3
@@ -175,7 +175,7 @@ def test_chains_are_pooled_and_warn_when_they_disagree(cluster, monkeypatch):
 @pytest.mark.parametrize(
     ("model", "values", "message"),
     [
-        (dcc.NBCC(likelihood="poisson"), [[1, 2.5]], "2.5 is not a count"),
+        (dcc.NBCC(likelihood="poisson"), [[1, -2]], "-2 is not a count"),
         (dcc.NBCC(likelihood="bernoulli"), [[1, 2]], "2 is not one of"),
         (dcc.NBCC(likelihood="categorical"), np.arange(400).reshape(20, 20), "distinct"),
         (dcc.NBCC(), scipy.sparse.csr_array([[0, 5], [3, 0]]), "absent"),

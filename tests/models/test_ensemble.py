@@ -53,3 +53,11 @@ def test_unusable_bases_and_mismatched_fits_are_refused():
     ]:
         with pytest.raises(dcc.InputError, match=message):
             dcc.Ensemble.from_results(results)
+
+
+def test_a_mondrian_consensus_keeps_the_blocks_of_its_fits():
+    truth = dcc.datasets.make_mondrian((240, 160), noise=0.5)
+    fits = [dcc.Mondrian(max_iter=60, random_state=seed).fit(truth.matrix) for seed in range(3)]
+    model = dcc.Ensemble.from_results(fits, consensus="mondrian")
+    cells = truth.means[truth.row_labels][:, truth.column_labels]
+    assert [len(np.unique(cells[np.ix_(found.rows, found.columns)])) for found in model.coclusters_] == [1] * 8

@@ -8,12 +8,16 @@ from dcc.models.bayes.entries import Encoding, prepare_entries
 from dcc.models.bayes.ldcc.random_draws import gamma_draws, uniforms
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import Family
-from dcc.models.bayes.likelihoods.gaussian import Gaussian
-from dcc.models.bayes.likelihoods.poisson import Poisson
+from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
+from dcc.models.bayes.likelihoods.poisson import NegativeBinomial, Poisson
 
 VALUES = np.array([0.0, 2, 2, 1, 0, 2])
 FAMILIES = [Categorical(np.arange(3.0), np.array([0.5, 1, 2])), Poisson(1.0, 0.7), Gaussian(0.5, 2.0)]
 each_family = pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.name)
+NEGATIVE_BINOMIAL = NegativeBinomial(1.0, 0.7, dispersion=1.5, growth=0.4)
+each_set_of_statistics = pytest.mark.parametrize(
+    "family", [*FAMILIES, HeavyTailed(0.2, 0.3)], ids=lambda family: type(family).__name__
+)
 
 
 @each_family
@@ -41,7 +45,22 @@ def test_draws_agree_with_the_expected_weights_and_the_interval(family):
     np.testing.assert_allclose(np.quantile(means, [0.05, 0.95]), family.interval(sums, 0.9), atol=0.03)
 
 
-@each_family
+@pytest.mark.parametrize("family", [NEGATIVE_BINOMIAL, HeavyTailed(0.2, 0.3, variance=9.0)], ids=repr)
+def test_an_adapted_marginal_is_the_mean_likelihood_under_the_prior(family):
+    rng, sums = np.random.default_rng(0), family.observed_statistics(family.encode(VALUES)).sum(axis=0)
+    from_prior, from_posterior = (family.draw(np.tile(given, (200_000, 1)), rng) for given in (0 * sums, sums))
+    assert np.log(np.exp(from_prior @ sums).mean()) == pytest.approx(family.log_marginal(sums), abs=0.02)
+    np.testing.assert_allclose(from_posterior.mean(axis=0), family.expected(sums), atol=0.01)
+
+
+def test_over_dispersed_predictions_have_the_stated_mean_and_variance():
+    counts, sums = np.arange(500.0), np.array([3e6, 1e6])
+    chances = np.exp(NEGATIVE_BINOMIAL.log_predictive(sums, counts, np.full(500, 2.0)))
+    moments = chances.sum(), chances @ counts, chances @ (counts - 6) ** 2
+    assert moments == pytest.approx((1, 6, 6 * 1.5 * (1 + 0.4 * 3)), rel=1e-3)
+
+
+@each_set_of_statistics
 @pytest.mark.parametrize("gap", [np.nan, 1])
 def test_sparse_dense_and_listed_entries_give_the_same_statistics(family, gap):
     rng = np.random.default_rng(0)
@@ -66,7 +85,7 @@ def test_vectorised_gamma_draws_follow_the_gamma_distribution(shape):
     assert stats.kstest(draws.astype(float), stats.gamma(shape).cdf).pvalue > 0.001
 
 
-@each_family
+@each_set_of_statistics
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
 def test_a_familys_kernel_adds_up_its_statistics(family, layout):
     rng = np.random.default_rng(0)

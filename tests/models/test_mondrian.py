@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 import dcc
 from dcc.engine.loop import run
 from dcc.engine.session import open_session
+from dcc.models.bayes.ensemble.bin_votes import BLOCK_PRIOR
 from dcc.models.bayes.ensemble.consensus import Consensus
 from dcc.models.bayes.ensemble.inputs import as_votes
 from dcc.models.bayes.likelihoods.categorical import Categorical
@@ -116,6 +117,31 @@ def test_the_consensus_matches_the_summed_posterior(is_mondrian):
         distance(visited, {state: log + sum(map(evidence, votes, state)) for state, log in logs(prior).items()}) < 0.05
     )
     assert distance(visited, logs(prior)) > 0.15
+
+
+@pytest.mark.slow
+def test_the_consensus_of_nested_blocks_matches_the_summed_posterior():
+    votes = as_votes([[0, 0, 1], [0, 1, 1]]), as_votes([[0, 1], [1, 0]])
+    regions = np.array([[0, 0], [1, 2]]), np.array([[0, 1], [0, 1]])
+    with open_session(dcc.open([[0]]), n_threads=1) as session:
+        sampler = Consensus(votes, True, Schedule(3020, 20, 3000), n_bins=3, learns_prior=False, regions=regions)
+        (_, samples), _ = run(sampler, session, 0, lambda report: None)
+    visited = [tuple(map(canonical, draws.labels)) for draws in samples]
+
+    def posterior(regions):
+        cast = [own[np.ix_(votes[0].labels[:, fit], votes[1].labels[:, fit])] for fit, own in enumerate(regions)]
+        weights = defaultdict(float)
+        for (boxes, prior), bins in product(tiling_prior(3, 2.0).items(), product(range(3), repeat=5)):
+            rows, columns = np.array(bins[:3]), np.array(bins[3:])
+            fit = sum(
+                urn(own[(a <= rows) & (rows < b)][:, (c <= columns) & (columns < d)], [BLOCK_PRIOR] * (own.max() + 1))
+                for (a, b, c, d), own in product(boxes, cast)
+            )
+            weights[grid_labels(boxes, 0, rows), grid_labels(boxes, 1, columns)] += prior * np.exp(fit)
+        return logs(weights)
+
+    assert distance(visited, posterior(regions)) < 0.05
+    assert distance(visited, posterior(regions[::-1])) > 0.15
 
 
 @pytest.mark.parametrize(

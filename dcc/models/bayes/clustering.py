@@ -1,6 +1,6 @@
-"""The one clustering that a fit reports: labels in a canonical order, with their probabilities."""
+"""A fit's one clustering: labels in a canonical order, with their probabilities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,7 +21,8 @@ class Clustering:
     """`point` is this clustering as a posterior of one sample, or None where the data was never seen.
 
     `regions` numbers the grid's blocks so that those of one co-cluster share a number. Clusters are numbered
-    from the largest down. `layout` is the tree of a Mondrian partition.
+    from the largest down. `layout` is the tree of a Mondrian partition. With a `hierarchy` and a `level`, this is
+    the finest level of several. `mean_shifts` has how far each block's mean in each sample is from that here.
     """
 
     rows: Assignment
@@ -29,6 +30,12 @@ class Clustering:
     point: Any
     regions: np.ndarray
     layout: Any = stored(name="details", default=None)
+    hierarchy: Any = None
+    level: Any = None
+    mean_shifts: Any = None
+
+    def along(self, axis: str) -> Assignment:
+        return self.rows if axis == "rows" else self.columns
 
 
 @dataclass(frozen=True)
@@ -47,9 +54,13 @@ def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
     return np.lexsort((firsts, -cluster_sizes(labels, n_clusters)))
 
 
-def assign(probabilities: np.ndarray, is_known: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
+def assign(probabilities: np.ndarray, has_data: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
     """Each item in its likeliest cluster; also the old number of each cluster."""
-    labels = np.where(is_known, probabilities.argmax(axis=1), -1)
+    return numbered(np.where(has_data, probabilities.argmax(axis=1), -1), probabilities, drop_empty)
+
+
+def numbered(labels: np.ndarray, probabilities: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
+    """With the clusters in canonical order; also the old number of each."""
     order = canonical_order(labels, probabilities.shape[1])
     if drop_empty:
         order = order[: len(np.unique(labels[labels >= 0]))]
@@ -74,18 +85,18 @@ def map_assignment(
     Blocks with the same number in `regions` share their parameters. `describe` gets both axes' old numbers.
     """
     shape = grid.blocks.shape[:2]
-    regions = np.arange(shape[0] * shape[1]).reshape(shape) if regions is None else regions
+    regions = grid_regions(shape) if regions is None else regions
     grid = replace(grid, blocks=pooled(grid.blocks, regions))
     rows = data.row_items(engine, grid.columns.labels, shape[1])
     found = rows.visit(responsibilities_of, (rows.evidence.weights(grid.row_sums()), np.log(row_prior)), {})[1]
     summed = rows.relabel(
         keep_labels, None, {"labels": found["responsibilities"].argmax(axis=1).astype(np.int32)}, shape[0]
     )[0]
-    row_assignment, row_order = assign(found.pop("responsibilities"), _is_known(data, "rows"), drop_empty=True)
+    row_assignment, row_order = assign(found.pop("responsibilities"), is_known(data, "rows"), drop_empty=True)
     columns = data.column_items(engine, summed.columns)
     scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
     responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
-    column_assignment, column_order = assign(responsibilities, _is_known(data, "columns"), drop_empty=True)
+    column_assignment, column_order = assign(responsibilities, is_known(data, "columns"), drop_empty=True)
     layout = describe(row_order, column_order) if describe else None
     return clustering_of(
         engine, data, row_assignment, column_assignment, regions[np.ix_(row_order, column_order)], layout
@@ -101,6 +112,11 @@ def clustering_of(
     return Clustering(
         rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions, layout
     )
+
+
+def grid_regions(shape: Sequence[int]) -> np.ndarray:
+    """Every block on its own."""
+    return np.arange(shape[0] * shape[1]).reshape(shape)
 
 
 def pooled(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
@@ -120,5 +136,5 @@ def responsibilities_of(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> 
     return None, {"responsibilities": np.concatenate(responsibilities)}
 
 
-def _is_known(data: Data, axis: str) -> np.ndarray:
+def is_known(data: Data, axis: str) -> np.ndarray:
     return (getattr(data.summary, axis).observed > 0) | ~np.isnan(getattr(data, axis).encoded).all(axis=1)

@@ -2,28 +2,25 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
-from dcc.matrix.blocks import DenseBlock, SparseBlock
+from dcc.matrix.blocks import SparseBlock
 from dcc.models.bayes.entries import Encoding, prepare_entries
-from dcc.models.bayes.likelihoods.family import FAMILIES, Family
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family
+from dcc.models.bayes.margins import Margin, moments_along
+from dcc.models.bayes.scales import scale_notes, wild_cell_notes
 from dcc.models.bayes.value_summary import ValueSummary
+from dcc.models.bayes.wild_cells import WildCells, find_wild_cells
 
 _AUTO_CLASSES = 12
-# Large whole numbers, such as intensities or days, vary far more than counts, and would split into tiny blocks.
+# Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
 _AUTO_MEAN_COUNT = 50
-
-
-@dataclass(frozen=True)
-class Margin:
-    """Per row, or per column: how many cells are observed, and the size factor."""
-
-    observed: np.ndarray
-    factors: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -34,47 +31,66 @@ class DataSummary:
     n_stored: int
     # Tells fits of different matrices apart.
     fingerprint: int
+    wild_cells: WildCells
+    notes: tuple[str, ...]
+    weights: CellWeights | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.rows.observed), len(self.columns.observed)
 
+    @cached_property
+    def weighted_row_factors(self) -> np.ndarray:
+        """The size factors that go with the values of `view`."""
+        return (
+            self.rows.factors if self.weights is None else self.rows.factors * self.weights.of_rows(self.rows.factors)
+        )
+
+    def encoding(self, lists_all: bool = False) -> Encoding:
+        has_gaps = bool(self.columns.observed.min() < self.shape[0])
+        return Encoding(self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights)
+
     def view(self, lists_all: bool = False) -> View:
         """Blocks as entries. `lists_all` is as in `Encoding`."""
-        has_gaps = bool(self.columns.observed.min() < self.shape[0])
-        return View(
-            f"entries-{lists_all}", prepare_entries, Encoding(self.family, self.columns.factors, has_gaps, lists_all)
-        )
+        return View(f"entries-{lists_all}", prepare_entries, self.encoding(lists_all))
 
 
 @dataclass(frozen=True)
 class _Statistics:
     values: ValueSummary
-    column_counts: np.ndarray
-    column_totals: np.ndarray
+    # The number of observed cells, their sum and their sum of squares.
+    column_moments: np.ndarray
+    wild_cells: WildCells
 
 
-def summarise_data(engine: Engine, likelihood: str) -> DataSummary:
-    swept = engine.sweep(_summarise_block)
+def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False) -> DataSummary:
+    """A checkpoint of format 1 holds statistics of every cell, under the likelihood that its own rule chose."""
+    swept = engine.sweep(_summarise_block, not is_format_1 and likelihood not in Categorical.names)
     found, matrix = swept.statistics, engine.matrix
     if found.values.count == 0:
         raise InputError("Every cell of the matrix is missing.")
     if not np.isfinite(found.values.squares):
         raise InputError("The values are too large to square. Divide the matrix by a constant.")
-    name = _likelihood_for(found.values) if likelihood == "auto" else likelihood
+    choose = _format_1_likelihood if is_format_1 else _likelihood_for
+    name = choose(found.values) if likelihood == "auto" else likelihood
     family = FAMILIES[name].for_data(found.values, name)
     if family.name == "categorical" and matrix.absent == "zero" and not matrix.absent_stated:
         raise InputError(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
             "dcc.open(X, absent='missing'), as for ratings, or absent='zero' (--absent)."
         )
-    return DataSummary(
-        family,
-        Margin(swept.rows["counts"], family.size_factors(swept.rows["counts"], swept.rows["totals"])),
-        Margin(found.column_counts, family.size_factors(found.column_counts, found.column_totals)),
-        matrix.source.n_stored,
-        _fingerprint(swept.rows["counts"], swept.rows["totals"], found.column_totals),
+    by_row, by_column = swept.rows["moments"].T, found.column_moments
+    rows, columns = (
+        Margin(counts.astype(dtype), family.size_factors(counts, totals))
+        for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
+    notes = (
+        *wild_cell_notes(found.wild_cells, matrix),
+        *scale_notes("row", matrix.rows, by_row, family.has_size_factors),
+        *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
+    )
+    fingerprint = _fingerprint(rows.observed, by_row[1], by_column[1])
+    return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, found.wild_cells, notes)
 
 
 def _fingerprint(counts: np.ndarray, *totals: np.ndarray) -> int:
@@ -85,30 +101,28 @@ def _fingerprint(counts: np.ndarray, *totals: np.ndarray) -> int:
 
 def _likelihood_for(values: ValueSummary) -> str:
     """What "auto" chooses."""
+    if not values.not_binary:
+        return "bernoulli"
+    is_sparse = not values.negative and values.n_zeros > values.count / 2
+    if len(values.frequencies) <= _AUTO_CLASSES:
+        # Among small counts 1 is the commonest, as it is not among ratings.
+        commonest = max(values.frequencies.keys() - {0}, key=lambda value: (values.frequencies[value], value))
+        return "poisson" if is_sparse and commonest == 1 else "categorical"
+    has_scale_of_counts = values.mean <= _AUTO_MEAN_COUNT or values.variance > values.mean**2
+    return "poisson" if is_sparse or (has_scale_of_counts and not values.not_count) else "gaussian"
+
+
+def _format_1_likelihood(values: ValueSummary) -> str:
     if len(values.frequencies) <= _AUTO_CLASSES:
         return "categorical" if values.not_binary else "bernoulli"
     return "gaussian" if values.not_count or values.mean > _AUTO_MEAN_COUNT else "poisson"
 
 
 def _summarise_block(work: Work) -> Outcome:
-    block: DenseBlock | SparseBlock = work.block
-    (n_rows, n_columns), observed = block.shape, ~np.isnan(block.values)
-    is_complete, n_zeros = observed.all(), 0
-    filled = block.values if is_complete else np.where(observed, block.values, 0)
-    if isinstance(block, DenseBlock):
-        counts = np.full(n_rows, n_columns), np.full(n_columns, n_rows)
-        counts = counts if is_complete else (observed.sum(axis=1), observed.sum(axis=0))
-        totals = filled.sum(axis=1, dtype=np.float64), filled.sum(axis=0, dtype=np.float64)
-    else:
-        rows, columns = block.entry_rows(), block.indices
-        totals = np.bincount(rows, filled, n_rows), np.bincount(columns, filled, n_columns)
-        counts = np.bincount(rows, observed, n_rows), np.bincount(columns, observed, n_columns)
-        if block.fill == 0:
-            n_zeros = n_rows * n_columns - len(filled)
-            counts = (
-                n_columns - np.bincount(rows, ~observed, n_rows),
-                n_rows - np.bincount(columns, ~observed, n_columns),
-            )
-    values = block.values.ravel() if is_complete else block.values[observed]
-    statistics = _Statistics(ValueSummary.of(values, n_zeros), counts[1].astype(np.int64), totals[1])
-    return Outcome(statistics, {"counts": counts[0].astype(np.int32), "totals": totals[0]})
+    wild_cells = find_wild_cells(work.block) if work.shared else WildCells()
+    block = wild_cells.removed_from(work.block)
+    omits_zeros = isinstance(block, SparseBlock) and block.fill == 0
+    n_zeros = block.shape[0] * block.shape[1] - block.values.size if omits_zeros else 0
+    is_gap = np.isnan(block.values)
+    values = ValueSummary.of(block.values[~is_gap] if is_gap.any() else block.values.ravel(), n_zeros)
+    return Outcome(_Statistics(values, moments_along(block, 1), wild_cells), {"moments": moments_along(block, 0).T})

@@ -13,10 +13,15 @@ from dcc.models.bayes.likelihoods.family import MomentFamily
 class DenseEntries:
     """Does what `Entries` does. Kernels encode each value as they read it, which saves a copy of the block."""
 
-    values: np.ndarray
+    # The raw values come first.
+    arrays: tuple[np.ndarray, ...]
     family: MomentFamily
     column_factors: np.ndarray
     has_gaps: bool
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.arrays[0]
 
     @property
     def n_rows(self) -> int:
@@ -27,23 +32,27 @@ class DenseEntries:
     ) -> np.ndarray:
         order = np.argsort(column_labels, kind="stable").astype(np.uint32)
         edges = np.append(0, np.cumsum(np.bincount(column_labels, minlength=n_clusters)))
-        moments, weights = np.empty((len(rows), n_clusters, 3)), self.column_factors[order].astype(np.float64)
-        _add_along_rows(self.values, rows, order, edges, weights, self.family.origin, self.has_gaps, moments)
+        weights = self.column_factors[order].astype(np.float64)
+        moments = np.empty((len(self.arrays), len(rows), n_clusters, 3))
+        for values, target in zip(self.arrays, moments, strict=True):
+            _add_along_rows(values, rows, order, edges, weights, self.family.origin, self.has_gaps, target)
         return self.family.from_moments(moments, row_factors[rows, None])
 
     def column_statistics(self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
         order = np.argsort(row_labels, kind="stable")
         edges = np.append(0, np.cumsum(np.bincount(row_labels, minlength=n_clusters)))
-        moments, weights = np.zeros((n_clusters, 3, self.values.shape[1])), row_factors[order].astype(np.float64)
-        _add_down_columns(self.values, order, edges, weights, self.family.origin, self.has_gaps, moments)
-        return self.family.from_moments(moments.transpose(0, 2, 1), self.column_factors)
+        weights = row_factors[order].astype(np.float64)
+        moments = np.zeros((len(self.arrays), n_clusters, 3, self.values.shape[1]))
+        for values, target in zip(self.arrays, moments, strict=True):
+            _add_down_columns(values, order, edges, weights, self.family.origin, self.has_gaps, target)
+        return self.family.from_moments(moments.swapaxes(2, 3), self.column_factors)
 
     def n_observed(self) -> np.ndarray:
         width = self.values.shape[1]
         return width - np.isnan(self.values).sum(axis=1) if self.has_gaps else np.full(self.n_rows, width)
 
     def deviations(self, row_factors: np.ndarray) -> np.ndarray:
-        found = self.family.dense_deviations(self.values, row_factors, self.column_factors)
+        found = self.family.dense_deviations(self.arrays[-1], row_factors, self.column_factors)
         found = found.astype(np.float32, copy=False)
         return np.nan_to_num(found, copy=False) if self.has_gaps else found
 

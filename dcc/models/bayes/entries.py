@@ -1,13 +1,15 @@
 """A block's encoded entries, and their statistics under a labelling of either axis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import scipy.sparse
 
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.dense_entries import DenseEntries
-from dcc.models.bayes.likelihoods.family import Cells, Family, MomentFamily
+from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily
+from dcc.models.bayes.margins import moments_along
+from dcc.models.bayes.wild_cells import WildCells
 
 
 @dataclass(frozen=True)
@@ -80,12 +82,16 @@ class Encoding:
     column_factors: np.ndarray
     has_gaps: bool
     lists_all: bool
+    wild_cells: WildCells = field(default_factory=WildCells)
+    weights: CellWeights | None = None
 
 
 def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
-    family, column_factors = encoding.family, encoding.column_factors
+    block, family, column_factors = encoding.wild_cells.removed_from(block), encoding.family, encoding.column_factors
+    if encoding.weights:
+        block, column_factors = _weighted(block, family, encoding.weights), column_factors * encoding.weights.columns
     if isinstance(block, DenseBlock) and isinstance(family, MomentFamily) and not encoding.lists_all:
-        return DenseEntries(block.values, family, column_factors, encoding.has_gaps)
+        return DenseEntries(family.summed_arrays(block.values), family, column_factors, encoding.has_gaps)
     zero = np.nan
     if isinstance(block, SparseBlock) and block.fill == 0 and not encoding.lists_all:
         omits_zeros = len(block.values) < block.shape[0] * block.shape[1]
@@ -93,3 +99,11 @@ def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
             zero = float(family.encode(np.zeros(1))[0])
     listed = block if isinstance(block, SparseBlock) and not np.isnan(zero) else observed_entries(block)
     return Entries(listed.indptr, listed.indices, family.encode(listed.values), zero, family, column_factors)
+
+
+def _weighted(block: Block, family: Family, weights: CellWeights) -> Block:
+    """The rows' size factors are worked out again here, which spares sending every row's to every task."""
+    by_row = weights.of_rows(family.size_factors(*moments_along(block, 0)[:2]))
+    if isinstance(block, DenseBlock):
+        return replace(block, values=block.values * by_row[:, None] * weights.columns)
+    return replace(block, values=block.values * by_row[block.entry_rows()] * weights.columns[block.indices])

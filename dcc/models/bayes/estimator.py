@@ -2,32 +2,39 @@
 
 import logging
 from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.loop import Algorithm, Observer, Steps
 from dcc.engine.memory import Footprint
 from dcc.engine.runs import run_several
 from dcc.engine.session import Engine, Session
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import counted
 from dcc.models.bayes import result as results
-from dcc.models.bayes.clustering import Chain
+from dcc.models.bayes.clustering import Chain, Clustering
+from dcc.models.bayes.convergence import disagreement_notes, drift_notes
 from dcc.models.bayes.data_summary import summarise_data
 from dcc.models.bayes.features import join_features
+from dcc.models.bayes.intervals import with_mean_shifts
 from dcc.models.bayes.items import Data
+from dcc.models.bayes.levels.choosing import with_level
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES
 from dcc.models.bayes.posterior import stack
 from dcc.models.bayes.predict.rows import RowClusterer
+from dcc.models.bayes.residuals import with_adapted_likelihood
 from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
 from dcc.results.history import History
-from dcc.results.partition import Partition
+from dcc.results.partition import AXES, Partition
 from dcc.results.result import Fit
 
-_WORRYING_RHAT = 1.2
 # Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
 _USUAL_WIDTH = 5
 
@@ -35,23 +42,23 @@ _USUAL_WIDTH = 5
 class Bayesian(RowClusterer):
     @property
     def row_labels_(self) -> np.ndarray:
-        """Each row's likeliest cluster, numbered from the largest down. -1 if nothing is known of the row."""
-        return self._fit.result.clustering.rows.labels[:].copy()
+        """Each row's cluster, numbered from the largest down. -1 if nothing is known of the row."""
+        return self._partition.rows.labels[:].copy()
 
     @property
     def column_labels_(self) -> np.ndarray:
         """As `row_labels_`, for the columns."""
-        return self._fit.result.clustering.columns.labels[:].copy()
+        return self._partition.columns.labels[:].copy()
 
     @property
     def row_probabilities_(self) -> np.ndarray:
         """(rows, row clusters): each row's membership of each cluster."""
-        return self._fit.result.clustering.rows.probabilities[:]
+        return self._partition.rows.probabilities[:]
 
     @property
     def column_probabilities_(self) -> np.ndarray:
         """(columns, column clusters): each column's membership of each cluster."""
-        return self._fit.result.clustering.columns.probabilities[:]
+        return self._partition.columns.probabilities[:]
 
     @property
     def likelihood_(self) -> str | None:
@@ -84,6 +91,16 @@ class Bayesian(RowClusterer):
 
     def _settings(self, fit: Fit) -> dict[str, Any]:
         return fit.options | {"likelihood": fit.result.family and fit.result.family.name}
+
+    def _notes(self, fit: Fit) -> list[str]:
+        level = fit.result.clustering.level
+        if level is None or not level.smooth_axes:
+            return list(fit.result.notes)
+        smooth = (
+            f"The {' and the '.join(level.smooth_axes)} vary smoothly, with no gap between clusters, so no number of "
+            "clusters is the natural one. Use cut for another level of detail."
+        )
+        return [*fit.result.notes, smooth]
 
 
 class Sampler(Bayesian):
@@ -122,24 +139,55 @@ class Sampler(Bayesian):
     def _data(self, session: Session, row_features: Any = None, column_features: Any = None) -> Data:
         rows = join_features(row_features, session.matrix.rows, "row_features")
         columns = join_features(column_features, session.matrix.columns, "column_features")
-        summary = summarise_data(Engine(session), self.likelihood)
+        engine = Engine(session)
+        is_format_1 = session.checkpoint is not None and session.checkpoint.format_version == 1
+        summary = summarise_data(engine, self.likelihood, is_format_1)
         logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
-        return Data(summary, rows, columns, summary.view())
+        data = Data(summary, rows, columns, summary.view())
+        return data if is_format_1 else self._prepared(engine, data)
+
+    def _prepared(self, engine: Engine, data: Data) -> Data:
+        return with_adapted_likelihood(engine, data)
+
+    def _leveled(self, engine: Engine, data: Data, finest: Clustering) -> Clustering:
+        """With the level to report."""
+        return with_level(engine, data, finest, {})
+
+    def _to_report(self, engine: Engine, data: Data, chain: Chain) -> Clustering:
+        return with_mean_shifts(self._leveled(engine, data, chain.clustering), chain.posterior, data.summary.family)
+
+    def _limit_notes(self, chain: Chain, data: Data) -> list[str]:
+        """On any cap that has bound."""
+        return []
+
+    def _run_chains(
+        self, data: Data, session: Session, seed: int, observe: Observer
+    ) -> tuple[list[Chain], list[tuple[Any, Steps]]]:
+        runs, chains = run_several(self._chain(data), session, seed, observe, self.n_chains), []
+        for number, (chain, _) in enumerate(runs):
+            engine = Engine(session, seed, (self.n_chains + 2, number))
+            chains.append(replace(chain, clustering=self._to_report(engine, data, chain)))
+        return chains, runs
 
     def _compute(self, session: Session, seed: int, observe: Observer, **features: Any) -> tuple[Any, Steps]:
         data = self._data(session, **features)
-        runs = run_several(self._chain(data), session, seed, observe, self.n_chains)
-        chains: list[Chain] = [chain for chain, _ in runs]
-        best, posterior = (max(chains, key=lambda chain: chain.merit), stack([chain.posterior for chain in chains]))
-        return results.BayesResult.of(data, posterior, best.clustering, rhat_of(runs)), joined_history(runs)
+        chains, runs = self._run_chains(data, session, seed, observe)
+        best, posterior = max(chains, key=lambda chain: chain.merit), stack([chain.posterior for chain in chains])
+        notes = self._limit_notes(best, data) + drift_notes(best)
+        if len(chains) > 1:
+            notes += disagreement_notes(chains)
+        return results.BayesResult.of(data, posterior, best.clustering, rhat_of(runs), notes), joined_history(runs)
 
-    def _notes(self, fit: Fit) -> list[str]:
-        if fit.options["n_chains"] == 1 or not fit.result.rhat > _WORRYING_RHAT:
-            return []
-        return [
-            f"The chains do not agree (R-hat {fit.result.rhat:.2f}; near 1 is good). Predictions pool them all, but "
-            "the labels are those of the best one. Raise max_iter for steadier labels."
-        ]
+
+def wanted_numbers(n_row_clusters: int | None, n_column_clusters: int | None, shape: Sequence[int]) -> dict[str, int]:
+    """By axis, the numbers of clusters that were given. `shape` is the most that there can be."""
+    wanted = {}
+    for axis, number, size in zip(AXES, (n_row_clusters, n_column_clusters), shape, strict=True):
+        if number is not None and number > size:
+            raise InputError(f"n_{axis[:-1]}_clusters={number} is too many for {counted(size, axis[:-1])} with data.")
+        if number is not None:
+            wanted[axis] = number
+    return wanted
 
 
 def rhat_of(runs: list[tuple[Any, Steps]]) -> float:

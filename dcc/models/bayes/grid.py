@@ -49,5 +49,13 @@ class BlockGrid:
 def grid_statistics(
     engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> BlockGrid:
+    return grid_and_columns(engine, data, rows, columns, shape)[0]
+
+
+def grid_and_columns(
+    engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]
+) -> tuple[BlockGrid, LocalItems]:
+    """The pass that sums a grid's blocks also gives the columns as items."""
     summed, _ = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
-    return BlockGrid.of(Labelling(rows, summed.features), data.column_items(engine, summed.columns), columns, shape[1])
+    column_items = data.column_items(engine, summed.columns)
+    return BlockGrid.of(Labelling(rows, summed.features), column_items, columns, shape[1]), column_items

@@ -203,7 +203,7 @@ class RowItems:
 
     def _row_state(self, state: Arrays) -> Arrays:
         summary = self.data.summary
-        factors = {"factors": summary.rows.factors} if summary.family.has_size_factors else {}
+        factors = {"factors": summary.weighted_row_factors} if summary.family.has_size_factors else {}
         return {**state, **factors, "features": self.data.rows.encoded}
 
 

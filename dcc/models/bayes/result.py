@@ -1,6 +1,6 @@
 """What a Bayesian fit keeps."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from dcc.matrix.names import Names
 from dcc.models.bayes.clustering import Clustering
 from dcc.models.bayes.features import Features
+from dcc.models.bayes.intervals import credible_intervals
 from dcc.models.bayes.items import Data
-from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.bayes.levels.hierarchy import reported
+from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.posterior import Posterior
 from dcc.models.bayes.predict.placing import by_features
 from dcc.results.partition import Partition
@@ -39,9 +41,15 @@ class BayesResult:
     clustering: Clustering
     rhat: float
     fingerprint: int | None
+    _: KW_ONLY
+    weights: CellWeights | None = None
+    # What the user should know, at whichever level the fit reports.
+    notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, data: Data, posterior: Posterior, clustering: Clustering, rhat: float) -> "BayesResult":
+    def of(
+        cls, data: Data, posterior: Posterior, clustering: Clustering, rhat: float, notes: list[str]
+    ) -> "BayesResult":
         """Items that have features but are not in the matrix are placed at once, ready for a cold start."""
         axes = []
         for name in ("rows", "columns"):
@@ -51,15 +59,26 @@ class BayesResult:
                 posterior = replace(posterior, **{name: replace(axis, placed=placed)})
             factors = np.append(getattr(data.summary, name).factors, np.ones(side.other_names.size, np.float32))
             axes.append(AxisModel(factors, side.features, side.other_names))
-        return cls(data.summary.family, axes[0], axes[1], posterior, clustering, rhat, data.summary.fingerprint)
+        summary = data.summary
+        return cls(
+            summary.family,
+            axes[0],
+            axes[1],
+            posterior,
+            clustering,
+            rhat,
+            summary.fingerprint,
+            weights=summary.weights,
+            notes=(*summary.notes, *notes),
+        )
 
     def partition(self, level: float = 0.95) -> Partition:
         """With each block's mean, a credible interval at `level`, and its other parameters."""
-        clustering, family, parameters = self.clustering, self.family, {}
-        if family is not None and clustering.point is not None:
-            sums = clustering.point.blocks[0].reshape(-1, family.width)
-            lower, upper = family.interval(sums, level)
-            flat = {"mean": family.mean(sums), "lower": lower, "upper": upper, **family.parameters(sums)}
-            parameters = {name: values.reshape(clustering.regions.shape) for name, values in flat.items()}
-        ranks = clustering.layout and clustering.layout.ranks
-        return Partition(clustering.rows, clustering.columns, parameters, clustering.regions, ranks)
+        (partition, blocks), family = reported(self.clustering), self.family
+        if family is None or blocks is None:
+            return partition
+        means, (lower, upper) = family.mean(blocks), credible_intervals(self.clustering, family, blocks, level)
+        parameters = {"mean": means, "lower": lower, "upper": upper, **family.parameters(blocks)}
+        if self.clustering.point.rows.is_soft:
+            parameters["mean_of"] = np.full(means.shape, "latent block", object)
+        return replace(partition, parameters=parameters)

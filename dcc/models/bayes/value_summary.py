@@ -11,7 +11,7 @@ MAX_CLASSES = 256
 
 @dataclass(frozen=True)
 class ValueSummary:
-    """Moments, the commonest kinds of value, and examples of any that is not a count or not 0 or 1."""
+    """Moments, the commonest kinds of value, and examples of any that is negative, not a count, or not 0 or 1."""
 
     count: float
     mean: float
@@ -19,6 +19,8 @@ class ValueSummary:
     frequencies: dict[float, int]
     not_count: list[float]
     not_binary: list[float]
+    negative: list[float]
+    n_zeros: int
 
     @classmethod
     def of(cls, values: np.ndarray, n_zeros: int) -> "ValueSummary":
@@ -36,7 +38,13 @@ class ValueSummary:
         if not len(not_count) and counts.sum() < len(values):
             not_count = not_counts(values)
         not_binary = distinct[~np.isin(distinct, (0, 1))]
-        return cls(count, mean, squares, frequencies, not_count[:1].tolist(), not_binary[:1].tolist())
+        least = float(values.min(initial=0))
+        examples = not_count[:1].tolist(), not_binary[:1].tolist(), [least] if least < 0 else []
+        return cls(count, mean, squares, frequencies, *examples, n_zeros + int(np.count_nonzero(values == 0)))
+
+    @property
+    def variance(self) -> float:
+        return self.squares / self.count
 
     def __add__(self, other: "ValueSummary") -> "ValueSummary":
         count, gap = self.count + other.count, other.mean - self.mean
@@ -49,6 +57,8 @@ class ValueSummary:
             {value: self.frequencies.get(value, 0) + other.frequencies.get(value, 0) for value in distinct},
             self.not_count or other.not_count,
             self.not_binary or other.not_binary,
+            self.negative or other.negative,
+            self.n_zeros + other.n_zeros,
         )
 
 

@@ -3,16 +3,15 @@ distribution over that fit's labels. Labels take a few bytes a row, so this runs
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import assign, responsibilities_of
-from dcc.models.bayes.features import Feature, Features
-from dcc.models.bayes.items import Evidence, LocalItems
-from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.ensemble.bin_votes import BinVotes, BlockVotes
+from dcc.models.bayes.ensemble.majority import majority_regions
+from dcc.models.bayes.ensemble.votes import Votes
 from dcc.models.bayes.mondrian import start
 from dcc.models.bayes.mondrian.algorithm import N_BINS, Binned, draw_bins
 from dcc.models.bayes.mondrian.moves import update_tree
@@ -22,59 +21,10 @@ from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.split_merge import merge_to_mode
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import compact
-from dcc.results.partition import Assignment
 from dcc.storage.records import record
 
-_LABEL_PRIORS = np.geomspace(1e-3, 1, 16)
-_DIRICHLET_PROCESS = PitmanYor(1.0, 0.0)
+_DIRICHLET_PROCESS = PitmanYor(1.0, 0.0, max_clusters=2**30)
 _BUDGET = 2.0
-
-
-@dataclass(frozen=True)
-class Votes:
-    """One axis's base labels, (items, fits), numbered without gaps in each fit. -1 is no vote."""
-
-    labels: np.ndarray
-    # The Dirichlet parameter of each label: small if the fits agree closely.
-    prior: float = 0.1
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        counts = np.maximum(self.labels.max(axis=0) + 1, 1)
-        families = [Categorical(np.arange(float(count)), np.full(count, self.prior)) for count in counts]
-        return Evidence(families[0], 0, Features(tuple(Feature(str(fit), one) for fit, one in enumerate(families))))
-
-    def __len__(self) -> int:
-        return len(self.labels)
-
-    def __getitem__(self, items: np.ndarray) -> np.ndarray:
-        """Item vectors, made as they are needed: for all items at once they would be large."""
-        return self.evidence.features.statistics(self.labels[items])
-
-    def items(self, rng: np.random.Generator) -> LocalItems:
-        return LocalItems(self, self.evidence, rng)
-
-    def sums(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-        tables = []
-        for cast, feature in zip(self.labels.T, self.evidence.features.each, strict=True):
-            width = feature.family.width + 1
-            tables.append(
-                np.bincount(labels * width + cast + 1, minlength=n_clusters * width).reshape(-1, width)[:, 1:]
-            )
-        return np.hstack(tables).astype(np.float64)
-
-    def best_prior(self, labels: np.ndarray) -> float:
-        sums = self.sums(labels, labels.max() + 1)
-        # The evidence needs only the number of labels in each fit.
-        largest = self.labels.max(axis=0)[None]
-        evidence = [Votes(largest, prior).evidence.log_marginal(sums).sum() for prior in _LABEL_PRIORS]
-        return float(_LABEL_PRIORS[np.argmax(evidence)])
-
-    def stability(self, labels: np.ndarray) -> np.ndarray:
-        """The share of fits that give each item the label that most of its consensus cluster has."""
-        tables = self.evidence.features.split(self.sums(np.maximum(labels, 0), labels.max() + 1))
-        majorities = np.column_stack([table.argmax(axis=1) for _, table in tables])
-        return (self.labels == majorities[labels]).mean(axis=1)
 
 
 @record("Draws")
@@ -97,33 +47,18 @@ class ConsensusState:
 
 
 @dataclass(frozen=True)
-class _BinVotes:
-    """The votes in each bin of both axes."""
-
-    votes: tuple[Votes, ...]
-    sums: tuple[np.ndarray, ...]
-
-    def by_cluster(self, boxes: np.ndarray, axis: int) -> np.ndarray:
-        return np.add.reduceat(self.sums[axis], np.unique(boxes[:, 2 * axis]))
-
-    def log_likelihood(self, boxes: np.ndarray) -> float:
-        return sum(
-            votes.evidence.log_marginal(self.by_cluster(boxes, axis)).sum() for axis, votes in enumerate(self.votes)
-        )
-
-    def reordered(self, axis: int, order: np.ndarray) -> "_BinVotes":
-        return replace(self, sums=tuple(sums[order] if which == axis else sums for which, sums in enumerate(self.sums)))
-
-
-@dataclass(frozen=True)
 class Consensus:
-    """Under the Mondrian prior, the first half of burn-in runs the grid sampler to find a start."""
+    """Under the Mondrian prior, the first half of burn-in runs the grid sampler to find a start.
+
+    `regions` has each fit's blocks, as in `BlockVotes`, if those of any fit are nested.
+    """
 
     votes: tuple[Votes, ...]
     is_mondrian: bool
     schedule: Schedule
     n_bins: int = N_BINS
     learns_prior: bool = True
+    regions: tuple[np.ndarray, ...] | None = None
 
     def init(self, engine: Engine) -> ConsensusState:
         # Any one fit is a good start; the one with most clusters leaves least to split.
@@ -150,28 +85,31 @@ class Consensus:
         )
         if self.is_mondrian and sweep > grid_schedule.burn_in:
             binned = self._mondrian_sweep(state.binned or self._first_tree(state.now, rng), rng)
-            now, objective = (Draws(*zip(binned.clusters(0), binned.clusters(1), strict=True)), binned.log_prior())
+            now = Draws(*zip(binned.clusters(0), binned.clusters(1), strict=True))
+            objective = binned.log_prior() + self._in_bins(binned).log_likelihood(binned.boxes)
         else:
             now = self._grid_sweep(state.now, grid_schedule, sweep, rng)
             objective = sum(map(_DIRICHLET_PROCESS.log_probability, now.priors))
-        for votes, labels, prior in zip(self.votes, now.labels, now.priors, strict=True):
-            objective += votes.evidence.log_marginal(votes.sums(labels, len(prior))).sum()
+            for votes, labels, prior in zip(self.votes, now.labels, now.priors, strict=True):
+                objective += votes.evidence.log_marginal(votes.sums(labels, len(prior))).sum()
         best = self.schedule.best_so_far(sweep, (now, objective), (state.best, state.best_objective))
         samples = (*state.samples, now) if self.schedule.is_kept(sweep) else state.samples
         report = self.schedule.report(sweep, objective)
         return ConsensusState(sweep, now, binned, state.label_priors, *best, samples), report
 
-    def finish(self, state: ConsensusState, engine: Engine) -> tuple[list[Assignment], tuple[Draws, ...]]:
-        assignments = []
+    def finish(self, state: ConsensusState, engine: Engine) -> tuple[list[np.ndarray], tuple[Draws, ...]]:
+        """Each axis's consensus labels, and the samples."""
+        found = []
         for votes, drawn in zip(self._under(state.label_priors).votes, state.best.labels, strict=True):
             labels = compact(drawn)[0]
             labels, sums = merge_to_mode(
                 votes.evidence, labels, votes.sums(labels, labels.max() + 1), _DIRICHLET_PROCESS
             )
-            scoring = votes.evidence.weights(sums), np.log(np.bincount(labels))
-            found = votes.items(engine.rng()).visit(responsibilities_of, scoring, {})[1]
-            assignments.append(assign(found["responsibilities"], votes.labels.max(axis=1) >= 0, drop_empty=True)[0])
-        return assignments, state.samples
+            kept = votes.supported(labels)
+            scoring = votes.evidence.weights(sums[kept]), np.log(np.bincount(labels)[kept])
+            responsibilities = votes.items(engine.rng()).visit(responsibilities_of, scoring, {})[1]["responsibilities"]
+            found.append(assign(responsibilities, votes.labels.max(axis=1) >= 0, drop_empty=True)[0].labels)
+        return found, state.samples
 
     def _grid_sweep(self, now: Draws, schedule: Schedule, sweep: int, rng: np.random.Generator) -> Draws:
         drawn = []
@@ -181,23 +119,29 @@ class Consensus:
         return _grid_draws(drawn)
 
     def _first_tree(self, grid: Draws, rng: np.random.Generator) -> Binned:
+        places, tree = list(grid.labels), _strips(0, 0, len(grid.priors[0]), _strips(1, 0, len(grid.priors[1]), None))
+        if self.regions is not None:
+            layout = majority_regions(self.votes, grid.labels, self.regions)[1]
+            places, tree = [layout.row_bins[places[0]], layout.column_bins[places[1]]], layout.tree
         n_bins = max(self.n_bins, *map(len, grid.priors))
-        edges = [start.bin_edges(sizes, n_bins) for sizes in grid.priors]
+        edges = [start.bin_edges(np.bincount(axis), n_bins) for axis in places]
         rows, columns = (
-            start.spread_over_bins(labels, np.arange(len(votes) - 1), votes, rng)
-            for labels, votes in zip(grid.labels, edges, strict=True)
+            start.spread_over_bins(axis, np.arange(len(axis_edges) - 1), axis_edges, rng)
+            for axis, axis_edges in zip(places, edges, strict=True)
         )
-        tree = _strips(0, 0, len(grid.priors[0]), _strips(1, 0, len(grid.priors[1]), None))
         return Binned(Process(n_bins, _BUDGET), start.on_bins(tree, edges, 0.0, _BUDGET), rows, columns)
 
+    def _in_bins(self, now: Binned) -> BinVotes:
+        sums = self.votes[0].sums(now.rows, now.process.n_bins), self.votes[1].sums(now.columns, now.process.n_bins)
+        return BinVotes(self.votes, sums) if self.regions is None else BlockVotes(self.votes, sums, self.regions)
+
     def _mondrian_sweep(self, now: Binned, rng: np.random.Generator) -> Binned:
-        bins = []
+        in_bins, bins = self._in_bins(now), []
         for axis, votes in enumerate(self.votes):
-            labels, widths = now.clusters(axis)
-            choices = votes.evidence.weights(votes.sums(labels, len(widths)), rng), intervals(now.boxes, axis)
+            choices = in_bins.draw_weights(now.boxes, axis, rng), intervals(now.boxes, axis)
             bins.append(votes.items(rng).visit(draw_bins, choices, {})[1]["labels"])
-        sums = tuple(votes.sums(labels, now.process.n_bins) for votes, labels in zip(self.votes, bins, strict=True))
-        moved = update_tree(now.tree, now.process, _BinVotes(self.votes, sums), rng)
+            in_bins = in_bins.with_sums(axis, votes.sums(bins[axis], now.process.n_bins))
+        moved = update_tree(now.tree, now.process, in_bins, rng)
         return Binned(now.process, now.tree, bins[0], bins[1]).moved(*moved)
 
 

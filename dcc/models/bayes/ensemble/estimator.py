@@ -1,6 +1,7 @@
 """`dcc.Ensemble`."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,32 +12,37 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer
 from dcc.engine.loop import Observer, Report, Steps, run
 from dcc.engine.memory import Footprint
-from dcc.engine.runs import run_several
 from dcc.engine.session import Engine, Session, open_session
 from dcc.io import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.models.base import Seed, history_table
 from dcc.models.bayes.clustering import Clustering
-from dcc.models.bayes.ensemble import combining
+from dcc.models.bayes.ensemble import combining, majority
 from dcc.models.bayes.ensemble.combining import EnsembleResult
-from dcc.models.bayes.ensemble.consensus import Consensus, Draws, Votes
-from dcc.models.bayes.ensemble.inputs import as_votes, read_bases
+from dcc.models.bayes.ensemble.consensus import Consensus, Draws
+from dcc.models.bayes.ensemble.inputs import as_votes, nested_blocks, read_bases
+from dcc.models.bayes.ensemble.votes import Votes
 from dcc.models.bayes.estimator import Bayesian, Sampler, joined_history, rhat_of
 from dcc.models.bayes.features import Features
+from dcc.models.bayes.intervals import with_mean_shifts
+from dcc.models.bayes.items import Data
+from dcc.models.bayes.levels.choosing import with_level
+from dcc.models.bayes.levels.hierarchy import at_finest_level, reported
+from dcc.models.bayes.levels.methods import WithLevels
 from dcc.models.bayes.nbcc.estimator import NBCC
 from dcc.models.bayes.posterior import stack
 from dcc.models.bayes.result import AxisModel, BayesResult
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.registry import model_class
+from dcc.results.partition import AXES, Partition
 from dcc.results.result import Fit, Provenance
-from dcc.results.structure import Structure
 from dcc.storage.records import fields_of
 
 _BASE_SHARE_OF_WORK = 0.9
 
 
-class Ensemble(Bayesian):
+class Ensemble(WithLevels, Bayesian):
     """The Bayesian consensus of a base model run from several starts.
 
     Labels, `coclusters_` and `summary()` are the consensus's. Predictions average the base fits, which is
@@ -92,10 +98,15 @@ class Ensemble(Bayesian):
             n_runs=bases.votes[0].labels.shape[1], consensus=consensus, max_iter=max_iter, random_state=random_state
         )
         model._validate()
-        seed = model._draw_seed()
+        seed, regions = model._draw_seed(), bases.regions if consensus == "mondrian" else None
         with open_session(opening.open(bases.votes[0].labels), n_threads=1) as session:
-            clustering, _, history = model._agree(bases.votes, session, seed, lambda report: None)
+            labels, _, history = model._agree(bases.votes, regions, session, seed, lambda report: None)
         runs, fits = [(None, history)], bases.fits
+        assignments = [
+            majority.averaged(votes, agreed, [fit._partition.along(axis) for fit in fits] or None)
+            for axis, votes, agreed in zip(AXES, bases.votes, labels, strict=True)
+        ]
+        clustering = majority.without_data(assignments, bases.votes, regions)
         parts = [fit._fit.result for fit in fits]
         if len({(type(fit), fit.likelihood_) for fit in fits}) == 1 and isinstance(fits[0], Sampler):
             model.base = type(fits[0])(**fits[0].get_params())
@@ -104,7 +115,13 @@ class Ensemble(Bayesian):
             )
             posterior = stack([part.posterior for part in parts])
             pooled = replace(
-                parts[0], rows=rows, columns=columns, posterior=posterior, clustering=clustering, rhat=rhat_of(runs)
+                parts[0],
+                rows=rows,
+                columns=columns,
+                posterior=posterior,
+                clustering=clustering,
+                rhat=rhat_of(runs),
+                notes=(),
             )
         else:
             parts, axis = [], AxisModel(np.empty(0), Features(), Names(0))
@@ -117,7 +134,11 @@ class Ensemble(Bayesian):
 
     @property
     def row_stability_(self) -> np.ndarray:
-        """Per row, the share of base fits that put it with most of its consensus cluster."""
+        """Per row, the share of base fits that put it with most of its consensus cluster.
+
+        It measures how far the fits agree, not how likely a label is right: they see the same data, and so make
+        the same mistakes. For that, see `row_probabilities_`. It does not change with `cut`.
+        """
         return self._fit.result.row_stability
 
     @property
@@ -150,7 +171,7 @@ class Ensemble(Bayesian):
 
     @property
     def row_order_(self) -> np.ndarray:
-        """As `Mondrian`'s, under a Mondrian consensus that was fitted to the data."""
+        """As `Mondrian`'s, under a Mondrian consensus of the data or of `Mondrian` fits."""
         return self._nested_partition.order("rows")
 
     @property
@@ -160,15 +181,15 @@ class Ensemble(Bayesian):
 
     @property
     def tree_(self) -> pd.DataFrame:
-        """As `Mondrian`'s, under a Mondrian consensus that was fitted to the data."""
+        """As `Mondrian`'s, where `row_order_` exists."""
         partition = self._nested_partition
-        return self._fit.result.clustering.layout.table(partition)
+        return self._layout.table(partition)
 
     @property
-    def _nested_partition(self) -> Structure:
-        if self._fit.result.clustering.layout is None:
-            raise AttributeError("Only a Mondrian consensus that was fitted to the data has a tree.")
-        return self.result_.structure
+    def _nested_partition(self) -> Partition:
+        if self._layout is None:
+            raise AttributeError("Only a Mondrian consensus of the data, or of Mondrian fits, has a tree.")
+        return self._partition
 
     @property
     def _base(self) -> Sampler:
@@ -206,26 +227,42 @@ class Ensemble(Bayesian):
 
         base = self._as_chains()
         data = base._data(session)
-        runs = run_several(base._chain(data), session, seed, during(0, _BASE_SHARE_OF_WORK), self.n_runs)
-        chains = [chain for chain, _ in runs]
-        votes = tuple(
-            as_votes(getattr(chain.clustering, axis).labels for chain in chains) for axis in ("rows", "columns")
-        )
-        clustering, samples, _ = self._agree(votes, session, seed, during(_BASE_SHARE_OF_WORK, 1))
+        chains, runs = base._run_chains(data, session, seed, during(0, _BASE_SHARE_OF_WORK))
+        partitions = [reported(chain.clustering)[0] for chain in chains]
+        votes = reported_votes = _votes_of(partitions)
+        if self._chooses_level:
+            votes = _votes_of([chain.clustering for chain in chains])
+        regions = nested_blocks(votes, partitions) if self.consensus == "mondrian" else None
+        labels, samples, _ = self._agree(votes, regions, session, seed, during(_BASE_SHARE_OF_WORK, 1))
         engine = Engine(session, seed, (self.n_runs + 1, 0))
-        clustering = combining.with_data(engine, data, clustering, self.consensus == "mondrian")
-        pooled = BayesResult.of(data, stack([chain.posterior for chain in chains]), clustering, rhat_of(runs))
+        clustering = self._leveled(
+            engine, data, combining.with_data(engine, data, labels, self.consensus == "mondrian")
+        )
+        posterior, notes = stack([chain.posterior for chain in chains]), base._limit_notes(chains[0], data)
         consensus = combining.consensus_posterior(engine, data, samples)
-        return _result(pooled, consensus, votes, chains), joined_history(runs)
+        clustering = with_mean_shifts(clustering, consensus, data.summary.family)
+        pooled = BayesResult.of(data, posterior, clustering, rhat_of(runs), notes)
+        return _result(pooled, consensus, reported_votes, chains), joined_history(runs)
+
+    @property
+    def _chooses_level(self) -> bool:
+        """Whether the consensus is of the finest clusters. Otherwise it is of the level that the base fits report."""
+        return self.consensus == "grid" and isinstance(self._base, WithLevels)
+
+    def _leveled(self, engine: Engine, data: Data, finest: Clustering) -> Clustering:
+        if self._chooses_level:
+            return self._base._leveled(engine, data, finest)
+        return at_finest_level(with_level(engine, data, finest, {}))
 
     def _agree(
-        self, votes: tuple[Votes, ...], session: Session, seed: int, observe: Observer
-    ) -> tuple[Clustering, tuple[Draws, ...], Steps]:
+        self, votes: tuple[Votes, ...], regions: Any, session: Session, seed: int, observe: Observer
+    ) -> tuple[list[np.ndarray], tuple[Draws, ...], Steps]:
+        """Each axis's consensus labels, the samples, and the steps taken."""
         n_items = sum(map(len, votes))
         schedule = Schedule.of(self.max_iter, None, None, int(np.clip(4e6 / n_items, 20, 200)), 8 * n_items)
-        sampler = Consensus(votes, self.consensus == "mondrian", schedule)
-        (assignments, samples), history = run(sampler, session, seed, observe, self.n_runs)
-        return combining.grid_clustering(*assignments), samples, history
+        sampler = Consensus(votes, self.consensus == "mondrian", schedule, regions=regions)
+        (labels, samples), history = run(sampler, session, seed, observe, self.n_runs)
+        return labels, samples, history
 
     def _settings(self, fit: Fit) -> dict[str, Any]:
         return self.get_params() | {"likelihood": super()._settings(fit)["likelihood"]}
@@ -240,13 +277,18 @@ class Ensemble(Bayesian):
         return cls(**{**options, "base": base and model_class(base["model"])(**base["options"])})
 
 
+def _votes_of(fits: Sequence[Partition | Clustering]) -> tuple[Votes, ...]:
+    return tuple(as_votes(fit.along(axis).labels[:] for fit in fits) for axis in AXES)
+
+
 def _result(pooled: BayesResult, consensus: Any, votes: tuple[Votes, ...], bases: list[Any]) -> EnsembleResult:
     """`bases` each have a posterior and a clustering."""
+    partition = reported(pooled.clustering)[0]
     return EnsembleResult(
         **fields_of(pooled),
         consensus=consensus,
-        row_stability=votes[0].stability(pooled.clustering.rows.labels),
-        column_stability=votes[1].stability(pooled.clustering.columns.labels),
+        row_stability=votes[0].stability(partition.rows.labels[:]),
+        column_stability=votes[1].stability(partition.columns.labels[:]),
         base_clusterings=tuple(base.clustering for base in bases),
         offsets=np.cumsum([0, *(len(base.posterior.blocks) for base in bases)]),
     )

@@ -1,6 +1,7 @@
 """The base results that `Ensemble.from_results` accepts, checked against each other."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +10,11 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.matrix.names import Names
-from dcc.models.bayes.ensemble.consensus import Votes
+from dcc.models.bayes.clustering import grid_regions
+from dcc.models.bayes.ensemble.votes import Votes
 from dcc.models.bayes.estimator import Bayesian
 from dcc.models.loading import load
+from dcc.results.partition import Partition
 from dcc.storage.location import Location
 
 _MOST_LABELS = 1000
@@ -25,6 +28,7 @@ class Bases:
     names: tuple[Names, ...]
     fits: list[Bayesian]
     inputs: tuple[Location, ...]
+    regions: tuple[np.ndarray, ...] | None
 
 
 def read_bases(results: Any) -> Bases:
@@ -37,14 +41,30 @@ def read_bases(results: Any) -> Bases:
     if len({fit._fit.result.fingerprint for fit in fits} - {None}) > 1:
         raise InputError("These fits are of different matrices: their shapes agree, but their values do not.")
     inputs = tuple(location for fit in fits for location in fit._fit.provenance.locations)
-    return Bases((as_votes(rows), as_votes(columns)), names, fits if len(fits) == len(loaded) else [], inputs)
+    votes = as_votes(rows), as_votes(columns)
+    regions = nested_blocks(votes, [result._partition if isinstance(result, Bayesian) else None for result in loaded])
+    return Bases(votes, names, fits if len(fits) == len(loaded) else [], inputs, regions)
+
+
+def nested_blocks(votes: Sequence[Votes], partitions: Sequence[Partition | None]) -> tuple[np.ndarray, ...] | None:
+    """For each fit, the block of each pair of its votes. None if all are grids, as those without a partition are."""
+    found = []
+    for fit, partition in enumerate(partitions):
+        if partition is None or partition.regions is None:
+            found.append(grid_regions([axis.labels[:, fit].max() + 1 for axis in votes]))
+        else:
+            occupied = partition.regions[np.ix_(partition.rows.sizes > 0, partition.columns.sizes > 0)]
+            found.append(np.unique(occupied, return_inverse=True)[1].reshape(occupied.shape))
+    return tuple(found) if any(blocks.max() + 1 < blocks.size for blocks in found) else None
 
 
 def as_votes(labelings: Any) -> Votes:
     """Labels may be anything hashable. A negative number or a gap means no cluster."""
     numbered = []
     for labels in map(pd.Series, labelings):
-        codes, distinct = pd.factorize(labels.mask(labels < 0) if labels.dtype.kind in "if" else labels)
+        codes, distinct = pd.factorize(
+            labels.mask(labels < 0) if labels.dtype.kind in "if" else labels, sort=labels.dtype.kind in "iuf"
+        )
         if not 1 <= len(distinct) <= _MOST_LABELS:
             raise InputError(f"A base labeling has {len(distinct):,} clusters; from 1 to {_MOST_LABELS:,} are allowed.")
         numbered.append(codes.astype(np.int16))

@@ -7,7 +7,7 @@ import numpy as np
 from dcc.engine.block_state import BlockState
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Chain, Clustering, assign
+from dcc.models.bayes.clustering import Chain, Clustering, assign, grid_regions
 from dcc.models.bayes.dirichlet import dirichlet_expected_log
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.ldcc import passes
@@ -165,8 +165,10 @@ class Ldcc:
 
         rows, row_point, row_order = summarise(posterior.rows, self.data.summary.rows.observed)
         columns, column_point, column_order = summarise(posterior.columns, self.data.summary.columns.observed)
-        point = Posterior(row_point, column_point, posterior.blocks.mean(axis=0)[np.ix_(row_order, column_order)][None])
-        return Clustering(rows, columns, point, np.arange(self.shape[0] * self.shape[1]).reshape(self.shape))
+        blocks = posterior.blocks[:, row_order][:, :, column_order]
+        point = Posterior(row_point, column_point, blocks.mean(axis=0)[None])
+        shifts = self.data.summary.family.mean(blocks) - self.data.summary.family.mean(point.blocks)
+        return Clustering(rows, columns, point, grid_regions(self.shape), mean_shifts=shifts)
 
 
 def _normalised(weights: np.ndarray) -> np.ndarray:

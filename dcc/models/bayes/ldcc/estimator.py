@@ -8,14 +8,16 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Session
+from dcc.engine.session import Engine, Session
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Seed
-from dcc.models.bayes.estimator import Sampler
+from dcc.models.bayes.clustering import Chain, Clustering
+from dcc.models.bayes.estimator import Sampler, wanted_numbers
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.ldcc.algorithm import PASSES, VARIATIONAL, Ldcc
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.schedule import Schedule
+from dcc.results.partition import AXES
 
 _MOST_SWEEPS = 2000
 _MOST_ZEROS = 10**9
@@ -108,18 +110,21 @@ class LDCC(Sampler):
         data = super()._data(session)
         return replace(data, view=data.summary.view(lists_all=True))
 
+    def _prepared(self, engine: Engine, data: Data) -> Data:
+        """Every cell is a mixture of blocks, which allows for heavy tails by itself."""
+        return data
+
+    def _to_report(self, engine: Engine, data: Data, chain: Chain) -> Clustering:
+        """Its clusters are the parts of a mixture, and their number is the user's."""
+        return chain.clustering
+
     def _chain(self, data: Data) -> Ldcc:
         summary, n_entries = data.summary, int(data.summary.columns.observed.sum())
         # Other likelihoods cost K x L per entry rather than K + L.
         is_cheap = isinstance(summary.family, Categorical)
         usual = int(np.clip(n_entries**0.5 / 12, 2, 20 if is_cheap else 8))
-        asked = {"n_row_clusters": self.n_row_clusters, "n_column_clusters": self.n_column_clusters}
-        for (name, count), size in zip(asked.items(), summary.shape, strict=True):
-            if (count or 0) > size:
-                raise InputError(f"{name}={count} is too many for a matrix of {summary.shape}. Use at most {size}.")
-        n_rows, n_columns = (
-            count or min(usual, size) for count, size in zip(asked.values(), summary.shape, strict=True)
-        )
+        wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, summary.shape)
+        n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, summary.shape, strict=True))
         sweeps = int(np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, _MOST_SWEEPS))
         if self.inference in VARIATIONAL:
             schedule = Schedule(self.max_iter or 100, sweeps // 8, 1)

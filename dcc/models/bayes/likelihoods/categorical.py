@@ -62,6 +62,11 @@ class Categorical(Family):
             return super().deviations(cells)
         return cells.values - float(np.average(np.arange(self.width), weights=self.prior - 0.5))
 
+    def describe(self, sums: np.ndarray) -> list[np.ndarray]:
+        """The square roots of the classes' shares, each weighted as the cells that it stands for."""
+        weights = np.maximum(sums.sum(axis=-1, keepdims=True).mean(axis=0), 0)
+        return [np.sqrt(self.probabilities(sums) * weights).reshape(len(sums), -1)]
+
     def probabilities(self, sums: np.ndarray) -> np.ndarray:
         return (sums + self.prior) / (sums.sum(-1, keepdims=True) + self.prior.sum())
 
@@ -79,6 +84,10 @@ class Categorical(Family):
 
     def mean(self, sums: np.ndarray) -> np.ndarray:
         return self.probabilities(sums) @ self.classes
+
+    @property
+    def mean_range(self) -> tuple[float, float]:
+        return self.classes[0], self.classes[-1]
 
     def interval(self, sums: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
         """From the Beta distribution with the posterior's mean and variance, which is exact for two classes."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.storage.records import record
 
 if TYPE_CHECKING:
     from dcc.models.bayes.value_summary import ValueSummary
@@ -29,12 +30,51 @@ class Cells(NamedTuple):
     zero: float
 
 
+class Fitted(NamedTuple):
+    """Some cells' raw values, their means under a rough grid, their blocks' means, and their rows' size factors."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+    means: np.ndarray
+    block_means: np.ndarray
+    row_factors: np.ndarray
+    n_columns: int
+
+
+class Residuals(NamedTuple):
+    """A family's `residual_sums` over some rows, and the share of those rows' cells that was not spent on fitting."""
+
+    sums: np.ndarray
+    free_share: float
+    row_factors: np.ndarray
+    # Per column: how many of those rows' cells are observed, the size factor, and the mean and variance of the
+    # means of its blocks.
+    n_cells: np.ndarray
+    column_factors: np.ndarray
+    block_means: np.ndarray
+    block_variances: np.ndarray
+
+
+@record("CellWeights")
+class CellWeights:
+    """How much a cell's evidence counts: its column's weight times its row's, which falls with its size factor."""
+
+    columns: np.ndarray
+    row_slope: float
+
+    def of_rows(self, factors: np.ndarray) -> np.ndarray:
+        return 1 / (1 + self.row_slope * (factors - 1))
+
+
 class Family(ABC):
     """A subclass is a record, so that it is stored with a fit. Defining one with `names` makes it available."""
 
     names: ClassVar[tuple[str, ...]]
     # Whether a cell has an exposure: its row's size factor times its column's. Otherwise every exposure is 1.
     has_size_factors: ClassVar[bool] = False
+    # Whether it has `residual_sums` and `adapted`.
+    adapts: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         FAMILIES.update(dict.fromkeys(vars(cls).get("names", ()), cls))
@@ -90,6 +130,25 @@ class Family(ABC):
         """Of rows or columns with these summed exposures and values."""
         return np.ones(len(totals), np.float32)
 
+    def residual_sums(self, cells: Fitted) -> np.ndarray:
+        """What `adapted` needs, to be added up over blocks. With size factors, zeros may be left out of `cells`."""
+        raise NotImplementedError
+
+    def adapted(self, residuals: Residuals) -> tuple["Family", CellWeights | None]:
+        """This family, allowing for how the data really scatters. Only one with size factors may weight cells."""
+        raise NotImplementedError
+
+    def for_describing(self, values: np.ndarray) -> np.ndarray:
+        """The values whose statistics `describe` takes. Zero stays zero."""
+        return values
+
+    def describe(self, sums: np.ndarray) -> list[np.ndarray]:
+        """(items, clusters across, statistics) as points, which are close where the items behave alike.
+
+        There is a set of coordinates for each aspect in which blocks can differ, the main one first.
+        """
+        return [self.mean(sums)]
+
     @abstractmethod
     def log_marginal(self, sums: np.ndarray) -> np.ndarray: ...
 
@@ -108,6 +167,10 @@ class Family(ABC):
     @abstractmethod
     def mean(self, sums: np.ndarray) -> np.ndarray:
         """The predictive mean, at an exposure of 1."""
+
+    @property
+    def mean_range(self) -> tuple[float, float]:
+        return -np.inf, np.inf
 
     @abstractmethod
     def interval(self, sums: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
@@ -128,11 +191,18 @@ class MomentFamily(Family):
 
     @abstractmethod
     def from_moments(self, moments: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        """The last axis has the observed cells' summed size factors, sum and squares. `factors` are the items' own."""
+        """`moments` has a table for each of `summed_arrays`, and `factors` are the items' own.
+
+        The last axis has the observed cells' summed size factors, sum and squares.
+        """
+
+    def summed_arrays(self, values: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The raw values, then any others whose moments are needed."""
+        return (values,)
 
     @abstractmethod
     def dense_deviations(self, values: np.ndarray, row_factors: np.ndarray, column_factors: np.ndarray) -> np.ndarray:
-        """As `deviations`, of raw values."""
+        """As `deviations`, of the last of `summed_arrays`."""
 
 
 def refuse(values: np.ndarray, wanted: str) -> None:

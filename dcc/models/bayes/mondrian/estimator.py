@@ -7,17 +7,21 @@ from dcc._utils.validation import check_number
 from dcc.engine.memory import Footprint
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Seed
+from dcc.models.bayes.clustering import Chain
 from dcc.models.bayes.estimator import Sampler
 from dcc.models.bayes.items import Data
+from dcc.models.bayes.levels.methods import WithLevels
 from dcc.models.bayes.mondrian.algorithm import N_BINS, MondrianChain
+from dcc.models.bayes.mondrian.start import MOST_CLUSTERS
 from dcc.models.bayes.nbcc.algorithm import usual_sweeps
+from dcc.results.partition import AXES
 
 
-class Mondrian(Sampler):
+class Mondrian(WithLevels, Sampler):
     """Mondrian-process co-clustering: nested cuts, so that rows can group differently under different columns.
 
     `coclusters_` are the tree's blocks. `row_labels_` and `column_labels_` are those of the coarsest grid
-    that contains them.
+    that contains them, at the level of detail that the data supports. `cut` gives any other.
 
     Parameters
     ----------
@@ -71,11 +75,20 @@ class Mondrian(Sampler):
         Starts and stops count along `row_order_` and `column_order_`. For a leaf, `cocluster` is its place
         in `coclusters_`; it is -1 for other nodes and for a leaf without members.
         """
-        return self._fit.result.clustering.layout.table(self.result_.structure)
+        return self._layout.table(self._partition)
 
     def _check_options(self) -> None:
         super()._check_options()
         check_number("budget", self.budget, "(0, 100]")
+
+    def _limit_notes(self, chain: Chain, data: Data) -> list[str]:
+        capped = [axis for axis in AXES if chain.clustering.along(axis).n_clusters >= MOST_CLUSTERS]
+        if not capped:
+            return []
+        return [
+            f"Mondrian starts from at most {MOST_CLUSTERS} clusters on an axis, and the {' and the '.join(capped)} "
+            "may have more. For finer detail, use NBCC."
+        ]
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         return self._sized_for(matrix, n_summed=N_BINS, n_memberships=40, sample_bytes=sum(matrix.shape))

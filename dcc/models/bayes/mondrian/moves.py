@@ -7,11 +7,18 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.mondrian.tree import Cut, Node, Process, Tree, grafted, leaf_boxes, n_edges, nodes, random_edge
 
 _MOVES_PER_SWEEP = 12
 _SWAPS_PER_SWEEP = 2
+
+
+class BlockScore(Protocol):
+    """What a tree needs of a likelihood. A `Family` is one."""
+
+    def log_marginal(self, sums: np.ndarray) -> np.ndarray: ...
+
+    def mean(self, sums: np.ndarray) -> np.ndarray: ...
 
 
 class BinEvidence(Protocol):
@@ -24,7 +31,7 @@ class BinEvidence(Protocol):
 class BinTable:
     """`sums` is (row bins, column bins, statistics)."""
 
-    family: Family
+    family: BlockScore
     sums: np.ndarray
 
     @cached_property

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import pdist
 
 from dcc._numba.jit import kernel
-from dcc.models.bayes.likelihoods.family import Family
-from dcc.models.bayes.mondrian.moves import BinTable
+from dcc.models.bayes.mondrian.moves import BinTable, BlockScore
 from dcc.models.bayes.mondrian.tree import Box, Cut, Tree, halves
 
 # The programme's cost grows with the fifth power of this.
@@ -29,18 +29,21 @@ class Arrangement:
     tree: Tree
 
 
-def arrange(family: Family, blocks: np.ndarray, rng: np.random.Generator) -> Arrangement:
+def arrange(family: BlockScore, blocks: np.ndarray, rng: np.random.Generator) -> Arrangement:
     spans = [np.transpose(np.triu_indices(size + 1, 1)) for size in blocks.shape[:2]]
     boxes = np.hstack([np.repeat(spans[0], len(spans[1]), axis=0), np.tile(spans[1], (len(spans[0]), 1))])
     whole: Box = (0, blocks.shape[0], 0, blocks.shape[1])
+    n_numbers = len(boxes) * blocks.shape[2]
 
     def solve(orders: list[np.ndarray]) -> tuple[float, np.ndarray]:
         scores = np.zeros(np.repeat(blocks.shape[:2], 2) + 1)
-        scores[tuple(boxes.T)] = family.log_marginal(BinTable(family, blocks[np.ix_(*orders)]).box_sums(boxes))
+        table = BinTable(family, blocks[np.ix_(*orders)])
+        for some in np.array_split(boxes, n_numbers // _SEARCH_BOXES + 1):
+            scores[tuple(some.T)] = family.log_marginal(table.box_sums(some))
         cuts = _best_cuts(scores, _CUT_COST)
         return scores[whole], cuts
 
-    n_tries = int(np.clip(_SEARCH_BOXES // (len(boxes) * family.width), 8, 4 * len(boxes)))
+    n_tries = int(np.clip(_SEARCH_BOXES // n_numbers, 8, 4 * len(boxes)))
     found = []
     for restart in range(_RESTARTS if n_tries > 400 else 1):
         orders = [
@@ -57,7 +60,7 @@ def arrange(family: Family, blocks: np.ndarray, rng: np.random.Generator) -> Arr
     return Arrangement(orders, _tree(solve(orders)[1], whole))
 
 
-def coarsened(family: Family, blocks: np.ndarray, axis: int, most: int = MOST_CLUSTERS) -> np.ndarray:
+def coarsened(family: BlockScore, blocks: np.ndarray, axis: int, most: int = MOST_CLUSTERS) -> np.ndarray:
     """For each cluster of `axis`, one of at most `most` groups of similar ones."""
     if blocks.shape[axis] <= most:
         return np.arange(blocks.shape[axis], dtype=np.int32)
@@ -91,11 +94,12 @@ def _height(tree: Tree) -> int:
     return 0 if tree is None else 1 + max(_height(tree.low), _height(tree.high))
 
 
-def _linkage(family: Family, blocks: np.ndarray, axis: int) -> np.ndarray:
-    return hierarchy.linkage(np.moveaxis(family.mean(blocks), axis, 0), "ward", optimal_ordering=True)
+def _linkage(family: BlockScore, blocks: np.ndarray, axis: int) -> np.ndarray:
+    profiles = np.moveaxis(family.mean(blocks), axis, 0).reshape(blocks.shape[axis], -1)
+    return hierarchy.linkage(pdist(profiles), "ward", optimal_ordering=True)
 
 
-def _by_similarity(family: Family, blocks: np.ndarray, axis: int) -> np.ndarray:
+def _by_similarity(family: BlockScore, blocks: np.ndarray, axis: int) -> np.ndarray:
     return (
         hierarchy.leaves_list(_linkage(family, blocks, axis))
         if blocks.shape[axis] > 2

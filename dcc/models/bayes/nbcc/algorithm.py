@@ -13,11 +13,10 @@ from dcc.models.bayes.nbcc import gibbs, split_merge
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.posterior import Sample, hard_sample, stack
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.bayes.seeding import seed_grid
+from dcc.models.bayes.seeding import seed_grid, seed_shape
 from dcc.models.labels import compact, sum_by_label
 from dcc.storage.records import record
 
-_MOST_SEEDS = 20
 _RESTRUCTURINGS = 20
 _FIRST_MERGES = 5
 
@@ -38,8 +37,8 @@ class Nbcc:
     schedule: Schedule
 
     def init(self, engine: Engine) -> NbccState:
-        n_rows, n_columns = (min(int(np.ceil(size**0.5)), _MOST_SEEDS) for size in self.data.summary.shape)
-        grid = _without_empty_clusters(seed_grid(engine, self.data, (n_rows, n_columns)))
+        shape = seed_shape(self.data.summary.shape, self.prior.max_clusters)
+        grid = _without_empty_clusters(seed_grid(engine, self.data, shape))
         return NbccState(0, grid, grid)
 
     def step(self, state: NbccState, engine: Engine) -> tuple[NbccState, Report]:
@@ -106,7 +105,7 @@ def restructure(
             n_before, (labels, sums) = len(sums), split_merge.merge(ready, labels, sums, prior)
             if len(sums) == n_before:
                 break
-        return split_merge.split(ready, labels, sums, prior)
+        return split_merge.split(ready, labels, sums, prior, from_misfits=number // interval % 3 == 0)
 
 
 def _without_empty_clusters(grid: BlockGrid) -> BlockGrid:

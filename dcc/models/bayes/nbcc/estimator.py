@@ -2,18 +2,30 @@
 
 import numpy as np
 
-from dcc._utils.validation import check_number
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_integer, check_number
 from dcc.engine.memory import Footprint
+from dcc.engine.session import Engine
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import counted
 from dcc.models.base import Seed
-from dcc.models.bayes.estimator import Sampler
+from dcc.models.bayes.clustering import Chain, Clustering, is_known
+from dcc.models.bayes.estimator import Sampler, wanted_numbers
 from dcc.models.bayes.items import Data
+from dcc.models.bayes.levels.choosing import with_level
+from dcc.models.bayes.levels.methods import WithLevels
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
-from dcc.models.bayes.nbcc.gibbs import PitmanYor
+from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
+from dcc.results.partition import AXES
+
+# For predicting memory.
+_USUAL_CLUSTERS = 40
 
 
-class NBCC(Sampler):
+class NBCC(WithLevels, Sampler):
     """Nonparametric Bayesian co-clustering: one cluster per row and per column, their numbers inferred.
+
+    The labels are those of the level of detail that the data supports. `cut` gives any other.
 
     With `row_features` or `column_features` passed to `fit` it is FE-NBCC. Those are DataFrames indexed by
     name, with categorical, binary or numeric columns and NaN for gaps. Names that the matrix lacks are
@@ -21,6 +33,10 @@ class NBCC(Sampler):
 
     Parameters
     ----------
+    n_row_clusters, n_column_clusters : int, optional
+        Report exactly so many clusters on that axis.
+    max_clusters : int, default 100
+        The most clusters that the sampler may have on each axis, up to 1,000. It warns if they are all used.
     likelihood : {"auto", "categorical", "bernoulli", "poisson", "gaussian"}, default "auto"
     concentration : float, default 1
         Of the Pitman-Yor prior on each axis. Larger values favour more clusters.
@@ -49,6 +65,9 @@ class NBCC(Sampler):
     def __init__(
         self,
         *,
+        n_row_clusters: int | None = None,
+        n_column_clusters: int | None = None,
+        max_clusters: int = MAX_CLUSTERS,
         likelihood: str = "auto",
         concentration: float = 1.0,
         discount: float = 0.0,
@@ -58,6 +77,9 @@ class NBCC(Sampler):
         n_chains: int = 1,
         random_state: Seed = 0,
     ) -> None:
+        self.n_row_clusters = n_row_clusters
+        self.n_column_clusters = n_column_clusters
+        self.max_clusters = max_clusters
         self.likelihood = likelihood
         self.concentration = concentration
         self.discount = discount
@@ -71,10 +93,42 @@ class NBCC(Sampler):
         super()._check_options()
         check_number("concentration", self.concentration, "(0, inf)", required=True)
         check_number("discount", self.discount, "[0, 1)", required=True)
+        check_integer("max_clusters", self.max_clusters, 1, 1000, required=True)
+        for name in ("n_row_clusters", "n_column_clusters"):
+            check_integer(name, number := getattr(self, name), 1)
+            if number and number > self.max_clusters:
+                raise InputError(f"{name}={number} is above max_clusters={self.max_clusters}. Raise that too.")
 
     def _footprint(self, matrix: Matrix) -> Footprint:
-        return self._sized_for(matrix, n_summed=40, n_memberships=40, sample_bytes=sum(matrix.shape))
+        n_clusters = max(self.n_row_clusters or 0, _USUAL_CLUSTERS)
+        return self._sized_for(matrix, n_summed=n_clusters, n_memberships=n_clusters, sample_bytes=sum(matrix.shape))
 
     def _chain(self, data: Data) -> Nbcc:
+        # An impossible number is refused before the chain runs.
+        self._wanted(data)
         schedule = self._schedule(usual_sweeps(data), int(np.sum(data.summary.shape)))
-        return Nbcc(data, PitmanYor(self.concentration, self.discount), schedule)
+        return Nbcc(data, PitmanYor(self.concentration, self.discount, self.max_clusters), schedule)
+
+    def _wanted(self, data: Data) -> dict[str, int]:
+        n_known = [int(is_known(data, axis).sum()) for axis in AXES]
+        return wanted_numbers(self.n_row_clusters, self.n_column_clusters, n_known)
+
+    def _leveled(self, engine: Engine, data: Data, finest: Clustering) -> Clustering:
+        return with_level(engine, data, finest, self._wanted(data))
+
+    def _limit_notes(self, chain: Chain, data: Data) -> list[str]:
+        notes, capped = [], []
+        for axis, size in zip(AXES, data.summary.shape, strict=True):
+            found, wanted = chain.clustering.along(axis).n_clusters, self._wanted(data).get(axis, 0)
+            if getattr(chain.posterior, axis).prior.shape[1] >= self.max_clusters < size:
+                capped.append(axis)
+            elif wanted > found:
+                notes.append(
+                    f"The data supports only {counted(found, f'{axis[:-1]} cluster')}, so {wanted} cut through them."
+                )
+        if capped:
+            notes.append(
+                f"The sampler used all max_clusters={self.max_clusters} clusters on the {' and the '.join(capped)}. "
+                "Raise it if you need finer detail there."
+            )
+        return notes

@@ -17,13 +17,17 @@ from dcc.models.bayes.dirichlet import dirichlet_draw
 from dcc.models.bayes.items import Batch, Evidence, Items
 from dcc.models.labels import choose, nth_members, sizes_of
 
+MAX_CLUSTERS = 100
 _FREE_ITEMS = 8
 
 
 @dataclass(frozen=True)
 class PitmanYor:
+    """The prior, less the partitions with over `max_clusters` clusters."""
+
     concentration: float
     discount: float
+    max_clusters: int = MAX_CLUSTERS
 
     def log_probability(self, sizes: np.ndarray) -> float:
         """Of a partition with these cluster sizes."""
@@ -66,7 +70,8 @@ def prepare(
     is_held = n_bound > 0
     anchors = nth_members(labels, rng.integers(np.maximum(n_bound, 1)), free) if is_exact else free[:0]
     places = rng.beta(1, n_bound[is_held]) if is_exact else None
-    rest = PitmanYor(prior.concentration + prior.discount * is_held.sum(), prior.discount)
+    n_held = int(is_held.sum())
+    rest = PitmanYor(prior.concentration + prior.discount * n_held, prior.discount, prior.max_clusters - n_held)
     proportions = dirichlet_draw(
         np.append(sizes[is_held] - prior.discount, rest.concentration + sizes[~is_held].sum()), rng
     )
@@ -104,6 +109,8 @@ def _draw_free(vectors: np.ndarray, labels: np.ndarray, draw: Draw, rng: np.rand
         labels[item] = -1
         others, sizes = np.unique(labels[labels >= n_held], return_counts=True)
         scores = np.array([alone[item] + np.log(rest.concentration + rest.discount * len(others))])
+        if len(others) >= rest.max_clusters:
+            scores[0] = -np.inf
         if len(others):
             sums = (labels == others[:, None]) @ vectors
             joined = evidence.log_marginal(sums + vectors[item]) - evidence.log_marginal(sums)

@@ -14,11 +14,6 @@ from dcc.models.bayes.items import Batch, Evidence, Items
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.labels import compact, sum_by_label
 
-MAX_CLUSTERS = 200
-# Real data never fits a likelihood exactly, so long items can be split without end, and each cluster slows
-# every sweep. Past this many, a split must gain `_CLEAR_GAIN` nats per member, as distinct clusters do.
-_MANY_CLUSTERS = 32
-_CLEAR_GAIN = 10.0
 # Halves start at random. Firm choices pull them apart quickly; the last passes draw.
 _FIRM_PASSES, _DRAWN_PASSES = 4, 2
 _SPLIT_MARGIN = 2.0
@@ -40,10 +35,38 @@ class _Halves:
     surprise: np.ndarray
 
 
-def split(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor) -> tuple[np.ndarray, np.ndarray]:
-    """Labels and their clusters' summed vectors, after splitting every cluster that gains by it."""
+@dataclass(frozen=True)
+class _Misfits:
+    """Per cluster, the member that would gain most by standing alone."""
+
+    gains: np.ndarray
+    vectors: np.ndarray
+
+    def __add__(self, other: "_Misfits") -> "_Misfits":
+        is_worse = other.gains > self.gains
+        return _Misfits(np.maximum(self.gains, other.gains), np.where(is_worse[:, None], other.vectors, self.vectors))
+
+
+def split(
+    items: Items,
+    labels: np.ndarray,
+    sums: np.ndarray,
+    prior: PitmanYor,
+    from_misfits: bool = False,
+    margin: float = _SPLIT_MARGIN,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Labels and their clusters' summed vectors, after splitting every cluster that gains `margin` by it.
+
+    Random halves seldom part a few items from thousands. `from_misfits` grows a half from the worst-fitting member.
+    """
+    if len(sums) >= prior.max_clusters:
+        return labels, sums
     halving = _Halving(np.zeros_like(sums), np.zeros(len(sums)), is_drawn=True)
-    for number in range(_FIRM_PASSES + _DRAWN_PASSES + 1):
+    if from_misfits:
+        weights = items.evidence.weights(sums)
+        misfits = items.visit(_worst_members, (items.evidence, weights), {"labels": labels})[0]
+        halving = _Halving(items.evidence.weights(misfits.vectors) - weights, -np.log(np.bincount(labels)), False)
+    for number in range(int(from_misfits), _FIRM_PASSES + _DRAWN_PASSES + 1):
         halves, state = items.visit(_halve, halving, {"labels": labels})
         weights, is_drawn = items.evidence.weights(halves.sums), number >= _FIRM_PASSES
         log_odds = np.log((halves.sizes[1::2] + 0.5) / (halves.sizes[::2] + 0.5))
@@ -51,11 +74,9 @@ def split(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor) 
     sizes = np.maximum(halves.sizes, 1)
     odds = _log_odds(items.evidence, prior, len(sums), halves.sums[::2], halves.sums[1::2], sizes[::2], sizes[1::2])
     odds = np.where(halves.sizes.reshape(-1, 2).all(axis=1), odds + halves.surprise, -np.inf)
-    chosen = np.argsort(-odds)[: max(MAX_CLUSTERS - len(sums), 0)]
+    chosen = np.argsort(-odds)[: prior.max_clusters - len(sums)]
     targets = np.arange(2 * len(sums)) // 2 * 2
-    is_crowded = len(sums) + np.arange(len(chosen)) >= _MANY_CLUSTERS
-    margins = np.where(is_crowded, _CLEAR_GAIN * np.bincount(labels)[chosen], _SPLIT_MARGIN)
-    targets[2 * chosen[odds[chosen] > margins] + 1] += 1
+    targets[2 * chosen[odds[chosen] > margin] + 1] += 1
     return _regrouped(2 * labels + state["half"], halves.sums, targets)
 
 
@@ -124,6 +145,18 @@ def _halve(batch: Batch, halving: _Halving) -> tuple[_Halves, Arrays]:
         surprise += np.bincount(labels, np.logaddexp(0, np.where(half[span], -odds, odds)), n_clusters)
     sizes = np.bincount(2 * batch.state["labels"] + half, minlength=2 * n_clusters)
     return _Halves(sums, sizes, surprise), {"half": half}
+
+
+def _worst_members(batch: Batch, shared: tuple[Evidence, np.ndarray]) -> tuple[_Misfits, Arrays]:
+    evidence, weights = shared
+    worst = _Misfits(np.full(len(weights), -np.inf), np.zeros_like(weights))
+    for span, vectors in batch.tiles():
+        labels = batch.state["labels"][span]
+        gains = np.full((len(weights), len(labels)), -np.inf)
+        at_home = np.einsum("ij,ij->i", vectors, weights[labels])
+        gains[labels, np.arange(len(labels))] = evidence.log_marginal(vectors) - at_home
+        worst += _Misfits(gains.max(axis=1), vectors[gains.argmax(axis=1)])
+    return worst, {}
 
 
 def _pair_surprise(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, Arrays]:

@@ -3,7 +3,7 @@
 import copy
 import warnings
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,13 @@ from dcc.matrix.names import Names, listed, positions_of
 from dcc.matrix.sources import DenseSource
 from dcc.models.base import Model
 from dcc.models.bayes.features import checked_table
+from dcc.models.bayes.levels.hierarchy import basis_of
 from dcc.models.bayes.posterior import Posterior
 from dcc.models.bayes.predict import placing
 from dcc.models.bayes.predict.filling import Aligned, best_unseen
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
+from dcc.models.labels import sum_by_groups
+from dcc.results.partition import Partition
 from dcc.results.result import Fit
 from dcc.storage.changes import watching
 from dcc.storage.location import PathLike
@@ -97,15 +100,23 @@ class Predicting(Model):
         result = self._fit.result
         if result.posterior is None:
             raise InputError("Built from labels alone, or from fits of different kinds, this model cannot predict.")
-        return Predictor(
-            result.family, posterior or result.posterior, result.rows.factors[:], result.columns.factors[:]
-        )
+        factors = result.rows.factors[:], result.columns.factors[:]
+        return Predictor(result.family, posterior or result.posterior, *factors, result.weights)
 
     def _point_predictor(self) -> Predictor:
-        """Of the reported clustering alone, so that its clusters are those of the labels."""
-        if self._fit.result.clustering.point is None:
+        """Of one clustering alone, whose clusters make up those of the labels."""
+        if (point := basis_of(self._fit.result.clustering).point) is None:
             raise InputError("This consensus never saw the data, so it cannot place new rows or columns. Use fit.")
-        return self._predictor(self._fit.result.clustering.point)
+        return self._predictor(point)
+
+    def _groups(self, axis: str) -> np.ndarray:
+        """The reported cluster of each of `_point_predictor`'s."""
+        clustering = self._fit.result.clustering
+        return clustering.level.groups[axis] if clustering.level else np.arange(clustering.along(axis).n_clusters)
+
+    @property
+    def _partition(self) -> Partition:
+        return cast(Partition, self.result_.structure)
 
     def _positions(self, axis: str, asked: pd.Index, allow_unseen: bool) -> np.ndarray:
         known = known_names(self._fit, axis)
@@ -176,7 +187,9 @@ class Predicting(Model):
 
     def _placed_table(self, axis: str, X: Any, features: Any) -> pd.DataFrame:
         names, memberships, _ = self._place(axis, X, features, self._point_predictor())
-        return pd.DataFrame(memberships[:, 0], names).rename_axis(columns="cluster")
+        return pd.DataFrame(sum_by_groups(memberships[:, 0], self._groups(axis), axis=1), names).rename_axis(
+            columns="cluster"
+        )
 
     def _extended(self, axis: str, X: Any, features: Any) -> Self:
         result = self._fit.result

@@ -1,8 +1,10 @@
 """Memberships for rows that the fit never saw. For columns, the predictor is transposed."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from dcc.matrix.blocks import SparseBlock
@@ -13,6 +15,22 @@ from dcc.models.labels import sum_by_label
 
 _FOLDING_ROUNDS = 20
 _CHUNK_ENTRIES = 4096
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Observed cells of new rows, in row order. Their `columns` are at `positions` in the fit."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    encoded: np.ndarray
+    exposures: np.ndarray
+    row_factors: np.ndarray
+    positions: np.ndarray
+
+    def only(self, is_kept: np.ndarray) -> "_Cells":
+        rows, columns = self.rows[is_kept], self.columns[is_kept]
+        return _Cells(rows, columns, self.encoded[is_kept], self.exposures[is_kept], self.row_factors, self.positions)
 
 
 def by_features(axis: Memberships, features: Features, encoded: np.ndarray) -> np.ndarray:
@@ -29,30 +47,59 @@ def by_entries(
     predictor: Predictor, entries: SparseBlock, columns: np.ndarray, memberships: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`memberships` updated with the rows' entries, and the rows' size factors. `columns` maps theirs to the fit's."""
-    axis, n_rows, rows = predictor.posterior.rows, entries.shape[0], entries.entry_rows()
-    encoded = predictor.family.encode(entries.values).astype(np.float64)
+    n_rows, rows, posterior = entries.shape[0], entries.entry_rows(), predictor.posterior
     column_factors = predictor.exposures(np.array(-1), columns)[entries.indices]
     factors = predictor.family.size_factors(
         np.bincount(rows, column_factors, n_rows), np.bincount(rows, entries.values, n_rows)
     )
-    exposures, across = factors[rows] * column_factors, Lookup(predictor.posterior.columns, columns)
-    updated = np.empty_like(memberships)
+    encoded = predictor.family.encode(entries.values).astype(np.float64)
+    cells = _Cells(rows, entries.indices, encoded, factors[rows] * column_factors, factors, columns)
+    if posterior.rows.is_soft:
+        return _folded_in(predictor, cells, memberships), factors
+    has_label = ((columns >= 0) & (columns < len(posterior.columns.members)))[entries.indices]
+    with np.errstate(divide="ignore"):
+        scores = np.log(memberships) + _expected_scores(predictor, cells.only(has_label))
+    for sample, likelihoods in enumerate(() if has_label.all() else _likelihoods(predictor, cells.only(~has_label))):
+        scores[:, sample] += sum_by_label(np.log(likelihoods), rows[~has_label], n_rows)
+    return softmax(scores, axis=2).astype(np.float32), factors
+
+
+def _expected_scores(predictor: Predictor, cells: _Cells) -> np.ndarray:
+    """(rows, samples, clusters) log likelihoods of cells whose columns have labels, as the fit scored its own rows."""
+    family, blocks, n_rows = predictor.family, predictor.posterior.blocks, len(cells.row_factors)
+    weights = predictor.cell_weights(cells.row_factors[cells.rows], cells.positions[cells.columns])
+    statistics = family.statistics(cells.encoded, cells.exposures) * weights[:, None]
+    labels, scores = Lookup(predictor.posterior.columns, cells.positions).members, np.empty((n_rows, *blocks.shape[:2]))
+    starts = np.searchsorted(cells.rows, np.arange(n_rows + 1)) * family.width
+    for sample, sums in enumerate(blocks):
+        places = labels[cells.columns, sample].astype(np.int64)[:, None] * family.width + np.arange(family.width)
+        vectors = csr_array((statistics.ravel(), places.ravel(), starts), shape=(n_rows, sums[0].size))
+        scores[:, sample] = vectors @ family.expected(sums).reshape(len(sums), -1).T
+    return scores
+
+
+def _likelihoods(predictor: Predictor, cells: _Cells) -> Iterator[np.ndarray]:
+    """For each sample, (cells, row clusters) up to a factor per cell, with each column as a mixture of clusters."""
+    across, places = Lookup(predictor.posterior.columns, cells.positions), cells.columns
     for sample, sums in enumerate(predictor.posterior.blocks):
-        likelihoods, column_weights = np.empty((len(rows), len(sums))), across.memberships(sample)
-        for start in range(0, len(rows), _CHUNK_ENTRIES):
+        likelihoods, column_weights = np.empty((len(places), len(sums))), across.memberships(sample)
+        for start in range(0, len(places), _CHUNK_ENTRIES):
             part = slice(start, start + _CHUNK_ENTRIES)
-            densities = predictor.densities(sums, encoded[part], exposures[part])[0]
-            likelihoods[part] = np.einsum("nkl,nl->nk", densities, column_weights[entries.indices[part]])
+            densities = predictor.densities(sums, cells.encoded[part], cells.exposures[part])[0]
+            likelihoods[part] = np.einsum("nkl,nl->nk", densities, column_weights[places[part]])
+        yield likelihoods
+
+
+def _folded_in(predictor: Predictor, cells: _Cells, memberships: np.ndarray) -> np.ndarray:
+    """Soft memberships, by rounds of sharing each cell out among its row's clusters."""
+    updated, priors = np.empty_like(memberships), predictor.posterior.rows.prior
+    for sample, likelihoods in enumerate(_likelihoods(predictor, cells)):
         weights = memberships[:, sample]
-        if axis.is_soft:
-            for _ in range(_FOLDING_ROUNDS):
-                joint = weights[rows] * likelihoods
-                weights = axis.prior[sample] + sum_by_label(joint / joint.sum(axis=1, keepdims=True), rows, n_rows)
-            updated[:, sample] = weights / weights.sum(axis=1, keepdims=True)
-        else:
-            with np.errstate(divide="ignore"):
-                updated[:, sample] = softmax(np.log(weights) + sum_by_label(np.log(likelihoods), rows, n_rows), axis=1)
-    return updated, factors
+        for _ in range(_FOLDING_ROUNDS):
+            joint = weights[cells.rows] * likelihoods
+            weights = priors[sample] + sum_by_label(joint / joint.sum(axis=1, keepdims=True), cells.rows, len(weights))
+        updated[:, sample] = weights / weights.sum(axis=1, keepdims=True)
+    return updated
 
 
 def completion_log_likelihood(predictor: Predictor, entries: SparseBlock, columns: np.ndarray) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcc.models.bayes.likelihoods.categorical import Categorical
-from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.posterior import Memberships, Posterior
 
 _CHUNK_PAIRS = 4096
@@ -39,9 +39,20 @@ class Predictor:
     posterior: Posterior
     row_factors: np.ndarray
     column_factors: np.ndarray
+    weights: CellWeights | None = None
+    is_transposed: bool = False
 
     def transposed(self) -> "Predictor":
-        return Predictor(self.family, self.posterior.transposed(), self.column_factors, self.row_factors)
+        factors = self.column_factors, self.row_factors
+        return Predictor(self.family, self.posterior.transposed(), *factors, self.weights, not self.is_transposed)
+
+    def cell_weights(self, row_factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """As in the fit, for cells of new rows with these size factors in fitted `columns`."""
+        if self.weights is None:
+            return np.ones(len(columns))
+        if self.is_transposed:
+            return self.weights.of_rows(self.column_factors[columns])
+        return self.weights.of_rows(row_factors) * self.weights.columns[columns]
 
     def exposures(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         row_factors = np.where(rows == UNSEEN, 1.0, self.row_factors[rows])

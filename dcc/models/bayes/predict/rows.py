@@ -14,13 +14,14 @@ from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.predict import placing
 from dcc.models.bayes.predict.methods import Predicting
+from dcc.models.labels import sum_by_groups
 
 
 class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Predicting):
     @property
     def labels_(self) -> np.ndarray:
         """`row_labels_`, under the name that scikit-learn's clusterers use."""
-        return self._fit.result.clustering.rows.labels[:].copy()
+        return self._partition.rows.labels[:].copy()
 
     def predict(self, rows: Any, columns: Any = None, *, by: str = "name", allow_unseen: bool = False) -> np.ndarray:
         """With a matrix alone, each row's likeliest cluster. With `rows` and `columns`, the mean of those cells.
@@ -30,7 +31,7 @@ class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         `allow_unseen=True` accepts both quietly.
         """
         if columns is None:
-            return self._row_memberships(rows).argmax(axis=1).astype(np.int32)
+            return self._groups("rows")[self._finest_memberships(rows).argmax(axis=1)].astype(np.int32)
         return self._predictor().means(*self._pairs(rows, columns, by, allow_unseen))
 
     def predict_proba(
@@ -67,6 +68,9 @@ class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return total / count
 
     def _row_memberships(self, X: Any) -> np.ndarray:
+        return sum_by_groups(self._finest_memberships(X), self._groups("rows"), axis=1)
+
+    def _finest_memberships(self, X: Any) -> np.ndarray:
         predictor = self._point_predictor()
         return self._place("rows", self._with_fitted_columns(X), None, predictor)[1][:, 0]
 
@@ -84,7 +88,7 @@ class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
     @property
     def _n_features_out(self) -> int:
-        return self._fit.result.clustering.rows.n_clusters
+        return self._partition.rows.n_clusters
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

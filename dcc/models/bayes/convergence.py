@@ -1,0 +1,75 @@
+"""Whether chains have settled, judged on the clusters that are reported.
+
+The objective is a poor judge on real data: it goes on rising with ever finer clusters, long after those have settled.
+"""
+
+from itertools import combinations
+
+import numpy as np
+from sklearn.metrics import adjusted_rand_score
+
+from dcc.models.bayes.clustering import Chain
+from dcc.models.bayes.levels.hierarchy import reported
+from dcc.models.bayes.posterior import Memberships
+from dcc.results.partition import AXES
+
+_CHECKED_ITEMS = 2000
+_WORRYING_DRIFT = 0.1
+_WORRYING_AGREEMENT = 0.7
+
+
+def drift_notes(chain: Chain) -> list[str]:
+    partition = reported(chain.clustering)[0]
+    drifts = {axis: _drift(getattr(chain.posterior, axis), partition.along(axis).labels[:]) for axis in AXES}
+    axis = max(AXES, key=drifts.__getitem__)
+    if drifts[axis] <= _WORRYING_DRIFT:
+        return []
+    return [
+        f"The chain has not converged: {drifts[axis]:.0%} of the {axis}' membership moved between clusters from the "
+        "first half of its samples to the second. Raise max_iter for steadier labels."
+    ]
+
+
+def disagreement_notes(chains: list[Chain]) -> list[str]:
+    partitions = [reported(chain.clustering)[0] for chain in chains]
+    agreements = {}
+    for axis in AXES:
+        labelings = [_thinned(partition.along(axis).labels[:]) for partition in partitions]
+        agreements[axis] = float(np.mean([adjusted_rand_score(*pair) for pair in combinations(labelings[:20], 2)]))
+    axis = min(AXES, key=agreements.__getitem__)
+    if agreements[axis] >= _WORRYING_AGREEMENT:
+        return []
+    return [
+        f"The chains do not agree on the {axis} (adjusted Rand index {agreements[axis]:.2f}; 1 is the same labels). "
+        "Predictions pool them all, but the labels are those of the best one. Raise max_iter, or use an Ensemble."
+    ]
+
+
+def _drift(axis: Memberships, labels: np.ndarray) -> float:
+    """How far the halves of the samples are apart, beyond the chance by which alternate samples are."""
+    items = _thinned(np.flatnonzero(labels >= 0))
+    members = axis.members[items] if axis.is_soft else _as_reported(axis.members[items], labels[items])
+    half = members.shape[1] // 2
+    if not half:
+        return 0.0
+    chance = _distance(members[:, ::2], members[:, 1::2]) if half > 1 else 0.0
+    return _distance(members[:, :half], members[:, -half:]) - chance
+
+
+def _as_reported(members: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """(items, samples, reported clusters). A sample's cluster counts as the one that holds most of its items."""
+    n_reported = labels.max() + 1
+    found = np.zeros((*members.shape, n_reported), bool)
+    for sample, clusters in enumerate(members.T.astype(np.int64)):
+        overlaps = np.bincount(clusters * n_reported + labels, minlength=(clusters.max() + 1) * n_reported)
+        found[np.arange(len(labels)), sample, overlaps.reshape(-1, n_reported).argmax(axis=1)[clusters]] = True
+    return found
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    """The total variation between an item's mean memberships, on average."""
+    return float(np.abs(first.mean(axis=1) - second.mean(axis=1)).sum(axis=1).mean() / 2)
+
+
+def _thinned(items: np.ndarray) -> np.ndarray:
+    return items[:: len(items) // _CHECKED_ITEMS + 1]

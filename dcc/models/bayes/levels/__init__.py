@@ -1,0 +1,1 @@
+"""Levels of detail: hierarchies over a fit's finest clusters, and the level that it reports."""

@@ -1,0 +1,83 @@
+"""An estimator's levels of detail."""
+
+import copy
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_integer
+from dcc.models.bayes.clustering import Clustering
+from dcc.models.bayes.levels.hierarchy import Hierarchy, Level, at_finest_level, at_level
+from dcc.models.bayes.levels.linkage import cut_linkage
+from dcc.models.bayes.predict.methods import Predicting
+from dcc.results.partition import AXES
+
+
+class WithLevels(Predicting):
+    @property
+    def finest_(self) -> Self:
+        """The sampler's own partition, as a fitted model. Predictions of cells use it at every level."""
+        finest = self._fit.result.clustering
+        return self._reporting(at_finest_level(finest) if finest.level else finest)
+
+    @property
+    def row_linkage_(self) -> np.ndarray:
+        """The hierarchy of the rows, as a SciPy linkage matrix. Its leaves are the row clusters of `finest_`."""
+        return self._with_hierarchy().hierarchy.linkages["rows"].copy()
+
+    @property
+    def column_linkage_(self) -> np.ndarray:
+        """As `row_linkage_`, for the columns."""
+        return self._with_hierarchy().hierarchy.linkages["columns"].copy()
+
+    def cut(self, n_row_clusters: int | None = None, n_column_clusters: int | None = None) -> Self:
+        """Another level of the hierarchies, as a fitted model. It needs no data, and this model stays as it is.
+
+        An axis that is left out keeps its number of clusters. There can be at most as many as `finest_` has.
+        """
+        finest, asked = self._with_hierarchy(), dict(zip(AXES, (n_row_clusters, n_column_clusters), strict=True))
+        if n_row_clusters is None and n_column_clusters is None:
+            raise InputError("Give n_row_clusters, n_column_clusters, or both.")
+        groups, changed_axes = {}, set()
+        for axis, number in asked.items():
+            name, present = f"n_{axis[:-1]}_clusters", self._partition.along(axis).n_clusters
+            check_integer(name, number, 1)
+            most = finest.along(axis).n_clusters
+            if number is not None and number != present:
+                if number > most:
+                    raise InputError(
+                        f"{name}={number} is too many: the finest level has {most}. Ask for at most {most}, "
+                        f"or fit NBCC({name}={number})."
+                    )
+                changed_axes.add(axis)
+            groups[axis] = cut_linkage(finest.hierarchy.linkages[axis], min(number or present, most))
+        coarse, before = at_level(finest, self._fit.result.family, groups), finest.level
+        if before and before.refined and changed_axes.isdisjoint(before.refined_axes):
+            coarse = replace(coarse, level=_keeping_refined(coarse.level, before))
+        return self._reporting(coarse)
+
+    @property
+    def _layout(self) -> Any:
+        """The tree at this level, if the blocks are nested."""
+        clustering = self._fit.result.clustering
+        return (clustering.level or clustering).layout
+
+    def _with_hierarchy(self) -> Clustering:
+        clustering, family = self._fit.result.clustering, self._fit.result.family
+        if clustering.hierarchy is not None:
+            return clustering
+        if clustering.point is None:
+            raise InputError("This consensus was saved without a hierarchy. Run Ensemble.from_results again.")
+        return replace(clustering, hierarchy=Hierarchy.of_blocks(clustering, family))
+
+    def _reporting(self, clustering: Clustering) -> Self:
+        return copy.copy(self)._adopt(replace(self._fit, result=replace(self._fit.result, clustering=clustering)))
+
+
+def _keeping_refined(level: Level, before: Level) -> Level:
+    assert before.refined is not None
+    groups = level.groups | {axis: before.groups[axis] for axis in before.refined_axes}
+    ranks = level.ranks | {axis: before.ranks[axis] for axis in before.refined_axes}
+    return Level.of_grid(groups, ranks, before.refined, before.refined_axes)

@@ -1,0 +1,150 @@
+"""Levels of detail: the hierarchy, the default level, cuts, and numbers that the user gives."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.cluster import hierarchy
+from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.metrics.cluster import contingency_matrix
+
+import dcc
+from dcc.models.bayes.levels.linkage import cut_linkage, ward_linkage
+from tests.comparing import assert_identical
+
+# Two families of two row clusters each.
+MEANS = np.array([[0.0, 0, 4], [0, 1.5, 4], [5, 4, 0], [5, 4, 1.5]])
+BOARD = dcc.datasets.make_checkerboard((400, 60), means=MEANS, noise=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return dcc.NBCC(max_iter=40).fit(BOARD.matrix)
+
+
+def with_row_offsets(n_rows):
+    board = dcc.datasets.make_checkerboard((n_rows, 90), means=[[0, 1, 2], [1, 0, 2], [2, 1, 0]], noise=1)
+    return board.matrix.to_numpy() + np.random.default_rng(0).normal(0, 0.3, (n_rows, 1)), board.row_labels
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_clusters_of_one_size_are_linked_as_scipy_links_points(seed):
+    points = np.random.default_rng(seed).normal(size=(12, 3))
+    ours, theirs = ward_linkage(points, np.ones(12)), hierarchy.ward(points)
+    np.testing.assert_allclose(ours[:, 2], theirs[:, 2], rtol=1e-6)
+    for number in range(1, 13):
+        assert ari(cut_linkage(ours, number), hierarchy.fcluster(theirs, number, "maxclust")) == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_given_groups_are_a_level_that_scipy_can_cut(seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.permutation(12) % 3
+    linkage = ward_linkage(rng.normal(size=(12, 3)), rng.integers(1, 100, 12), groups)
+    assert hierarchy.is_valid_linkage(linkage)
+    assert ari(groups, hierarchy.fcluster(linkage, 3, "maxclust")) == 1
+
+
+def test_slices_of_a_continuum_are_merged_but_still_predict():
+    values, truth = with_row_offsets(1000)
+    model = dcc.NBCC(max_iter=60).fit(values)
+    finest, pairs = model.finest_, (np.arange(90), np.arange(90))
+    assert ari(truth, model.row_labels_) >= 0.9
+    assert finest.row_labels_.max() > model.row_labels_.max() == 2
+    assert (np.count_nonzero(contingency_matrix(finest.row_labels_, model.row_labels_), axis=1) == 1).all()
+    assert len(model.row_linkage_) == finest.row_labels_.max()
+    np.testing.assert_allclose(model.row_probabilities_.sum(axis=1), 1, atol=1e-4)
+    np.testing.assert_array_equal(model.cut(1, 1).predict(*pairs), finest.predict(*pairs))
+    assert ari(model.predict(values), model.row_labels_) >= 0.95
+
+
+def test_a_cut_joins_similar_clusters_and_describes_their_members(model):
+    coarse, values = model.cut(n_row_clusters=2), BOARD.matrix.to_numpy()
+    assert ari(coarse.row_labels_, BOARD.row_labels // 2) == ari(model.row_labels_, BOARD.row_labels) == 1
+    np.testing.assert_array_equal(coarse.column_labels_, model.column_labels_)
+    means = [values[np.ix_(found.rows, found.columns)].mean() for found in coarse.coclusters_]
+    np.testing.assert_allclose(coarse.summary()["mean"], means, atol=1e-3)
+    np.testing.assert_array_equal(coarse.cut(4).row_labels_, model.row_labels_)
+
+
+def test_similar_clusters_are_neighbours(model):
+    families = BOARD.row_labels // 2
+    listed = [families[found.rows[0]] for found in model.coclusters_]
+    for order in (families[model.result_.structure.order("rows")], listed):
+        assert np.count_nonzero(np.diff(order)) == 1
+
+
+def test_a_loaded_fit_can_be_cut_and_a_cut_can_be_saved(model, tmp_path, monkeypatch):
+    monkeypatch.setattr("dcc.results.saving._LAZY_BYTES", 0)
+    model.save(tmp_path / "fit")
+    dcc.load(tmp_path / "fit").cut(2, 2).save(tmp_path / "cut")
+    loaded = dcc.load(tmp_path / "cut")
+    pd.testing.assert_frame_equal(loaded.summary(), model.cut(2, 2).summary())
+    np.testing.assert_array_equal(loaded.finest_.row_labels_, model.finest_.row_labels_)
+
+
+@pytest.mark.parametrize("name", ["nbcc", "mondrian", "ensemble"])
+def test_a_fit_of_format_1_can_be_cut(name, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "format-1.tar.xz", tmp_path, filter="data")
+    old = dcc.load(tmp_path / name)
+    np.testing.assert_array_equal(old.finest_.row_labels_, old.row_labels_)
+    assert old.cut(1, 1).summary().n_rows.tolist() == [np.count_nonzero(old.row_labels_ >= 0)]
+
+
+@pytest.mark.parametrize(
+    ("numbers", "message"),
+    [((), "Give n_row"), ((0,), "n_row_clusters"), ((2.5,), "n_row_clusters"), ((2, 50), "finest level has 3")],
+)
+def test_impossible_cuts_are_refused(model, numbers, message):
+    with pytest.raises(dcc.InputError, match=message):
+        model.cut(*numbers)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "shape"), [(2, None, (2, 3)), (None, 2, (4, 2)), (3, 2, (3, 2))])
+def test_given_numbers_are_kept_to(n_rows, n_columns, shape):
+    told = dcc.NBCC(n_row_clusters=n_rows, n_column_clusters=n_columns, max_iter=20).fit(BOARD.matrix)
+    assert (len(set(told.row_labels_)), len(set(told.column_labels_))) == shape
+    assert (np.count_nonzero(contingency_matrix(BOARD.row_labels, told.row_labels_), axis=1) == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_neither_of_two_overlapping_clusters_swallows_the_other(seed):
+    board = dcc.datasets.make_checkerboard((1000, 12), means=0.6 * np.eye(2), noise=1, random_state=seed)
+    assert dcc.NBCC(n_row_clusters=2, max_iter=100).fit(board.matrix).row_labels_.mean() > 0.25
+
+
+def test_more_clusters_than_the_data_has_are_given_with_a_warning():
+    with pytest.warns(UserWarning, match="supports only 4 row clusters"):
+        told = dcc.NBCC(n_row_clusters=6, max_iter=20).fit(BOARD.matrix)
+    assert len(set(told.row_labels_)) == 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"n_column_clusters": 61}, "too many for 60 columns"), ({"n_row_clusters": 101}, "above max_clusters")],
+)
+def test_impossible_numbers_are_refused(options, message):
+    with pytest.raises(dcc.InputError, match=message):
+        dcc.NBCC(**options).fit(BOARD.matrix)
+
+
+def test_levels_have_the_same_bits_on_a_cluster(cluster):
+    counts = np.random.default_rng(0).negative_binomial(2, 2 / (3 + MEANS[BOARD.row_labels][:, BOARD.column_labels]))
+    matrix, options = dcc.open(counts, block_rows=150), {"n_row_clusters": 3, "max_iter": 10}
+    assert_identical(dcc.NBCC(**options).fit(matrix), dcc.NBCC(**options).fit(matrix, client=cluster))
+
+
+def test_forty_clusters_are_found_unless_the_cap_binds():
+    board = dcc.datasets.make_checkerboard((1200, 100), means=np.random.default_rng(0).normal(size=(40, 10)), noise=1)
+    assert ari(dcc.NBCC(max_iter=40).fit(board.matrix).row_labels_, board.row_labels) >= 0.9
+    with pytest.warns(UserWarning, match="max_clusters=15 clusters on the rows"):
+        capped = dcc.NBCC(max_clusters=15, max_iter=20).fit(board.matrix)
+    assert capped.finest_.row_labels_.max() < 15
+
+
+def test_a_smooth_field_is_said_to_have_no_natural_number():
+    values = np.linspace(0, 5, 500)[:, None] + np.random.default_rng(0).normal(size=(500, 40))
+    with pytest.warns(UserWarning, match="rows vary smoothly"):
+        dcc.NBCC(max_iter=40).fit(values)

@@ -1,0 +1,74 @@
+"""Data that no textbook likelihood fits: over-dispersed, fractional, heavy-tailed, or with errors in it."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import adjusted_rand_score as ari
+
+import dcc
+
+BOARD = dcc.datasets.make_checkerboard((600, 90), means=[[0, 1, 2], [1, 0, 2], [2, 1, 0], [0, 2.5, 0.5]], noise=1)
+MEANS = BOARD.means[BOARD.row_labels][:, BOARD.column_labels]
+each_model = pytest.mark.parametrize(
+    "model", [dcc.NBCC(max_iter=30), dcc.LDCC(n_row_clusters=4, n_column_clusters=3, max_iter=30)], ids=repr
+)
+
+
+def negative_binomial(means, rng):
+    return rng.negative_binomial(2, 2 / (2 + means))
+
+
+def tf_idf(rng):
+    return TfidfTransformer().fit_transform(scipy.sparse.csr_array(rng.poisson(0.15 * np.exp(MEANS))))
+
+
+@pytest.mark.parametrize(
+    ("draw", "likelihood"),
+    [
+        (lambda rng: negative_binomial(2 * np.exp(MEANS), rng), "poisson"),
+        (lambda rng: MEANS + rng.standard_t(3, MEANS.shape), "gaussian"),
+        (lambda rng: tf_idf(rng).toarray(), "poisson"),
+    ],
+    ids=["over-dispersed", "heavy-tailed", "TF-IDF"],
+)
+def test_planted_clusters_are_found(draw, likelihood):
+    model = dcc.NBCC(max_iter=60).fit(draw(np.random.default_rng(0)))
+    assert model.likelihood_ == likelihood
+    assert ari(model.row_labels_, BOARD.row_labels) >= 0.9
+    assert ari(model.column_labels_, BOARD.column_labels) >= 0.9
+
+
+def test_over_dispersed_noise_is_one_block():
+    noise = negative_binomial(np.full((600, 90), 5.0), np.random.default_rng(0))
+    assert len(dcc.NBCC(max_iter=60).fit(noise).coclusters_) == 1
+
+
+def test_the_unit_of_weights_does_not_matter():
+    weights = tf_idf(np.random.default_rng(0)).toarray()
+    small, large = (dcc.NBCC(max_iter=30).fit(weights * unit) for unit in (1e-4, 1e4))
+    assert ari(small.row_labels_, large.row_labels_) >= 0.95
+
+
+@each_model
+def test_one_wild_cell_is_named_and_withstood(model):
+    frame = BOARD.matrix.to_pandas().rename(index="gene {}".format, columns="sample {}".format)
+    frame += 2 * MEANS
+    frame.iloc[7, 3] = 1e6
+    with pytest.warns(UserWarning, match=r"1e\+06 in row 'gene 7', column 'sample 3'"):
+        model.fit(dcc.open(frame, block_rows=250))
+    assert ari(model.row_labels_, BOARD.row_labels) >= 0.9
+    assert frame.iloc[7, 3] == 1e6
+
+
+@each_model
+def test_a_column_on_another_scale_is_named(model):
+    frame = BOARD.matrix.to_pandas().rename(columns="sample {}".format)
+    frame["sample 5"] *= 10_000
+    with pytest.warns(UserWarning, match="column 'sample 5' are on a scale"):
+        model.fit(frame)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_tidy_data_gives_no_warning():
+    assert len(dcc.NBCC(max_iter=40).fit(BOARD.matrix).coclusters_) == 12
