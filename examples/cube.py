@@ -21,6 +21,7 @@ else:
     island = (onset + np.random.default_rng(0).normal(0, 3, onset.shape)).where(grid.x**2 + grid.y**2 < 1)
     matrix = dcc.open(island, row_dims=("y", "x"))
 
+# For a set number of regions and periods, add n_row_clusters= and n_column_clusters=, or cut the fit afterwards.
 model = dcc.NBCC(likelihood="gaussian").fit(matrix)
 regions = model.to_xarray()
 periods = model.to_xarray("columns")
