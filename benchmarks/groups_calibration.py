@@ -1,0 +1,69 @@
+"""Whether probabilities and intervals mean what they say, on data drawn from each model.
+
+Found clusters are matched to true ones one to one. A label in a cluster without a match counts as wrong.
+"""
+
+import numpy as np
+from groups_planted import board
+from scipy.optimize import linear_sum_assignment
+
+import dcc
+
+N_DRAWS = 10
+GRID = np.array([[0.0, 1.0, 1.0], [1.0, 0.0, 1.0], [1.0, 1.0, 0.0], [0.0, 0.0, 0.0]])
+NESTED = np.array([[0.0, 0.0, 1.0], [1.0, -1.0, 1.0], [1.0, -1.0, -0.5]])
+MIXED = np.array([[0.0, 1.0, 2.0], [2.0, 0.0, 1.0], [1.0, 2.0, -1.0]])
+
+
+def from_blocks(means, rng):
+    """The values, each row's and column's true memberships, and the blocks' means."""
+    cells, rows, columns = board(means, (600, 60), rng)
+    return cells + rng.normal(size=cells.shape), np.eye(len(means))[rows], np.eye(means.shape[1])[columns], means
+
+
+def from_mixtures(means, rng):
+    rows, columns = (
+        rng.dirichlet(np.full(count, 0.2), size) for size, count in zip((300, 150), means.shape, strict=True)
+    )
+    row_clusters = (rng.random((300, 150, 1)) > rows.cumsum(axis=1)[:, None, :-1]).sum(axis=2)
+    column_clusters = (rng.random((300, 150, 1)) > columns.cumsum(axis=1)[None, :, :-1]).sum(axis=2)
+    return means[row_clusters, column_clusters] + rng.normal(size=(300, 150)), rows, columns, means
+
+
+def matches(probabilities, truth):
+    """The true cluster of each found one, or -1."""
+    matched = np.full(probabilities.shape[1], -1)
+    found, true = linear_sum_assignment(probabilities.T @ truth, maximize=True)
+    matched[found] = true
+    return matched
+
+
+def judge(model, values, rows, columns, means):
+    """Per row, the probability claimed for its label and the truth of that. Per block, whether its interval covers."""
+    model.fit(values)
+    row_match, column_match = matches(model.row_probabilities_, rows), matches(model.column_probabilities_, columns)
+    labels, covers = row_match[model.row_labels_], []
+    for block in model.summary().itertuples():
+        row, column = row_match[np.ravel(block.row_cluster)[0]], column_match[np.ravel(block.column_cluster)[0]]
+        covers.append(min(row, column) >= 0 and block.lower <= means[row, column] <= block.upper)
+    return model.row_probabilities_.max(axis=1), rows[np.arange(len(rows)), labels] * (labels >= 0), covers
+
+
+def calibration(folder):
+    # For each: the model, its data, the blocks' means, and their scale at moderate and at weak signal.
+    cases = {
+        "NBCC": (dcc.NBCC(), from_blocks, GRID, (0.55, 0.4)),
+        "Mondrian": (dcc.Mondrian(), from_blocks, NESTED, (0.5, 0.35)),
+        "Ensemble": (dcc.Ensemble(), from_blocks, GRID, (0.55, 0.4)),
+        "LDCC, told 3 x 3": (dcc.LDCC(n_row_clusters=3, n_column_clusters=3), from_mixtures, MIXED, (1.0, 0.5)),
+    }
+    print(f"{'':28}{'labels right':>14}{'claimed 0.85-0.95':>19}{'of those right':>16}{'95% intervals':>15}")
+    for name, (model, draw, means, scales) in cases.items():
+        for signal, scale in zip(("moderate", "weak"), scales, strict=True):
+            judged = [judge(model, *draw(scale * means, np.random.default_rng(seed))) for seed in range(N_DRAWS)]
+            claimed, is_right, covers = map(np.concatenate, zip(*judged, strict=True))
+            is_near = np.abs(claimed - 0.9) <= 0.05
+            figures = is_right.mean(), claimed[is_near].mean(), is_right[is_near].mean(), covers.mean()
+            is_missed = signal == "moderate" and max(abs(figures[1] - figures[2]), abs(figures[3] - 0.95)) > 0.07
+            line = "{:14.2f}{:19.2f}{:16.2f}{:15.2f}".format(*figures)
+            print(f"{name + ', ' + signal:28}{line}{'  MISSED (target: within 0.07)' * bool(is_missed)}", flush=True)
