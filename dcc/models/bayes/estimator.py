@@ -90,7 +90,10 @@ class Bayesian(RowClusterer):
         return History(fit.history, burn_in=int(is_burn_in.sum()))
 
     def _settings(self, fit: Fit) -> dict[str, Any]:
-        return fit.options | {"likelihood": fit.result.family and fit.result.family.name}
+        settings, finest = {"likelihood": fit.result.family and fit.result.family.name}, fit.result.clustering
+        if finest.level:
+            settings["finest level"] = f"{finest.rows.n_clusters} x {finest.columns.n_clusters} clusters"
+        return fit.options | settings
 
     def _notes(self, fit: Fit) -> list[str]:
         level = fit.result.clustering.level

@@ -265,7 +265,7 @@ class Ensemble(WithLevels, Bayesian):
         return labels, samples, history
 
     def _settings(self, fit: Fit) -> dict[str, Any]:
-        return self.get_params() | {"likelihood": super()._settings(fit)["likelihood"]}
+        return super()._settings(replace(fit, options=self.get_params()))
 
     def _stored_options(self, seed: int | None) -> dict[str, Any]:
         base = self.base and {"model": type(self.base).__name__, "options": self.base._stored_options(None)}
