@@ -115,10 +115,39 @@ def test_neither_of_two_overlapping_clusters_swallows_the_other(seed):
     assert dcc.NBCC(n_row_clusters=2, max_iter=100).fit(board.matrix).row_labels_.mean() > 0.25
 
 
+def test_close_clusters_are_not_taken_for_one_wide_one():
+    chances = np.array([[0.01, 0, 0.82], [0.98, 0.37, 0.03], [0.97, 0, 0.08], [0.88, 0, 0.8]])
+    rows, columns = np.arange(200) % 4, np.arange(40) % 3
+    values = 1.0 * (np.random.default_rng(0).random((200, 40)) < chances[rows][:, columns])
+    model = dcc.NBCC(max_iter=60).fit(values)
+    assert model.row_labels_[0] != model.row_labels_[3]
+
+
+@pytest.mark.filterwarnings("ignore:The data supports only")
+@pytest.mark.parametrize(
+    "cells", [np.random.default_rng(0).normal(size=(100, 20)), np.ones((8, 20))], ids=["noise", "flat"]
+)
+def test_rows_without_data_do_not_count_as_a_cluster(cells):
+    told = dcc.NBCC(n_row_clusters=8, max_iter=10).fit(np.vstack([np.full((100, 20), np.nan), cells]))
+    assert set(told.row_labels_[:100]) == {-1}
+    assert set(told.row_labels_[100:]) == set(range(8))
+
+
+def test_rows_are_placed_as_they_were_labelled_when_only_the_columns_are_told():
+    told = dcc.NBCC(n_column_clusters=1, max_iter=20).fit(BOARD.matrix)
+    np.testing.assert_array_equal(told.predict(BOARD.matrix), told.row_labels_)
+
+
 def test_more_clusters_than_the_data_has_are_given_with_a_warning():
     with pytest.warns(UserWarning, match="supports only 4 row clusters"):
         told = dcc.NBCC(n_row_clusters=6, max_iter=20).fit(BOARD.matrix)
     assert len(set(told.row_labels_)) == 6
+    np.testing.assert_array_equal(told.cut(None, 2).row_labels_, told.row_labels_)
+    assert not told.cut(2).result_.notes
+    with pytest.warns(UserWarning, match="supports only"):
+        told.set_params(n_column_clusters=3).fit(BOARD.matrix)
+    with pytest.raises(dcc.InputError, match="n_row_clusters=6 is too many"):
+        told.cut(None, 2)
 
 
 @pytest.mark.parametrize(

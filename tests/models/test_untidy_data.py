@@ -69,6 +69,25 @@ def test_a_column_on_another_scale_is_named(model):
         model.fit(frame)
 
 
+def test_two_columns_of_counts_on_another_scale_are_named():
+    counts = np.random.default_rng(0).poisson(3, (200, 40)) * np.where(np.arange(40) < 2, 10_000, 1)
+    with pytest.warns(UserWarning, match="column [01], [01] are on a scale"):
+        dcc.NBCC(max_iter=4).fit(counts)
+
+
+@pytest.mark.parametrize("block_rows", [300, 50])
+def test_a_rare_marker_is_not_taken_for_wild_cells(block_rows):
+    counts, is_marked = np.random.default_rng(0).poisson(0.5, (300, 60)), np.arange(300) % 30 == 0
+    counts[is_marked, 0] = 200
+    assert ari(dcc.NBCC(max_iter=30).fit(dcc.open(counts, block_rows=block_rows)).row_labels_, is_marked) == 1
+
+
+def test_sparse_ratings_are_not_taken_for_counts():
+    ratings = np.random.default_rng(0).choice(6, (100, 40), p=[0.8, 0.07, 0.02, 0.02, 0.03, 0.06])
+    with pytest.raises(dcc.InputError, match="absent cell"):
+        dcc.NBCC().fit(scipy.sparse.csr_array(ratings))
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_tidy_data_gives_no_warning():
     assert len(dcc.NBCC(max_iter=40).fit(BOARD.matrix).coclusters_) == 12

@@ -65,7 +65,10 @@ class _Statistics:
 
 def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False) -> DataSummary:
     """A checkpoint of format 1 holds statistics of every cell, under the likelihood that its own rule chose."""
-    swept = engine.sweep(_summarise_block, not is_format_1 and likelihood not in Categorical.names)
+    swept = engine.sweep(_summarise_block, WildCells() if is_format_1 or likelihood in Categorical.names else None)
+    wild_cells = swept.statistics.wild_cells.lone()
+    if len(wild_cells) < len(swept.statistics.wild_cells):
+        swept = engine.sweep(_summarise_block, wild_cells)
     found, matrix = swept.statistics, engine.matrix
     if found.values.count == 0:
         raise InputError("Every cell of the matrix is missing.")
@@ -85,12 +88,12 @@ def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False) -
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
     notes = (
-        *wild_cell_notes(found.wild_cells, matrix),
+        *wild_cell_notes(wild_cells, matrix),
         *scale_notes("row", matrix.rows, by_row, family.has_size_factors),
         *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
     )
     fingerprint = _fingerprint(rows.observed, by_row[1], by_column[1])
-    return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, found.wild_cells, notes)
+    return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, wild_cells, notes)
 
 
 def _fingerprint(counts: np.ndarray, *totals: np.ndarray) -> int:
@@ -105,9 +108,9 @@ def _likelihood_for(values: ValueSummary) -> str:
         return "bernoulli"
     is_sparse = not values.negative and values.n_zeros > values.count / 2
     if len(values.frequencies) <= _AUTO_CLASSES:
-        # Among small counts 1 is the commonest, as it is not among ratings.
-        commonest = max(values.frequencies.keys() - {0}, key=lambda value: (values.frequencies[value], value))
-        return "poisson" if is_sparse and commonest == 1 else "categorical"
+        # Most small counts are 1, as most ratings are not.
+        are_counts = values.frequencies.get(1, 0) > (values.count - values.n_zeros) / 2
+        return "poisson" if is_sparse and are_counts else "categorical"
     has_scale_of_counts = values.mean <= _AUTO_MEAN_COUNT or values.variance > values.mean**2
     return "poisson" if is_sparse or (has_scale_of_counts and not values.not_count) else "gaussian"
 
@@ -119,8 +122,9 @@ def _format_1_likelihood(values: ValueSummary) -> str:
 
 
 def _summarise_block(work: Work) -> Outcome:
-    wild_cells = find_wild_cells(work.block) if work.shared else WildCells()
-    block = wild_cells.removed_from(work.block)
+    """The cells to leave out are shared, or else None, and are then looked for."""
+    wild_cells = find_wild_cells(work.block) if work.shared is None else WildCells()
+    block = (work.shared or wild_cells).removed_from(work.block)
     omits_zeros = isinstance(block, SparseBlock) and block.fill == 0
     n_zeros = block.shape[0] * block.shape[1] - block.values.size if omits_zeros else 0
     is_gap = np.isnan(block.values)

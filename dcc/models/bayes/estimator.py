@@ -25,6 +25,7 @@ from dcc.models.bayes.features import join_features
 from dcc.models.bayes.intervals import with_mean_shifts
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.levels.choosing import with_level
+from dcc.models.bayes.levels.notes import level_notes
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES
 from dcc.models.bayes.posterior import stack
@@ -96,14 +97,7 @@ class Bayesian(RowClusterer):
         return fit.options | settings
 
     def _notes(self, fit: Fit) -> list[str]:
-        level = fit.result.clustering.level
-        if level is None or not level.smooth_axes:
-            return list(fit.result.notes)
-        smooth = (
-            f"The {' and the '.join(level.smooth_axes)} vary smoothly, with no gap between clusters, so no number of "
-            "clusters is the natural one. Use cut for another level of detail."
-        )
-        return [*fit.result.notes, smooth]
+        return [*fit.result.notes, *level_notes(fit.result.clustering)]
 
 
 class Sampler(Bayesian):

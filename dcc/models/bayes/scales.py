@@ -34,8 +34,10 @@ def scale_notes(noun: str, names: Names, moments: np.ndarray, are_counts: bool) 
     centre = 0 if are_counts else np.median(means)
     # The floor is what rounding leaves of a spread that is small beside its mean.
     spreads = np.sqrt(np.maximum(squares - 2 * centre * means + centre**2, 1e-12 * squares))
-    # Counts differ widely by nature, so there only a gap at the very top stands out.
-    ratios = spreads / np.quantile(spreads, 0.99 if are_counts else 0.5, method="lower")
+    upper_half = np.sort(spreads)[(len(spreads) - 1) // 2 :]
+    # Counts differ widely by nature, so there only a gap stands out.
+    is_below_gap = np.append(upper_half[1:] > _OUT_OF_SCALE * upper_half[:-1], True)
+    ratios = spreads / upper_half[is_below_gap.argmax() if are_counts else 0]
     largest = np.argsort(-ratios, kind="stable")[: np.count_nonzero(ratios > _OUT_OF_SCALE)]
     if not len(largest):
         return []

@@ -28,6 +28,11 @@ class WildCells:
     def __add__(self, other: "WildCells") -> "WildCells":
         return WildCells(*map(np.append, vars(self).values(), vars(other).values()))
 
+    def lone(self) -> "WildCells":
+        """Without those that form a pattern down a column, which no single block of rows can see."""
+        is_lone = np.bincount(self.columns)[self.columns] <= _MOST_IN_LINE
+        return WildCells(self.rows[is_lone], self.columns[is_lone], self.values[is_lone])
+
     def removed_from(self, block: Block) -> Block:
         """The block with gaps in their place."""
         is_here = (self.rows >= block.start) & (self.rows < block.start + block.shape[0])

@@ -36,25 +36,29 @@ class WithLevels(Predicting):
         """Another level of the hierarchies, as a fitted model. It needs no data, and this model stays as it is.
 
         An axis that is left out keeps its number of clusters. There can be at most as many as `finest_` has.
+        Changing a number that the fit was given returns both axes to the hierarchies, without the fit's refinement.
         """
         finest, asked = self._with_hierarchy(), dict(zip(AXES, (n_row_clusters, n_column_clusters), strict=True))
         if n_row_clusters is None and n_column_clusters is None:
             raise InputError("Give n_row_clusters, n_column_clusters, or both.")
-        groups, changed_axes = {}, set()
+        numbers = {}
         for axis, number in asked.items():
-            name, present = f"n_{axis[:-1]}_clusters", self._partition.along(axis).n_clusters
-            check_integer(name, number, 1)
-            most = finest.along(axis).n_clusters
-            if number is not None and number != present:
-                if number > most:
-                    raise InputError(
-                        f"{name}={number} is too many: the finest level has {most}. Ask for at most {most}, "
-                        f"or fit NBCC({name}={number})."
-                    )
-                changed_axes.add(axis)
-            groups[axis] = cut_linkage(finest.hierarchy.linkages[axis], min(number or present, most))
-        coarse, before = at_level(finest, self._fit.result.family, groups), finest.level
-        if before and before.refined and changed_axes.isdisjoint(before.refined_axes):
+            check_integer(f"n_{axis[:-1]}_clusters", number, 1)
+            numbers[axis] = number or self._partition.along(axis).n_clusters
+        before = finest.level
+        refined_axes = before.refined_axes if before else ()
+        keeps_refined = all(numbers[axis] == self._partition.along(axis).n_clusters for axis in refined_axes)
+        groups = {}
+        for axis, number in numbers.items():
+            name, most = f"n_{axis[:-1]}_clusters", finest.along(axis).n_clusters
+            if number > most and not (keeps_refined and axis in refined_axes):
+                raise InputError(
+                    f"{name}={number} is too many: the finest level has {most}. Ask for at most {most}, "
+                    f"or fit NBCC({name}={number})."
+                )
+            groups[axis] = cut_linkage(finest.hierarchy.linkages[axis], min(number, most))
+        coarse = at_level(finest, self._fit.result.family, groups)
+        if refined_axes and keeps_refined:
             coarse = replace(coarse, level=_keeping_refined(coarse.level, before))
         return self._reporting(coarse)
 

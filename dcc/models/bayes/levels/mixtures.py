@@ -14,8 +14,6 @@ Scores = Callable[[np.ndarray, np.ndarray, np.ndarray, float], np.ndarray]
 _EM_ROUNDS = 5
 # Added to covariances, as a share of the usual variance: shares and features have directions without any.
 _RIDGE = 0.05
-# Components get covariances of their own only where there are so many points for each parameter.
-_POINTS_PER_PARAMETER = 10
 
 
 def best_mixture(points: Points, levels: list[np.ndarray]) -> np.ndarray:
@@ -33,7 +31,7 @@ def _criterion(coordinates: np.ndarray, labels: np.ndarray, ridge: float) -> flo
     n_separate = n_shared + (n_components - 1) * n_dimensions * (n_dimensions + 1) / 2
     cost = np.log(n_points) / 2
     best = _log_likelihood(coordinates, labels, ridge, _shared_scores) - cost * n_shared
-    if n_separate * _POINTS_PER_PARAMETER < n_points:
+    if n_separate < n_points:
         best = max(best, _log_likelihood(coordinates, labels, ridge, _separate_scores) - cost * n_separate)
     return best
 

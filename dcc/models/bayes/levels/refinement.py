@@ -2,21 +2,17 @@
 
 import numpy as np
 
-from dcc._utils.errors import InputError
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Clustering, clustering_of, grid_regions, numbered, responsibilities_of
 from dcc.models.bayes.grid import grid_and_columns
 from dcc.models.bayes.items import Batch, Data, Items, Visitor
-from dcc.models.bayes.nbcc.gibbs import PitmanYor
-from dcc.models.bayes.nbcc.split_merge import split
 from dcc.models.labels import sizes_of
-from dcc.results.partition import AXES, Assignment
+from dcc.results.partition import AXES
 
 _MOST_ROUNDS = 30
 # Rounds stop when no more than this share of either axis has moved.
 _SETTLED = 1e-3
-_SPLIT_TRIES = 6
 
 
 def refined(
@@ -26,16 +22,16 @@ def refined(
     labels = {axis: starts.get(axis, finest.along(axis).labels.clip(0)).astype(np.int32) for axis in AXES}
     is_known = {axis: finest.along(axis).labels >= 0 for axis in AXES}
     for axis, number in wanted.items():
-        if labels[axis].max() + 1 < number:
-            labels[axis] = _split_to(number, axis, *_items(engine, data, labels)[axis], labels[axis])
+        labels[axis] = _split_to(number, labels[axis], is_known[axis])
     items = _items(engine, data, labels)
     # These stay as they are. Otherwise the larger of two clusters that overlap would feed on the other.
-    sizes = {axis: np.bincount(labels[axis]) for axis in wanted}
+    sizes = {axis: np.bincount(labels[axis][is_known[axis]]) for axis in wanted}
     for _ in range(_MOST_ROUNDS):
         most_moved = 0.0
         for axis in wanted:
             likeliest = _visit(_likeliest, *items[axis], sizes[axis])["labels"]
-            if _fills_all(likeliest[is_known[axis]], wanted[axis]) and (likeliest != labels[axis]).any():
+            likeliest = _emptying_none(likeliest, labels[axis], is_known[axis])
+            if (likeliest != labels[axis]).any():
                 most_moved = max(most_moved, float(np.mean(likeliest != labels[axis])))
                 labels[axis] = likeliest
                 items = _items(engine, data, labels)
@@ -44,7 +40,8 @@ def refined(
     assignments = {axis: finest.along(axis) for axis in AXES}
     for axis in wanted:
         probabilities = _visit(responsibilities_of, *items[axis], sizes[axis])["responsibilities"]
-        assignments[axis] = _assignment(probabilities, labels[axis], is_known[axis])
+        likeliest = _emptying_none(probabilities.argmax(axis=1), labels[axis], is_known[axis])
+        assignments[axis] = numbered(np.where(is_known[axis], likeliest, -1), probabilities, drop_empty=False)[0]
     rows, columns = assignments.values()
     return clustering_of(engine, data, rows, columns, grid_regions((rows.n_clusters, columns.n_clusters)), None)
 
@@ -69,26 +66,16 @@ def _likeliest(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[Non
     return None, {"labels": np.concatenate(labels, dtype=np.int32, casting="same_kind")}
 
 
-def _fills_all(labels: np.ndarray, n_clusters: int) -> bool:
-    return bool(sizes_of(labels, n_clusters).all())
+def _emptying_none(moved: np.ndarray, before: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """`moved`, but a cluster that would be left empty keeps its members."""
+    while (is_empty := sizes_of(moved[is_known], before.max() + 1) == 0).any():
+        moved = np.where(is_empty[before], before, moved)
+    return moved
 
 
-def _assignment(probabilities: np.ndarray, labels: np.ndarray, is_known: np.ndarray) -> Assignment:
-    likeliest = probabilities.argmax(axis=1)
-    labels = likeliest if _fills_all(likeliest[is_known], probabilities.shape[1]) else labels
-    return numbered(np.where(is_known, labels, -1), probabilities, drop_empty=False)[0]
-
-
-def _split_to(number: int, axis: str, items: Items, sums: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The sampler saw no gain in more clusters, so those that lose least by it are split."""
-    n_failures = 0
-    while len(sums) < number:
-        n_before = len(sums)
-        labels, sums = split(items, labels, sums, PitmanYor(1.0, 0.0, number), n_failures % 2 == 1, margin=-np.inf)
-        n_failures = 0 if len(sums) > n_before else n_failures + 1
-        if n_failures == _SPLIT_TRIES:
-            raise InputError(
-                f"n_{axis[:-1]}_clusters={number} is too many: the {axis} do not part into more than {len(sums)} "
-                "clusters. Ask for fewer."
-            )
+def _split_to(number: int, labels: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """The sampler saw no gain in more clusters. So the largest are halved, for the rounds to pull apart."""
+    for new in range(labels.max() + 1, number):
+        members = np.flatnonzero((labels == np.bincount(labels[is_known]).argmax()) & is_known)
+        labels[members[1::2]] = new
     return labels

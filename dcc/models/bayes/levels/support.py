@@ -18,7 +18,7 @@ from dcc.models.bayes.levels.points import Points
 _FITTING_SCATTER, _SLICED_SCATTER = 1.5, 2.5
 # On real data the silhouette is nearly flat over many levels. So it is multiplied by the variance that a level
 # explains, and divided by this power of its number of groups.
-_PARSIMONY = 0.45
+_PARSIMONY = 0.36
 # A part of a group is clearly apart beyond these: in pooled standard deviations, and by its silhouette.
 _CLEAR_SEPARATION, _CLEAR_SILHOUETTE = 4.0, 0.4
 
@@ -39,10 +39,11 @@ def supported_level(points: Points, scatter: float) -> Support:
     if len(levels) == 1:
         return Support(linkage, levels[0], False)
     if scatter < _SLICED_SCATTER:
-        groups = best_mixture(points, levels)
+        groups = _with_clear_parts(points, best_mixture(points, levels), linkage)
         n_groups = groups.max() + 1
         if scatter < _FITTING_SCATTER or n_groups <= len(levels) / 2:
-            return Support(linkage, groups, bool(n_groups <= len(levels) / 2) and _is_smooth(points.grouped(groups)))
+            is_smooth = bool(n_groups <= len(levels) / 2) and _is_smooth(points.grouped(groups))
+            return Support(ward_linkage(drawn_in.centroids, points.sizes, groups), groups, is_smooth)
     groups = _with_clear_parts(points, _best_silhouette(drawn_in, levels[1:]), linkage)
     return Support(ward_linkage(drawn_in.centroids, points.sizes, groups), groups, _is_smooth(points.grouped(groups)))
 

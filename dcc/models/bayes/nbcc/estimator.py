@@ -7,7 +7,6 @@ from dcc._utils.validation import check_integer, check_number
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Engine
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import counted
 from dcc.models.base import Seed
 from dcc.models.bayes.clustering import Chain, Clustering, is_known
 from dcc.models.bayes.estimator import Sampler, wanted_numbers
@@ -117,18 +116,14 @@ class NBCC(WithLevels, Sampler):
         return with_level(engine, data, finest, self._wanted(data))
 
     def _limit_notes(self, chain: Chain, data: Data) -> list[str]:
-        notes, capped = [], []
-        for axis, size in zip(AXES, data.summary.shape, strict=True):
-            found, wanted = chain.clustering.along(axis).n_clusters, self._wanted(data).get(axis, 0)
-            if getattr(chain.posterior, axis).prior.shape[1] >= self.max_clusters < size:
-                capped.append(axis)
-            elif wanted > found:
-                notes.append(
-                    f"The data supports only {counted(found, f'{axis[:-1]} cluster')}, so {wanted} cut through them."
-                )
-        if capped:
-            notes.append(
-                f"The sampler used all max_clusters={self.max_clusters} clusters on the {' and the '.join(capped)}. "
-                "Raise it if you need finer detail there."
-            )
-        return notes
+        capped = [
+            axis
+            for axis, size in zip(AXES, data.summary.shape, strict=True)
+            if getattr(chain.posterior, axis).prior.shape[1] >= self.max_clusters < size
+        ]
+        if not capped:
+            return []
+        return [
+            f"The sampler used all max_clusters={self.max_clusters} clusters on the {' and the '.join(capped)}. "
+            "Raise it if you need finer detail there."
+        ]

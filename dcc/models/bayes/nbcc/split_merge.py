@@ -48,14 +48,9 @@ class _Misfits:
 
 
 def split(
-    items: Items,
-    labels: np.ndarray,
-    sums: np.ndarray,
-    prior: PitmanYor,
-    from_misfits: bool = False,
-    margin: float = _SPLIT_MARGIN,
+    items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, from_misfits: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Labels and their clusters' summed vectors, after splitting every cluster that gains `margin` by it.
+    """Labels and their clusters' summed vectors, after splitting every cluster that gains by it.
 
     Random halves seldom part a few items from thousands. `from_misfits` grows a half from the worst-fitting member.
     """
@@ -76,7 +71,7 @@ def split(
     odds = np.where(halves.sizes.reshape(-1, 2).all(axis=1), odds + halves.surprise, -np.inf)
     chosen = np.argsort(-odds)[: prior.max_clusters - len(sums)]
     targets = np.arange(2 * len(sums)) // 2 * 2
-    targets[2 * chosen[odds[chosen] > margin] + 1] += 1
+    targets[2 * chosen[odds[chosen] > _SPLIT_MARGIN] + 1] += 1
     return _regrouped(2 * labels + state["half"], halves.sums, targets)
 
 

@@ -17,7 +17,6 @@ from dcc.matrix.names import Names, listed, positions_of
 from dcc.matrix.sources import DenseSource
 from dcc.models.base import Model
 from dcc.models.bayes.features import checked_table
-from dcc.models.bayes.levels.hierarchy import basis_of
 from dcc.models.bayes.posterior import Posterior
 from dcc.models.bayes.predict import placing
 from dcc.models.bayes.predict.filling import Aligned, best_unseen
@@ -103,9 +102,11 @@ class Predicting(Model):
         factors = result.rows.factors[:], result.columns.factors[:]
         return Predictor(result.family, posterior or result.posterior, *factors, result.weights)
 
-    def _point_predictor(self) -> Predictor:
-        """Of one clustering alone, whose clusters make up those of the labels."""
-        if (point := basis_of(self._fit.result.clustering).point) is None:
+    def _point_predictor(self, axis: str) -> Predictor:
+        """Of the one clustering that gave the labels of `axis`."""
+        finest = self._fit.result.clustering
+        is_refined = finest.level and axis in finest.level.refined_axes
+        if (point := (finest.level.refined if is_refined else finest).point) is None:
             raise InputError("This consensus never saw the data, so it cannot place new rows or columns. Use fit.")
         return self._predictor(point)
 
@@ -186,7 +187,7 @@ class Predicting(Model):
         return positions
 
     def _placed_table(self, axis: str, X: Any, features: Any) -> pd.DataFrame:
-        names, memberships, _ = self._place(axis, X, features, self._point_predictor())
+        names, memberships, _ = self._place(axis, X, features, self._point_predictor(axis))
         return pd.DataFrame(sum_by_groups(memberships[:, 0], self._groups(axis), axis=1), names).rename_axis(
             columns="cluster"
         )

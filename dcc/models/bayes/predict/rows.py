@@ -57,7 +57,7 @@ class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
 
         Each row is placed by every other one of its cells and scored on the rest, and then the other way round.
         """
-        predictor, matrix = self._point_predictor(), self._with_fitted_columns(X)
+        predictor, matrix = self._point_predictor("rows"), self._with_fitted_columns(X)
         columns = self._columns_to_place_by("columns", matrix, predictor)
         total, count = 0.0, 0
         for entries in map(observed_entries, matrix.with_zeros_bounded().blocks()):
@@ -71,7 +71,7 @@ class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return sum_by_groups(self._finest_memberships(X), self._groups("rows"), axis=1)
 
     def _finest_memberships(self, X: Any) -> np.ndarray:
-        predictor = self._point_predictor()
+        predictor = self._point_predictor("rows")
         return self._place("rows", self._with_fitted_columns(X), None, predictor)[1][:, 0]
 
     def _with_fitted_columns(self, X: Any) -> Matrix:

@@ -1,0 +1,22 @@
+"""What the user should know of the level that is reported."""
+
+from dcc.matrix.names import counted
+from dcc.models.bayes.clustering import Clustering
+
+
+def level_notes(finest: Clustering) -> list[str]:
+    level, notes = finest.level, []
+    if level is None:
+        return []
+    for axis in level.refined_axes:
+        found, wanted = finest.along(axis).n_clusters, level.refined.along(axis).n_clusters
+        if wanted > found:
+            notes.append(
+                f"The data supports only {counted(found, f'{axis[:-1]} cluster')}, so {wanted} cut through them."
+            )
+    if level.smooth_axes:
+        notes.append(
+            f"The {' and the '.join(level.smooth_axes)} vary smoothly, with no gap between clusters, so no number of "
+            "clusters is the natural one. Use cut for another level of detail."
+        )
+    return notes
