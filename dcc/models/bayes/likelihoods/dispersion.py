@@ -10,6 +10,8 @@ from dcc.models.bayes.likelihoods.family import CellWeights, Fitted, Residuals
 _LEAST_DISPERSION = 1e-3
 # A column's dispersion is shrunk towards the matrix's, as if by this many more counts.
 _PRIOR_COUNTS = 5
+# Over-dispersed counts are also more skewed than the model's, and spare clusters would form to fit that.
+_SKEW_ALLOWANCE = 1.2
 _STEEPEST_SLOPE = 0.9
 
 
@@ -50,5 +52,5 @@ def count_scatter(residuals: Residuals, mean: float, unit: float | None) -> Coun
     row_slope = slope(by_size, sizes.mean(), sizes.var() * n_cells)
     rate_slope = slope(by_rate / mean, rates / mean, residuals.block_variances @ residuals.n_cells / mean**2)
     dispersion, growth = overall * (1 - rate_slope), rate_slope / (1 - rate_slope) / mean
-    column_weights = dispersion * (1 + growth * rates) / by_column
+    column_weights = dispersion * (1 + growth * rates) / by_column / _SKEW_ALLOWANCE
     return CountScatter(dispersion, growth, CellWeights(column_weights.astype(np.float32), row_slope))
