@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import cloudpickle
+import dask.config
 from distributed import Client, Future, KilledWorker, LocalCluster
 from distributed.utils import silence_logging_cmgr
 
@@ -158,6 +159,8 @@ def _finish(common: _Sealed, finish: Callable[..., Any], *partials: Any) -> Part
 def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
     """A client of single-threaded worker processes that listen on loopback only."""
     with (
+        # Dask would otherwise close for good a worker that is not back 15 seconds after it died.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 hour"}),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,

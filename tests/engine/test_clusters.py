@@ -5,6 +5,7 @@ import signal
 import socket
 from contextlib import ExitStack
 
+import dask.config
 import numpy as np
 import pytest
 from distributed import Client
@@ -78,6 +79,14 @@ def test_a_job_outlives_more_deaths_than_dask_allows_and_a_retirement(tmp_path):
         with Client(client.scheduler.address, set_as_default=False) as newcomer:
             assert_identical(dcc.attach(tmp_path / "fit", client=newcomer).result(timeout=120), model.fit(BOARD))
     assert os.listdir(tmp_path / "scratch") == []
+
+
+def test_a_local_worker_that_is_slow_to_restart_is_not_given_up():
+    with dask.config.set({"distributed.deploy.lost-worker-timeout": "1ms"}), local_cluster(1) as client:
+        ((address, process),) = client.run(os.getpid).items()
+        os.kill(process, signal.SIGKILL)
+        wait_until(lambda: set(client.nthreads()) - {address})
+        assert len(client.cluster.workers) == 1
 
 
 def test_a_job_that_kills_every_worker_fails_and_can_be_submitted_again(tmp_path):
