@@ -1,4 +1,4 @@
-"""Whether the Bayesian models find the right groups with their defaults, beside peers. It takes about 40 minutes."""
+"""Whether the Bayesian models find the right groups with their defaults, beside peers. It takes over an hour."""
 
 import argparse
 import warnings

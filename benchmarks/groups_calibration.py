@@ -10,6 +10,8 @@ from scipy.optimize import linear_sum_assignment
 import dcc
 
 N_DRAWS = 10
+# LDCC has fewer blocks, and their errors go together, so judging it against the target takes more.
+N_LDCC_DRAWS = 30
 GRID = np.array([[0.0, 1.0, 1.0], [1.0, 0.0, 1.0], [1.0, 1.0, 0.0], [0.0, 0.0, 0.0]])
 NESTED = np.array([[0.0, 0.0, 1.0], [1.0, -1.0, 1.0], [1.0, -1.0, -0.5]])
 MIXED = np.array([[0.0, 1.0, 2.0], [2.0, 0.0, 1.0], [1.0, 2.0, -1.0]])
@@ -60,7 +62,8 @@ def calibration(folder):
     print(f"{'':28}{'labels right':>14}{'claimed 0.85-0.95':>19}{'of those right':>16}{'95% intervals':>15}")
     for name, (model, draw, means, scales) in cases.items():
         for signal, scale in zip(("moderate", "weak"), scales, strict=True):
-            judged = [judge(model, *draw(scale * means, np.random.default_rng(seed))) for seed in range(N_DRAWS)]
+            seeds = range(N_LDCC_DRAWS if draw is from_mixtures and signal == "moderate" else N_DRAWS)
+            judged = [judge(model, *draw(scale * means, np.random.default_rng(seed))) for seed in seeds]
             claimed, is_right, covers = map(np.concatenate, zip(*judged, strict=True))
             is_near = np.abs(claimed - 0.9) <= 0.05
             figures = is_right.mean(), claimed[is_near].mean(), is_right[is_near].mean(), covers.mean()

@@ -1,11 +1,7 @@
-"""NBCC with defaults on checkerboards, on noise, and on the Classic3 abstracts."""
+"""NBCC with defaults on checkerboards and on noise."""
 
-import argparse
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import scipy.io
 from sklearn.metrics import adjusted_rand_score
 
 import dcc
@@ -22,15 +18,6 @@ def is_recovered(seed, centred=False, missing=0.0):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with text/classic3.mtx.gz and its labels")
-    folder = parser.parse_args().data / "text"
-    model = dcc.NBCC(likelihood="poisson").fit(scipy.io.mmread(folder / "classic3.mtx.gz"))
-    counts = pd.crosstab(model.row_labels_, np.loadtxt(folder / "classic3-labels.txt", str))
-    print(
-        f"Classic3: {len(counts)} row clusters, purity {counts.max(axis=1).sum() / len(model.row_labels_):.3f}",
-        flush=True,
-    )
     noise = [np.random.default_rng(seed).normal(size=(2000, 200)) for seed in range(5)]
     print("blocks found in noise:", [len(dcc.NBCC().fit(values).coclusters_) for values in noise], flush=True)
     for title, options in {"plain": {}, "centred": {"centred": True}, "30% missing": {"missing": 0.3}}.items():

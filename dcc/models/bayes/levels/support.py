@@ -21,6 +21,8 @@ _FITTING_SCATTER, _SLICED_SCATTER = 1.5, 2.5
 _PARSIMONY = 0.36
 # A part of a group is clearly apart beyond these: in pooled standard deviations, and by its silhouette.
 _CLEAR_SEPARATION, _CLEAR_SILHOUETTE = 4.0, 0.4
+# The halves of an even spread are 3.5 apart, and those of a lumpy one somewhat more.
+_SMOOTH_SEPARATION = 4.5
 
 
 @dataclass(frozen=True)
@@ -75,4 +77,4 @@ def _is_smooth(points: Points) -> bool:
         return True
     distances = cdist(points.centroids, points.centroids)
     np.fill_diagonal(distances, np.inf)
-    return all(points.separation(*pair) < _CLEAR_SEPARATION for pair in enumerate(distances.argmin(axis=1)))
+    return all(points.separation(*pair) < _SMOOTH_SEPARATION for pair in enumerate(distances.argmin(axis=1)))
