@@ -1,6 +1,5 @@
 """NBCC with defaults on checkerboards and on noise."""
 
-
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
