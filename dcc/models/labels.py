@@ -35,6 +35,17 @@ def sum_by_groups(array: np.ndarray, groups: np.ndarray, axis: int) -> np.ndarra
     return np.add.reduceat(array.take(order, axis), np.unique(groups[order], return_index=True)[1], axis)
 
 
+def sum_blocks(blocks: np.ndarray, row_groups: np.ndarray, column_groups: np.ndarray) -> np.ndarray:
+    """A grid's statistics, with the clusters of each group joined."""
+    return sum_by_groups(sum_by_groups(blocks, row_groups, axis=0), column_groups, axis=1)
+
+
+def overlaps(labels: np.ndarray, others: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """How many items each cluster shares with each of another labelling. Items labelled -1 in either are left out."""
+    pairs = (labels.astype(np.int64) + 1) * (shape[1] + 1) + others + 1
+    return np.bincount(pairs, minlength=(shape[0] + 1) * (shape[1] + 1)).reshape(-1, shape[1] + 1)[1:, 1:]
+
+
 def choose(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One draw per row, with probabilities proportional to exp(scores)."""
     chosen = np.empty(len(scores), np.int32)

@@ -11,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from dcc.models.bayes.clustering import Chain
 from dcc.models.bayes.levels.hierarchy import reported
 from dcc.models.bayes.posterior import Memberships
+from dcc.models.labels import overlaps
 from dcc.results.partition import AXES
 
 _CHECKED_ITEMS = 2000
@@ -60,9 +61,9 @@ def _as_reported(members: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """(items, samples, reported clusters). A sample's cluster counts as the one that holds most of its items."""
     n_reported = labels.max() + 1
     found = np.zeros((*members.shape, n_reported), bool)
-    for sample, clusters in enumerate(members.T.astype(np.int64)):
-        overlaps = np.bincount(clusters * n_reported + labels, minlength=(clusters.max() + 1) * n_reported)
-        found[np.arange(len(labels)), sample, overlaps.reshape(-1, n_reported).argmax(axis=1)[clusters]] = True
+    for sample, clusters in enumerate(members.T):
+        counted_as = overlaps(clusters, labels, (int(clusters.max()) + 1, n_reported)).argmax(axis=1)
+        found[np.arange(len(labels)), sample, counted_as[clusters]] = True
     return found
 
 

@@ -10,9 +10,10 @@ import numpy as np
 from scipy import stats
 
 from dcc.models.bayes.clustering import Clustering, pooled
-from dcc.models.bayes.levels.hierarchy import basis_of, grouped_blocks
+from dcc.models.bayes.levels.hierarchy import basis_of
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.posterior import Posterior
+from dcc.models.labels import overlaps, sum_blocks
 from dcc.results.partition import AXES, Assignment
 
 _MOST_SAMPLES = 100
@@ -57,12 +58,9 @@ def _reported_shifts(clustering: Clustering) -> np.ndarray:
         return basis.mean_shifts
     areas = np.outer(basis.rows.sizes, basis.columns.sizes)
     parts = np.dstack([areas, *(basis.mean_shifts * areas)])
-    sums = np.moveaxis(pooled(grouped_blocks(parts, level.groups), level.regions), -1, 0)
+    sums = np.moveaxis(pooled(sum_blocks(parts, level.groups["rows"], level.groups["columns"]), level.regions), -1, 0)
     return sums[1:] / sums[0]
 
 
 def _overlaps(axis: Assignment, other_labels: np.ndarray) -> np.ndarray:
-    """(clusters, other clusters): how many items they share."""
-    is_known, width = axis.labels >= 0, int(other_labels.max()) + 1
-    pairs = axis.labels[is_known].astype(np.int64) * width + other_labels[is_known]
-    return np.bincount(pairs, minlength=axis.n_clusters * width).reshape(-1, width)
+    return overlaps(axis.labels, other_labels, (axis.n_clusters, int(other_labels.max()) + 1))

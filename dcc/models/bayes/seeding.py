@@ -11,14 +11,6 @@ from dcc.models.bayes.items import Data
 from dcc.models.start.spectral import spectral_labels
 from dcc.models.start.svd import Operand
 
-_MOST_SEEDS = 20
-
-
-def seed_shape(shape: tuple[int, int], most: int = _MOST_SEEDS) -> tuple[int, int]:
-    """How many clusters to start from, where their number is not known."""
-    n_rows, n_columns = (min(int(np.ceil(size**0.5)), _MOST_SEEDS, most) for size in shape)
-    return n_rows, n_columns
-
 
 def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     """A grid of `shape`, in which some clusters may be empty."""

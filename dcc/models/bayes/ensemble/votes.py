@@ -8,6 +8,7 @@ import numpy as np
 from dcc.models.bayes.features import Feature, Features
 from dcc.models.bayes.items import Evidence, LocalItems
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.labels import overlaps
 
 _LABEL_PRIORS = np.geomspace(1e-3, 1, 16)
 
@@ -37,12 +38,8 @@ class Votes:
         return LocalItems(self, self.evidence, rng)
 
     def sums(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-        tables = []
-        for cast, feature in zip(self.labels.T, self.evidence.features.each, strict=True):
-            width = feature.family.width + 1
-            tables.append(
-                np.bincount(labels * width + cast + 1, minlength=n_clusters * width).reshape(-1, width)[:, 1:]
-            )
+        fits = zip(self.labels.T, self.evidence.features.each, strict=True)
+        tables = [overlaps(labels, cast, (n_clusters, feature.family.width)) for cast, feature in fits]
         return np.hstack(tables).astype(np.float64)
 
     def best_prior(self, labels: np.ndarray) -> float:

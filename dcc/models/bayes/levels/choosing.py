@@ -6,7 +6,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Clustering
-from dcc.models.bayes.grid import grid_and_columns
+from dcc.models.bayes.grid import grid_and_items
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.levels.descriptions import describe_items
 from dcc.models.bayes.levels.hierarchy import Hierarchy, Level, at_level
@@ -20,11 +20,8 @@ from dcc.results.partition import AXES
 def with_level(engine: Engine, data: Data, finest: Clustering, wanted: dict[str, int]) -> Clustering:
     """`wanted` has the number of clusters on any axis for which the user gave one."""
     rows, columns = finest.rows.labels, finest.columns.labels
-    grid, column_items = grid_and_columns(engine, data, rows.clip(0), columns.clip(0), finest.regions.shape)
-    scatters = (
-        excess_scatter(data.row_items(engine, grid.columns.labels), rows, grid.row_sums()),
-        excess_scatter(column_items, columns, grid.transposed().row_sums()),
-    )
+    grid, items = grid_and_items(engine, data, rows.clip(0), columns.clip(0), finest.regions.shape)
+    scatters = [excess_scatter(*items[axis], finest.along(axis).labels) for axis in AXES]
     points = describe_items(engine, data, finest.rows, finest.columns)
     supports = dict(zip(AXES, map(supported_level, points, scatters), strict=True))
     hierarchy = Hierarchy({axis: support.linkage for axis, support in supports.items()}, grid.blocks)

@@ -9,7 +9,7 @@ from dcc.models.bayes.clustering import Clustering, canonical_order, grid_region
 from dcc.models.bayes.levels.linkage import group_ranks, ward_linkage
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.mondrian.nesting import nested_regions
-from dcc.models.labels import sum_by_groups
+from dcc.models.labels import sum_blocks, sum_by_groups
 from dcc.results.partition import AXES, Assignment, Partition
 from dcc.storage.records import record
 
@@ -67,7 +67,7 @@ def at_level(finest: Clustering, family: Family | None, groups: PerAxis) -> Clus
     if shape == finest.regions.shape:
         regions, layout = finest.regions, finest.layout
     elif finest.layout and family and finest.hierarchy.blocks is not None:
-        regions, layout = nested_regions(family, grouped_blocks(finest.hierarchy.blocks, groups))
+        regions, layout = nested_regions(family, sum_blocks(finest.hierarchy.blocks, groups["rows"], groups["columns"]))
     return replace(finest, level=Level(groups, layout.ranks if layout else ranks, regions, layout))
 
 
@@ -90,17 +90,13 @@ def reported(clustering: Clustering) -> tuple[Partition, np.ndarray | None]:
     rows, columns = (_grouped(basis.along(axis), level.groups[axis]) for axis in AXES)
     blocks = basis.point.blocks[0] if level.refined else clustering.hierarchy.blocks
     if blocks is not None:
-        blocks = pooled(grouped_blocks(blocks, level.groups), level.regions)
+        blocks = pooled(sum_blocks(blocks, level.groups["rows"], level.groups["columns"]), level.regions)
     return Partition(rows, columns, None, level.regions, level.ranks, is_listed_by_rank=True), blocks
 
 
 def _largest_first(groups: np.ndarray, finest: Assignment) -> np.ndarray:
     order = canonical_order(np.append(groups, -1)[finest.labels[:]], groups.max() + 1)
     return np.argsort(order).astype(np.int32)[groups]
-
-
-def grouped_blocks(blocks: np.ndarray, groups: PerAxis) -> np.ndarray:
-    return sum_by_groups(sum_by_groups(blocks, groups["rows"], axis=0), groups["columns"], axis=1)
 
 
 def _grouped(finest: Assignment, groups: np.ndarray) -> Assignment:

@@ -5,7 +5,7 @@ import numpy as np
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Clustering, clustering_of, grid_regions, numbered, responsibilities_of
-from dcc.models.bayes.grid import grid_and_columns
+from dcc.models.bayes.grid import grid_and_items
 from dcc.models.bayes.items import Batch, Data, Items, Visitor
 from dcc.models.labels import sizes_of
 from dcc.results.partition import AXES
@@ -47,13 +47,8 @@ def refined(
 
 
 def _items(engine: Engine, data: Data, labels: dict[str, np.ndarray]) -> dict[str, tuple[Items, np.ndarray]]:
-    """Each axis's items, and the summed vectors of its clusters."""
     rows, columns = labels["rows"], labels["columns"]
-    grid, column_items = grid_and_columns(engine, data, rows, columns, (rows.max() + 1, columns.max() + 1))
-    return {
-        "rows": (data.row_items(engine, columns), grid.row_sums()),
-        "columns": (column_items, grid.transposed().row_sums()),
-    }
+    return grid_and_items(engine, data, rows, columns, (rows.max() + 1, columns.max() + 1))[1]
 
 
 def _visit(visitor: Visitor, items: Items, sums: np.ndarray, sizes: np.ndarray) -> Arrays:

@@ -8,7 +8,7 @@ from dcc.models.bayes.levels.points import TINY
 from dcc.models.labels import sum_by_label
 
 
-def excess_scatter(items: Items, labels: np.ndarray, sums: np.ndarray) -> float:
+def excess_scatter(items: Items, sums: np.ndarray, labels: np.ndarray) -> float:
     """Near 1 on data drawn from the model, and from 2 to 1,000 on real data.
 
     Under the model, the log odds between two clusters vary among the members of either by as much as their

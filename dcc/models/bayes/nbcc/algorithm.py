@@ -13,10 +13,11 @@ from dcc.models.bayes.nbcc import gibbs, split_merge
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.posterior import Sample, hard_sample, stack
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.bayes.seeding import seed_grid, seed_shape
+from dcc.models.bayes.seeding import seed_grid
 from dcc.models.labels import compact, sum_by_label
 from dcc.storage.records import record
 
+_MOST_SEEDS = 20
 _RESTRUCTURINGS = 20
 _FIRST_MERGES = 5
 
@@ -37,8 +38,9 @@ class Nbcc:
     schedule: Schedule
 
     def init(self, engine: Engine) -> NbccState:
-        shape = seed_shape(self.data.summary.shape, self.prior.max_clusters)
-        grid = _without_empty_clusters(seed_grid(engine, self.data, shape))
+        most = min(_MOST_SEEDS, self.prior.max_clusters)
+        n_rows, n_columns = (min(int(np.ceil(size**0.5)), most) for size in self.data.summary.shape)
+        grid = _without_empty_clusters(seed_grid(engine, self.data, (n_rows, n_columns)))
         return NbccState(0, grid, grid)
 
     def step(self, state: NbccState, engine: Engine) -> tuple[NbccState, Report]:
