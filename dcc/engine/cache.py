@@ -45,6 +45,8 @@ def size_of(block: Any) -> int:
 @dataclasses.dataclass
 class _FitBlocks:
     blocks: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
+    # Once per fit, since finding the memory limit reads several files.
+    limit: int = dataclasses.field(default_factory=lambda: cache_limit(memory_limit()))
     size: int = 0
     last_used: float = 0.0
 
@@ -61,7 +63,9 @@ class BlockCache:
 
     def get(self, fit_id: str, key: Hashable, load: Callable[[], Any]) -> Any:
         with self._lock:
-            fit = self._fits.setdefault(fit_id, _FitBlocks())
+            if fit_id not in self._fits:
+                self._fits[fit_id] = _FitBlocks()
+            fit = self._fits[fit_id]
             fit.last_used = time.monotonic()
             if key in fit.blocks:
                 return fit.blocks[key]
@@ -72,7 +76,7 @@ class BlockCache:
             cutoff = fit.last_used - _ABANDONED_AFTER_SECONDS
             self._fits = {name: other for name, other in self._fits.items() if other.last_used >= cutoff}
             used = sum(other.size for other in self._fits.values())
-            if key not in fit.blocks and used + size <= cache_limit(memory_limit()):
+            if key not in fit.blocks and used + size <= fit.limit:
                 fit.blocks[key] = block
                 fit.size += size
         return block
