@@ -84,6 +84,11 @@ class Engine:
         return self._session.matrix
 
     @property
+    def run_number(self) -> int:
+        """Which of a fit's chains or runs this step belongs to."""
+        return self.step[0]
+
+    @property
     def can_keep_state(self) -> bool:
         """Whether a sweep may return block state of any size. On a cluster, that takes a shared scratch folder."""
         return self._session.state_store.is_shared

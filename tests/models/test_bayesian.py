@@ -11,6 +11,7 @@ import dcc
 from dcc.datasets import make_checkerboard, make_ratings
 from dcc.engine.cluster import ClusterExecutor
 from dcc.engine.state_store import StateStore
+from dcc.models.start.spectral import spectral_labels
 
 RATINGS = make_ratings((120, 60), n_clusters=(3, 2), density=0.5, random_state=1)
 FRAME = RATINGS.matrix.to_pandas().rename(index="u{}".format, columns="m{}".format)
@@ -200,3 +201,16 @@ def test_kept_row_vectors_change_no_bit_and_values_may_be_of_any_scale(monkeypat
         "dcc.engine.session.StateStore", lambda folder, size, _: StateStore(folder, size, is_shared=False)
     )
     pd.testing.assert_frame_equal(dcc.NBCC(max_iter=16).fit(matrix).history_, kept.history_, check_exact=True)
+
+
+def test_the_first_chain_starts_from_the_grid_that_measured_the_scatter(monkeypatch):
+    starts = []
+
+    def counted(*arguments):
+        starts.append(spectral_labels(*arguments))
+        return starts[-1]
+
+    monkeypatch.setattr("dcc.models.bayes.seeding.spectral_labels", counted)
+    dcc.NBCC(max_iter=4, n_chains=2).fit(dcc.datasets.make_checkerboard((400, 400)).matrix)
+    assert len(starts) == 2
+    assert not np.array_equal(starts[0][0], starts[1][0])

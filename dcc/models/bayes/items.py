@@ -89,12 +89,13 @@ class Items(Protocol):
 
 @dataclass(frozen=True)
 class Data:
-    """A summarised matrix and the features of its two axes."""
+    """A summarised matrix, the features of its two axes, and any `BlockGrid` that was fitted to summarise it."""
 
     summary: DataSummary
     rows: Side
     columns: Side
     view: View
+    rough_grid: Any = None
 
     def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
         evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)

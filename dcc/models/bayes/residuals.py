@@ -58,6 +58,8 @@ def with_adapted_likelihood(engine: Engine, data: Data) -> Data:
         (shares @ (rough.means - means) ** 2)[grid.columns.labels],
     )
     family, weights = family.adapted(residuals)
+    if family is summary.family and weights is None:
+        return replace(data, rough_grid=grid)
     summary = replace(summary, family=family, weights=weights)
     return replace(data, summary=summary, view=summary.view())
 

@@ -14,6 +14,9 @@ from dcc.models.start.svd import Operand
 
 def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     """A grid of `shape`, in which some clusters may be empty."""
+    # This saves six passes. Further runs need starts of their own.
+    if engine.run_number == 0 and data.rough_grid is not None and data.rough_grid.blocks.shape[:2] == shape:
+        return data.rough_grid
     columns, row_state = data.summary.columns, {"factors": data.summary.weighted_row_factors}
     column_weights = np.maximum(columns.observed, 1) * columns.factors
     if data.summary.weights:

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
-from sklearn.metrics.pairwise import euclidean_distances
 
 from dcc.models.bayes.levels.points import TINY, Points
 
@@ -68,5 +68,6 @@ def _log_densities(coordinates: np.ndarray, means: np.ndarray, covariance: np.nd
     """(points, means), up to a constant."""
     variances, axes = np.linalg.eigh(covariance)
     deviations = np.sqrt(np.maximum(variances, 0) + ridge)
-    squares = euclidean_distances(coordinates @ axes / deviations, means @ axes / deviations, squared=True)
+    whitening = axes / deviations
+    squares = cdist(coordinates @ whitening, means @ whitening, "sqeuclidean")
     return -squares / 2 - np.log(deviations).sum()
