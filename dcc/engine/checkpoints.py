@@ -69,6 +69,11 @@ class CheckpointFolder:
                     return manifest
         raise InputError(f"{folder} exists and is not a checkpoint, or is a damaged one. Choose another path.")
 
+    def format_version(self) -> int:
+        """Of the progress that a fit would resume."""
+        manifest = self.manifest()
+        return manifest["format_version"] if manifest and self.has_progress() else FORMAT_VERSION
+
     def has_progress(self) -> bool:
         return any(re.fullmatch(_RUN_FILE, name) for name in self.location.children())
 

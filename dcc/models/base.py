@@ -97,6 +97,10 @@ class Model(ResultAccessors, BaseEstimator):
         """What the user should know about the finished fit."""
         return []
 
+    def _earlier_options(self, format_version: int) -> dict[str, Any]:
+        """Options that today's defaults stood for when a checkpoint of this format was written."""
+        return {}
+
     def fit(
         self,
         X: Any,
@@ -162,7 +166,8 @@ class Model(ResultAccessors, BaseEstimator):
                 open_session(matrix, where.client, where.n_threads, where.scratch, where.checkpoint)
             )
             if where.checkpoint:
-                checkpoint = CheckpointFolder(where.checkpoint).claim(self._identity(session, features), seed)
+                folder, identity = CheckpointFolder(where.checkpoint), self._identity(session, features)
+                checkpoint = folder.claim(identity | self._earlier_options(folder.format_version()), seed)
                 session, seed = replace(session, checkpoint=checkpoint), checkpoint.seed
                 if session.client and matrix.n_blocks > 1:
                     workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")

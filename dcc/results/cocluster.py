@@ -14,24 +14,30 @@ from dcc.matrix.names import Names
 class Cocluster:
     """A set of rows that behave alike under a set of columns.
 
-    `profile`, `score`, `coherence` and `p_value` are PONEOCC's. A Bayesian model leaves them None, and has
-    each block's parameters in its `summary()`.
+    The attributes from `kind` on are PONEOCC's. A Bayesian model leaves them None, and has each block's parameters
+    in its `summary()`.
 
     Attributes
     ----------
     rows, columns : ndarray of int
         Positions in the matrix, ascending.
     signs : ndarray of int
-        +1 or -1 per row. A row of -1 mirrors the profile.
+        +1 or -1 per row. A row of -1 is lowered and not raised, or mirrors the profile.
+    kind : {"level", "profile"}
+        Whether the rows are raised or lowered in these columns, or follow a profile across them.
+    effect_size : float
+        For a level, the rows' mean shift against their other columns, in pooled standard deviations. For a profile,
+        the shift of an even step that would explain as much.
+    stability : float
+        About what share of its cells it would keep if the noise were drawn afresh. 1 is firm.
     profile : ndarray
-        Per column, the mean of the signed, standardised rows.
+        Per column, the mean of the signed, standardised rows. A level's rows are standardised over all columns.
     score : float
         The paper's H': one minus the mean squared residue, on rows scaled to [0, 1].
     coherence : float
-        The variance of `profile`: the share of the rows' variance that it explains. 1 is perfect.
+        The share of the rows' variance that the profile or the step explains. 1 is perfect.
     p_value : float
-        A bound on the chance that a search finds as much after every row is shuffled. It is too small where
-        columns differ in level or spread.
+        An approximate bound on the chance that a search finds as much in unrelated rows.
     """
 
     rows: np.ndarray
@@ -43,6 +49,9 @@ class Cocluster:
     score: float | None = None
     coherence: float | None = None
     p_value: float | None = None
+    effect_size: float | None = None
+    stability: float | None = None
+    kind: str | None = None
 
     @property
     def row_names(self) -> pd.Index:
@@ -68,9 +77,12 @@ class Cocluster:
         size = f"{self.shape[0]:,} x {self.shape[1]:,}"
         if self.score is None:
             return f"<Cocluster {size}>"
+        if self.kind == "level":
+            return f"<Cocluster {size}, level, {mirrored:,} lowered, effect size {self.effect_size:.1f}>"
         return f"<Cocluster {size}, {mirrored:,} mirrored, score {self.score:.4f}>"
 
 
-def cells_of(cocluster: Cocluster, X: Any, rows: np.ndarray) -> np.ndarray:
-    """The fitted matrix `X` at these of its `rows`, and at the co-cluster's columns."""
-    return take(fitted_matrix(X, cocluster._all_rows, cocluster._all_columns), rows, cocluster.columns)
+def cells_of(cocluster: Cocluster, X: Any, rows: np.ndarray, all_columns: bool = False) -> np.ndarray:
+    """The fitted matrix `X` at these of its `rows`, and at the co-cluster's columns or at all."""
+    matrix = fitted_matrix(X, cocluster._all_rows, cocluster._all_columns)
+    return take(matrix, rows, np.arange(matrix.shape[1]) if all_columns else cocluster.columns)

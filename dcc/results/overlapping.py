@@ -10,7 +10,7 @@ from dcc.storage.records import record, stored
 
 # An order can keep only a few overlapping co-clusters together.
 N_ORDERED = 6
-_ON_COCLUSTER = ("score", "coherence", "p_value")
+_ON_COCLUSTER = ("score", "coherence", "p_value", "effect_size", "stability", "kind")
 
 
 @record("Ragged")
@@ -65,7 +65,9 @@ class Overlapping(Structure):
         return table
 
     def coclusters(self, row_names: Names, column_names: Names) -> list[Cocluster]:
-        figures = {name: values for name, values in (self.statistics or {}).items() if name in _ON_COCLUSTER}
+        figures = {name: values.tolist() for name, values in (self.statistics or {}).items() if name in _ON_COCLUSTER}
+        if self.profiles is not None:
+            figures.setdefault("kind", ["profile"] * len(self))
         return [
             Cocluster(
                 self.rows[number],
@@ -74,7 +76,7 @@ class Overlapping(Structure):
                 row_names,
                 column_names,
                 None if self.profiles is None else self.profiles[number],
-                **{name: float(values[number]) for name, values in figures.items()},
+                **{name: values[number] for name, values in figures.items()},
             )
             for number in range(len(self))
         ]

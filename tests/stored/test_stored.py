@@ -48,6 +48,14 @@ def test_matrices_fits_and_checkpoints_open(archive, tmp_path):
         assert resumed.history_.objective[0] == dcc.load(tmp_path / name).history_.objective[0]
 
 
+def test_an_earlier_poneocc_fit_has_profiles_and_says_why_it_cannot_place_columns(tmp_path):
+    shutil.unpack_archive(HERE / "format-1.tar.xz", tmp_path, filter="data")
+    model = dcc.load(tmp_path / "poneocc")
+    assert {found.kind for found in model.coclusters_} == {"profile"}
+    with pytest.raises(dcc.InputError, match="Fit it again"):
+        model.place_columns(tmp_path / "dense")
+
+
 def test_the_present_format_has_an_archive():
     assert (HERE / f"format-{FORMAT_VERSION}.tar.xz").exists()
 

@@ -60,18 +60,24 @@ def _outline_each(groups: list[list[Rectangle]], ax: Axes) -> None:
 
 
 def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
-    """Up to 60 of a co-cluster's rows across its columns, less their means, with mirrored rows in another colour."""
-    ax, shown = _axes(ax), _evenly(len(cocluster.rows), _MOST_LINES)
-    values, signs = np.ma.masked_invalid(cells_of(cocluster, X, cocluster.rows[shown])), cocluster.signs[shown]
-    values = values - values.mean(axis=1, keepdims=True)
-    values = values[:, np.argsort((values * signs[:, None]).mean(axis=0).filled(0))]
-    for sign, colour, title in ((1, "#0072b2", "rows"), (-1, "#d55e00", "mirrored")):
-        if (signs == sign).any():
-            ax.plot(values[signs == sign].T, color=colour, alpha=0.15, linewidth=0.8)
-            ax.plot(
-                values[signs == sign].mean(axis=0), color=colour, label=f"{np.sum(cocluster.signs == sign):,} {title}"
-            )
-    ax.set(xlabel="columns, by profile", ylabel="value less row mean")
+    """Up to 60 of a co-cluster's rows across its columns, less their means, coloured by sign.
+
+    A level is drawn across all columns, with its own shaded.
+    """
+    ax, shown, is_level = _axes(ax), _evenly(len(cocluster.rows), _MOST_LINES), cocluster.kind == "level"
+    values = np.ma.masked_invalid(cells_of(cocluster, X, cocluster.rows[shown], all_columns=is_level))
+    values, signs = values - values.mean(axis=1, keepdims=True), cocluster.signs[shown]
+    order = np.argsort((values * signs[:, None]).mean(axis=0).filled(0))
+    if is_level:
+        order = order[np.argsort(np.isin(order, cocluster.columns), kind="stable")]
+        edges = len(order) - cocluster.shape[1] - 0.5, len(order) - 0.5
+        ax.axvspan(*edges, color="0.9", label=f"{cocluster.shape[1]:,} columns")
+    titles = ("raised", "lowered") if is_level else ("rows", "mirrored")
+    for sign, colour, title in zip((1, -1), ("#0072b2", "#d55e00"), titles, strict=True):
+        if len(lines := values[signs == sign][:, order]):
+            ax.plot(lines.T, color=colour, alpha=0.15, linewidth=0.8)
+            ax.plot(lines.mean(axis=0), color=colour, label=f"{np.sum(cocluster.signs == sign):,} {title}")
+    ax.set(xlabel="all columns, by level" if is_level else "columns, by profile", ylabel="value less row mean")
     ax.legend(fontsize="small")
     return ax
 

@@ -129,7 +129,8 @@ def _member_lists(result: Result) -> dict[str, tuple[int, list[str]]]:
         return lists
     for number, found in enumerate(result.coclusters):
         signed = zip(found.row_names[:_MOST_NAMES], found.signs, strict=False)
-        rows = [f"{name} (mirrored)" if sign < 0 else str(name) for name, sign in signed]
+        opposite = "lowered" if found.kind == "level" else "mirrored"
+        rows = [f"{name} ({opposite})" if sign < 0 else str(name) for name, sign in signed]
         lists[f"Co-cluster {number}: rows"] = found.shape[0], rows
         lists[f"Co-cluster {number}: columns"] = found.shape[1], list(map(str, found.column_names[:_MOST_NAMES]))
     return lists

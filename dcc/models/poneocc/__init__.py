@@ -7,7 +7,7 @@ SPEC = ModelSpec(
     f"{__name__}.estimator",
     (
         *GRID_FLAGS,
-        Flag("measure", ("correlation", "residue"), "how fit is measured"),
+        Flag("measure", ("auto", "level", "correlation", "residue"), "which kind of co-cluster to look for"),
         Flag("min_correlation", float, "a member's least correlation"),
         Flag("max_residue", float, "a member's largest mean squared residue"),
         Flag("min_rows", int, "the smallest co-cluster"),

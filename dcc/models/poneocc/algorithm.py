@@ -1,4 +1,4 @@
-"""PONEOCC's four steps, in order."""
+"""PONEOCC's four steps, which find profiles, and then the search for levels."""
 
 from dataclasses import dataclass, replace
 
@@ -7,16 +7,23 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
+from dcc.models.poneocc.column_effects import ColumnEffects, find_column_effects
+from dcc.models.poneocc.found import ranked
 from dcc.models.poneocc.grid import moves
 from dcc.models.poneocc.grid.merging import merge
 from dcc.models.poneocc.grid.scoring import Grid, GridLabels, score_grid
 from dcc.models.poneocc.grid.start import divisive_start
+from dcc.models.poneocc.level import refinement as level_refinement
+from dcc.models.poneocc.level.candidates import Candidates
+from dcc.models.poneocc.level.seeds import find_seeds
+from dcc.models.poneocc.level.selection import select as select_levels
+from dcc.models.poneocc.result import PoneoccResult
 from dcc.models.poneocc.scaling import ValidMask, find_valid
 from dcc.models.poneocc.search import refinement, warm_start
 from dcc.models.poneocc.search.candidates import Candidate
 from dcc.models.poneocc.search.probes import probe
 from dcc.models.poneocc.search.refinement import Rules
-from dcc.models.poneocc.selection import PoneoccResult, select
+from dcc.models.poneocc.search.selection import select as select_profiles
 from dcc.storage.records import record, stored
 
 _DEFAULT_CORRELATION = 0.8
@@ -25,7 +32,8 @@ _DEFAULT_MAX_ITER = 20
 _TOLERANCE = 0.01
 # Column moves need sums per block and column; default grids keep to this many.
 _COLUMN_SUMS = 2**20
-_GRID_SHARE_OF_WORK = 0.7
+_GRID_SHARE_OF_WORK = 0.6
+_LEVEL_SHARE_OF_WORK = 0.1
 
 
 @record("PoneoccState")
@@ -38,6 +46,8 @@ class PoneoccState:
     partition: GridLabels | None = None
     grid: Grid | None = None
     candidates: tuple[Candidate, ...] = ()
+    effects: ColumnEffects | None = None
+    levels: Candidates | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class Poneocc:
                     f"{name}={getattr(self, name)} is too many for {valid.shape[axis]} usable "
                     f"{('rows', 'columns')[axis]}. Use at most {largest}."
                 )
-        return PoneoccState(valid)
+        return PoneoccState(valid, "seed" if self.measure == "level" else "start")
 
     def step(self, state: PoneoccState, engine: Engine) -> tuple[PoneoccState, Report]:
         advance = {
@@ -76,22 +86,25 @@ class Poneocc:
             "merge": self._merge,
             "probe": self._probe,
             "refine": self._refine,
+            "seed": self._seed_levels,
+            "level": self._refine_levels,
         }
         new = advance[state.stage](state, engine)
-        assert new.grid is not None
-        return new, Report(state.stage, new.grid.objective, _fraction_done(new))
+        return new, Report(state.stage, _objective(new), _fraction_done(new))
 
     def finish(self, state: PoneoccState, engine: Engine) -> PoneoccResult:
-        assert state.grid is not None
-        rules, (n_row_clusters, n_column_clusters) = self._rules(state.valid), state.grid.scores.shape
-        settings = {
-            "n_row_clusters": n_row_clusters,
-            "n_column_clusters": n_column_clusters,
-            **({"min_correlation": self._least_correlation} if rules.standardise else {"max_residue": rules.budget}),
-            "min_rows": rules.min_rows,
-            "min_columns": rules.min_columns,
-        }
-        return select(engine, state.valid, rules, state.candidates, settings)
+        valid, effects, rules = state.valid, _effects(state, engine), self._rules(state.valid)
+        found = select_profiles(engine, valid, effects, rules, state.candidates)
+        if state.levels is not None:
+            found = ranked(found, select_levels(engine, valid, effects, rules, state.levels))
+        settings: dict[str, float] = {}
+        if state.grid is not None:
+            settings["n_row_clusters"], settings["n_column_clusters"] = state.grid.scores.shape
+            settings |= (
+                {"min_correlation": self._least_correlation} if rules.standardise else {"max_residue": rules.budget}
+            )
+        settings |= {"min_rows": rules.min_rows, "min_columns": rules.min_columns}
+        return PoneoccResult.of(engine, valid, effects, found, settings)
 
     def _start(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         rows, columns = divisive_start(
@@ -132,22 +145,37 @@ class Poneocc:
 
     def _refine(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         rules, candidates, iteration = self._rules(state.valid), state.candidates, state.iteration + 1
+        effects = _effects(state, engine)
         last = warm_start.LAST_ROUND if warm_start.is_worthwhile(state.valid) else refinement.MAX_ROUNDS
         if iteration == 1 and warm_start.is_worthwhile(state.valid):
             candidates, iteration = (
-                warm_start.refine_on_sample(engine, state.valid, rules, candidates),
+                warm_start.refine_on_sample(engine, state.valid, effects, rules, candidates),
                 warm_start.FIRST_ROUND,
             )
-        candidates = refinement.refine(engine, state.valid, rules, candidates, iteration)
+        candidates = refinement.refine(engine, state.valid, effects, rules, candidates, iteration)
         is_done = all(candidate.is_converged for candidate in candidates) or iteration >= last
-        return replace(state, stage="done" if is_done else "refine", iteration=iteration, candidates=candidates)
+        following = "seed" if rules.finds_levels else "done"
+        stage = following if is_done else "refine"
+        return replace(state, stage=stage, iteration=iteration, candidates=candidates, effects=effects)
+
+    def _seed_levels(self, state: PoneoccState, engine: Engine) -> PoneoccState:
+        effects = _effects(state, engine)
+        levels = find_seeds(engine, state.valid, effects, self._rules(state.valid).min_columns, self.effort)
+        return replace(state, stage="level" if len(levels) else "done", iteration=0, effects=effects, levels=levels)
+
+    def _refine_levels(self, state: PoneoccState, engine: Engine) -> PoneoccState:
+        assert state.levels is not None
+        iteration, min_columns = state.iteration + 1, self._rules(state.valid).min_columns
+        levels = level_refinement.refine(engine, state.valid, _effects(state, engine), state.levels, min_columns)
+        is_done = iteration >= level_refinement.N_ROUNDS or not len(levels)
+        return replace(state, stage="done" if is_done else "level", iteration=iteration, levels=levels)
 
     @property
     def _least_correlation(self) -> float:
         return _DEFAULT_CORRELATION if self.min_correlation is None else self.min_correlation
 
     def _rules(self, valid: ValidMask) -> Rules:
-        standardise = self.measure == "correlation"
+        standardise = self.measure != "residue"
         budget = 1 - self._least_correlation**2 if standardise else self.max_residue or valid.residue / 4
         return Rules(
             max(float(budget), 1e-9),
@@ -156,6 +184,7 @@ class Poneocc:
             self.min_columns or min(4 if standardise else 3, valid.shape[1]),
             standardise,
             self.significance,
+            self.measure in ("auto", "level"),
         )
 
 
@@ -166,10 +195,27 @@ def grid_shape(shape: tuple[int, int], n_row_clusters: int | None, n_column_clus
     return n_row_clusters or int(rows), n_column_clusters or int(columns)
 
 
+def _effects(state: PoneoccState, engine: Engine) -> ColumnEffects:
+    """They are found when first needed."""
+    return state.effects or find_column_effects(engine, state.valid)
+
+
+def _objective(state: PoneoccState) -> float:
+    """The grid's, or where there is none the best level's merit."""
+    if state.grid is not None:
+        return state.grid.objective
+    assert state.levels is not None
+    return float(state.levels.merits.max(initial=0))
+
+
 def _fraction_done(state: PoneoccState) -> float:
     """The number of iterations is not known ahead, so each stage approaches its end without reaching it."""
+    before_levels = 0 if state.grid is None else 1 - _LEVEL_SHARE_OF_WORK
     if state.stage == "grid":
         return _GRID_SHARE_OF_WORK * (state.iteration + 1) / max(state.iteration + 3, 12)
     if state.stage == "refine":
-        return _GRID_SHARE_OF_WORK + (1 - _GRID_SHARE_OF_WORK) * (state.iteration + 1) / (refinement.MAX_ROUNDS + 2)
-    return _GRID_SHARE_OF_WORK if state.stage in ("merge", "probe") else 1.0
+        share = (state.iteration + 1) / (refinement.MAX_ROUNDS + 2)
+        return _GRID_SHARE_OF_WORK + (before_levels - _GRID_SHARE_OF_WORK) * share
+    if state.stage == "level":
+        return before_levels + (1 - before_levels) * (state.iteration + 1) / (level_refinement.N_ROUNDS + 2)
+    return {"merge": _GRID_SHARE_OF_WORK, "probe": _GRID_SHARE_OF_WORK, "seed": before_levels, "done": 1.0}[state.stage]

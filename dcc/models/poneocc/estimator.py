@@ -1,27 +1,32 @@
 """`dcc.PONEOCC`."""
 
+import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
+from dcc.io import opening
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import listed
 from dcc.models.base import Model, Seed
+from dcc.models.poneocc import placing
 from dcc.models.poneocc.algorithm import Poneocc, grid_shape
+from dcc.models.poneocc.level.seeds import n_seeds
+from dcc.models.poneocc.notes import notes_on
 from dcc.results.history import History
 from dcc.results.overlapping import Overlapping
 from dcc.results.result import Fit
 
 
 class PONEOCC(Model):
-    """Overlapping, arbitrarily placed co-clusters whose rows follow a profile or its mirror image.
+    """Overlapping, arbitrarily placed co-clusters: rows that share a level or a profile in some columns.
 
-    The method of Odibat and Reddy (2011); docs/poneocc.md gives the steps and our departures.
+    The search for profiles is that of Odibat and Reddy (2011); docs/poneocc.md gives the steps and our departures.
 
     Parameters
     ----------
@@ -30,21 +35,22 @@ class PONEOCC(Model):
         By default about half the square root of the number of rows or columns, up to 20 and 8.
     top_fraction : float, default 0.7
         The share of the grid's blocks that counts in the objective (the paper's r).
-    measure : {"correlation", "residue"}, default "correlation"
-        How a row's fit to a profile is measured. "residue" is the paper's: rows may differ by a shift, and
-        flat rows count as alike. "correlation" also allows a scale, and leaves flat rows out.
+    measure : {"auto", "level", "correlation", "residue"}, default "auto"
+        "level" finds rows that are raised or lowered in some columns. "correlation" finds rows that follow a profile
+        there, up to a shift, a scale and a sign. "auto" finds both kinds. "residue" is the paper's measure for
+        profiles: it allows no scale, and flat rows count as alike.
     max_residue : float, optional
         The largest mean squared residue of a member, on rows scaled to [0, 1]. By default a quarter of
         the whole matrix's residue, and less where rows or columns would meet that by chance.
     min_correlation : float, optional
-        The least absolute correlation of a member row with the profile. By default 0.8, and more where
+        The least absolute correlation of a member row with a profile. By default 0.8, and more where
         rows or columns would meet that by chance.
     min_rows, min_columns : int, optional
         The smallest co-cluster to report. By default 3 rows, and 4 columns (3 under "residue").
     significance : float or None, default 0.05
         Report only co-clusters whose p-value is at most this. None keeps all.
     effort : float, default 1
-        Scales the number of probes, which look for co-clusters too small for the grid. 0 switches them off.
+        Scales the number of probes and seed rows, which look for small co-clusters. 0 switches them off.
     max_iter : int, optional
         The most iterations of row and column moves; 20 by default.
     random_state : int, RandomState or None, default 0
@@ -72,7 +78,7 @@ class PONEOCC(Model):
         n_row_clusters: int | None = None,
         n_column_clusters: int | None = None,
         top_fraction: float = 0.7,
-        measure: str = "correlation",
+        measure: str = "auto",
         max_residue: float | None = None,
         min_correlation: float | None = None,
         min_rows: int | None = None,
@@ -112,11 +118,34 @@ class PONEOCC(Model):
 
     @property
     def n_iter_(self) -> int:
-        """How many iterations of row and column moves were run."""
-        return int(np.sum(self._fit.history["stage"] == "grid"))
+        """How many iterations of row and column moves were run, or under measure="level" how many rounds."""
+        return self.result_.history.n_iterations - 1
+
+    def place_columns(self, X: Any, *, standardize: bool = False) -> pd.DataFrame:
+        """Score new columns, such as the samples of a validation cohort, against each co-cluster.
+
+        Parameters
+        ----------
+        X : anything that `dcc.open` takes
+            Its rows are matched to the fit's by name, and some may be absent.
+        standardize : bool, default False
+            First give each row of `X` the mean and spread that it had in the fit. Use it for another batch or
+            platform whose columns are a similar mix.
+
+        Returns
+        -------
+        DataFrame
+            A line per new column. `table["score"]` and `table["member"]` each have a column per co-cluster.
+            A level's score is the mean of its signed, standardised rows, and a profile's is one minus their variance.
+            Where a column has too few of the rows, the score is NaN and it is no member.
+        """
+        fit, matrix = self._fit, opening.open(X)
+        for note in matrix.notes:
+            warnings.warn(note, stacklevel=2)
+        return placing.place_columns(fit, matrix, standardize)
 
     def _check_options(self) -> None:
-        check_choice("measure", self.measure, ("correlation", "residue"))
+        check_choice("measure", self.measure, ("auto", "level", "correlation", "residue"))
         check_integer("n_row_clusters", self.n_row_clusters, 1, 200)
         check_integer("n_column_clusters", self.n_column_clusters, 1, 50)
         check_integer("min_rows", self.min_rows, 2)
@@ -126,18 +155,20 @@ class PONEOCC(Model):
         check_number("min_correlation", self.min_correlation, "(0, 1]")
         check_number("significance", self.significance, "(0, 1]")
         check_number("effort", self.effort, "[0, 1000]", required=True)
-        for option, measure in {"max_residue": "residue", "min_correlation": "correlation"}.items():
-            if getattr(self, option) is not None and self.measure != measure:
-                raise InputError(f"{option} applies only with measure={measure!r}, and measure is {self.measure!r}.")
+        for option, measures in {"max_residue": ["residue"], "min_correlation": ["correlation", "auto"]}.items():
+            if getattr(self, option) is not None and self.measure not in measures:
+                allowed = " or ".join(map(repr, measures))
+                raise InputError(f"{option} applies only with measure={allowed}, and measure is {self.measure!r}.")
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_blocks = int(np.prod(grid_shape(matrix.shape, self.n_row_clusters, self.n_column_clusters)))
         n_candidates = self.top_fraction * n_blocks + 96 * self.effort**0.5
+        n_levels = n_seeds(matrix.shape[1], self.effort) if self.measure in ("auto", "level") else 0
         return Footprint(
             per_block_value=8,
             per_block_row=64,
             per_cached_value=12 if matrix.absent else 4,
-            statistics=24 * n_candidates * matrix.shape[1],
+            statistics=max(24 * n_candidates, 8 * n_levels) * matrix.shape[1],
             per_row=200,
             once=24 * min(matrix.shape[0] * matrix.shape[1], 2**23 * np.clip(self.effort, 0.25, 2)),
         )
@@ -145,6 +176,8 @@ class PONEOCC(Model):
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
         options = self.get_params()
         del options["random_state"]
+        if session.checkpoint:
+            options |= self._earlier_options(session.checkpoint.format_version)
         return run(Poneocc(**options), session, seed, observe)
 
     def _structure(self, fit: Fit) -> Overlapping:
@@ -152,28 +185,21 @@ class PONEOCC(Model):
         # A bound may be loose, but it is never 0.
         p_values = np.maximum(np.exp(found.log_p_values), 1e-300)
         statistics = {"score": found.scores, "coherence": found.coherences, "p_value": p_values}
+        if found.effect_sizes is not None:
+            statistics |= {"effect_size": found.effect_sizes, "stability": found.stabilities}
+        if found.kinds is not None and fit.options["measure"] in ("auto", "level"):
+            statistics["kind"] = np.array(found.kinds, object)
         return Overlapping(shape, found.rows, found.columns, found.signs, statistics, found.profiles)
 
     def _history(self, fit: Fit) -> History:
-        return History(fit.history, np.isin(fit.history["stage"], ["start", "grid"]))
+        stages = ["seed", "level"] if fit.options["measure"] == "level" else ["start", "grid"]
+        return History(fit.history, np.isin(fit.history["stage"], stages))
 
     def _settings(self, fit: Fit) -> dict[str, Any]:
         return fit.options | fit.result.settings
 
     def _notes(self, fit: Fit) -> list[str]:
-        notes = [
-            f"Left out {len(positions):,} constant or all-missing {noun}: {listed(names.index[positions])}."
-            for noun, positions, names in [
-                ("row(s)", fit.result.left_out_rows, fit.rows),
-                ("column(s)", fit.result.left_out_columns, fit.columns),
-            ]
-            if len(positions)
-        ]
-        if not len(fit.result.scores):
-            wanted = "significant co-cluster" if fit.options["significance"] else "co-cluster"
-            other = "residue" if fit.options["measure"] == "correlation" else "correlation"
-            notes.append(
-                f"No {wanted} was found. Try measure={other!r} or a larger effort; "
-                "for blocks that differ only in level, use NBCC."
-            )
-        return notes
+        return notes_on(fit)
+
+    def _earlier_options(self, format_version: int) -> dict[str, Any]:
+        return {"measure": "correlation"} if format_version < 3 and self.measure == "auto" else {}

@@ -123,3 +123,22 @@ def _centre_and_divide(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, 
         mean, factor = total / count, 1 / (np.float64(highs[i]) - lows[i]) if highs[i] > lows[i] else np.nan
         for j in range(len(row)):
             out[j] = (row[j] - mean) * factor
+
+
+@kernel
+def standardised(rows: np.ndarray) -> np.ndarray:
+    """Float32 rows of mean 0 and variance 1. One that is constant, up to rounding, becomes all NaN."""
+    scaled = np.empty(rows.shape, np.float32)
+    for i in range(len(rows)):
+        row, out, count, total, squares = rows[i], scaled[i], 0.0, 0.0, 0.0
+        for j in range(len(row)):
+            value = np.float64(row[j]) if row[j] == row[j] else 0.0
+            count += 1.0 if row[j] == row[j] else 0.0
+            total += value
+            squares += value * value
+        mean = total / count
+        variance = squares / count - mean * mean
+        factor = 1 / np.sqrt(variance) if variance > 1e-10 else np.nan
+        for j in range(len(row)):
+            out[j] = (row[j] - mean) * factor
+    return scaled

@@ -1,1 +1,1 @@
-"""Candidate co-clusters: probes that find more of them, and their refinement."""
+"""Profile co-clusters: probes that find more candidates, their refinement, and their selection."""

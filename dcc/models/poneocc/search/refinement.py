@@ -1,12 +1,12 @@
 """Step 4: each candidate takes all rows, then all columns, that fit it, until nothing changes."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import betaincinv, chdtri
 
 from dcc.engine.session import Engine
+from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search.candidates import (
     RESIDUE_BINS,
@@ -16,7 +16,8 @@ from dcc.models.poneocc.search.candidates import (
     least_observed,
     member_statistics,
 )
-from dcc.models.poneocc.significance import chances
+from dcc.models.poneocc.search.significance import chances
+from dcc.models.poneocc.similarity import distinct
 from dcc.models.poneocc.statistics import SufficientStatistics
 
 MAX_ROUNDS = 24
@@ -27,6 +28,7 @@ _WEEDING_ROUNDS = (5, 8, 12)
 _LARGE_CELLS = 2**25
 _SMALLEST_CORE = 8
 _OUTLIER_RATIO = 8
+_UNEXPLAINED = 0.5
 _CHANCE_MEMBERS = 0.05
 # Over few columns, a false positive that gets in bends the profile its own way, and stays.
 _CHANCE_IF_NARROW = 0.01
@@ -42,10 +44,16 @@ class Rules:
     min_columns: int
     standardise: bool
     significance: float | None
+    finds_levels: bool
 
 
 def refine(
-    engine: Engine, valid: ValidMask, rules: Rules, candidates: tuple[Candidate, ...], round_number: int
+    engine: Engine,
+    valid: ValidMask,
+    effects: ColumnEffects,
+    rules: Rules,
+    candidates: tuple[Candidate, ...],
+    round_number: int,
 ) -> tuple[Candidate, ...]:
     """One round, which is one pass, for the candidates that still change."""
     moving = [candidate for candidate in candidates if not candidate.is_converged]
@@ -57,12 +65,14 @@ def refine(
     cells = np.diag(shared)
     # Refining two candidates that have all but met would be wasted work.
     has_met = shared > 0.8 * (cells[:, None] + cells - shared)
-    kept = _distinct(has_met, np.argsort(-cells, kind="stable"))
+    kept = distinct(has_met, np.argsort(-cells, kind="stable"))
     if rules.significance and round_number in _WEEDING_ROUNDS and valid.shape[0] * valid.shape[1] > _LARGE_CELLS:
-        null = chances(engine, valid, moving, kept, rules.standardise)
+        null = chances(engine, valid, effects, moving, kept, rules.standardise)
         kept = [number for number in kept if null[number].log_p_value(members.histogram[number]) < 0]
     updated = (
-        _updated(moving[number], members.statistics[number], members.histogram[number], valid, rules, round_number)
+        _updated(
+            moving[number], members.statistics[number], members.histogram[number], valid, effects, rules, round_number
+        )
         for number in kept
     )
     converged = (candidate for candidate in candidates if candidate.is_converged)
@@ -74,6 +84,7 @@ def _updated(
     statistics: SufficientStatistics,
     histogram: np.ndarray,
     valid: ValidMask,
+    effects: ColumnEffects,
     rules: Rules,
     round_number: int,
 ) -> Candidate | None:
@@ -92,13 +103,14 @@ def _updated(
         limit = max(_limit(typical, _chance_variance(n_rows, valid.shape[1]), background, rules), typical)
         columns = np.flatnonzero(np.isfinite(residues) & (residues <= limit))
         if rules.standardise and rules.is_adaptive:
-            columns = _core(columns, residues, statistics.profile(), _chance_variance(n_rows, valid.shape[1]))
+            columns = columns[_has_evidence(statistics, residues, effects)[columns]]
     if len(columns) < rules.min_columns:
         return None
     typical = RESIDUE_BINS[min(int(np.searchsorted(np.cumsum(histogram), n_rows / 2)), len(RESIDUE_BINS) - 1)]
     if rules.standardise:
         false_positives = _CHANCE_IF_NARROW if len(columns) < _SMALLEST_CORE else _CHANCE_MEMBERS
-        chance = betaincinv(max(len(columns) - 2, 1) / 2, 0.5, false_positives / valid.shape[0])
+        width = _effective_width(statistics.profile()[columns])
+        chance = betaincinv(max(width - 2, 1) / 2, 0.5, false_positives / valid.shape[0])
         limit = _limit(typical, chance, 1.0, rules)
     else:
         limit = _limit(typical, _chance_variance(len(columns), valid.shape[0]), valid.residue, rules)
@@ -110,18 +122,21 @@ def _updated(
     return replace(new, is_converged=bool(is_same and limit == candidate.limit <= rules.budget))
 
 
-def _core(columns: np.ndarray, residues: np.ndarray, profile: np.ndarray, chance: float) -> np.ndarray:
-    """The columns without a loose majority, if the rest is far tighter and has a pattern of its own.
+def _has_evidence(statistics: SufficientStatistics, residues: np.ndarray, effects: ColumnEffects) -> np.ndarray:
+    """Per column: whether the members lie nearer to the profile than to their usual values.
 
-    Rows that are all raised in a block correlate over the whole matrix, through that step alone.
+    Beside a few extreme columns, any flat or quiet one would otherwise be within the budget.
     """
-    if len(columns) < 2 * _SMALLEST_CORE:
-        return columns
-    core = columns[residues[columns] < min(chance, 0.25) * np.median(residues[columns])]
-    if len(core) < _SMALLEST_CORE:
-        return columns
-    spread = np.median(np.abs(profile[core] - np.median(profile[core])))
-    return core if spread**2 > 2 * np.median(residues[core]) else columns
+    profile, variances = statistics.profile(), effects.spreads**2
+    departures = (profile - np.median(profile)) ** 2
+    usual = variances * np.median((residues + departures) / variances)
+    return residues <= _UNEXPLAINED * (departures + usual)
+
+
+def _effective_width(profile: np.ndarray) -> float:
+    """The number of columns, or fewer if a few of them carry the profile: if its kurtosis is above a Gaussian's."""
+    squares = (profile - profile.mean()) ** 2 + 1e-12
+    return min(len(profile), 3 * squares.sum() ** 2 / np.sum(squares**2))
 
 
 def _chance_variance(length: int, n_items: int) -> float:
@@ -146,12 +161,3 @@ def shared_cells(candidates: list[Candidate], shared_rows: np.ndarray, n_columns
     for row, candidate in zip(indicators, candidates, strict=True):
         row[candidate.columns] = 1
     return shared_rows * (indicators @ indicators.T)
-
-
-def _distinct(is_alike: np.ndarray, priority: Iterable[int]) -> list[int]:
-    """Go down `priority`, skipping any that is like one already kept."""
-    kept: list[int] = []
-    for number in priority:
-        if not is_alike[number, kept].any():
-            kept.append(number)
-    return kept

@@ -7,6 +7,7 @@ import numpy as np
 from dcc.engine.session import Engine, open_session
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import DenseSource
+from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search.candidates import Candidate
@@ -24,17 +25,22 @@ def is_worthwhile(valid: ValidMask) -> bool:
 
 
 def refine_on_sample(
-    engine: Engine, valid: ValidMask, rules: Rules, candidates: tuple[Candidate, ...]
+    engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rules, candidates: tuple[Candidate, ...]
 ) -> tuple[Candidate, ...]:
     sample_valid = replace(valid, usable_rows=np.empty(0, bool), columns=np.arange(valid.shape[1]))
-    return study_sample(engine, valid, _SAMPLE_CELLS, _refined, sample_valid, rules, candidates, engine.seed)
+    return study_sample(engine, valid, _SAMPLE_CELLS, _refined, sample_valid, effects, rules, candidates, engine.seed)
 
 
 def _refined(
-    sample: np.ndarray, valid: ValidMask, rules: Rules, candidates: tuple[Candidate, ...], seed: int
+    sample: np.ndarray,
+    valid: ValidMask,
+    effects: ColumnEffects,
+    rules: Rules,
+    candidates: tuple[Candidate, ...],
+    seed: int,
 ) -> tuple[Candidate, ...]:
     valid = replace(valid, usable_rows=np.ones(len(sample), bool))
     with open_session(Matrix.unnamed(DenseSource(sample)), n_threads=1) as session:
         for number in range(1, MAX_ROUNDS + 1):
-            candidates = refine(Engine(session, seed, (0, number)), valid, rules, candidates, number)
+            candidates = refine(Engine(session, seed, (0, number)), valid, effects, rules, candidates, number)
     return tuple(replace(candidate, is_converged=False) for candidate in candidates)

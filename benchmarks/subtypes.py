@@ -1,0 +1,48 @@
+"""Whether `PONEOCC()` finds subtypes and modules, and nothing in noise, beside ISA, UnPaSt and k-means.
+
+ISA needs Rscript with isa2. UnPaSt needs NumPy 1, so it runs in an environment of its own: name its Python in
+UNPAST_PYTHON.
+"""
+
+import argparse
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import subtypes_nulls
+import subtypes_planted
+import subtypes_real
+
+HERE = Path(__file__).parent
+
+
+def script(name, *arguments):
+    subprocess.run([sys.executable, HERE / name, *arguments], check=True)
+
+
+def paper(data):
+    script("poneocc_synthetic.py")
+    script("poneocc_table3.py", data)
+    script("poneocc_search.py", data)
+
+
+PARTS = {
+    "cohorts": subtypes_real.cohorts,
+    "nulls": subtypes_nulls.nulls,
+    "raised": subtypes_planted.raised,
+    "gasch": subtypes_real.gasch,
+    "pbmc": subtypes_real.pbmc,
+    "paper": paper,
+    "large": lambda data: script("subtypes_large.py"),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with labelled/, expression/ and planted/")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)
+    for name in arguments.only:
+        print(f"\n== {name}", flush=True)
+        PARTS[name](arguments.data)

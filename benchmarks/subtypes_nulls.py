@@ -1,0 +1,35 @@
+"""Matrices that hold no co-cluster."""
+
+import numpy as np
+from common import show_ratio
+
+import dcc
+
+N_DRAWS = 20
+SHAPE = (1000, 60)
+
+
+def draws(data):
+    """By title, a function from a random generator to a matrix."""
+    gasch = dcc.open(data / "expression/gasch.tsv").to_numpy()
+    return {
+        "Gasch, each column shuffled": lambda rng: rng.permuted(gasch, axis=0),
+        "column means, deviation 0.5": lambda rng: rng.normal(rng.normal(0, 0.5, SHAPE[1]), size=SHAPE),
+        "column deviations, 15% apart": lambda rng: rng.normal(0, rng.lognormal(0, 0.15, SHAPE[1]), SHAPE),
+        "Poisson with size factors": lambda rng: rng.poisson(
+            np.outer(rng.lognormal(1, 1, SHAPE[0]), rng.lognormal(0, 0.5, SHAPE[1]))
+        ),
+        "zero rates by column": lambda rng: (
+            rng.lognormal(size=SHAPE) * (rng.random(SHAPE) < rng.uniform(0.1, 0.9, SHAPE[1]))
+        ),
+        "log1p of Poisson(0.1)": lambda rng: np.log1p(rng.poisson(0.1, (500, 300))),
+        "Gaussian": lambda rng: rng.normal(size=(1000, 100)),
+        "Student's t(3)": lambda rng: rng.standard_t(3, (1000, 100)),
+        "Gasch, each row shuffled": lambda rng: rng.permuted(gasch, axis=1),
+    }
+
+
+def nulls(data):
+    for title, draw in draws(data).items():
+        counts = [len(dcc.PONEOCC().fit(draw(np.random.default_rng(seed))).coclusters_) for seed in range(N_DRAWS)]
+        show_ratio(f"Share with any: {title}", np.count_nonzero(counts) / N_DRAWS, "<= 0.1", f"at most {max(counts)}")

@@ -1,0 +1,108 @@
+"""PONEOCC on tumour cohorts, yeast under stress, and blood cells."""
+
+import time
+from types import SimpleNamespace
+
+import anndata
+import numpy as np
+import pandas as pd
+from common import show_ratio
+from scipy.stats import hypergeom
+from subtypes_peers import N_FIRST, PEERS
+
+import dcc
+
+PLASMA_GENES = ["IGJ", "MZB1", "FKBP11", "TNFRSF17"]
+
+
+def subtype_score(found, table):
+    """The mean, over subtypes of five or more samples, of the best Jaccard index with some columns or the others."""
+    subtypes = table.columns.str.split(":", n=1).str[1]
+    sides = [np.isin(np.arange(len(subtypes)), one.columns) for one in found[:N_FIRST]]
+    sides += [~side for side in sides]
+    truths = [subtypes == name for name, size in subtypes.value_counts().items() if size >= 5]
+    return np.mean(
+        [max((np.sum(side & truth) / np.sum(side | truth) for side in sides), default=0) for truth in truths]
+    )
+
+
+def recurrences(found, others):
+    """For each of the first ten: whether one of `others` has a Jaccard index of over 0.5 with its cells."""
+    return [dcc.metrics.relevance([one], others) > 0.5 for one in found[:10]]
+
+
+def cohort_tables(data):
+    for path in sorted((data / "labelled/cohorts").glob("*.tsv.gz")):
+        yield path.name.removesuffix(".tsv.gz"), pd.read_csv(path, sep="\t", index_col=0)
+
+
+def timed_score(method, table):
+    start = time.perf_counter()
+    found = method(table)
+    return found, subtype_score(found, table), time.perf_counter() - start
+
+
+def cohorts(data):
+    scores, seconds, recurring, stabilities = {}, {}, [], []
+    methods = {
+        "dcc": lambda table: dcc.PONEOCC().fit(table).coclusters_,
+        "seed 1": lambda table: dcc.PONEOCC(random_state=1).fit(table).coclusters_,
+    }
+    for name, table in cohort_tables(data):
+        runs = {title: timed_score(method, table) for title, method in (methods | PEERS).items()}
+        scores[name], seconds[name] = ({title: run[place] for title, run in runs.items()} for place in (1, 2))
+        recurring += recurrences(runs["dcc"][0], runs["seed 1"][0])
+        stabilities += [one.stability for one in runs["dcc"][0][:10]]
+    table = pd.DataFrame(scores).T
+    means = {"mean": table.mean(), "mean seconds": pd.DataFrame(seconds).mean(axis=1)}
+    print(pd.concat([table, pd.DataFrame(means).T]).round(2).to_string())
+    show_ratio("Subtype score", table["dcc"].mean(), ">= 0.60", "")
+    show_ratio("Share of the first ten that recur", np.mean(recurring), ">= 0.70", f"of {len(recurring)}")
+    by_stability = pd.Series(recurring).groupby(pd.cut(stabilities, [0, 0.6, 0.7, 0.8, 1]), observed=True)
+    print("By stability:", by_stability.agg(["mean", "size"]).round(2).to_string(), sep="\n")
+
+
+def terms(found, table, data):
+    """The numbers of distinct best terms and of all enriched ones, by Bonferroni at 5% over sets of 5 to 500 genes."""
+    lines = (data / "expression/yeast-go-process.gmt").read_text().splitlines()
+    sets = np.array([table.index.isin(line.split("\t")[2:]) for line in lines])
+    sets = sets[(sets.sum(axis=1) >= 5) & (sets.sum(axis=1) <= 500)]
+    best, enriched = set(), set()
+    for one in found[:N_FIRST]:
+        p_values = len(sets) * hypergeom.sf(
+            sets[:, one.rows].sum(axis=1) - 1, len(table), sets.sum(axis=1), len(one.rows)
+        )
+        enriched |= set(np.flatnonzero(p_values <= 0.05))
+        best |= {p_values.argmin()} if p_values.min() <= 0.05 else set()
+    return len(best), len(enriched)
+
+
+def gasch(data):
+    table = pd.read_csv(data / "expression/gasch.tsv", sep="\t", index_col=0)
+    found = {f"seed {seed}": dcc.PONEOCC(random_state=seed).fit(table).coclusters_ for seed in range(5)}
+    found |= {title: method(table) for title, method in PEERS.items()}
+    rng = np.random.default_rng(0)
+    found["random rows"] = [
+        SimpleNamespace(rows=rng.choice(len(table), len(one.rows), False)) for one in found["seed 0"]
+    ]
+    counts = {title: terms(groups, table, data) for title, groups in found.items()}
+    for title, groups in found.items():
+        size = np.median([len(one.rows) for one in groups[:N_FIRST]])
+        print(f"{title:12} best terms and all terms {counts[title]}; {len(groups)} groups, median rows {size:.0f}")
+    show_ratio("Distinct best terms", counts["seed 0"][0], ">= 14", "")
+    show_ratio("Enriched terms", counts["seed 0"][1], ">= 250", "")
+
+
+def plasma_cells(data):
+    """The co-cluster with most plasma-cell genes, their number, and the share of its cells that express some."""
+    table = np.log1p(anndata.read_h5ad(data / "labelled/pbmc.h5ad").to_df().T)
+    found = max(dcc.PONEOCC().fit(table).coclusters_, key=lambda one: one.row_names.isin(PLASMA_GENES).sum())
+    n_expressed = (table.loc[PLASMA_GENES] > 0).sum().to_numpy()
+    return found, found.row_names.isin(PLASMA_GENES).sum(), n_expressed
+
+
+def pbmc(data):
+    found, n_genes, n_expressed = plasma_cells(data)
+    show_ratio("Plasma-cell genes in one co-cluster", n_genes, ">= 4", found)
+    print(f"Of its cells, {np.mean(n_expressed[found.columns] > 0):.0%} express some of the four.")
+    print(f"It has {np.sum(n_expressed[found.columns] == 4)} of the {np.sum(n_expressed == 4)} cells that express all.")

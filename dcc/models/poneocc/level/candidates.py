@@ -1,0 +1,93 @@
+"""Level co-clusters in the making, and how rows are scored against them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc._numba.jit import kernel
+from dcc.engine.tasks import Work
+from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.storage.records import record
+
+# A shift is the difference between a row's means inside and outside, in pooled standard deviations.
+LEAST_SHIFT = 1.2
+MOST_CORRELATION = 0.9999
+
+
+@record("poneocc.LevelCandidates")
+class Candidates:
+    """(candidates, columns): which are `inside`. Rows are implied: those with a significant shift of `least_shifts`.
+
+    A merit is the sharpness of the step in the members' mean, times the log of their number.
+    """
+
+    inside: np.ndarray
+    least_shifts: np.ndarray
+    merits: np.ndarray
+
+    @classmethod
+    def of(cls, inside: np.ndarray) -> "Candidates":
+        return cls(inside, np.full(len(inside), LEAST_SHIFT), np.zeros(len(inside)))
+
+    def __len__(self) -> int:
+        return len(self.inside)
+
+    def __getitem__(self, chosen: np.ndarray) -> "Candidates":
+        return Candidates(self.inside[chosen], self.least_shifts[chosen], self.merits[chosen])
+
+
+@dataclass(frozen=True)
+class Query:
+    """`least_evidence` is the log likelihood ratio that a member needs."""
+
+    candidates: Candidates
+    effects: ColumnEffects
+    least_evidence: float
+
+    @classmethod
+    def of(cls, candidates: Candidates, effects: ColumnEffects, n_rows: int) -> "Query":
+        return cls(candidates, effects, float(np.log(n_rows)))
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A tile's rows without column effects, and per row and candidate a correlation and a shift: 0 unless a member."""
+
+    span: slice
+    scaled: np.ndarray
+    rows: np.ndarray
+    correlations: np.ndarray
+    shifts: np.ndarray
+
+
+def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
+    inside = np.ascontiguousarray(query.candidates.inside.T, np.float32)
+    sizes, limits = inside.sum(axis=0), (query.candidates.least_shifts, query.least_evidence)
+    for span, tile in work.block.tiles():
+        rows = query.effects.removed_from(tile)
+        is_observed = ~np.isnan(rows)
+        if is_observed.all():
+            sums, n_inside = rows @ inside, np.tile(sizes, (len(rows), 1))
+        else:
+            sums, n_inside = np.where(is_observed, rows, 0) @ inside, is_observed.astype(np.float32) @ inside
+        yield Scores(span, tile, rows, *_members(sums, n_inside, is_observed.sum(axis=1), *limits))
+
+
+@kernel
+def _members(
+    sums: np.ndarray, n_inside: np.ndarray, n_observed: np.ndarray, least_shifts: np.ndarray, least_evidence: float
+) -> tuple[np.ndarray, np.ndarray]:
+    correlations, shifts = np.zeros(sums.shape, np.float32), np.zeros(sums.shape, np.float32)
+    for i in range(len(sums)):
+        count = np.float64(n_observed[i])
+        least_square = 1 - np.exp(-2 * least_evidence / count)
+        for candidate in range(sums.shape[1]):
+            pairs = n_inside[i, candidate] * (count - n_inside[i, candidate])
+            if pairs > 0 and sums[i, candidate] ** 2 > least_square * pairs:
+                correlation = min(abs(sums[i, candidate]) / np.sqrt(pairs), MOST_CORRELATION)
+                shift = count * correlation / np.sqrt((1 - correlation**2) * pairs)
+                if shift >= least_shifts[candidate]:
+                    correlations[i, candidate] = np.copysign(correlation, sums[i, candidate])
+                    shifts[i, candidate] = shift
+    return correlations, shifts

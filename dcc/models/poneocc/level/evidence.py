@@ -1,0 +1,87 @@
+"""How surprising a row's shift is, and a whole level co-cluster, if each row's values could be in any order.
+
+A row's evidence is the log likelihood ratio of a logistic regression of "inside" on its values. That is the
+exponent in the saddlepoint approximation to the shuffling test, so it holds for ties, floors and heavy tails, and
+one extreme cell counts as one cell.
+"""
+
+import numpy as np
+from scipy.special import betaln
+
+from dcc._numba.jit import kernel
+from dcc.models.poneocc.level.candidates import MOST_CORRELATION
+
+_NEWTON_STEPS = 8
+_LEAST_GAIN = 0.05
+_LARGEST_LOGIT = 30.0
+
+
+def log_p_value(n_members: int, evidence: float, n_inside: int, shape: tuple[int, int]) -> float:
+    """A union bound over the sets of rows and columns. Twice a row's evidence is chi-squared by chance."""
+    tail = n_members / 2 * (1 + np.log(2 * evidence / n_members)) - evidence
+    choices = -betaln(n_members + 1, shape[0] - n_members + 1) - betaln(n_inside + 1, shape[1] - n_inside + 1)
+    return float(min(tail + choices, 0))
+
+
+@kernel
+def row_evidence(rows: np.ndarray, inside: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
+    """(rows, candidates), and 0 for pairs that are not wanted."""
+    evidence = np.zeros(is_wanted.shape)
+    for i in range(len(rows)):
+        if is_wanted[i].any():
+            observed = np.flatnonzero(rows[i] == rows[i])
+            for candidate in np.flatnonzero(is_wanted[i]):
+                evidence[i, candidate] = _logistic_gain(rows[i][observed], inside[candidate][observed])
+    return evidence
+
+
+@kernel
+def _logistic_gain(values: np.ndarray, is_inside: np.ndarray) -> float:
+    """Newton's method. Stopping early only understates the gain."""
+    share = is_inside.mean()
+    null = len(values) * (share * np.log(share) + (1 - share) * np.log(1 - share))
+    intercept, slope = np.log(share / (1 - share)), 0.0
+    best, best_intercept, best_slope = null, intercept, slope
+    for step in range(_NEWTON_STEPS):
+        likelihood = by_intercept = by_slope = weights = weighted = weighted_squares = 0.0
+        for j in range(len(values)):
+            logit = min(max(intercept + slope * values[j], -_LARGEST_LOGIT), _LARGEST_LOGIT)
+            odds = np.exp(logit)
+            chance = odds / (1 + odds)
+            error, weight = is_inside[j] - chance, chance * (1 - chance)
+            likelihood += is_inside[j] * logit - np.log(1 + odds)
+            by_intercept, by_slope = by_intercept + error, by_slope + error * values[j]
+            weights, weighted = weights + weight, weighted + weight * values[j]
+            weighted_squares += weight * values[j] ** 2
+        if step and likelihood < best:
+            intercept, slope = (intercept + best_intercept) / 2, (slope + best_slope) / 2
+            continue
+        if step and likelihood < best + _LEAST_GAIN:
+            return likelihood - null
+        best, best_intercept, best_slope = likelihood, intercept, slope
+        determinant = weights * weighted_squares - weighted**2 + 1e-9
+        intercept += (weighted_squares * by_intercept - weighted * by_slope) / determinant
+        slope += (weights * by_slope - weighted * by_intercept) / determinant
+    return best - null
+
+
+@kernel
+def unexplained(
+    correlations: np.ndarray, similarities: np.ndarray, least_squares: np.ndarray, by_rank: bool
+) -> np.ndarray:
+    """(rows, candidates): members whose partial correlation, given each rival that also has them, is significant.
+
+    Rivals are the earlier candidates if `by_rank`, and otherwise those that fit the row better.
+    """
+    is_left = correlations != 0
+    for i in range(len(correlations)):
+        having = np.flatnonzero(correlations[i])
+        for own in having:
+            for rival in having:
+                ours, theirs = correlations[i, own], correlations[i, rival]
+                if rival < own if by_rank else abs(theirs) > abs(ours):
+                    similarity = min(max(similarities[own, rival], -MOST_CORRELATION), MOST_CORRELATION)
+                    partial = (ours - similarity * theirs) / np.sqrt((1 - similarity**2) * (1 - theirs**2))
+                    if partial * ours <= 0 or partial**2 <= least_squares[i]:
+                        is_left[i, own] = False
+    return is_left

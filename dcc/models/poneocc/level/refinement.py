@@ -1,0 +1,63 @@
+"""A round: each candidate takes all rows that are shifted in its columns, and then the columns that they vote for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, Work
+from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.models.poneocc.level.candidates import LEAST_SHIFT, Candidates, Query, scored_tiles
+from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.steps import best_steps, sharpness
+
+# More rounds let the strongest signal draw the others in.
+N_ROUNDS = 3
+# A member needs this share of the third largest shift, so that a tight set is not diluted by a loose crowd.
+_SHARE_OF_BEST = 0.4
+_N_BEST = 3
+_AMPLE_SHIFT = 2.5
+
+
+@dataclass(frozen=True)
+class _Votes:
+    """Per candidate: its members' weighted sum, their number, and their largest shifts in ascending order."""
+
+    sums: np.ndarray
+    n_rows: np.ndarray
+    best_shifts: np.ndarray
+
+    def __add__(self, other: "_Votes") -> "_Votes":
+        best_shifts = _largest(np.vstack([self.best_shifts, other.best_shifts]))
+        return _Votes(self.sums + other.sums, self.n_rows + other.n_rows, best_shifts)
+
+
+def refine(
+    engine: Engine, valid: ValidMask, effects: ColumnEffects, candidates: Candidates, min_columns: int
+) -> Candidates:
+    """One pass. The candidates come back best first, and no two alike."""
+    votes = engine.sweep(_vote, Query.of(candidates, effects, valid.shape[0]), view=valid.view).statistics
+    inside, explained = best_steps(votes.sums)
+    alive = np.flatnonzero((votes.n_rows >= 2) & (inside.sum(axis=1) >= min_columns))
+    merits = sharpness(explained[alive], inside[alive].mean(axis=1)) * np.log1p(votes.n_rows[alive])
+    least_shifts = np.clip(_SHARE_OF_BEST * votes.best_shifts[0, alive], LEAST_SHIFT, _AMPLE_SHIFT)
+    ranked = Candidates(inside[alive], least_shifts, merits)[np.argsort(-merits, kind="stable")]
+    return ranked[np.sort(np.unique(ranked.inside, axis=0, return_index=True)[1])]
+
+
+def _vote(work: Work) -> Outcome:
+    shape = work.shared.candidates.inside.shape
+    sums, n_rows, best_shifts = np.zeros(shape), np.zeros(shape[0]), np.zeros((_N_BEST, shape[0]))
+    for scores in scored_tiles(work, work.shared):
+        members = np.flatnonzero(scores.shifts.any(axis=1))
+        correlations, shifts = scores.correlations[members], scores.shifts[members]
+        # Each row's slope over its residual variance, as in a linear discriminant.
+        weights = correlations / (1 - correlations**2)
+        sums += weights.T @ np.nan_to_num(scores.rows[members], copy=False)
+        n_rows += np.count_nonzero(shifts, axis=0)
+        best_shifts = _largest(np.vstack([best_shifts, shifts]))
+    return Outcome(_Votes(sums, n_rows, best_shifts))
+
+
+def _largest(shifts: np.ndarray) -> np.ndarray:
+    return np.sort(shifts, axis=0)[-_N_BEST:]

@@ -1,0 +1,105 @@
+"""First sets of columns. Single rows reveal small, strong co-clusters, and independent components large, weak ones."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.decomposition import FastICA
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.extmath import randomized_svd
+
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, Work
+from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.models.poneocc.level.candidates import Candidates
+from dcc.models.poneocc.sampling import study_sample
+from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.similarity import are_alike
+from dcc.models.poneocc.steps import best_steps, explained_shares, smaller_sides
+
+_SEED_ROWS = 256
+_COMPONENTS = 40
+_SAMPLE_CELLS = 2**22
+# Seeds times columns. Each round sums a float64 for every one.
+_MOST_SUMS = 2**23
+_GAUSSIAN_ROWS = 128
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """For each place of a step: the mean and the deviation of the share that it explains of a Gaussian row."""
+
+    effects: ColumnEffects
+    means: np.ndarray
+    deviations: np.ndarray
+    min_columns: int
+    n_seeds: int
+
+
+@dataclass(frozen=True)
+class _BestRows:
+    """The steps of the rows that are least like a Gaussian one."""
+
+    surprises: np.ndarray
+    inside: np.ndarray
+    n_seeds: int
+
+    def __add__(self, other: "_BestRows") -> "_BestRows":
+        surprises, inside = np.append(self.surprises, other.surprises), np.vstack([self.inside, other.inside])
+        best = np.argsort(-surprises, kind="stable")[: 2 * self.n_seeds]
+        # Or the rows of one large co-cluster would take every place.
+        is_repeat = np.triu(are_alike(inside[best]), 1).any(axis=0)
+        best = best[~is_repeat][: self.n_seeds]
+        return _BestRows(surprises[best], inside[best], self.n_seeds)
+
+
+def n_seeds(n_columns: int, effort: float) -> int:
+    """At most."""
+    return _COMPONENTS + _n_seed_rows(n_columns, effort)
+
+
+def _n_seed_rows(n_columns: int, effort: float) -> int:
+    return int(min(_SEED_ROWS, max(_MOST_SUMS // n_columns, 16)) * effort)
+
+
+def find_seeds(engine: Engine, valid: ValidMask, effects: ColumnEffects, min_columns: int, effort: float) -> Candidates:
+    n_columns = valid.shape[1]
+    if n_columns < 2 * min_columns:
+        return Candidates.of(np.empty((0, n_columns), bool))
+    inside = study_sample(engine, valid, _SAMPLE_CELLS, _component_steps, effects, engine.rng())
+    if n_rows := _n_seed_rows(n_columns, effort):
+        # The same rows for every seed, so that the choice of seed rows is not random.
+        shares = explained_shares(np.random.default_rng(0).standard_normal((_GAUSSIAN_ROWS, n_columns), np.float32))[1]
+        reference = _Reference(effects, shares.mean(axis=0), shares.std(axis=0), min_columns, n_rows)
+        inside = np.vstack([inside, engine.sweep(_best_rows, reference, view=valid.view).statistics.inside])
+    return Candidates.of(np.unique(inside[inside.sum(axis=1) >= min_columns], axis=0))
+
+
+def _best_rows(work: Work) -> Outcome:
+    reference, n_columns = work.shared, work.block.shape[1]
+    best = _BestRows(np.empty(0), np.empty((0, n_columns), bool), reference.n_seeds)
+    allowed = slice(reference.min_columns - 1, n_columns - reference.min_columns)
+    for _, tile in work.block.tiles():
+        rows = np.nan_to_num(reference.effects.removed_from(tile), copy=False)
+        ordered, shares = explained_shares(rows)
+        surprises = ((shares - reference.means) / reference.deviations)[:, allowed]
+        inside = smaller_sides(rows, ordered, allowed.start + surprises.argmax(axis=1))
+        best += _BestRows(surprises.max(axis=1), inside, reference.n_seeds)
+    return Outcome(best)
+
+
+def _component_steps(sample: np.ndarray, effects: ColumnEffects, rng: np.random.Generator) -> np.ndarray:
+    """Components are independent across rows: each has a few rows that carry it, and many that do not."""
+    rows, seed = np.nan_to_num(effects.removed_from(sample), copy=False), int(rng.integers(2**31))
+    left, singular_values, right = randomized_svd(rows, min(_COMPONENTS, min(rows.shape) // 2), random_state=seed)
+    is_real = singular_values > 1e-3 * singular_values[0]
+    if not is_real.any():
+        return np.empty((0, rows.shape[1]), bool)
+    whitened = left[:, is_real].astype(np.float64) * np.sqrt(len(rows))
+    with warnings.catch_warnings():
+        # Components of pure noise never converge, and are not needed.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        unmixing = (
+            FastICA(fun="cube", whiten=False, max_iter=100, tol=1e-3, random_state=seed).fit(whitened).components_
+        )
+    return best_steps(unmixing @ (singular_values[:, None] * right)[is_real])[0]

@@ -1,0 +1,55 @@
+"""What a fit keeps."""
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.models.poneocc.found import Found
+from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.signatures import Signatures, signatures_of
+from dcc.results.overlapping import Ragged
+from dcc.storage.records import record
+
+
+@record("PoneoccResult")
+class PoneoccResult:
+    """The co-clusters, best first, and the positions that took no part. Formats 1 and 2 end with `settings`."""
+
+    rows: Ragged
+    signs: Ragged
+    columns: Ragged
+    profiles: Ragged
+    scores: np.ndarray
+    coherences: np.ndarray
+    log_p_values: np.ndarray
+    left_out_rows: np.ndarray
+    left_out_columns: np.ndarray
+    settings: dict[str, float]
+    kinds: tuple[str, ...] | None = None
+    effect_sizes: np.ndarray | None = None
+    stabilities: np.ndarray | None = None
+    signatures: Signatures | None = None
+    column_effects: ColumnEffects | None = None
+
+    @classmethod
+    def of(
+        cls, engine: Engine, valid: ValidMask, effects: ColumnEffects, found: list[Found], settings: dict[str, float]
+    ) -> "PoneoccResult":
+        signatures, stabilities = signatures_of(engine, valid, found)
+        return cls(
+            Ragged.of([one.rows for one in found], np.int64),
+            Ragged.of([one.signs for one in found], np.int8),
+            Ragged.of([valid.columns[one.columns] for one in found], np.int64),
+            Ragged.of([one.profile for one in found], np.float64),
+            np.array([one.score for one in found], np.float64),
+            np.array([one.coherence for one in found], np.float64),
+            np.array([one.log_p_value for one in found], np.float64),
+            np.flatnonzero(~valid.usable_rows),
+            np.setdiff1d(np.arange(engine.matrix.shape[1]), valid.columns),
+            settings,
+            tuple(one.kind for one in found),
+            np.array([one.effect_size for one in found], np.float64),
+            stabilities,
+            signatures,
+            effects,
+        )

@@ -1,0 +1,34 @@
+"""Describing a vector by a step: two levels, with its high values on one and its low values on the other."""
+
+import numpy as np
+from scipy.special import ndtri
+
+# In standard deviations. Closer values count as tied.
+_TIE = 1e-5
+
+
+def explained_shares(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each vector in ascending order, and the share of its variance that a step after each place explains."""
+    ordered, size = np.sort(vectors, axis=1), vectors.shape[1]
+    centred, n_below = ordered - ordered.mean(axis=1, keepdims=True), np.arange(1, size, dtype=vectors.dtype)
+    variances = np.mean(centred**2, axis=1, keepdims=True) + np.finfo(vectors.dtype).tiny
+    shares = np.cumsum(centred, axis=1)[:, :-1] ** 2 / (n_below * (size - n_below)) / variances
+    return ordered, np.where(np.diff(ordered, axis=1) > _TIE * np.sqrt(variances), shares, 0)
+
+
+def smaller_sides(vectors: np.ndarray, ordered: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """For a step after each vector's place in `ordered`: which values are on the side that has fewer."""
+    is_above = vectors > np.take_along_axis(ordered, places[:, None], axis=1)
+    return is_above ^ (is_above.mean(axis=1, keepdims=True) > 0.5)
+
+
+def best_steps(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The smaller side of each vector's best step, and the share of its variance that the step explains."""
+    ordered, shares = explained_shares(vectors)
+    return smaller_sides(vectors, ordered, shares.argmax(axis=1)), shares.max(axis=1)
+
+
+def sharpness(explained_share: np.ndarray, side_share: np.ndarray) -> np.ndarray:
+    """1 for a perfect step, and 0 for one that explains as much as it would of Gaussian values."""
+    gaussian = np.exp(-(ndtri(side_share) ** 2)) / (2 * np.pi * side_share * (1 - side_share))
+    return (explained_share - gaussian) / (1 - gaussian)
