@@ -18,11 +18,11 @@ from dcc.models.poneocc.level.candidates import Candidates
 from dcc.models.poneocc.level.seeds import find_seeds
 from dcc.models.poneocc.level.selection import select as select_levels
 from dcc.models.poneocc.result import PoneoccResult
+from dcc.models.poneocc.rules import Rules
 from dcc.models.poneocc.scaling import ValidMask, find_valid
 from dcc.models.poneocc.search import refinement, warm_start
 from dcc.models.poneocc.search.candidates import Candidate
 from dcc.models.poneocc.search.probes import probe
-from dcc.models.poneocc.search.refinement import Rules
 from dcc.models.poneocc.search.selection import select as select_profiles
 from dcc.storage.records import record, stored
 

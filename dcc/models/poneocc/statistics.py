@@ -28,6 +28,10 @@ class SufficientStatistics:
     def profile(self) -> np.ndarray:
         return self.sums / np.maximum(self.counts, 1)
 
+    def residues(self) -> np.ndarray:
+        """Each column's mean squared residue."""
+        return self.deviations() / np.maximum(self.counts, 1)
+
     def deviations(self) -> np.ndarray:
         """Each column's sum of squared residues."""
         return np.maximum(self.squares - self.sums * self.profile(), 0)

@@ -12,8 +12,8 @@ from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.found import Found
 from dcc.models.poneocc.level import evidence
 from dcc.models.poneocc.level.candidates import Candidates, Query, Scores, scored_tiles
+from dcc.models.poneocc.rules import Rules
 from dcc.models.poneocc.scaling import ValidMask
-from dcc.models.poneocc.search.refinement import Rules
 from dcc.models.poneocc.similarity import are_alike, correlations, distinct
 from dcc.models.poneocc.statistics import SufficientStatistics
 from dcc.models.poneocc.steps import sharpness

@@ -12,10 +12,10 @@ from scipy.special import betaln
 
 from dcc._numba.jit import kernel
 from dcc.engine.session import Engine
+from dcc.models.poneocc.rules import Rules
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search.candidates import Candidate
-from dcc.models.poneocc.search.refinement import Rules
 
 _SAMPLE_CELLS = 2**23
 # Probes times sampled cells at an effort of 1, and the limits on the number of probes.

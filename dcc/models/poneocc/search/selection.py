@@ -9,10 +9,11 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.found import Found
+from dcc.models.poneocc.rules import Rules
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search import kernels as match_kernels
 from dcc.models.poneocc.search.candidates import Candidate, Query, matches, member_statistics
-from dcc.models.poneocc.search.refinement import Rules, shared_cells
+from dcc.models.poneocc.search.refinement import shared_cells
 from dcc.models.poneocc.search.significance import chances
 from dcc.models.poneocc.similarity import are_alike
 from dcc.models.poneocc.statistics import SufficientStatistics

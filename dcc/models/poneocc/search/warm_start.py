@@ -8,10 +8,11 @@ from dcc.engine.session import Engine, open_session
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import DenseSource
 from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.models.poneocc.rules import Rules
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search.candidates import Candidate
-from dcc.models.poneocc.search.refinement import MAX_ROUNDS, Rules, refine
+from dcc.models.poneocc.search.refinement import MAX_ROUNDS, refine
 
 HUGE_CELLS = 2**28
 # What follows on the whole matrix: one round that weeds, three more that move columns, and one for the rows alone.
