@@ -1,16 +1,13 @@
-"""PONEOCC's search with defaults: planted benchmarks, small blocks, noise, and Gasch beside its peers."""
+"""PONEOCC's search with defaults: planted profiles, and what the grid and the probes contribute."""
 
 import argparse
 import json
-import subprocess
 import tempfile
 import warnings
-from itertools import combinations
+from itertools import product
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 from common import timed
 
 import dcc
@@ -20,7 +17,7 @@ from dcc.metrics import recovery, relevance
 def unibic(data):
     scores = []
     for name, truth in json.loads((data / "planted/truth.json").read_text()).items():
-        model = dcc.PONEOCC(measure="residue" if name.endswith("typeIII") else "correlation")
+        model = dcc.PONEOCC(measure="residue" if name.endswith("typeIII") else "auto")
         found = model.fit(np.load(data / "planted" / f"{name}.npy")).coclusters_
         scores.append((relevance(found, truth), recovery(found, truth)))
         print(f"{name:22} {scores[-1][0]:.2f} {scores[-1][1]:.2f}")
@@ -46,63 +43,34 @@ def large(data):
         show_planted(planted, dcc.convert(planted.matrix, Path(folder, "m.zarr")), client=client)
 
 
-def noise(data):
-    rng, real = np.random.default_rng(0), dcc.open(data / "expression/gasch.tsv").to_numpy()
-    kinds = {
-        "Gaussian": [rng.normal(size=(1000, 100)) for _ in range(7)],
-        "heavy-tailed": [rng.standard_t(3, (1000, 100)) for _ in range(7)],
-        "shuffled Gasch": [rng.permuted(real, axis=1) for _ in range(6)],
+def contributions(data):
+    """The grid without probes, and probes beside a grid of one block."""
+    truths = json.loads((data / "planted/truth.json").read_text())
+    paper, small = (
+        dcc.datasets.make_planted(noise=0.1, mirrored=0.4),
+        dcc.datasets.make_planted((2000, 200), n_coclusters=5, cocluster_shape=(100, 25), noise=0.05),
+    )
+    wide = dcc.datasets.make_planted((2000, 300), cocluster_shape=(800, 150), noise=0.14)
+    groups = {
+        "the paper's": [(paper.matrix, paper.coclusters)],
+        "large and noisy": [(wide.matrix, wide.coclusters)],
+        "small": [(small.matrix, small.coclusters)],
+        "UniBic": [(np.load(data / f"planted/{name}.npy"), truths[name]) for name in truths if "typeIII" not in name],
     }
-    for kind, matrices in kinds.items():
-        print(kind, [len(dcc.PONEOCC().fit(values).coclusters_) for values in matrices], flush=True)
-
-
-def describe(title, found, matrix, data):
-    found = [SimpleNamespace(rows=np.array(rows), columns=np.array(columns)) for rows, columns in found]
-    table = dcc.enrich(
-        SimpleNamespace(coclusters_=found, row_names_=matrix.row_names), data / "expression/yeast-go-process.gmt"
-    )
-    values, coherences = matrix.to_numpy(), []
-    for one in found:
-        block = values[np.ix_(one.rows, one.columns)]
-        block = (block - block.mean(axis=1, keepdims=True)) / np.maximum(block.std(axis=1, keepdims=True), 1e-12)
-        # Peers give no signs, so every method gets the best ones.
-        coherences.append((np.sign(block @ np.linalg.svd(block, full_matrices=False)[2][0]) @ block / len(block)).var())
-    shares = [
-        len(np.intersect1d(a.rows, b.rows))
-        * len(np.intersect1d(a.columns, b.columns))
-        / min(len(c.rows) * len(c.columns) for c in (a, b))
-        for a, b in combinations(found, 2)
-    ]
-    enriched = f"{table.cocluster.nunique() / len(found):.0%} enriched"
-    quality = f"coherence {np.mean(coherences):.2f}, overlap {max(shares, default=0):.2f}"
-    print(f"{title:13} {len(found):3} co-clusters, {enriched}, {quality}")
-
-
-def gasch(data):
-    matrix, rng = dcc.open(data / "expression/gasch.tsv"), np.random.default_rng(0)
-    with timed("fit"):
-        ours = dcc.PONEOCC().fit(matrix).coclusters_
-    describe("dcc", [(one.rows, one.columns) for one in ours], matrix, data)
-    describe(
-        "random sets", [(rng.choice(matrix.shape[0], one.shape[0], False), one.columns) for one in ours], matrix, data
-    )
-
-
-def peers(data):
-    """Needs Rscript, with biclust and isa2."""
-    path = data / "expression/gasch.tsv"
-    lines = subprocess.check_output(["Rscript", Path(__file__).with_name("peers.R"), path], text=True).splitlines()
-    table = pd.DataFrame([line.split("\t") for line in lines if line.count("\t") == 2])
-    for title, own in table.groupby(0):
-        found = [[[int(place) - 1 for place in axis.split()] for axis in pair] for pair in own[[1, 2]].to_numpy()]
-        describe(title, found, dcc.open(path), data)
+    searches = {"both": {}, "grid": {"effort": 0}, "probes": {"n_row_clusters": 1, "n_column_clusters": 1}}
+    for measure, (title, options) in product(("correlation", "residue"), searches.items()):
+        model = dcc.PONEOCC(measure=measure, **options)
+        means = {
+            name: np.mean([recovery(model.fit(matrix).coclusters_, truth) for matrix, truth in cases])
+            for name, cases in groups.items()
+        }
+        print(f"{measure:12}{title:7}", "; ".join(f"{name} {mean:.2f}" for name, mean in means.items()), flush=True)
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (unibic, small, large, noise, gasch, peers)}
+    parts = {part.__name__: part for part in (unibic, small, large, contributions)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with planted/ and expression/")
+    parser.add_argument("data", type=Path, help="a folder with planted/")
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", UserWarning)

@@ -35,6 +35,9 @@ def scores(measure, case, seed):
 
 if __name__ == "__main__":
     runs = [
-        scores(measure, case, seed) for measure in ("residue", "correlation") for case in CASES for seed in range(10)
+        scores(measure, case, seed)
+        for measure in ("auto", "residue", "correlation")
+        for case in CASES
+        for seed in range(10)
     ]
     print(pd.DataFrame(runs).groupby(["measure", "case"], sort=False).mean().round(3))

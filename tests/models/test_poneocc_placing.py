@@ -66,6 +66,7 @@ def test_another_scale_is_reported_and_can_be_undone(model):
         model.place_columns(new.iloc[:, :3], standardize=True)
 
 
+@pytest.mark.filterwarnings("ignore:Duplicate row")
 def test_rows_that_cannot_be_matched_are_refused(model):
     new = cohort(1)
     for wrong in (new.T, new.to_numpy()):

@@ -44,7 +44,7 @@ class PONEOCC(Model):
         the whole matrix's residue, and less where rows or columns would meet that by chance.
     min_correlation : float, optional
         The least absolute correlation of a member row with a profile. By default 0.8, and more where
-        rows or columns would meet that by chance.
+        the typical member is far closer.
     min_rows, min_columns : int, optional
         The smallest co-cluster to report. By default 3 rows, and 4 columns (3 under "residue").
     significance : float or None, default 0.05

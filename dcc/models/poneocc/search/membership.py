@@ -5,7 +5,7 @@ chance cannot explain, or that are nearer to a typical member than to the backgr
 """
 
 import numpy as np
-from scipy.special import betaincinv, chdtri
+from scipy.special import chdtri
 
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.rules import Rules
@@ -47,26 +47,20 @@ def member_columns(
     return np.flatnonzero(is_close & (residues <= (departures + usual) / 2))
 
 
-def row_limit(histogram: np.ndarray, profile: np.ndarray, valid: ValidMask, rules: Rules) -> float:
+def row_limit(histogram: np.ndarray, width: int, valid: ValidMask, rules: Rules) -> float:
     """The largest residue of a member row, given a `histogram` of the members' residues."""
     median_bin = int(np.searchsorted(np.cumsum(histogram), histogram.sum() / 2))
     typical = RESIDUE_BINS[min(median_bin, len(RESIDUE_BINS) - 1)]
     if rules.standardise:
-        by_chance = betaincinv(max(_effective_width(profile) - 2, 1) / 2, 0.5, _CHANCE_MEMBERS / valid.shape[0])
-        return float(_limit(typical, by_chance, 1.0, rules))
-    return float(_limit(typical, _chance_variance(len(profile), valid.shape[0]) * valid.residue, valid.residue, rules))
+        # Beating chance is not enough here: a loose row would choose the flat columns that suit it, and stay.
+        return float(_limit(typical, 0, 1.0, rules))
+    return float(_limit(typical, _chance_variance(width, valid.shape[0]) * valid.residue, valid.residue, rules))
 
 
 def _limit(typical: float, by_chance: float, background: float | np.ndarray, rules: Rules) -> float | np.ndarray:
     if not rules.is_adaptive:
         return rules.budget
     return np.minimum(np.maximum(np.sqrt(typical * background), max(by_chance, RESIDUE_BINS[0])), rules.budget)
-
-
-def _effective_width(profile: np.ndarray) -> float:
-    """The number of columns, or fewer if a few of them carry the profile: if its kurtosis is above a Gaussian's."""
-    squares = (profile - profile.mean()) ** 2 + 1e-12
-    return min(len(profile), 3 * squares.sum() ** 2 / np.sum(squares**2))
 
 
 def _chance_variance(length: int, n_items: int) -> float:

@@ -76,12 +76,11 @@ def _updated(
         columns = member_columns(statistics, n_rows, columns, valid, effects, rules)
     if len(columns) < rules.min_columns:
         return None
-    profile = statistics.profile()[columns]
-    limit = row_limit(histogram, profile, valid, rules)
+    limit = row_limit(histogram, len(columns), valid, rules)
     if columns_may_move:
         # A seed that is still too loose keeps its better rows, and tightens round by round.
         limit = max(limit, statistics.residues()[columns].mean())
-    new = Candidate.of(columns, profile, limit)
+    new = Candidate.of(columns, statistics.profile()[columns], limit)
     is_same = np.array_equal(columns, candidate.columns) and np.allclose(new.profile, candidate.profile, 0, 1e-6)
     return replace(new, is_converged=bool(is_same and limit == candidate.limit <= rules.budget))
 
