@@ -9,6 +9,10 @@ N_DRAWS = 20
 SHAPE = (1000, 60)
 
 
+def with_size_factors(rng):
+    return rng.poisson(np.outer(rng.lognormal(1, 1, SHAPE[0]), rng.lognormal(0, 0.5, SHAPE[1])))
+
+
 def draws(data):
     """By title, a function from a random generator to a matrix."""
     gasch = dcc.open(data / "expression/gasch.tsv").to_numpy()
@@ -16,15 +20,15 @@ def draws(data):
         "Gasch, each column shuffled": lambda rng: rng.permuted(gasch, axis=0),
         "column means, deviation 0.5": lambda rng: rng.normal(rng.normal(0, 0.5, SHAPE[1]), size=SHAPE),
         "column deviations, 15% apart": lambda rng: rng.normal(0, rng.lognormal(0, 0.15, SHAPE[1]), SHAPE),
-        "Poisson with size factors": lambda rng: rng.poisson(
-            np.outer(rng.lognormal(1, 1, SHAPE[0]), rng.lognormal(0, 0.5, SHAPE[1]))
-        ),
+        "Poisson with size factors": with_size_factors,
+        "log1p of that": lambda rng: np.log1p(with_size_factors(rng)),
         "zero rates by column": lambda rng: (
             rng.lognormal(size=SHAPE) * (rng.random(SHAPE) < rng.uniform(0.1, 0.9, SHAPE[1]))
         ),
         "log1p of Poisson(0.1)": lambda rng: np.log1p(rng.poisson(0.1, (500, 300))),
         "Gaussian": lambda rng: rng.normal(size=(1000, 100)),
         "Student's t(3)": lambda rng: rng.standard_t(3, (1000, 100)),
+        "uniform, 15 x 12": lambda rng: rng.random((15, 12)),
         "Gasch, each row shuffled": lambda rng: rng.permuted(gasch, axis=1),
     }
 

@@ -28,10 +28,10 @@ def subtypes(n_genes, overlapping, modules, shift, seed):
     return values, truth
 
 
-def one_block(seed):
+def one_block(seed, shifts=3):
     rng = np.random.default_rng(seed)
     values, rows, columns = rng.normal(size=(500, 100)), rng.permutation(500)[:60], rng.permutation(100)[:25]
-    values[np.ix_(rows, columns)] += 3
+    values[np.ix_(rows, columns)] += shifts
     return values, [SimpleNamespace(rows=np.sort(rows), columns=np.sort(columns))]
 
 
@@ -60,4 +60,6 @@ def raised(data):
         cases = (subtypes(n_genes, overlapping, modules, shift, seed) for seed in range(N_DRAWS))
         show(title, cases, ">= 0.9" if shift == 4 else ">= 0.8")
     show("make_biclusters", map(diagonal_blocks, range(10)), ">= 0.95")
+    unequal = np.linspace(3, 12, 60)[:, None]
+    show("60 x 25 raised by 3 to 12", (one_block(seed, unequal) for seed in range(10)), ">= 0.95")
     show("60 x 25 raised by 3 in 500 x 100", map(one_block, range(10)), ">= 0.95")

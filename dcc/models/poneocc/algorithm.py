@@ -139,8 +139,6 @@ class Poneocc:
 
     def _probe(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         seeds = probe(engine, state.valid, self._rules(state.valid), self.effort)
-        # A seed's limit is its rows' mean residue, which half of them exceed.
-        seeds = [replace(seed, limit=1.5 * seed.limit + 1e-6) for seed in seeds]
         return replace(state, stage="refine", candidates=(*state.candidates, *seeds))
 
     def _refine(self, state: PoneoccState, engine: Engine) -> PoneoccState:

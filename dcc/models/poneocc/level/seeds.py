@@ -99,7 +99,5 @@ def _component_steps(sample: np.ndarray, effects: ColumnEffects, rng: np.random.
     with warnings.catch_warnings():
         # Components of pure noise never converge, and are not needed.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        unmixing = (
-            FastICA(fun="cube", whiten=False, max_iter=100, tol=1e-3, random_state=seed).fit(whitened).components_
-        )
+        unmixing = FastICA(whiten=False, max_iter=100, tol=1e-3, random_state=seed).fit(whitened).components_
     return best_steps(unmixing @ (singular_values[:, None] * right)[is_real])[0]

@@ -18,8 +18,6 @@ from dcc.models.poneocc.similarity import are_alike, correlations, distinct
 from dcc.models.poneocc.statistics import SufficientStatistics
 from dcc.models.poneocc.steps import sharpness
 
-# Of a candidate's rows, at least this share must not be explained by better candidates.
-_LEAST_NEW = 0.3
 # Raised here is lowered there. Sides this near to a half are told apart by direction, and not by size.
 _NEARLY_HALF = 0.4
 
@@ -45,11 +43,11 @@ def select(engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rule
         return []
     candidates = ranked[np.array(distinct(are_alike(ranked.inside), range(len(ranked))))]
     query, level = Query.of(candidates, effects, valid.shape[0]), np.log(rules.significance or 1)
-    n_members, n_new, new_evidence = engine.sweep(_count_new, query, view=valid.view).statistics
+    n_new, new_evidence = engine.sweep(_count_new, query, view=valid.view).statistics
     chosen = [
         number
         for number, inside in enumerate(candidates.inside)
-        if n_new[number] >= max(rules.min_rows, _LEAST_NEW * n_members[number])
+        if n_new[number] >= rules.min_rows
         and evidence.log_p_value(n_new[number], new_evidence[number], inside.sum(), valid.shape) <= level
     ]
     if not chosen:
@@ -99,9 +97,9 @@ def _judged(work: Work, by_rank: bool) -> Iterator[tuple[Scores, np.ndarray, np.
 
 
 def _count_new(work: Work) -> Outcome:
-    totals = np.zeros((3, len(work.shared.candidates)))
+    totals = np.zeros((2, len(work.shared.candidates)))
     for _, found, is_new in _judged(work, by_rank=True):
-        totals += np.count_nonzero(found, axis=0), is_new.sum(axis=0), (found * is_new).sum(axis=0)
+        totals += is_new.sum(axis=0), (found * is_new).sum(axis=0)
     return Outcome(totals)
 
 

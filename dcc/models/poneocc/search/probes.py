@@ -97,10 +97,12 @@ class _Search:
         chance = 1.0 if self.standardise else self.variances[rows].mean(axis=1)
         choices = -betaln(height, n_rows - height + 1) - betaln(width, n_columns - width + 1)
         surprises = -(height - 1) * (width - 2) / 2 * np.log(np.maximum(residue / chance, 1e-3)) - choices
+        # Rounding must not shut out the rows of a perfect fit.
+        limits = residue + 1e-6
         # A copy, or each seed would keep the order of all the sample's rows alive.
         rows = rows.astype(np.int32)
         return [
-            _Seed(rows[one], Candidate.of(columns, profiles[one, columns].astype(float), residue[one]), surprises[one])
+            _Seed(rows[one], Candidate.of(columns, profiles[one, columns].astype(float), limits[one]), surprises[one])
             for one, columns in enumerate(map(np.flatnonzero, inside))
         ]
 
