@@ -13,6 +13,11 @@ def with_size_factors(rng):
     return rng.poisson(np.outer(rng.lognormal(1, 1, SHAPE[0]), rng.lognormal(0, 0.5, SHAPE[1])))
 
 
+def with_gaps(rng):
+    is_gap = rng.random(SHAPE) < rng.uniform(0, 0.7, SHAPE[1])
+    return np.where(is_gap, np.nan, rng.normal(rng.normal(0, 3, SHAPE[1]), size=SHAPE))
+
+
 def draws(data):
     """By title, a function from a random generator to a matrix."""
     gasch = dcc.open(data / "expression/gasch.tsv").to_numpy()
@@ -20,6 +25,10 @@ def draws(data):
         "Gasch, each column shuffled": lambda rng: rng.permuted(gasch, axis=0),
         "column means, deviation 0.5": lambda rng: rng.normal(rng.normal(0, 0.5, SHAPE[1]), size=SHAPE),
         "column deviations, 15% apart": lambda rng: rng.normal(0, rng.lognormal(0, 0.15, SHAPE[1]), SHAPE),
+        "column means and gaps": with_gaps,
+        "columns in other units": lambda rng: rng.normal(
+            rng.lognormal(0, 2, SHAPE[1]), rng.lognormal(0, 1, SHAPE[1]), SHAPE
+        ),
         "Poisson with size factors": with_size_factors,
         "log1p of that": lambda rng: np.log1p(with_size_factors(rng)),
         "zero rates by column": lambda rng: (

@@ -158,6 +158,7 @@ class Model(ResultAccessors, BaseEstimator):
         need, resources = self._memory(matrix, where)
         memory.check_fits(need, *resources)
         logging.getLogger("dcc").info("Predicted peak memory: %s", need.peak(*resources))
+        earlier: dict[str, Any] = {}
         with sigterm_as_interrupt(), ExitStack() as stack:
             stack.enter_context(workers.scheduler_errors(chosen_client(where.client, where.n_threads)))
             if where.checkpoint:
@@ -167,14 +168,15 @@ class Model(ResultAccessors, BaseEstimator):
             )
             if where.checkpoint:
                 folder, identity = CheckpointFolder(where.checkpoint), self._identity(session, features)
-                checkpoint = folder.claim(identity | self._earlier_options(folder.format_version()), seed)
+                earlier = self._earlier_options(folder.format_version())
+                checkpoint = folder.claim(identity | earlier, seed)
                 session, seed = replace(session, checkpoint=checkpoint), checkpoint.seed
                 if session.client and matrix.n_blocks > 1:
                     workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")
             result, history = self._compute(session, seed, observe, **features)
         provenance = Provenance(matrix.inputs, session.fingerprint, n_missing=session.n_missing)
         table = history_table(history)
-        self._adopt(Fit(self._stored_options(seed), rows, columns, table, result, matrix.origin, provenance))
+        self._adopt(Fit(self._stored_options(seed) | earlier, rows, columns, table, result, matrix.origin, provenance))
 
     def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""

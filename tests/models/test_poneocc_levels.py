@@ -58,10 +58,20 @@ def test_a_handful_of_rows_is_found_beside_a_large_overlapping_module():
     assert min(recovery(found, truth), relevance(found, truth)) >= 0.9
 
 
+@pytest.mark.parametrize(("shape", "block"), [((4000, 12), (400, 4)), ((200, 1000), (30, 10)), ((1000, 2000), (6, 10))])
+def test_a_strong_step_keeps_its_size_among_few_columns_or_many(shape, block):
+    values = np.random.default_rng(0).normal(size=shape)
+    values[: block[0], : block[1]] += 8
+    found = dcc.PONEOCC(measure="level").fit(values).coclusters_[0]
+    assert recovery([found], [tuple(map(np.arange, block))]) >= 0.95
+    assert found.effect_size == pytest.approx(8, rel=0.25)
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_unions_of_blocks_do_not_displace_the_blocks(seed):
+def test_diagonal_blocks_come_without_their_unions_or_edges(seed):
     values, rows, columns = make_biclusters((300, 300), 5, noise=5, random_state=seed)
-    assert recovery(dcc.PONEOCC(measure="level").fit(values).coclusters_, zip(rows, columns, strict=True)) >= 0.95
+    found, truth = dcc.PONEOCC().fit(values).coclusters_, list(zip(rows, columns, strict=True))
+    assert min(recovery(found, truth), relevance(found, truth)) >= 0.95
 
 
 def test_pieces_of_two_profiles_that_share_rows_are_not_levels():
@@ -113,6 +123,10 @@ SHAPE = (500, 50)
 NULLS = {
     "column means": lambda rng: rng.normal(rng.normal(0, 0.5, SHAPE[1]), size=SHAPE),
     "column spreads": lambda rng: rng.normal(0, rng.lognormal(0, 0.3, SHAPE[1]), SHAPE),
+    "means and gaps": lambda rng: np.where(
+        rng.random(SHAPE) < rng.uniform(0, 0.7, SHAPE[1]), np.nan, rng.normal(rng.normal(0, 4, SHAPE[1]), size=SHAPE)
+    ),
+    "units": lambda rng: rng.normal(rng.lognormal(0, 2, SHAPE[1]), rng.lognormal(0, 1, SHAPE[1]), SHAPE),
     "size factors": lambda rng: rng.poisson(np.outer(rng.lognormal(1, 1, SHAPE[0]), rng.lognormal(0, 0.5, SHAPE[1]))),
     "zero rates": lambda rng: rng.lognormal(size=SHAPE) * (rng.random(SHAPE) < rng.uniform(0.1, 0.9, SHAPE[1])),
     "rare counts": lambda rng: np.log1p(rng.poisson(0.1, (300, 150))),

@@ -81,3 +81,33 @@ def test_rows_without_names_are_matched_by_position():
     pd.testing.assert_frame_equal(unnamed.place_columns(scipy.sparse.csr_array(new)), unnamed.place_columns(new))
     with pytest.raises(dcc.InputError, match="matched by position"):
         unnamed.place_columns(new[1:])
+
+
+@pytest.mark.parametrize("noise", [0, 0.3, 1])
+def test_a_column_that_is_only_quiet_is_no_member(model, noise):
+    quiet = pd.DataFrame(np.random.default_rng(0).normal(0, noise, (400, 50)), cohort(0).index).add(
+        cohort(0).mean(axis=1), axis=0
+    )
+    assert model.place_columns(quiet)["member"].mean(axis=None) <= 0.05
+
+
+@pytest.mark.filterwarnings("ignore:The columns differ")
+def test_a_columns_own_level_does_not_make_it_a_member():
+    old, new = (cohort(seed) + np.random.default_rng(seed).normal(0, 1.5, 100) for seed in (0, 1))
+    fitted = dcc.PONEOCC(measure="level").fit(old)
+    (number,) = (number for number, found in enumerate(fitted.coclusters_) if found.rows[0] == 0)
+    assert np.mean(fitted.place_columns(new)["member"][number] == IS_MEMBER["level"]) >= 0.95
+    assert fitted.coclusters_[number].stability > 0.9
+
+
+def test_rows_without_values_are_reported(model):
+    new = cohort(1)
+    new.iloc[:40] = np.nan
+    with pytest.warns(UserWarning, match="no values for most rows of co-cluster"):
+        model.place_columns(new)
+
+
+@pytest.mark.filterwarnings("ignore:No significant")
+def test_an_empty_fit_says_that_it_has_nothing_to_place_in():
+    with pytest.raises(dcc.InputError, match="no co-clusters"):
+        dcc.PONEOCC(measure="level").fit(cohort(0)[200:]).place_columns(cohort(1))

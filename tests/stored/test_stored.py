@@ -54,6 +54,8 @@ def test_an_earlier_poneocc_fit_has_profiles_and_says_why_it_cannot_place_column
     assert {found.kind for found in model.coclusters_} == {"profile"}
     with pytest.raises(dcc.InputError, match="Fit it again"):
         model.place_columns(tmp_path / "dense")
+    resumed = clone(FITS["poneocc"][0]).fit(tmp_path / "dense", checkpoint=tmp_path / "poneocc.checkpoint")
+    assert resumed.settings_["measure"] == "correlation"
 
 
 def test_the_present_format_has_an_archive():

@@ -9,27 +9,36 @@ from dcc.storage.records import record
 
 _SAMPLE_CELLS = 2**21
 _STANDARD_ERRORS = 3
+_FITTING_ROUNDS = 5
+# A co-cluster with up to this share of the rows leaves the spreads alone.
+_SET_ASIDE = 0.2
 
 
 @record("poneocc.ColumnEffects")
 class ColumnEffects:
-    """Each row holds some mix of `trends`, which are orthonormal, and the rest of it varies as `spreads`.
+    """A row is a mix of `trends` plus noise, all times the columns' `spreads`.
 
-    The trends are the column means and their squares, since a row may respond to them along a curve. There are
-    none unless all rows follow the means. `trend_share` is how much of a row's variance they explain, on average.
+    The trends are orthonormal. They span a constant and, if all rows follow the column means, those means and their
+    squares, since a row may respond along a curve. `trend_share` is how much of a row's variance the means explain.
     """
 
     trends: np.ndarray
     spreads: np.ndarray
     trend_share: float
 
+    @property
+    def has_levels(self) -> bool:
+        return len(self.trends) > 1
+
     def separated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each centred row's multiple of each trend, and the rest, whose columns are exchangeable."""
-        multiples, is_observed = np.empty((len(rows), len(self.trends)), np.float32), ~np.isnan(rows)
-        for number, trend in enumerate(self.trends):
-            multiples[:, number] = np.where(is_observed, rows, 0) @ trend / np.maximum(is_observed @ trend**2, 1e-6)
-            rows = rows - np.outer(multiples[:, number], trend)
-        return multiples, rows / self.spreads
+        """Each row's multiple of each trend, by least squares, and the rest, whose columns are exchangeable."""
+        weighted, is_observed, size = rows / self.spreads, ~np.isnan(rows), len(self.trends)
+        multiples = np.nan_to_num(weighted) @ self.trends.T
+        if len(gappy := np.flatnonzero(~is_observed.all(axis=1))):
+            products = (self.trends[:, None] * self.trends).reshape(size**2, -1)
+            grams = (is_observed[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)
+            multiples[gappy] = np.linalg.solve(grams, multiples[gappy, :, None])[:, :, 0]
+        return multiples, weighted - multiples @ self.trends
 
     def removed_from(self, rows: np.ndarray) -> np.ndarray:
         """The rows without these effects, standardised."""
@@ -41,25 +50,50 @@ def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:
 
 
 def _effects_in(sample: np.ndarray) -> ColumnEffects:
+    """Means and spreads are fitted in turn, since noisy columns and gaps distort a first estimate of either."""
     rows = standardised(sample)
-    filled = np.nan_to_num(rows)
-    means = filled.mean(axis=0)
-    trends = np.empty((0, len(means)), np.float32)
-    if _is_shared_by_all(filled):
-        trends = np.linalg.qr(np.vander(means, 3, increasing=True))[0].T[1:].astype(np.float32)
-    rest = ColumnEffects(trends, np.ones_like(means), 0.0).removed_from(rows)
-    trend_share = float(np.sum((filled @ trends.T) ** 2)) / filled.size
-    return ColumnEffects(trends, _spreads(rest), trend_share)
+    n_trends = 3 if _is_shared_by_all(np.nan_to_num(rows)) else 1
+    means, spreads = _column_means(rows), np.ones(rows.shape[1], np.float32)
+    for _ in range(_FITTING_ROUNDS):
+        trends = _orthonormal_trends(means, spreads, n_trends)
+        rest = ColumnEffects(trends, spreads, 0.0).separated(rows)[1]
+        means = means + spreads * _column_means(rest)
+        # A column that sways the fit is left with less of its noise.
+        leverages = np.minimum(np.sum(trends**2, axis=0), 0.9)
+        spreads = spreads * _spreads(standardised(rest / np.sqrt(1 - leverages)))
+    return ColumnEffects(_orthonormal_trends(means, spreads, n_trends), spreads, float(means.var()) * (n_trends > 1))
+
+
+def _column_means(rows: np.ndarray) -> np.ndarray:
+    return (np.nansum(rows, axis=0) / np.maximum(np.sum(~np.isnan(rows), axis=0), 1)).astype(np.float32)
+
+
+def _orthonormal_trends(means: np.ndarray, spreads: np.ndarray, n_trends: int) -> np.ndarray:
+    powers = np.vander(means.astype(np.float64), n_trends, increasing=True)
+    return np.linalg.qr(powers / spreads[:, None])[0].T.astype(np.float32)
 
 
 def _spreads(standardised_rows: np.ndarray) -> np.ndarray:
     """Each column's, shrunk to 1 as far as chance explains their differences (empirical Bayes)."""
-    excess = np.nan_to_num(standardised_rows**2 - 1)
-    counts = np.maximum(np.sum(~np.isnan(standardised_rows), axis=0), 1)
-    differences = excess.sum(axis=0) / counts
-    chance_variances = np.sum(excess**2) / counts.sum() / counts + 1e-9
+    excess = _without_coclusters(standardised_rows**2)
+    excess = excess / (_column_means(excess).mean() + 1e-9) - 1
+    differences, counts = _column_means(excess), np.maximum(np.sum(~np.isnan(excess), axis=0), 1)
+    chance_variances = np.nansum(excess**2) / counts.sum() / counts + 1e-9
     true_variance = max(np.mean(differences**2 - chance_variances), 0)
     return np.sqrt(1 + differences * true_variance / (true_variance + chance_variances)).astype(np.float32)
+
+
+def _without_coclusters(squares: np.ndarray) -> np.ndarray:
+    """NaN for the rows that are most extreme in the widest of the other columns.
+
+    A co-cluster widens its columns too, but through the same rows in each.
+    """
+    excess, kept = np.nan_to_num(squares - 1), squares.copy()
+    for start in (0, 1):
+        others = excess[:, 1 - start :: 2]
+        extremity = others @ np.maximum(others.mean(axis=0), 0)
+        kept[extremity > np.quantile(extremity, 1 - _SET_ASIDE), start::2] = np.nan
+    return kept
 
 
 def _is_shared_by_all(rows: np.ndarray) -> bool:

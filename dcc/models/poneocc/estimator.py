@@ -136,7 +136,8 @@ class PONEOCC(Model):
         -------
         DataFrame
             A line per new column. `table["score"]` and `table["member"]` each have a column per co-cluster.
-            A level's score is the mean of its signed, standardised rows, and a profile's is one minus their variance.
+            A level's score is the mean of its signed, standardised rows. A profile's is the share of their variation
+            that one common value explains.
             Where a column has too few of the rows, the score is NaN and it is no member.
         """
         fit, matrix = self._fit, opening.open(X)
@@ -187,8 +188,8 @@ class PONEOCC(Model):
         statistics = {"score": found.scores, "coherence": found.coherences, "p_value": p_values}
         if found.effect_sizes is not None:
             statistics |= {"effect_size": found.effect_sizes, "stability": found.stabilities}
-        if found.kinds is not None and fit.options["measure"] in ("auto", "level"):
-            statistics["kind"] = np.array(found.kinds, object)
+        if found.signatures is not None and fit.options["measure"] in ("auto", "level"):
+            statistics["kind"] = np.array([one.kind for one in found.signatures], object)
         return Overlapping(shape, found.rows, found.columns, found.signs, statistics, found.profiles)
 
     def _history(self, fit: Fit) -> History:

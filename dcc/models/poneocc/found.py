@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.models.poneocc.similarity import are_alike, distinct
+from dcc.models.poneocc.similarity import are_alike, correlations, distinct
 
 # Co-clusters whose members' means correlate more than this are cuts through one signal.
-_SAME_SIGNAL = 0.9
+_SAME_SIGNAL = 0.95
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Found:
     """`columns` are numbered within the valid ones.
 
     `row_stability` is a member row's mean chance of belonging again, were its noise drawn afresh.
-    `clarity` is how far the pattern exceeds the least that counts, from 0 to 1.
+    `sharpness` is how much the members' mean is like a step, up to 1; a profile has 0.
     `gain` is the log likelihood that it adds to a typical member. `pattern` is the members' mean over all columns.
     """
 
@@ -29,20 +29,21 @@ class Found:
     effect_size: float
     log_p_value: float
     row_stability: float
-    clarity: float
+    sharpness: float
     gain: float
     pattern: np.ndarray
 
     @property
     def merit(self) -> float:
-        """By clarity alone, subtypes would crowd out graded modules, and by gain alone the reverse."""
-        return (self.clarity + 0.5) * self.gain * float(np.log1p(len(self.rows)))
+        """By sharpness alone, subtypes would crowd out graded modules, and by gain alone the reverse."""
+        return (self.sharpness + 0.5) * self.gain * float(np.log1p(len(self.rows)))
 
 
 def ranked(profiles: list[Found], levels: list[Found]) -> list[Found]:
-    """Best first. The high columns of a profile pass for a level, so such pieces are dropped."""
+    """Best first. A profile's high columns pass for a level, and a level's edge for a profile: such are dropped."""
     kept = [level for level in levels if not _is_piece(level, profiles)]
-    found = sorted(profiles + kept, key=lambda found: -found.merit)
+    found = [profile for profile in profiles if not any(_is_edge(profile, level) for level in kept)] + kept
+    found = sorted(found, key=lambda found: -found.merit)
     if not found:
         return []
     is_alike = are_alike(np.array([one.pattern for one in found]), _SAME_SIGNAL)
@@ -57,3 +58,11 @@ def _is_piece(level: Found, profiles: list[Found]) -> bool:
         covered += is_shared * np.sum(level.pattern[profile.columns] ** 2) / np.sum(level.pattern**2)
         gains += is_shared * profile.gain
     return bool(np.mean((covered > 0.5) & (gains > level.gain)) > 0.5)
+
+
+def _is_edge(profile: Found, level: Found) -> bool:
+    """Whether most of its rows are in a level that fits them better, and whose step is most of the profile."""
+    if level.gain <= profile.gain or np.isin(profile.rows, level.rows).mean() <= 0.5:
+        return False
+    step = np.isin(profile.columns, level.columns)
+    return bool(correlations(np.array([step, profile.profile]))[0, 1] ** 2 > 0.5)

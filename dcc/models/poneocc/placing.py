@@ -1,7 +1,8 @@
 """Scoring columns that the fit never saw, such as the samples of a validation cohort."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,9 @@ from dcc._utils.errors import InputError
 from dcc.engine.session import Engine, open_session
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import listed, positions_of
+from dcc.matrix.names import listed
 from dcc.models.poneocc.result import PoneoccResult
-from dcc.models.poneocc.signatures import affinities, member_tiles, moments_of
+from dcc.models.poneocc.signatures import RowScales, member_tiles, moments_of
 from dcc.models.poneocc.statistics import SufficientStatistics
 from dcc.results.result import Fit
 
@@ -20,78 +21,78 @@ from dcc.results.result import Fit
 _SMALLEST_COHORT = 10
 
 
-@dataclass(frozen=True)
-class _Rows:
-    """A co-cluster's rows: `positions` in the new matrix (-1 if absent), and their moments in the fit."""
-
-    positions: np.ndarray
-    signs: np.ndarray
-    means: np.ndarray
-    deviations: np.ndarray
-    centres: np.ndarray
-    scales: np.ndarray
-
-
 def place_columns(fit: Fit, matrix: Matrix, standardize: bool) -> pd.DataFrame:
     result: PoneoccResult = fit.result
-    if (signatures := result.signatures) is None or result.kinds is None:
+    if result.signatures is None:
         raise InputError("This fit was saved without its rows' levels, so it cannot place columns. Fit it again.")
+    if result.controls is None:
+        raise InputError("This fit has no co-clusters to place columns in.")
     if standardize and matrix.shape[1] < _SMALLEST_COHORT:
         raise InputError(f"standardize=True needs {_SMALLEST_COHORT} columns or more, and X has {matrix.shape[1]}.")
-    moments = signatures.means, signatures.deviations, signatures.centres, signatures.scales
-    coclusters = [
-        _Rows(positions, result.signs[number], *(moment[number] for moment in moments))
-        for number, positions in enumerate(_matched_rows(fit, matrix))
-    ]
+    known = [*(signature.rows for signature in result.signatures), result.controls]
+    places = _places(fit, matrix, known)
+    matched = [replace(rows, positions=positions) for rows, positions in zip(known, places, strict=True)]
     with open_session(matrix) as session:
-        statistics, (n_rows, n_shifted) = Engine(session).sweep(_add_rows, (coclusters, standardize)).statistics
-    if not standardize and n_shifted > n_rows / 2:
-        warnings.warn(
-            "Most of the co-clusters' rows lie at other levels in X than in the fit. If X is of another batch, "
-            "platform or scale, and has a similar mix of columns, pass standardize=True.",
-            stacklevel=3,
-        )
+        statistics, (n_seen, n_shifted) = Engine(session).sweep(_add_rows, (matched, standardize)).statistics
+    for doubt in _doubts(fit, known, matched, n_seen, n_shifted):
+        warnings.warn(doubt, stacklevel=3)
     scores = pd.DataFrame(
-        {number: affinities(kind, statistics[number])[0] for number, kind in enumerate(result.kinds)},
+        {number: one.scores(statistics[number], statistics[-1])[0] for number, one in enumerate(result.signatures)},
         matrix.column_names,
     )
-    parts = {"score": scores, "member": scores >= signatures.thresholds}
+    parts = {"score": scores, "member": scores >= [signature.threshold for signature in result.signatures]}
     return pd.concat(parts, axis=1, names=[None, "cocluster"])
 
 
-def _matched_rows(fit: Fit, matrix: Matrix) -> list[np.ndarray]:
-    """Where each co-cluster's rows are in `matrix`, or -1."""
-    known, given, rows = fit.rows.index, matrix.row_names, fit.result.rows
+def _places(fit: Fit, matrix: Matrix, wanted: list[RowScales]) -> list[np.ndarray]:
+    """Where each set of the fit's rows is in `matrix`, or -1. A control row whose name is ambiguous is skipped."""
+    known, given = fit.rows.index, matrix.row_names
     if fit.rows.labels is None and matrix.rows.labels is None and len(known) != len(given):
         raise InputError(f"Rows without names are matched by position, but X has {len(given):,}, not {len(known):,}.")
     if known.equals(given):
-        return [rows[number] for number in range(len(rows))]
+        return [rows.positions for rows in wanted]
+    # A file gives numeric identifiers as text.
+    known, given = known.astype(str), given.astype(str)
     if not given.isin(known).any():
         raise InputError(
             f"None of X's rows ({listed(given, 3)}) is among the fitted ones ({listed(known, 3)}). "
             "X needs the fit's row names, and the new items in its columns."
         )
-    names = [known[rows[number]] for number in range(len(rows))]
-    members = known[np.unique(rows.values[:])]
-    if len(twice := members[members.isin(known[known.duplicated()]) | members.isin(given[given.duplicated()])]):
-        raise InputError(f"More than one row is named {listed(twice.unique())}. Give rows names of their own.")
-    matched = [positions_of(given, own, "row") for own in names]
-    if len(absent := members[~members.isin(given)]):
-        thin = [number for number, positions in enumerate(matched) if np.mean(positions < 0) > 0.5]
-        doubt = f" Co-cluster(s) {listed(thin)} lack most of theirs." if thin else ""
-        warnings.warn(f"X lacks {len(absent):,} of the co-clusters' rows: {listed(absent)}.{doubt}", stacklevel=4)
-    return matched
+    repeated = known[known.duplicated()].append(given[given.duplicated()])
+    members = known[np.concatenate([rows.positions for rows in wanted[:-1]])]
+    if len(ambiguous := members[members.isin(repeated)]):
+        raise InputError(f"More than one row is named {listed(ambiguous.unique())}. Give rows names of their own.")
+    usable = np.flatnonzero(~given.isin(repeated))
+    places = np.append(usable, -1)[given[usable].get_indexer(known)]
+    return [places[rows.positions] for rows in wanted]
+
+
+def _doubts(
+    fit: Fit, known: list[RowScales], matched: list[RowScales], n_seen: np.ndarray, n_shifted: np.ndarray
+) -> Iterator[str]:
+    absent = [ours.positions[theirs.positions < 0] for ours, theirs in zip(known[:-1], matched, strict=False)]
+    if len(names := fit.rows.index[np.unique(np.concatenate(absent))]):
+        yield f"X lacks {len(names):,} of the co-clusters' rows: {listed(names)}."
+    if thin := [number for number, rows in enumerate(known[:-1]) if n_seen[number] < len(rows.positions) / 2]:
+        yield f"X has no values for most rows of co-cluster(s) {listed(thin)}, so their scores are doubtful."
+    if n_shifted.sum() > n_seen.sum() / 2:
+        yield (
+            "Most rows lie at other levels in X than in the fit. If X is of another batch, platform or scale, "
+            "and has a similar mix of columns, pass standardize=True."
+        )
 
 
 def _add_rows(work: Work) -> Outcome:
-    coclusters, standardize = work.shared
-    statistics, tallies = SufficientStatistics.zeros(len(coclusters), work.block.shape[1]), np.zeros(2)
-    for number, rows in enumerate(coclusters):
+    """Per set of rows: its statistics, and how many of them have values, and have them far from the fit's."""
+    matched, standardize = work.shared
+    statistics, tallies = SufficientStatistics.zeros(len(matched), work.block.shape[1]), np.zeros((2, len(matched)))
+    # In standard deviations, with room for the chance in a mean of few columns.
+    far = 0.5 + 2 / np.sqrt(work.block.shape[1])
+    for number, rows in enumerate(matched):
         for places, values in member_tiles(work.block, rows.positions):
-            means, deviations = moments_of(values)
-            distances = np.abs(means - rows.means[places]) / rows.deviations[places]
-            # A few columns may all be members, and so lie further from the mean.
-            tallies += len(places), np.sum(distances > 1 + _SMALLEST_COHORT / values.shape[1])
+            (means, deviations), is_seen = moments_of(values), ~np.isnan(values).all(axis=1)
+            is_shifted = is_seen & (np.abs(means - rows.means[places]) > far * rows.deviations[places])
+            tallies[:, number] += is_seen.sum(), 0 if standardize else is_shifted.sum()
             if standardize:
                 standardised = (values - means[:, None]) / deviations[:, None]
                 values = rows.means[places, None] + rows.deviations[places, None] * standardised

@@ -6,7 +6,7 @@ from dcc.engine.session import Engine
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.found import Found
 from dcc.models.poneocc.scaling import ValidMask
-from dcc.models.poneocc.signatures import Signatures, signatures_of
+from dcc.models.poneocc.signatures import RowScales, Signature, signatures_of
 from dcc.results.overlapping import Ragged
 from dcc.storage.records import record
 
@@ -25,17 +25,17 @@ class PoneoccResult:
     left_out_rows: np.ndarray
     left_out_columns: np.ndarray
     settings: dict[str, float]
-    kinds: tuple[str, ...] | None = None
     effect_sizes: np.ndarray | None = None
     stabilities: np.ndarray | None = None
-    signatures: Signatures | None = None
+    signatures: tuple[Signature, ...] | None = None
+    controls: RowScales | None = None
     column_effects: ColumnEffects | None = None
 
     @classmethod
     def of(
         cls, engine: Engine, valid: ValidMask, effects: ColumnEffects, found: list[Found], settings: dict[str, float]
     ) -> "PoneoccResult":
-        signatures, stabilities = signatures_of(engine, valid, found)
+        signatures, controls, stabilities = signatures_of(engine, valid, effects, found)
         return cls(
             Ragged.of([one.rows for one in found], np.int64),
             Ragged.of([one.signs for one in found], np.int8),
@@ -47,9 +47,9 @@ class PoneoccResult:
             np.flatnonzero(~valid.usable_rows),
             np.setdiff1d(np.arange(engine.matrix.shape[1]), valid.columns),
             settings,
-            tuple(one.kind for one in found),
             np.array([one.effect_size for one in found], np.float64),
             stabilities,
             signatures,
+            controls,
             effects,
         )

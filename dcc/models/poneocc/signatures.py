@@ -1,7 +1,7 @@
 """What it takes to score any column by a co-cluster's rows, and how firmly its own columns belong."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr
@@ -9,90 +9,128 @@ from scipy.special import ndtr
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import Block, tiles
+from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.found import Found
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.statistics import SufficientStatistics
-from dcc.results.overlapping import Ragged
 from dcc.storage.records import record
 
+_CONTROL_ROWS = 1000
 # A threshold lies midway between the weakest members and the strongest others, but for this share of each.
 _STRAYS = 0.05
 
 
-@record("poneocc.Signatures")
-class Signatures:
-    """Per co-cluster: its rows' means and standard deviations, and the least of `affinities` for a member column.
+@record("poneocc.RowScales")
+class RowScales:
+    """The rows at `positions`, their means and deviations over all columns, and what standardises each.
 
-    `means` and `deviations` are over all columns, as a level's `centres` and `scales` are. A profile's are not.
+    A profile's rows are standardised over its own columns, and other rows over all.
     """
 
-    means: Ragged
-    deviations: Ragged
-    centres: Ragged
-    scales: Ragged
-    thresholds: np.ndarray
+    positions: np.ndarray
+    signs: np.ndarray
+    means: np.ndarray
+    deviations: np.ndarray
+    centres: np.ndarray
+    scales: np.ndarray
+
+
+@record("poneocc.Signature")
+class Signature:
+    """A member column's score reaches `threshold`.
+
+    `response` relates the rows to the control rows, which show how high and how noisy a column is for any row:
+    for a level, it is the slope of their mean on the controls'; for a profile, the ratio of their variances.
+    """
+
+    kind: str
+    rows: RowScales
+    response: float
+    threshold: float = np.inf
+
+    def scores(self, own: SufficientStatistics, controls: SufficientStatistics) -> tuple[np.ndarray, np.ndarray]:
+        """Per column, with its standard error. It is NaN where too few rows are observed."""
+        freedom = np.maximum(own.counts - 1, 1)
+        variances = own.deviations() / freedom
+        if self.kind == "level":
+            scores = own.profile() - self.response * controls.profile()
+            return np.where(own.counts >= 1, scores, np.nan), np.sqrt(variances / np.maximum(own.counts, 1))
+        unexplained = (variances + 1e-9) / (own.profile() ** 2 + self.response * _noise(controls) + 1e-9)
+        unexplained = np.minimum(unexplained, 1)
+        return np.where(own.counts >= 2, 1 - unexplained, np.nan), unexplained * np.sqrt(2 / freedom)
 
 
 @dataclass(frozen=True)
-class _Rows:
-    """A co-cluster's rows, their signs, and the columns to measure them over."""
+class _Request:
+    """Rows, and the columns to standardise them over."""
 
     positions: np.ndarray
     signs: np.ndarray
     columns: np.ndarray
 
 
-def affinities(kind: str, statistics: SufficientStatistics) -> tuple[np.ndarray, np.ndarray]:
-    """Per column, a figure that is high in members, and its standard error.
-
-    For a level it is the mean of the signed, standardised rows; for a profile, one minus their variance.
-    """
-    freedom = np.maximum(statistics.counts - 1, 1)
-    variances = statistics.deviations() / freedom
-    if kind == "level":
-        figures, errors = statistics.profile(), np.sqrt(variances / np.maximum(statistics.counts, 1))
-    else:
-        figures, errors = 1 - variances, variances * np.sqrt(2 / freedom)
-    return np.where(statistics.counts >= (1 if kind == "level" else 2), figures, np.nan), errors
-
-
-def signatures_of(engine: Engine, valid: ValidMask, found: Sequence[Found]) -> tuple[Signatures, np.ndarray]:
-    """Also each co-cluster's stability: that of its rows, times the expected Jaccard index of its columns."""
-    members = [
-        _Rows(one.rows, one.signs, valid.columns if one.kind == "level" else valid.columns[one.columns])
+def signatures_of(
+    engine: Engine, valid: ValidMask, effects: ColumnEffects, found: Sequence[Found]
+) -> tuple[tuple[Signature, ...], RowScales | None, np.ndarray]:
+    """Also the control rows, and the stabilities: the rows', times the expected Jaccard index of the columns."""
+    if not found:
+        return (), None, np.empty(0)
+    usable = np.flatnonzero(valid.usable_rows)
+    control_rows = np.sort(engine.rng().choice(usable, min(_CONTROL_ROWS, len(usable)), replace=False))
+    requests = [
+        _Request(one.rows, one.signs, valid.columns if one.kind == "level" else valid.columns[one.columns])
         for one in found
     ]
-    moments, thresholds, stabilities = [], [], []
-    if found:
-        statistics, blocks = engine.sweep(_measure_rows, (members, valid.columns)).statistics
+    requests.append(_Request(control_rows, np.ones(len(control_rows), np.int8), valid.columns))
+    statistics, blocks = engine.sweep(_measure_rows, (requests, valid.columns)).statistics
+    rows = [
+        RowScales(request.positions, request.signs, *np.hstack([block[number] for block in blocks]))
+        for number, request in enumerate(requests)
+    ]
+    controls, signatures, stabilities = statistics[-1, valid.columns], [], []
     for number, one in enumerate(found):
-        moments.append(np.hstack([block[number] for block in blocks]))
-        figures, errors = affinities(one.kind, statistics[number, valid.columns])
-        is_inside, is_seen = np.isin(np.arange(len(figures)), one.columns), ~np.isnan(figures)
-        thresholds.append(_threshold(figures[is_inside & is_seen], figures[~is_inside & is_seen]))
-        chances = ndtr((figures - thresholds[-1]) / np.maximum(errors, 1e-9))
-        column_stability = np.nansum(chances[is_inside]) / (is_inside.sum() + np.nansum(chances[~is_inside]))
-        stabilities.append(one.row_stability * column_stability)
-    means, deviations, centres, scales = (Ragged.of([own[line] for own in moments], np.float64) for line in range(4))
-    return Signatures(means, deviations, centres, scales, np.array(thresholds, float)), np.array(stabilities, float)
+        own, is_inside = statistics[number, valid.columns], np.isin(np.arange(valid.shape[1]), one.columns)
+        signature = Signature(one.kind, rows[number], _response(one.kind, own, controls, is_inside, effects))
+        scores, errors = signature.scores(own, controls)
+        threshold = _threshold(*(scores[side & ~np.isnan(scores)] for side in (is_inside, ~is_inside)))
+        signatures.append(replace(signature, threshold=threshold))
+        chances = np.nan_to_num(ndtr((scores - threshold) / np.maximum(errors, 1e-9)))
+        stabilities.append(one.row_stability * chances[is_inside].sum() / (is_inside.sum() + chances[~is_inside].sum()))
+    return tuple(signatures), rows[-1], np.array(stabilities)
+
+
+def _noise(controls: SufficientStatistics) -> np.ndarray:
+    """Each column's variance in the control rows, or 1 where it has too few of them to tell."""
+    return np.where(controls.counts >= 10, controls.residues(), 1)
+
+
+def _response(
+    kind: str, own: SufficientStatistics, controls: SufficientStatistics, is_inside: np.ndarray, effects: ColumnEffects
+) -> float:
+    if kind == "profile":
+        ratios = own.residues() / (_noise(controls) + 1e-9)
+        return 1.0 if is_inside.all() else float(np.median(ratios[~is_inside]))
+    if not effects.has_levels:
+        return 0.0
+    predictors = np.column_stack([controls.profile(), is_inside, ~is_inside])
+    return float(np.linalg.lstsq(predictors, own.profile(), rcond=None)[0][0])
 
 
 def _threshold(inside: np.ndarray, outside: np.ndarray) -> float:
     if not len(inside):
         return np.inf
-    weakest = np.quantile(inside, _STRAYS)
-    # Only a profile can have every column. Twice its largest variance is then the limit.
-    return float((weakest + np.quantile(outside, 1 - _STRAYS)) / 2 if len(outside) else 2 * inside.min() - 1 - 1e-6)
+    # Only a profile can have every column. Unrelated rows score 0 on it.
+    return float(np.quantile(inside, _STRAYS) + (np.quantile(outside, 1 - _STRAYS) if len(outside) else 0)) / 2
 
 
 def _measure_rows(work: Work) -> Outcome:
-    block, (coclusters, all_columns), moments = work.block, work.shared, []
-    statistics = SufficientStatistics.zeros(len(coclusters), block.shape[1])
-    for number, members in enumerate(coclusters):
+    block, (requests, all_columns), moments = work.block, work.shared, []
+    statistics = SufficientStatistics.zeros(len(requests), block.shape[1])
+    for number, request in enumerate(requests):
         parts = [np.empty((4, 0))]
-        for places, values in member_tiles(block, members.positions):
-            centres, scales = moments_of(values[:, members.columns])
-            statistics[number].add((values - centres[:, None]) / scales[:, None], members.signs[places])
+        for places, values in member_tiles(block, request.positions):
+            centres, scales = moments_of(values[:, request.columns])
+            statistics[number].add((values - centres[:, None]) / scales[:, None], request.signs[places])
             parts.append(np.array([*moments_of(values[:, all_columns]), centres, scales]))
         moments.append(np.hstack(parts))
     return Outcome((statistics, [moments]))

@@ -22,13 +22,22 @@ def smaller_sides(vectors: np.ndarray, ordered: np.ndarray, places: np.ndarray) 
     return is_above ^ (is_above.mean(axis=1, keepdims=True) > 0.5)
 
 
-def best_steps(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The smaller side of each vector's best step, and the share of its variance that the step explains."""
+def best_steps(vectors: np.ndarray, noise_shares: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
+    """The smaller side of each vector's best step, and the share of its variance that the step explains.
+
+    Halving noise explains much of it, so a step gets no credit for the `noise_shares` of the variance.
+    """
     ordered, shares = explained_shares(vectors)
-    return smaller_sides(vectors, ordered, shares.argmax(axis=1)), shares.max(axis=1)
+    by_noise = np.outer(noise_shares, _gaussian_share(np.arange(1, vectors.shape[1]) / vectors.shape[1]))
+    places = np.where(shares > 0, shares - by_noise, -1).argmax(axis=1)
+    return smaller_sides(vectors, ordered, places), shares[np.arange(len(places)), places]
 
 
 def sharpness(explained_share: np.ndarray, side_share: np.ndarray) -> np.ndarray:
     """1 for a perfect step, and 0 for one that explains as much as it would of Gaussian values."""
-    gaussian = np.exp(-(ndtri(side_share) ** 2)) / (2 * np.pi * side_share * (1 - side_share))
+    gaussian = _gaussian_share(side_share)
     return (explained_share - gaussian) / (1 - gaussian)
+
+
+def _gaussian_share(side_share: np.ndarray) -> np.ndarray:
+    return np.exp(-(ndtri(side_share) ** 2)) / (2 * np.pi * side_share * (1 - side_share))

@@ -6,7 +6,7 @@ one extreme cell counts as one cell.
 """
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, entr
 
 from dcc._numba.jit import kernel
 from dcc.models.poneocc.level.candidates import MOST_CORRELATION
@@ -21,6 +21,12 @@ def log_p_value(n_members: int, evidence: float, n_inside: int, shape: tuple[int
     tail = n_members / 2 * (1 + np.log(2 * evidence / n_members)) - evidence
     choices = -betaln(n_members + 1, shape[0] - n_members + 1) - betaln(n_inside + 1, shape[1] - n_inside + 1)
     return float(min(tail + choices, 0))
+
+
+def ample_evidence(inside: np.ndarray) -> np.ndarray:
+    """Per candidate, nearly that of a row whose sides do not overlap. Few columns can give no more."""
+    share = inside.mean(axis=1)
+    return 0.8 * inside.shape[1] * (entr(share) + entr(1 - share))
 
 
 @kernel
@@ -71,17 +77,22 @@ def unexplained(
 ) -> np.ndarray:
     """(rows, candidates): members whose partial correlation, given each rival that also has them, is significant.
 
-    Rivals are the earlier candidates if `by_rank`, and otherwise those that fit the row better.
+    Rivals are the earlier candidates if `by_rank`, and otherwise those that fit the row significantly better.
     """
     is_left = correlations != 0
     for i in range(len(correlations)):
-        having = np.flatnonzero(correlations[i])
+        having, least = np.flatnonzero(correlations[i]), np.sqrt(least_squares[i])
         for own in having:
             for rival in having:
-                ours, theirs = correlations[i, own], correlations[i, rival]
-                if rival < own if by_rank else abs(theirs) > abs(ours):
-                    similarity = min(max(similarities[own, rival], -MOST_CORRELATION), MOST_CORRELATION)
-                    partial = (ours - similarity * theirs) / np.sqrt((1 - similarity**2) * (1 - theirs**2))
-                    if partial * ours <= 0 or partial**2 <= least_squares[i]:
-                        is_left[i, own] = False
+                ours, theirs, similarity = correlations[i, own], correlations[i, rival], similarities[own, rival]
+                is_better = abs(theirs) > abs(ours) and _partial(theirs, ours, similarity) > least
+                if (rival < own if by_rank else is_better) and _partial(ours, theirs, similarity) <= least:
+                    is_left[i, own] = False
     return is_left
+
+
+@kernel
+def _partial(correlation: float, given: float, similarity: float) -> float:
+    """What is left of a correlation once another is allowed for. It is negative if its direction turns."""
+    similarity = min(max(similarity, -MOST_CORRELATION), MOST_CORRELATION)
+    return np.sign(correlation) * (correlation - similarity * given) / np.sqrt((1 - similarity**2) * (1 - given**2))

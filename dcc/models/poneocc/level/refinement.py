@@ -14,22 +14,24 @@ from dcc.models.poneocc.steps import best_steps, sharpness
 # More rounds let the strongest signal draw the others in.
 N_ROUNDS = 3
 # A member needs this share of the third largest shift, so that a tight set is not diluted by a loose crowd.
-_SHARE_OF_BEST = 0.4
+_SHARE_OF_BEST = 0.5
 _N_BEST = 3
+# This much is always enough, however strong the best rows are.
 _AMPLE_SHIFT = 2.5
 
 
 @dataclass(frozen=True)
 class _Votes:
-    """Per candidate: its members' weighted sum, their number, and their largest shifts in ascending order."""
+    """Per candidate: its members' weighted sum and its noise variance, their number, and their largest shifts."""
 
     sums: np.ndarray
+    noise: np.ndarray
     n_rows: np.ndarray
     best_shifts: np.ndarray
 
     def __add__(self, other: "_Votes") -> "_Votes":
         best_shifts = _largest(np.vstack([self.best_shifts, other.best_shifts]))
-        return _Votes(self.sums + other.sums, self.n_rows + other.n_rows, best_shifts)
+        return _Votes(self.sums + other.sums, self.noise + other.noise, self.n_rows + other.n_rows, best_shifts)
 
 
 def refine(
@@ -37,7 +39,7 @@ def refine(
 ) -> Candidates:
     """One pass. The candidates come back best first, and no two alike."""
     votes = engine.sweep(_vote, Query.of(candidates, effects, valid.shape[0]), view=valid.view).statistics
-    inside, explained = best_steps(votes.sums)
+    inside, explained = best_steps(votes.sums, votes.noise / (votes.sums.var(axis=1) + 1e-9))
     alive = np.flatnonzero((votes.n_rows >= 2) & (inside.sum(axis=1) >= min_columns))
     merits = sharpness(explained[alive], inside[alive].mean(axis=1)) * np.log1p(votes.n_rows[alive])
     least_shifts = np.clip(_SHARE_OF_BEST * votes.best_shifts[0, alive], LEAST_SHIFT, _AMPLE_SHIFT)
@@ -47,16 +49,17 @@ def refine(
 
 def _vote(work: Work) -> Outcome:
     shape = work.shared.candidates.inside.shape
-    sums, n_rows, best_shifts = np.zeros(shape), np.zeros(shape[0]), np.zeros((_N_BEST, shape[0]))
+    sums, (noise, n_rows), best_shifts = np.zeros(shape), np.zeros((2, shape[0])), np.zeros((_N_BEST, shape[0]))
     for scores in scored_tiles(work, work.shared):
         members = np.flatnonzero(scores.shifts.any(axis=1))
         correlations, shifts = scores.correlations[members], scores.shifts[members]
         # Each row's slope over its residual variance, as in a linear discriminant.
         weights = correlations / (1 - correlations**2)
         sums += weights.T @ np.nan_to_num(scores.rows[members], copy=False)
+        noise += (weights * correlations).sum(axis=0)
         n_rows += np.count_nonzero(shifts, axis=0)
         best_shifts = _largest(np.vstack([best_shifts, shifts]))
-    return Outcome(_Votes(sums, n_rows, best_shifts))
+    return Outcome(_Votes(sums, noise, n_rows, best_shifts))
 
 
 def _largest(shifts: np.ndarray) -> np.ndarray:

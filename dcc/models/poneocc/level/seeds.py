@@ -1,4 +1,7 @@
-"""First sets of columns. Single rows reveal small, strong co-clusters, and independent components large, weak ones."""
+"""First sets of columns. Single rows reveal small, strong co-clusters, and independent components large, weak ones.
+
+Both start from fixed numbers, so that the levels found do not depend on `random_state`.
+"""
 
 import warnings
 from dataclasses import dataclass
@@ -66,9 +69,8 @@ def find_seeds(engine: Engine, valid: ValidMask, effects: ColumnEffects, min_col
     n_columns = valid.shape[1]
     if n_columns < 2 * min_columns:
         return Candidates.of(np.empty((0, n_columns), bool))
-    inside = study_sample(engine, valid, _SAMPLE_CELLS, _component_steps, effects, engine.rng())
+    inside = study_sample(engine, valid, _SAMPLE_CELLS, _component_steps, effects)
     if n_rows := _n_seed_rows(n_columns, effort):
-        # The same rows for every seed, so that the choice of seed rows is not random.
         shares = explained_shares(np.random.default_rng(0).standard_normal((_GAUSSIAN_ROWS, n_columns), np.float32))[1]
         reference = _Reference(effects, shares.mean(axis=0), shares.std(axis=0), min_columns, n_rows)
         inside = np.vstack([inside, engine.sweep(_best_rows, reference, view=valid.view).statistics.inside])
@@ -88,10 +90,10 @@ def _best_rows(work: Work) -> Outcome:
     return Outcome(best)
 
 
-def _component_steps(sample: np.ndarray, effects: ColumnEffects, rng: np.random.Generator) -> np.ndarray:
+def _component_steps(sample: np.ndarray, effects: ColumnEffects) -> np.ndarray:
     """Components are independent across rows: each has a few rows that carry it, and many that do not."""
-    rows, seed = np.nan_to_num(effects.removed_from(sample), copy=False), int(rng.integers(2**31))
-    left, singular_values, right = randomized_svd(rows, min(_COMPONENTS, min(rows.shape) // 2), random_state=seed)
+    rows = np.nan_to_num(effects.removed_from(sample), copy=False)
+    left, singular_values, right = randomized_svd(rows, min(_COMPONENTS, min(rows.shape) // 2), random_state=0)
     is_real = singular_values > 1e-3 * singular_values[0]
     if not is_real.any():
         return np.empty((0, rows.shape[1]), bool)
@@ -99,5 +101,5 @@ def _component_steps(sample: np.ndarray, effects: ColumnEffects, rng: np.random.
     with warnings.catch_warnings():
         # Components of pure noise never converge, and are not needed.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        unmixing = FastICA(whiten=False, max_iter=100, tol=1e-3, random_state=seed).fit(whitened).components_
+        unmixing = FastICA(whiten=False, max_iter=100, tol=1e-3, random_state=0).fit(whitened).components_
     return best_steps(unmixing @ (singular_values[:, None] * right)[is_real])[0]

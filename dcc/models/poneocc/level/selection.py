@@ -79,7 +79,7 @@ def _described(candidates: Candidates, members: _Members, number: int, valid: Va
         log_p_value=log_p_value,
         pattern=profile,
         row_stability=members.chances_to_stay[number] / len(rows),
-        clarity=float(sharpness(correlations(np.array([inside, profile]))[0, 1] ** 2, inside.mean())),
+        sharpness=float(sharpness(correlations(np.array([inside, profile]))[0, 1] ** 2, inside.mean())),
         gain=-valid.shape[1] / 2 * np.log1p(-coherence),
     )
 
@@ -88,9 +88,10 @@ def _judged(work: Work, by_rank: bool) -> Iterator[tuple[Scores, np.ndarray, np.
     """Each tile, with each member's evidence (0 for others), and whether rival candidates leave it unexplained."""
     query = work.shared
     similarities = correlations(query.candidates.inside)
+    least_evidence = np.minimum(query.least_evidence, evidence.ample_evidence(query.candidates.inside))
     for scores in scored_tiles(work, query):
         found = evidence.row_evidence(scores.rows, query.candidates.inside, scores.shifts > 0)
-        is_member = found > query.least_evidence
+        is_member = found > least_evidence
         least_squares = -np.expm1(-2 * query.least_evidence / np.maximum(np.sum(~np.isnan(scores.rows), axis=1), 1))
         is_left = evidence.unexplained(scores.correlations * is_member, similarities, least_squares, by_rank)
         yield scores, found * is_member, is_left

@@ -18,9 +18,7 @@ from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search.candidates import Candidate
 
 _SAMPLE_CELLS = 2**23
-# Probes times sampled cells at an effort of 1, and the limits on the number of probes.
-_WORK = 2**28
-_N_PROBES = (512, 1024)
+_N_PROBES = 512
 _BATCH = 32
 # Probes times rows. A round holds about a dozen arrays of this size.
 _SCORES_AT_ONCE = 2**21
@@ -49,8 +47,7 @@ def probe(engine: Engine, valid: ValidMask, rules: Rules, effort: float) -> list
 def _probe_sample(sample: np.ndarray, rules: Rules, effort: float, rng: np.random.Generator) -> list[Candidate]:
     search = _Search(np.nan_to_num(sample, copy=False), rules.standardise)
     n_rows, n_columns = sample.shape
-    n_probes = _N_PROBES[1] if search.is_large else np.clip(_WORK / sample.size, *_N_PROBES)
-    n_batches = int(np.ceil(effort * n_probes / _BATCH))
+    n_batches = int(np.ceil(effort * _N_PROBES / _BATCH))
     # The sizes of co-clusters are unknown, so each batch tries another, evenly spread on a log scale.
     heights = _spread(max(min(n_rows // 3, 8), n_rows // 512, 2), n_rows // 8, n_batches, rng)
     widths = _spread(max(min(n_columns // 3, 8), rules.min_columns), n_columns // 5, n_batches, rng)
@@ -77,7 +74,6 @@ def _spread(low: int, high: int, count: int, rng: np.random.Generator) -> list[i
 class _Search:
     def __init__(self, sample: np.ndarray, standardise: bool) -> None:
         self.values, self.squares, self.standardise = sample, np.square(sample), standardise
-        self.is_large = len(sample) > _LARGE_SAMPLE
         self.variances = self.squares.mean(axis=1) + _TINY
 
     def run(self, anchors: np.ndarray, inside: np.ndarray, height: int, width: int) -> list[_Seed]:
@@ -86,7 +82,7 @@ class _Search:
         widths = np.geomspace(max(n_columns / 2, width), width, _NARROWING_ROUNDS).round().astype(int).tolist()
         for number, next_width in enumerate(widths + [width] * _POLISHING_ROUNDS):
             is_polishing = number >= _NARROWING_ROUNDS
-            if number == 0 and self.is_large:
+            if number == 0 and n_rows > _LARGE_SAMPLE:
                 rows, means, slopes = self._tracking_rows(profiles, height)
             else:
                 rows, means, slopes = self._best_rows(profiles, inside, height, is_polishing)

@@ -44,10 +44,10 @@ def select(
         return []
     query = Query.of([candidate for candidate, _ in chosen], valid.observed_share, rules.standardise)
     members = engine.sweep(_list_members, query, view=valid.view).statistics
-    return [_described(members, number, *pair, rules) for number, pair in enumerate(chosen)]
+    return [_described(members, number, *pair) for number, pair in enumerate(chosen)]
 
 
-def _described(members: _Members, number: int, candidate: Candidate, log_p_value: float, rules: Rules) -> Found:
+def _described(members: _Members, number: int, candidate: Candidate, log_p_value: float) -> Found:
     rows, signs = (np.concatenate([block[number] for block in part]) for part in (members.rows, members.signs))
     # The profile's direction is arbitrary; let the mirrored rows be the minority.
     direction = int(np.sign(signs.sum() or signs[0]))
@@ -66,7 +66,7 @@ def _described(members: _Members, number: int, candidate: Candidate, log_p_value
         log_p_value=log_p_value,
         pattern=members.standardised[number].profile(),
         row_stability=members.chances_to_stay[number] / len(rows),
-        clarity=1 - noise / max(rules.budget, noise),
+        sharpness=0.0,
         gain=-len(candidate.columns) / 2 * np.log(noise),
     )
 

@@ -71,9 +71,9 @@ def _shuffled_rates(
     standardise: bool,
     rng: np.random.Generator,
 ) -> dict[int, np.ndarray]:
-    # Several shuffles of a short matrix, or the rows of each trial would all share its luck.
-    n_shuffles = max(min(1024 // len(sample), _SAMPLE_CELLS // sample.size), 1)
-    multiples, rest = effects.separated(np.tile(sample, (n_shuffles, 1)))
+    # Several copies of a short matrix, so that the loop over decoys below is short.
+    n_copies = max(min(1024 // len(sample), _SAMPLE_CELLS // sample.size), 1)
+    multiples, rest = effects.separated(np.tile(sample, (n_copies, 1)))
     shuffled, rates = rng.permuted(rest, axis=1), {}
     redealt = _redealt(sample, rng)
     for number, candidate in enumerate(candidates):
@@ -85,7 +85,7 @@ def _shuffled_rates(
             query = Query.of([replace(candidate, columns=np.arange(width))], observed_share, standardise)
             common = multiples @ effects.trends[:, candidate.columns]
             decoys = np.vstack(
-                [shuffled[:, drawn] * effects.spreads[candidate.columns] + common for drawn in decoy_columns]
+                [(shuffled[:, drawn] + common) * effects.spreads[candidate.columns] for drawn in decoy_columns]
             )
             residues = np.concatenate([query.match(decoys[span])[0].ravel() for span in tiles(*decoys.shape)])
             in_place = query.match(np.ascontiguousarray(redealt[:, candidate.columns]))[0].ravel()
