@@ -93,8 +93,8 @@ class _Search:
         chance = 1.0 if self.standardise else self.variances[rows].mean(axis=1)
         choices = -betaln(height, n_rows - height + 1) - betaln(width, n_columns - width + 1)
         surprises = -(height - 1) * (width - 2) / 2 * np.log(np.maximum(residue / chance, 1e-3)) - choices
-        # Rounding must not shut out the rows of a perfect fit.
-        limits = residue + 1e-6
+        # Half of a seed's rows exceed their mean residue.
+        limits = 1.5 * residue + 1e-6
         # A copy, or each seed would keep the order of all the sample's rows alive.
         rows = rows.astype(np.int32)
         return [
