@@ -67,6 +67,16 @@ def test_a_strong_step_keeps_its_size_among_few_columns_or_many(shape, block):
     assert found.effect_size == pytest.approx(8, rel=0.25)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_large_subtypes_are_not_taken_for_the_columns_levels(seed):
+    rng = np.random.default_rng(seed)
+    values, subtypes = rng.normal(size=(4000, 100)), np.split(rng.permutation(100), [5, 15, 40, 90])[:4]
+    truth = [(np.arange(200) + 200 * number, columns) for number, columns in enumerate(subtypes)]
+    for block in truth:
+        values[np.ix_(*block)] += 4
+    assert recovery(dcc.PONEOCC(measure="level").fit(values).coclusters_, truth) >= 0.9
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_diagonal_blocks_come_without_their_unions_or_edges(seed):
     values, rows, columns = make_biclusters((300, 300), 5, noise=5, random_state=seed)

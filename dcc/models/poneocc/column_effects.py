@@ -97,7 +97,7 @@ def _without_coclusters(squares: np.ndarray) -> np.ndarray:
 
 
 def _is_shared_by_all(rows: np.ndarray) -> bool:
-    """Whether even the quarter of rows that follow the column means least do follow them.
+    """Whether, even of the quarter of rows that follow the column means least, two in three do follow them.
 
     A co-cluster moves the means too, but only its own rows follow. Rows are chosen on one half of the columns and
     judged on the other.
@@ -107,7 +107,7 @@ def _is_shared_by_all(rows: np.ndarray) -> bool:
     even, odd = (_following(rows[:, start::2]) for start in (0, 1))
     n_least = len(rows) // 4
     held_out = np.concatenate([odd[np.argsort(even)[:n_least]], even[np.argsort(odd)[:n_least]]])
-    return bool(held_out.mean() > _STANDARD_ERRORS * held_out.std() / np.sqrt(len(held_out)))
+    return bool(np.mean(held_out > 0) > max(2 / 3, 0.5 + _STANDARD_ERRORS * 0.5 / np.sqrt(len(held_out))))
 
 
 def _following(rows: np.ndarray) -> np.ndarray:
