@@ -1,14 +1,29 @@
 """What the benchmarks share."""
 
+import argparse
 import os
 import resource
 import statistics
 import sys
 import time
+import warnings
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 
 import psutil
+
+
+def run_parts(parts, description, needed):
+    """A command that calls each of `parts` with a folder of data, which holds what is `needed`."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help=f"a folder with {needed}")
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)
+    for name in arguments.only:
+        print(f"\n== {name}", flush=True)
+        parts[name](arguments.data)
 
 
 def cap_memory(gigabytes):

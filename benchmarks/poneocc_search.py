@@ -1,14 +1,12 @@
 """PONEOCC's search with defaults: planted profiles, and what the grid and the probes contribute."""
 
-import argparse
 import json
 import tempfile
-import warnings
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-from common import timed
+from common import run_parts, timed
 
 import dcc
 from dcc.metrics import recovery, relevance
@@ -69,10 +67,4 @@ def contributions(data):
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (unibic, small, large, contributions)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with planted/")
-    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", UserWarning)
-    for name in arguments.only:
-        parts[name](arguments.data)
+    run_parts(parts, __doc__, "planted/")

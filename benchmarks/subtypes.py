@@ -4,15 +4,14 @@ ISA needs Rscript with isa2. UnPaSt needs NumPy 1, so it runs in an environment 
 UNPAST_PYTHON.
 """
 
-import argparse
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import subtypes_nulls
 import subtypes_planted
 import subtypes_real
+from common import run_parts
 
 HERE = Path(__file__).parent
 
@@ -38,11 +37,4 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with labelled/, expression/ and planted/")
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", UserWarning)
-    for name in arguments.only:
-        print(f"\n== {name}", flush=True)
-        PARTS[name](arguments.data)
+    run_parts(PARTS, __doc__, "labelled/, expression/ and planted/")
