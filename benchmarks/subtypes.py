@@ -28,6 +28,7 @@ def paper(data):
 
 PARTS = {
     "cohorts": subtypes_real.cohorts,
+    "stability": subtypes_real.stability,
     "nulls": subtypes_nulls.nulls,
     "raised": subtypes_planted.raised,
     "gasch": subtypes_real.gasch,

@@ -31,12 +31,6 @@ def recurrences(found, others):
     return [dcc.metrics.relevance([one], others) > 0.5 for one in found[:10]]
 
 
-def with_noise(table):
-    """The co-clusters after adding noise of 0.3 of each row's deviation. Levels do not depend on the seed."""
-    noise = np.random.default_rng(0).normal(0, 0.3, table.shape) * table.std(axis=1).to_numpy()[:, None]
-    return dcc.PONEOCC().fit(table + noise).coclusters_
-
-
 def cohort_tables(data):
     for path in sorted((data / "labelled/cohorts").glob("*.tsv.gz")):
         yield path.name.removesuffix(".tsv.gz"), pd.read_csv(path, sep="\t", index_col=0)
@@ -49,7 +43,7 @@ def timed_score(method, table):
 
 
 def cohorts(data):
-    scores, seconds, recurring, surviving, stabilities = {}, {}, [], [], []
+    scores, seconds, recurring = {}, {}, []
     methods = {
         "dcc": lambda table: dcc.PONEOCC().fit(table).coclusters_,
         "seed 1": lambda table: dcc.PONEOCC(random_state=1).fit(table).coclusters_,
@@ -58,16 +52,36 @@ def cohorts(data):
         runs = {title: timed_score(method, table) for title, method in (methods | PEERS).items()}
         scores[name], seconds[name] = ({title: run[place] for title, run in runs.items()} for place in (1, 2))
         recurring += recurrences(runs["dcc"][0], runs["seed 1"][0])
-        surviving += recurrences(runs["dcc"][0], with_noise(table))
-        stabilities += [one.stability for one in runs["dcc"][0][:10]]
     table = pd.DataFrame(scores).T
     means = {"mean": table.mean(), "mean seconds": pd.DataFrame(seconds).mean(axis=1)}
     print(pd.concat([table, pd.DataFrame(means).T]).round(2).to_string())
     show_ratio("Subtype score", table["dcc"].mean(), ">= 0.60", "")
     show_ratio("Share of the first ten that recur", np.mean(recurring), ">= 0.70", f"of {len(recurring)}")
-    print(f"Share that recur with noise added: {np.mean(surviving):.2f}")
-    by_stability = pd.Series(surviving).groupby(pd.cut(stabilities, [0, 0.6, 0.7, 0.8, 1]), observed=True)
-    print("By stability:", by_stability.agg(["mean", "size"]).round(2).to_string(), sep="\n")
+
+
+def column_overlap(one, others, n_columns):
+    """The best Jaccard index of its columns with either side of one of `others`."""
+    own, *sides = (np.isin(np.arange(n_columns), each.columns) for each in (one, *others))
+    return max(np.sum(own & side) / np.sum(own | side) for side in sides + [~side for side in sides])
+
+
+def stability(data):
+    """What is left of each co-cluster after adding noise of 0.3 of each row's deviation."""
+    lines = []
+    for _, table in cohort_tables(data):
+        noise = np.random.default_rng(0).normal(0, 0.3, table.shape) * table.std(axis=1).to_numpy()[:, None]
+        found, others = (dcc.PONEOCC().fit(values).coclusters_ for values in (table, table + noise))
+        lines += [
+            (rank, one.stability, column_overlap(one, others, table.shape[1]), dcc.metrics.relevance([one], others))
+            for rank, one in enumerate(found)
+        ]
+    table = pd.DataFrame(lines, columns=["rank", "stability", "columns", "cells"])
+    groups = table.groupby(pd.cut(table.stability, [0, 0.6, 0.7, 0.8, 0.9, 1]), observed=True)[["columns", "cells"]]
+    print("Mean Jaccard index:", groups.mean().assign(count=groups.size()).round(2).to_string(), sep="\n")
+    print(
+        "Share of the first ten over 0.5:",
+        (table[table["rank"] < 10][["columns", "cells"]] > 0.5).mean().round(2).to_dict(),
+    )
 
 
 def terms(found, table, data):

@@ -29,7 +29,7 @@ class Cocluster:
         For a level, the rows' mean shift against their other columns, in pooled standard deviations. For a profile,
         the shift of an even step that would explain as much.
     stability : float
-        About what share of its cells it would keep if the noise were drawn afresh. 1 is firm.
+        From 0 to 1: how clearly its rows and columns pass the limits of membership. Below 0.7, expect it to change.
     profile : ndarray
         Per column, the mean of the signed, standardised rows. A level's rows are standardised over all columns.
     score : float

@@ -25,7 +25,7 @@ _SCORES_AT_ONCE = 2**21
 _NARROWING_ROUNDS = 10
 _POLISHING_ROUNDS = 3
 _SEEDS_KEPT = 96
-# In a sample with more rows, few anchors lie in any one co-cluster, so each must count.
+# In a sample with more rows, few anchors lie in any one co-cluster, so there are more, and each must count.
 _LARGE_SAMPLE = 8000
 # In standard deviations of the anchor.
 _WINDOW = 0.5
@@ -47,7 +47,8 @@ def probe(engine: Engine, valid: ValidMask, rules: Rules, effort: float) -> list
 def _probe_sample(sample: np.ndarray, rules: Rules, effort: float, rng: np.random.Generator) -> list[Candidate]:
     search = _Search(np.nan_to_num(sample, copy=False), rules.standardise)
     n_rows, n_columns = sample.shape
-    n_batches = int(np.ceil(effort * _N_PROBES / _BATCH))
+    n_probes = 2 * _N_PROBES if n_rows > _LARGE_SAMPLE else _N_PROBES
+    n_batches = int(np.ceil(effort * n_probes / _BATCH))
     # The sizes of co-clusters are unknown, so each batch tries another, evenly spread on a log scale.
     heights = _spread(max(min(n_rows // 3, 8), n_rows // 512, 2), n_rows // 8, n_batches, rng)
     widths = _spread(max(min(n_columns // 3, 8), rules.min_columns), n_columns // 5, n_batches, rng)
