@@ -56,6 +56,6 @@ def run(arguments):
     )
     del board, model
     planted = dcc.datasets.make_planted(shape, noise=0.1, mirrored=0.4)
-    found = fit(dcc.PONEOCC(max_iter=1), planted).coclusters_
+    found = fit(dcc.PONEOCC(measure="correlation", max_iter=1), planted).coclusters_
     relevance, recovery = (score(found, planted.coclusters) for score in (dcc.metrics.relevance, dcc.metrics.recovery))
     show_ratio("PONEOCC past memory, recovery", recovery, ">= 0.95", f"relevance {relevance:.3f}")

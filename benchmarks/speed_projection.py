@@ -18,7 +18,7 @@ from dcc.engine.tasks import Outcome
 N_COLUMNS = 1000
 MODELS = {
     "NBCC": dcc.NBCC(max_iter=20),
-    "PONEOCC": dcc.PONEOCC(max_iter=3, effort=0, n_row_clusters=20, significance=None),
+    "PONEOCC": dcc.PONEOCC(measure="correlation", max_iter=3, effort=0, n_row_clusters=20, significance=None),
 }
 STEADY = {"NBCC": "sampling", "PONEOCC": "grid"}
 
