@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from dcc._numba.jit import announcing_compilation
+from dcc._numba.jit import announcing_compilation, compiling_uninterrupted
 from dcc._utils.errors import InputError
 from dcc._utils.limits import available_threads
 from dcc._utils.progress import wants_progress
@@ -159,7 +159,7 @@ class Model(ResultAccessors, BaseEstimator):
         memory.check_fits(need, *resources)
         logging.getLogger("dcc").info("Predicted peak memory: %s", need.peak(*resources))
         earlier: dict[str, Any] = {}
-        with sigterm_as_interrupt(), ExitStack() as stack:
+        with sigterm_as_interrupt(), compiling_uninterrupted(), ExitStack() as stack:
             stack.enter_context(workers.scheduler_errors(chosen_client(where.client, where.n_threads)))
             if where.checkpoint:
                 stack.enter_context(CheckpointFolder(where.checkpoint).locked())
