@@ -2,13 +2,11 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numba
 from numba.core import event
-
-from dcc._utils.signals import is_main_thread, uninterrupted
 
 # Full fastmath would assume that NaN, our missing cell, never occurs.
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -47,25 +45,3 @@ class _Notice(event.Listener):
 def announcing_compilation() -> AbstractContextManager[None]:
     """Says so, once, if a kernel is not in numba's cache."""
     return event.install_listener("numba:compile", _Notice())
-
-
-class _SignalHold(event.Listener):
-    def __init__(self) -> None:
-        self._depth, self._held = 0, ExitStack()
-
-    def on_start(self, _: Any) -> None:
-        if is_main_thread():
-            if not self._depth:
-                self._held.enter_context(uninterrupted())
-            self._depth += 1
-
-    def on_end(self, _: Any) -> None:
-        if is_main_thread():
-            self._depth -= 1
-            if not self._depth:
-                self._held.close()
-
-
-def compiling_uninterrupted() -> AbstractContextManager[None]:
-    """Ctrl-C and SIGTERM wait for a kernel that is being compiled or loaded: LLVM cannot be left halfway."""
-    return event.install_listener("numba:compiler_lock", _SignalHold()) if is_main_thread() else nullcontext()

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from dcc._numba.jit import announcing_compilation, compiling_uninterrupted
+from dcc._numba.jit import announcing_compilation
 from dcc._utils.errors import InputError
 from dcc._utils.limits import available_threads
 from dcc._utils.progress import wants_progress
@@ -23,6 +23,7 @@ from dcc._utils.signals import sigterm_as_interrupt
 from dcc._utils.validation import check_integer
 from dcc.engine import checkpoints, memory, workers
 from dcc.engine.checkpoints import CheckpointFolder
+from dcc.engine.compiling import compiling_uninterrupted
 from dcc.engine.loop import Observer, Steps
 from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session

@@ -17,7 +17,7 @@ with sigterm_as_interrupt():
 WHILE_COMPILING = """
 import signal, sys
 from numba.core.compiler_lock import global_compiler_lock
-from dcc._numba.jit import compiling_uninterrupted
+from dcc.engine.compiling import compiling_uninterrupted
 from dcc._utils.signals import sigterm_as_interrupt
 
 with sigterm_as_interrupt(), compiling_uninterrupted():
