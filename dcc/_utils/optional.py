@@ -6,10 +6,11 @@ from typing import Any
 from dcc._utils.errors import InputError
 
 
-def require(package: str, extra: str) -> Any:
+def require(package: str, extra: str, distribution: str | None = None) -> Any:
     try:
         return import_module(package)
     except ImportError as error:
+        name = distribution or package
         raise InputError(
-            f'This needs {package}. Run `pip install {package}`, or `pip install ".[{extra}]"` in a clone of dcc.'
+            f'This needs {name}. Run `pip install {name}`, or `pip install ".[{extra}]"` in a clone of dcc.'
         ) from error

@@ -1,6 +1,7 @@
 """Gene-set enrichment of co-clusters' rows."""
 
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -14,10 +15,12 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.io.text.lines import read_lines
 from dcc.io.text.small_tables import read_cells
-from dcc.matrix.names import listed
+from dcc.matrix.names import Names, listed
 from dcc.results.accessors import result_of
 from dcc.storage.location import Location
 
+# Enrichr writes one after each gene.
+_WEIGHT = re.compile(r",-?\d+\.\d+(e-?\d+)?$|,1$")
 _HEADINGS = ["cocluster", "gene_set", "overlap", "set_size", "p_value", "adjusted_p_value"]
 
 
@@ -29,6 +32,7 @@ def enrich(
     level: float = 0.05,
     min_size: int = 5,
     max_size: int = 500,
+    names: str | None = None,
 ) -> pd.DataFrame:
     """The gene sets that are over-represented in each co-cluster, against the matrix's own rows.
 
@@ -43,6 +47,9 @@ def enrich(
         The largest adjusted p-value to list; 1 lists all.
     min_size, max_size : int
         Only sets with this many of the matrix's rows are tested.
+    names : str, optional
+        The annotation that holds the rows' names as the sets spell them. By default the rows' own names, or if
+        none of those is in a set, the annotation with the most that are.
 
     Returns
     -------
@@ -54,26 +61,27 @@ def enrich(
     check_integer("min_size", min_size, 1, required=True)
     check_integer("max_size", max_size, min_size, required=True)
     result = result_of(model)
-    gene_of_row, genes = pd.factorize(result.fit.rows.index.astype(str))
     is_path = isinstance(gene_sets, str | os.PathLike)
     source, descriptions = _read(Location.of(gene_sets)) if is_path else (gene_sets, {})
-    pairs = _memberships(source, genes)
-    set_of_pair, names = pd.factorize(pairs.iloc[:, 0])
+    pairs = _pairs(source)
+    gene_of_row, genes = pd.factorize(_row_names(result.fit.rows, pairs, names))
+    pairs = _memberships(pairs, genes)
+    set_of_pair, titles = pd.factorize(pairs.iloc[:, 0])
     sets = scipy.sparse.csr_array(
-        (np.ones(len(pairs)), (set_of_pair, genes.get_indexer(pairs.iloc[:, 1]))), (len(names), len(genes))
+        (np.ones(len(pairs)), (set_of_pair, genes.get_indexer(pairs.iloc[:, 1]))), (len(titles), len(genes))
     )
     if len(unmapped := genes[sets.sum(axis=0) == 0]):
         warnings.warn(f"{len(unmapped):,} of {len(genes):,} rows are in no gene set: {listed(unmapped)}.", stacklevel=2)
     sizes = sets.sum(axis=1).astype(int)
     if not len(tested := np.flatnonzero((sizes >= min_size) & (sizes <= max_size))):
         raise InputError(f"No gene set has from {min_size} to {max_size} of the matrix's rows. Change those limits.")
-    sets, names, sizes, parts = sets[tested], names[tested], sizes[tested], []
+    sets, titles, sizes, parts = sets[tested], titles[tested], sizes[tested], []
     for number, found in enumerate(result.coclusters):
         is_member = np.bincount(gene_of_row[found.rows], minlength=len(genes)) > 0
         overlaps = (sets @ is_member).astype(int)
         raw = stats.hypergeom.sf(overlaps - 1, len(genes), sizes, is_member.sum()).clip(0, 1)
         adjusted = np.minimum(raw * len(raw), 1) if correction == "bonferroni" else stats.false_discovery_control(raw)
-        table = pd.DataFrame(dict(zip(_HEADINGS, (number, names, overlaps, sizes, raw, adjusted), strict=True)))
+        table = pd.DataFrame(dict(zip(_HEADINGS, (number, titles, overlaps, sizes, raw, adjusted), strict=True)))
         parts.append(table[adjusted <= level].sort_values("p_value", kind="stable"))
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_HEADINGS)
     if descriptions:
@@ -82,18 +90,43 @@ def enrich(
     return table
 
 
-def _memberships(source: Any, genes: pd.Index) -> pd.DataFrame:
-    """Distinct (set, gene) pairs, for the matrix's genes."""
+def _pairs(source: Any) -> pd.DataFrame:
+    """Of a set and a gene, in either order."""
     if isinstance(source, Mapping):
         source = pd.DataFrame([(name, gene) for name, members in source.items() for gene in members], columns=range(2))
     if not isinstance(source, pd.DataFrame) or source.shape[1] != 2:
         raise InputError("gene_sets must be a GMT file, a table of two columns, or a mapping of names to genes.")
-    pairs = source.dropna().astype(str).drop_duplicates()
+    return source.dropna().astype(str).drop_duplicates()
+
+
+def _row_names(rows: Names, pairs: pd.DataFrame, heading: str | None) -> pd.Index:
+    """As the sets spell them. A row whose annotation is empty keeps its own name."""
+    own, words = rows.index.astype(str), pd.Index(pd.unique(pairs.to_numpy().ravel()))
+    described = {title: pd.Index(column.astype(str)) for title, column in rows.table().items()}
+    if heading is not None and heading not in described:
+        raise InputError(f"The rows have no annotation {heading!r}. They have {listed(list(described)) or 'none'}.")
+    if heading is None and described and not own.isin(words).any():
+        best = max(described, key=lambda title: described[title].unique().isin(words).sum())
+        if described[best].isin(words).any():
+            warnings.warn(f"Rows were matched to the gene sets by their annotation {best!r}.", stacklevel=3)
+            heading = best
+    names = own if heading is None else described[heading].where(described[heading] != "", own)
+    n_matched, n_in_any_case = names.isin(words).sum(), names.str.upper().isin(words.str.upper()).sum()
+    if n_in_any_case > 2 * n_matched:
+        raise InputError(
+            f"The rows and the gene sets differ in letter case: {n_matched:,} rows match, and {n_in_any_case:,} would "
+            "in any case. Use sets of the same species (mouse Actb is human ACTB), or change the case of one side."
+        )
+    return names
+
+
+def _memberships(pairs: pd.DataFrame, genes: pd.Index) -> pd.DataFrame:
+    """(set, gene) pairs, for the matrix's genes."""
     matches = pairs.isin(genes.tolist()).sum().to_numpy()
     if not matches.any():
         raise InputError(
             f"No gene of the sets ({listed(pairs.iloc[:, 1].tolist(), 3)}) is among the matrix's rows "
-            f"({listed(genes, 3)}). Use the same kind of identifier, in the same letter case."
+            f"({listed(genes, 3)}). Use the same kind of identifier."
         )
     pairs = pairs.iloc[:, ::-1] if matches[0] > matches[1] else pairs
     return pairs[pairs.iloc[:, 1].isin(genes)]
@@ -103,7 +136,8 @@ def _read(location: Location) -> tuple[pd.DataFrame, dict[str, str]]:
     """Pairs of a set and a gene, and any descriptions of the sets."""
     if location.suffix == "gmt":
         lines = [[cell.strip() for cell in line.text.split("\t")] for line in read_lines(location, None)]
-        table = pd.DataFrame([(line[0], gene) for line in lines for gene in line[2:]], columns=range(2))
+        members = [(line[0], _WEIGHT.sub("", gene)) for line in lines for gene in line[2:]]
+        table = pd.DataFrame(members, columns=range(2))
         return table, {line[0]: line[1] for line in lines if len(line) > 1}
     if len((lines := read_cells(location, {}))[0]) != 2:
         raise InputError(f"{location} does not have two fields on every line. If it is GMT, end its name in .gmt.")

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from dcc._utils.errors import InputError
+from dcc.cli.steps import STEP_OPTIONS, transpose_in_turn
 
 Command = Callable[..., Any]
 
@@ -24,7 +25,7 @@ def option_group(*options: Callable[[Command], Command]) -> Callable[[Command], 
 input_options = option_group(
     click.option("--absent", type=click.Choice(["zero", "missing"]), help="What sparse input leaves out."),
     click.option("--missing", multiple=True, metavar="CODE", help="A code for missing cells, such as 99 or ND."),
-    click.option("--transpose", is_flag=True, default=None, help="Swap rows and columns."),
+    click.option("--transpose", is_flag=True, default=None, callback=transpose_in_turn, help="Swap rows and columns."),
     click.option("--block-rows", type=int, help="Rows per unit of work."),
     click.option("--separator", help="A text file's field separator, if it is not detected."),
     click.option("--decimal", help="A text file's decimal mark, if it is ambiguous."),
@@ -33,13 +34,18 @@ input_options = option_group(
     click.option("--row-names/--no-row-names", default=None, help="Whether the first column holds names."),
     click.option("--triplets/--no-triplets", default=None, help="Whether lines are (row, column, value)."),
     click.option("--triplet-columns", nargs=3, metavar="ROW COLUMN VALUE", help="The headings of those three."),
+    click.option("--pair-columns", nargs=2, metavar="ROW COLUMN", help="The headings of a log without values."),
+    click.option("--duplicates", type=click.Choice(["sum", "mean", "last"]), help="What to keep of a repeated pair."),
+    click.option("--columns", multiple=True, metavar="PATTERN", help="The data columns. Repeat it to list headings."),
     click.option("--set-aside", multiple=True, metavar="HEADING", help="A numeric column that is not data."),
     click.option("--sheet", help="The sheet of an Excel workbook."),
     click.option("--layer", help="The layer of AnnData, or raw."),
-    click.option("--variable", help="The variable of a cube."),
+    click.option("--feature-type", help="The kind of feature to keep, of a 10x matrix."),
+    click.option("--variable", help="The variable of a cube, or of a .mat or .npz file."),
     click.option("--row-dims", metavar="DIM,DIM", help="The dimensions of a cube that form the rows."),
     click.option("--column-dims", metavar="DIM,DIM", help="Those that form the columns."),
 )
+step_options = option_group(*STEP_OPTIONS)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
 progress_option = click.option("--progress/--no-progress", default=None, help="[default: in a terminal]")
 cluster_options = option_group(
@@ -60,8 +66,11 @@ def take_input_options(options: dict[str, Any]) -> dict[str, Any]:
     import dcc
 
     taken = given({name: options.pop(name, None) for name in signature(dcc.open).parameters})
-    if headings := options.pop("triplet_columns", None):
-        taken["triplets"] = headings
+    for flag in ("pair_columns", "triplet_columns"):
+        if headings := options.pop(flag, None):
+            taken["triplets"] = headings
+    if len(taken.get("columns", ())) == 1:
+        taken["columns"] = taken["columns"][0]
     taken |= {name: taken[name].split(",") for name in ("row_dims", "column_dims") if name in taken}
     if taken.get("separator") in ("\\t", "tab"):
         taken["separator"] = "\t"

@@ -19,9 +19,11 @@ from dcc.cli.common import (
     overwrite_option,
     progress_option,
     show_fit,
+    step_options,
     take_input_options,
 )
 from dcc.cli.models import ModelCommand, estimator_for
+from dcc.cli.steps import step_inputs, with_steps
 
 if TYPE_CHECKING:
     from dcc.engine.checkpoints import CheckpointFolder
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 @click.option("--row-features", metavar="FILE", help="A table of names and their features, for models that take one.")
 @click.option("--column-features", metavar="FILE", help="The same for columns.")
 @input_options
+@step_options
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc._numba.jit import announcing_compilation
@@ -60,19 +63,20 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     estimator = estimator_for(model, given(options))
     if features.keys() - set(estimator._INPUTS):
         raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC.")
-    inputs = (*inputs_of(source), *map(Location.of, features.values()))
+    inputs = (*inputs_of(source), *map(Location.of, features.values()), *step_inputs())
     checkpoint = Location.of(kept_checkpoint or f"{output.rstrip('/' + os.sep)}.checkpoint")
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
     Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
     with _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
         matrix = dcc.open(source, progress=arguments["progress"], **reading)
-        click.echo(described(matrix, may_count=False))
-        matrix = replace(matrix, notes=(), inputs=inputs)
-        for name, path in features.items():
-            names = matrix.row_names if name == "row_features" else matrix.column_names
-            arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
         with connected(*place) as executor, echoing_log():
+            matrix = with_steps(matrix, executor.get("client"))
+            click.echo(described(matrix, may_count=False))
+            matrix = replace(matrix, notes=(), inputs=inputs)
+            for name, path in features.items():
+                names = matrix.row_names if name == "row_features" else matrix.column_names
+                arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
             if not resume:
                 folder.forget_progress()
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)

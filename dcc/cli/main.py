@@ -16,12 +16,14 @@ from dcc.cli.common import (
     predicted_memory,
     progress_option,
     show_fit,
+    step_options,
     take_input_options,
 )
 from dcc.cli.demo import demo
 from dcc.cli.fit import fit
 from dcc.cli.predict import predict
 from dcc.cli.results import export, report
+from dcc.cli.steps import step_inputs, with_steps
 from dcc.models import registry
 
 
@@ -58,13 +60,20 @@ def main() -> None:
 @overwrite_option
 @progress_option
 @input_options
+@step_options
 def convert(source: str, output: str, overwrite: bool, **options: Any) -> None:
     """Write a matrix as chunked Zarr, which fits read fastest."""
     from dcc._utils.progress import wants_progress
+    from dcc.io.backing import inputs_of
     from dcc.io.description import described
+    from dcc.storage.location import Location
+    from dcc.storage.ownership import Output
 
     is_watched = wants_progress(options.pop("progress"))
-    matrix = dcc.convert(source, output, overwrite=overwrite, progress=is_watched, **take_input_options(options))
+    # Before the input is read, which may take long.
+    Output.claim(Location.of(output), inputs=[*inputs_of(source), *step_inputs()], overwrite=overwrite)
+    matrix = with_steps(dcc.open(source, progress=is_watched, **take_input_options(options)))
+    matrix = dcc.convert(matrix, output, overwrite=overwrite, progress=is_watched)
     if not is_watched:
         click.echo(described(matrix))
     click.echo(f"Wrote {output}")
@@ -73,6 +82,7 @@ def convert(source: str, output: str, overwrite: bool, **options: Any) -> None:
 @main.command()
 @click.argument("path")
 @input_options
+@step_options
 def info(path: str, **options: Any) -> None:
     """Describe a matrix or a saved fit."""
     from dcc.io.description import described
@@ -82,9 +92,12 @@ def info(path: str, **options: Any) -> None:
     if kind_of(Location.of(path)) == "fit":
         model = dcc.load(path)
         click.echo(f"{model!r}, fitted to {len(model.row_names_):,} x {len(model.column_names_):,}")
+        preparation = model.result_.fit.preparation
+        for step in preparation.steps if preparation else ():
+            click.echo(f"step: {step}")
         show_fit(model)
     else:
-        matrix = dcc.open(path, **take_input_options(options))
+        matrix = with_steps(dcc.open(path, **take_input_options(options)))
         click.echo(described(matrix))
         click.echo("predicted peak memory, with defaults and one thread per worker:")
         for name in registry.specs():

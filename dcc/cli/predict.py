@@ -15,6 +15,7 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
 @click.option("--top", type=int, metavar="N", help="INPUT is a matrix: list each row's N best unseen columns.")
 @click.option("--impute", is_flag=True, help="INPUT is a matrix: write it to Zarr with its gaps filled.")
 @click.option("--allow-unseen", is_flag=True, help="Accept pairs even if all their names are new.")
+@click.option("--prepared", is_flag=True, default=None, help="INPUT has had the fit's steps already.")
 @overwrite_option
 @input_options
 def predict(fit: str, source: str, output: str | None, top: int | None, impute: bool, **options: Any) -> None:

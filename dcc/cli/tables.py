@@ -9,13 +9,19 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.analysis.export import safe_csv
-from dcc.io.tables.long_tables import roles_by_heading
+from dcc.io.tables.roles import roles_by_heading
 from dcc.io.text.cells import find_decimal, is_missing, is_number, to_number
+from dcc.io.text.lines import read_lines
 from dcc.io.text.small_tables import read_cells
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
+
+
+def read_names(path: str, known: pd.Index) -> pd.Index:
+    """One a line."""
+    return _typed_like([line.text.strip().strip('"') for line in read_lines(Location.of(path), None)], known)
 
 
 def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.DataFrame:

@@ -9,7 +9,6 @@ from dcc._utils.errors import InputError
 from dcc._utils.limits import memory_limit
 from dcc.engine.cache import cache_limit
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.sources import SparseSource
 
 # Python, the libraries and numba's compiler: at most, and at least.
 _IDLE_BYTES = 550 * 10**6, 250 * 10**6
@@ -52,8 +51,8 @@ class Need:
     def of(cls, footprint: Footprint, matrix: Matrix) -> "Need":
         rows, source = np.diff(matrix.bounds).max(), matrix.source
         values = rows * matrix.shape[1]
-        if isinstance(source, SparseSource):
-            values = np.diff(source.indptr[:][matrix.bounds]).max()
+        if matrix.absent:
+            values = np.add.reduceat(source.row_lengths(), matrix.bounds[:-1], dtype=np.int64).max()
         # Reading a block takes about three times its size.
         block = values * (3 * source.dtype.itemsize + footprint.per_block_value) + rows * footprint.per_block_row
         return cls(footprint, block, source.n_stored * footprint.per_cached_value, matrix.shape[0])

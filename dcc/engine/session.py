@@ -22,7 +22,7 @@ from dcc.engine.tasks import Assignment, Digest, Outcome, Partial, Sweep, View, 
 from dcc.engine.threads import ThreadExecutor
 from dcc.io.formats.zarr_stores import read_store
 from dcc.io.writing import write_matrix
-from dcc.matrix import fingerprint
+from dcc.matrix import derived, fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.storage.changes import Watch, watching
@@ -56,6 +56,7 @@ class Session:
     client: Any
     n_threads: int
     watch: Watch
+    takes_digests: bool = True
     checkpoint: Checkpoint | None = None
     # One per block. The first sweep to read the matrix fills it, which saves a pass.
     digests: list[Digest] = field(default_factory=list)
@@ -124,7 +125,7 @@ class Engine:
         """
         session = self._session
         source, stream = self.matrix.source if reads_matrix else None, self._next_stream()
-        is_first = not session.digests
+        is_first = session.takes_digests and not session.digests
         sweep = Sweep(function, shared, source, view, session.state_store, session.fit_id, self.seed, stream, is_first)
         assignments = [
             Assignment(
@@ -157,7 +158,9 @@ def open_session(
     n_threads: int | None = None,
     scratch: Location | None = None,
     checkpoint: Location | None = None,
+    is_single_pass: bool = False,
 ) -> Iterator[Session]:
+    """For a single pass, a matrix that only this process can read stays here: copying it would cost more."""
     check_integer("n_threads", n_threads, 1)
     client = chosen_client(client, n_threads)
     n_threads = n_threads or available_threads()
@@ -171,9 +174,10 @@ def open_session(
         executor: Executor
         is_shared = True
         # A single block has no parallelism to pay for a cluster's round trips.
-        if client is None or matrix.n_blocks == 1:
+        if client is None or matrix.n_blocks == 1 or (is_single_pass and matrix.location is None):
             executor = ThreadExecutor(n_threads)
-            if hasattr(getattr(matrix.source, "array", None), "dask"):
+            *_, first = derived.layers(matrix.source)
+            if hasattr(getattr(first, "array", None), "dask") and not is_single_pass:
                 matrix = staged(matrix, folder / "input.zarr")
         else:
             from dcc.engine.cluster import ClusterExecutor
@@ -190,7 +194,7 @@ def open_session(
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
         state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
-        yield Session(matrix, executor, state_store, fit_id, client, n_threads, watch)
+        yield Session(matrix, executor, state_store, fit_id, client, n_threads, watch, not is_single_pass)
 
 
 def chosen_client(client: Any, n_threads: int | None) -> Any:
@@ -207,7 +211,7 @@ def chosen_client(client: Any, n_threads: int | None) -> Any:
 
 def staged(matrix: Matrix, location: Location) -> Matrix:
     """The matrix, read from a copy at `location`."""
-    unnamed = replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1]))
+    unnamed = replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1]), preparation=None)
     write_matrix(unnamed, Output.claim(location, inputs=matrix.inputs, overwrite=True))
     copy = read_store(location)
     return replace(matrix, source=copy.source, location=location, opened=copy.opened)

@@ -9,7 +9,7 @@ import numpy as np
 import zarr
 
 from dcc._utils.errors import InputError
-from dcc.io.formats import matrix_market, zarr_stores
+from dcc.io.formats import matrix_market, tenx, zarr_stores
 from dcc.matrix.matrix import Matrix
 from dcc.storage.location import Location
 from dcc.storage.stores import open_node
@@ -20,7 +20,7 @@ def inputs_of(X: Any, storage_options: dict[str, Any] | None = None) -> tuple[Lo
         return X.inputs
     is_path = isinstance(X, str | os.PathLike)
     places = [Location.of(X, storage_options)] if is_path else backing_of(X)
-    return tuple(part for place in places for part in _read_with(place))
+    return tuple(part for place in places for part in _read_with(place.container))
 
 
 def backing_of(X: Any) -> Iterator[Location]:
@@ -79,4 +79,4 @@ def _read_with(location: Location) -> list[Location]:
                 return [location.parent]
         return [location]
     matrices = [location / name for name in matrix_market.matrix_files(location)] or [location]
-    return [*matrices, *(table for matrix in matrices for table in matrix_market.name_files(matrix).values())]
+    return [*matrices, *(table for matrix in matrices for table in tenx.name_files(matrix).values())]

@@ -1,5 +1,6 @@
 """Telling the user what was understood of their input."""
 
+from dcc.matrix.derived import is_counted
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import counted, listed
 
@@ -8,7 +9,8 @@ _MOST_BLOCKS_COUNTED = 16
 
 def described(matrix: Matrix, may_count: bool = True) -> str:
     """Without `may_count`, missing cells are given only where that takes no pass over the matrix."""
-    layout = f"sparse, {matrix.source.n_stored:,} entries, absent cells are {matrix.absent}"
+    entries = f"{matrix.source.n_stored:,} entries, " if is_counted(matrix.source) else ""
+    layout = f"sparse, {entries}absent cells are {matrix.absent}"
     lines = [
         _line("shape", f"{matrix.shape[0]:,} rows x {matrix.shape[1]:,} columns"),
         _line("layout", f"{layout if matrix.absent else 'dense'}, {matrix.source.dtype}"),
@@ -19,6 +21,7 @@ def described(matrix: Matrix, may_count: bool = True) -> str:
     for title, names in {"rows": matrix.rows, "columns": matrix.columns}.items():
         unnamed = f"points of {listed(names.stacked_index.dims)}" if names.stacked_index else "named by position"
         lines.append(_line(title, unnamed if names.labels is None else listed(names.first(3), 3, names.size)))
+    lines += [_line("step", str(step)) for step in matrix.steps]
     lines += [_line("note", note) for note in matrix.notes]
     return "\n".join(lines)
 

@@ -1,15 +1,28 @@
 """Picking the reader for a path or an object."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 import scipy.sparse
+import zarr
 
 from dcc._utils.errors import InputError
 from dcc.io.backing import backing_of
-from dcc.io.formats import anndata, arrays, cubes, expression, frames, matrix_market, zarr_stores
+from dcc.io.formats import (
+    anndata,
+    array_files,
+    arrays,
+    cube_files,
+    cubes,
+    expression,
+    frames,
+    hdf5_matrices,
+    matrix_market,
+    zarr_stores,
+)
 from dcc.io.formats.excel import read_excel
 from dcc.io.formats.npy import read_npy
 from dcc.io.options import TEXT_OPTIONS, ReadOptions
@@ -21,8 +34,20 @@ from dcc.storage.changes import Opened, watching
 from dcc.storage.location import Location
 from dcc.storage.stores import header_of, open_node
 
-_FOREIGN = re.compile(r"arrow|feather|gzip|h5|hdf5|loom|mat|npz|ods|pickle|pkl|rda|rdata|rds|tar|tiff?|xlsb|zst")
-_BINARY = ("h5ad", "nc", "nc4", "npy", "parquet", "pq", "xls", "xlsm", "xlsx")
+_READERS: dict[str, Callable[[Location, ReadOptions], Matrix]] = {
+    **dict.fromkeys(("xlsx", "xlsm", "xls"), read_excel),
+    **dict.fromkeys(("parquet", "pq"), frames.read_parquet),
+    **dict.fromkeys(("h5", "hdf5"), hdf5_matrices.read_10x_h5),
+    "biom": array_files.read_biom,
+    "gctx": hdf5_matrices.read_gctx,
+    "h5ad": anndata.read_h5ad,
+    "loom": hdf5_matrices.read_loom,
+    "mat": array_files.read_mat,
+    "npy": read_npy,
+    "npz": array_files.read_npz,
+}
+_NETCDF = ("nc", "nc4")
+_FOREIGN = re.compile(r"arrow|feather|gzip|ods|pickle|pkl|rda|rdata|rds|tar|tiff?|xlsb|zst")
 
 
 def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
@@ -30,7 +55,7 @@ def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]
     if not location.exists():
         raise InputError(f"{location} does not exist. Check the path.")
     try:
-        if location.fs.isfile(location.url):
+        if location.is_file():
             return _read_file(location, options, codes)
         return _read_folder(location, options, codes)
     except InputError as error:
@@ -40,27 +65,32 @@ def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]
 
 
 def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
-    if location.is_compressed and location.suffix in _BINARY:
+    if location.name.lower().endswith(".zip"):
+        return read_path(_content_of(location), options, codes)
+    suffix = location.suffix
+    if location.is_compressed and suffix in (*_READERS, *_NETCDF):
         raise InputError("only text is read compressed. Unpack the file first.")
-    match location.suffix:
-        case "xlsx" | "xlsm" | "xls":
-            return read_excel(location, options)
-        case "parquet" | "pq":
-            return frames.read_parquet(location, options)
-        case "h5ad":
-            return anndata.read_h5ad(location, options)
-        case "nc" | "nc4":
-            return cubes.read_cube_file(location, options, codes, is_zarr=False)
-        case "npy":
-            options.allow("a NumPy file")
-            return read_npy(location)
-        case "mtx" | "mm":
-            options.allow("MatrixMarket")
-            return matrix_market.read_matrix_market(location)
-        case suffix if _FOREIGN.fullmatch(suffix):
-            raise InputError(f"dcc does not read .{suffix} files. Save the matrix as CSV, h5ad, .mtx or .npy.")
+    if suffix in _READERS:
+        return _READERS[suffix](location, options)
+    if suffix in _NETCDF:
+        return cube_files.read_netcdf(location, options, codes)
+    if suffix in ("mtx", "mm"):
+        return matrix_market.read_matrix_market(location, options)
+    if _FOREIGN.fullmatch(suffix):
+        raise InputError(f"dcc does not read .{suffix} files. Save the matrix as CSV, h5ad, .mtx or .npy.")
     options.allow("a text file", *TEXT_OPTIONS)
     return (expression.find_reader(location, options) or read_text)(location, options)
+
+
+def _content_of(archive: Location) -> Location:
+    """The one file, Zarr store or 10x folder in a zip."""
+    place = archive.inside_zip()
+    while not (place.is_zarr() or matrix_market.matrix_files(place) or place.is_file()):
+        names = [name for name in place.children() if not name.startswith(("__MACOSX", "."))]
+        if len(names) != 1:
+            raise InputError(f"the archive holds {len(names)} files. Name one, as in zip://NAME::{archive.name}.")
+        place /= names[0]
+    return place
 
 
 def _read_folder(folder: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
@@ -72,22 +102,24 @@ def _read_folder(folder: Location, options: ReadOptions, codes: tuple[float, ...
         if folder.suffix == "parquet" or any(name.endswith(".parquet") for name in folder.children()):
             return frames.read_parquet(folder, options)
     node = open_node(folder)
-    if zarr_stores.is_variable(node) and folder.parent.is_zarr():
-        return cubes.read_cube_file(folder.parent, replace(options, variable=folder.name), codes, is_zarr=True)
-    if (
-        hasattr(node, "arrays")
-        and not header_of(node)
-        and any(zarr_stores.is_variable(array) for _, array in node.arrays())
-    ):
-        return cubes.read_cube_file(folder, options, codes, is_zarr=True)
-    return _read_zarr(node, folder, options)
+    if zarr_stores.is_variable(node) and folder.parent != folder and folder.parent.is_zarr():
+        return _read_cube(open_node(folder.parent), folder.parent, replace(options, variable=folder.name), codes)
+    return _read_zarr(node, folder, options, codes)
 
 
-def _read_zarr(node: Any, location: Location | None, options: ReadOptions) -> Matrix:
-    if not header_of(node) and anndata.is_anndata(node):
-        return anndata.read_anndata_group(node, location, options)
+def _read_zarr(node: Any, location: Location | None, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    if isinstance(node, zarr.Group) and not header_of(node):
+        if anndata.is_anndata(node):
+            return anndata.read_anndata_group(node, location, options)
+        if options.variable or any(zarr_stores.is_variable(array) for _, array in node.arrays()):
+            return _read_cube(node, location, options, codes)
     options.allow("this Zarr store")
     return zarr_stores.read_member(node, location)
+
+
+def _read_cube(group: Any, location: Location | None, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    with watching([Opened.at(location)] if location else []):
+        return cube_files.read_zarr_cube(group, options, codes)
 
 
 def read_object(X: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
@@ -101,7 +133,12 @@ def read_object(X: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matri
             return cubes.read_cube(X, options, codes)
     if package == "zarr":
         location = zarr_stores.location_of(X)
-        return _read_folder(location, options, codes) if location else _read_zarr(X, None, options)
+        if location:
+            return _read_folder(location, options, codes)
+        if zarr_stores.is_variable(X) and X.path:
+            group = zarr.open_group(X.store, path=X.path.rpartition("/")[0], mode="r")
+            return _read_cube(group, None, replace(options, variable=X.basename), codes)
+        return _read_zarr(X, None, options, codes)
     options.allow(f"an input of type {type(X).__name__}")
     if isinstance(X, Matrix):
         return X

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
 from dcc._utils.errors import InputError
 from dcc._utils.progress import showing_bars, wants_progress
@@ -19,9 +20,10 @@ from dcc.io.description import described, repeat_notes
 from dcc.io.formats import zarr_stores
 from dcc.io.options import ReadOptions
 from dcc.io.writing import write_matrix
+from dcc.matrix.derived import Transposed
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.sources import Relaid, SparseSource
-from dcc.matrix.triplets import transposed
+from dcc.matrix.sources import DenseSource, SparseSource
+from dcc.matrix.steps import MarkMissing, SetAbsent, Step, Transpose
 from dcc.storage.changes import watching
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
@@ -42,11 +44,15 @@ def open(
     row_names: bool | None = None,
     triplets: bool | Sequence[str] | None = None,
     set_aside: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
+    duplicates: str | None = None,
+    feature_type: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
     variable: str | None = None,
     row_dims: str | Sequence[str] | None = None,
     column_dims: str | Sequence[str] | None = None,
+    prepared: bool = False,
     progress: bool | None = None,
 ) -> Matrix:
     """Open a matrix without loading it into memory.
@@ -69,14 +75,23 @@ def open(
         For text files. The first two are detected; the encoding is UTF-8 unless given.
     header, row_names : bool, optional
         Whether a table's first row and first column hold names. Needed only when dcc asks.
-    triplets : bool or three column names, optional
-        Whether a table lists (row, column, value) entries, or which of its columns do. Usually detected.
+    triplets : bool, or two or three column names, optional
+        Whether a table is a log of (row, column, value) entries, or which of its columns are. Usually detected.
+        Pairs without a value are counted.
+    duplicates : {"sum", "mean", "last"}, optional
+        What to keep of a pair that a log gives more than once. Without it, that is refused.
+    columns : str or list of str, optional
+        The data columns of a table: a regular expression that their headings contain, or the headings.
+    feature_type : str, optional
+        Which features of a 10x matrix to keep, such as "Gene Expression".
     set_aside : str or list of str, optional
         Headings of numeric columns that describe the rows, to be kept as annotations like the text columns.
     sheet, layer, variable : str, optional
-        Which part of an Excel workbook, of AnnData ("raw" too) or of an xarray Dataset to read.
+        Which part of an Excel workbook, of AnnData ("raw" too) or of a Dataset, .mat or .npz file to read.
     row_dims, column_dims : str or list of str, optional
         The dimensions of a cube that form the rows, and the columns. One is enough: the other gets the rest.
+    prepared : bool, default False
+        Whether `X` has had a fit's steps already, so that the fit is not to apply them when it places `X`.
     progress : bool, optional
         Show progress while a file is read. By default only in terminals and notebooks.
 
@@ -86,8 +101,12 @@ def open(
     >>> dcc.open([[1, 2, 3], [4, 5, 6]]).shape
     (2, 3)
     """
+    triplets = list(triplets) if is_list_like(triplets) else triplets  # type: ignore[arg-type]
     check_choice("absent", absent, (None, "zero", "missing"))
     check_choice("decimal", decimal, (None, ".", ","))
+    check_choice("duplicates", duplicates, (None, "sum", "mean", "last"))
+    if (columns is not None and (duplicates or triplets not in (None, False))) or (duplicates and triplets is False):
+        raise InputError("columns= applies to a matrix, and duplicates= to a log, whose columns triplets= names.")
     check_integer("block_rows", block_rows, 1)
     if separator is not None and (not isinstance(separator, str) or not separator or set(separator) & set('"\r\n')):
         raise InputError(f"separator must be text such as ',' or ';', not {separator!r}.")
@@ -96,6 +115,8 @@ def open(
     options = ReadOptions(
         separator, decimal, encoding, header, row_names, triplets, aside, sheet, layer, variable, row_dims, column_dims
     )
+    picked = columns if columns is None or isinstance(columns, str) else tuple(map(str, np.atleast_1d(columns)))
+    options = replace(options, columns=picked, duplicates=duplicates, feature_type=feature_type)
     given, options = options.given(), replace(options, missing_words=words or None)
     with showing_bars(progress):
         if isinstance(X, str | os.PathLike):
@@ -110,10 +131,12 @@ def open(
         matrix = replace(matrix, inputs=inputs_of(X, storage_options))
         if absent is not None:
             matrix = _with_absent(matrix, absent)
+        if codes:
+            matrix = _with_codes(matrix, codes)
         if transpose:
             matrix = _transposed(matrix)
-    if codes:
-        matrix = _with_codes(matrix, codes)
+    if prepared:
+        matrix = replace(matrix, is_prepared=True)
     if not isinstance(X, Matrix) and not matrix.is_converted:
         matrix = replace(matrix, notes=matrix.notes + repeat_notes(matrix))
     return matrix if block_rows is None else replace(matrix, block_rows=int(block_rows))
@@ -155,26 +178,32 @@ def _missing_codes(missing: Any) -> tuple[tuple[float, ...], tuple[str, ...]]:
 
 
 def _with_codes(matrix: Matrix, codes: tuple[float, ...]) -> Matrix:
+    advice = [f"missing={code:g}." for code in codes]
+    matrix = replace(matrix, notes=tuple(note for note in matrix.notes if not note.endswith(tuple(advice))))
     if 0 in codes and matrix.absent == "zero":
         matrix = _with_absent(matrix, "missing")
+    if matrix.steps or not isinstance(matrix.source, DenseSource | SparseSource):
+        return _changed(matrix, MarkMissing(codes))
     return replace(matrix, source=replace(matrix.source, codes=matrix.source.codes + codes), counted_missing=None)
 
 
 def _with_absent(matrix: Matrix, absent: str) -> Matrix:
-    if not isinstance(matrix.source, SparseSource):
+    if matrix.absent is None:
         raise InputError("absent= applies to sparse input only. In a dense matrix, mark missing cells with NaN.")
-    source = replace(matrix.source, fill=0.0 if absent == "zero" else np.nan)
-    return replace(matrix, source=source, absent_stated=True, counted_missing=None)
+    if absent != matrix.absent:
+        matrix = _changed(matrix, SetAbsent(0.0 if absent == "zero" else np.nan))
+    return replace(matrix, absent_stated=True)
 
 
 def _transposed(matrix: Matrix) -> Matrix:
-    source = matrix.source
-    if isinstance(source, SparseSource):
-        with watching(matrix.opened):
-            source = transposed(source)
-        matrix = replace(matrix, opened=())
-    elif isinstance(source.array, np.ndarray):
-        source = replace(source, array=source.array.T)
-    else:
-        source = replace(source, array=Relaid(source.array, (int(matrix.bounds[1]), matrix.shape[1]), transpose=True))
-    return replace(matrix, source=source, rows=matrix.columns, columns=matrix.rows, location=None, block_rows=None)
+    matrix = _changed(matrix, Transpose())
+    if not (matrix.absent and isinstance(matrix.source, Transposed)):
+        return matrix
+    # Sorted now, while progress is shown. The input is then free to change.
+    with watching(matrix.opened):
+        return replace(matrix, source=matrix.source.source, opened=())
+
+
+def _changed(matrix: Matrix, step: Step) -> Matrix:
+    """An option is part of reading, but after a step it is one more."""
+    return matrix.then(step) if matrix.steps else matrix.changed_by(step)

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from dcc._utils.errors import InputError
+from dcc.matrix.names import listed
 
-TABLE_OPTIONS = ("row_names", "triplets", "set_aside")
+TABLE_OPTIONS = ("row_names", "triplets", "set_aside", "columns", "duplicates")
 SHEET_OPTIONS = (*TABLE_OPTIONS, "header", "decimal", "missing_words")
 TEXT_OPTIONS = (*SHEET_OPTIONS, "separator", "encoding")
 
@@ -27,11 +28,40 @@ class ReadOptions:
     variable: str | None = None
     row_dims: str | Sequence[str] | None = None
     column_dims: str | Sequence[str] | None = None
+    columns: str | Sequence[str] | None = None
+    duplicates: str | None = None
+    feature_type: str | None = None
     # Those codes for a missing cell that are not numbers.
     missing_words: tuple[str, ...] | None = None
 
+    @property
+    def as_log(self) -> bool | Sequence[str] | None:
+        """`triplets`, as the other options imply it."""
+        if self.triplets is None and (self.duplicates or self.columns is not None):
+            return bool(self.duplicates)
+        return self.triplets
+
+    @property
+    def headings(self) -> list[str]:
+        """Those that the options name."""
+        return [
+            str(name) for names in (self.triplets, self.columns) if isinstance(names, list | tuple) for name in names
+        ]
+
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
+
+    def chosen(self, option: str, names: Sequence[str], default: str | None = None) -> str:
+        """Which of a file's matrices `option` asks for. It is needed only where there are several."""
+        if not names:
+            raise InputError("it holds no matrix.")
+        name = getattr(self, option) or default or (names[0] if len(names) == 1 else None)
+        if name not in names:
+            advice = f"Choose one of {listed(names, 20)} with {option}= (--{option})."
+            raise InputError(
+                f"There is no {option} {name!r}. {advice}" if name else f"There are several matrices. {advice}"
+            )
+        return str(name)
 
     def allow(self, kind: str, *names: str) -> None:
         """Refuse an option that the reader of this `kind` of input would ignore."""

@@ -8,10 +8,15 @@ from dcc._utils.errors import InputError
 from dcc.io import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
+from dcc.matrix.replaying import replayed
+from dcc.matrix.steps import Preparation
 
 
-def fitted_matrix(X: Any, rows: Names, columns: Names) -> Matrix:
+def fitted_matrix(X: Any, rows: Names, columns: Names, preparation: Preparation | None = None) -> Matrix:
+    """One of the fit's shape is taken as it is; any other may be the matrix before the fit's steps."""
     matrix = opening.open(X)
+    if matrix.shape != (rows.size, columns.size):
+        matrix = replayed(matrix, preparation)
     if matrix.shape != (rows.size, columns.size):
         raise InputError(f"The fit is of a {rows.size} x {columns.size} matrix, but this one is {matrix.shape}.")
     for ours, theirs in ((rows, matrix.rows), (columns, matrix.columns)):

@@ -11,7 +11,7 @@ from dcc._utils.limits import available_threads
 from dcc._utils.progress import bar
 from dcc.matrix.blocks import DenseBlock, SparseBlock, check_finite, count_missing, normalised, with_gaps
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.sources import SparseSource, default_block_rows
+from dcc.matrix.sources import DenseSource, default_block_rows
 from dcc.storage import records
 from dcc.storage.changes import watching
 from dcc.storage.ownership import Output
@@ -28,25 +28,27 @@ def write_matrix(matrix: Matrix, output: Output) -> None:
         watching(matrix.opened),
         bar("writing", matrix.shape[0], " rows") as progress,
     ):
-        if isinstance(matrix.source, SparseSource):
+        if matrix.absent:
             n_missing: int | None = _write_sparse(group, matrix, progress)
         else:
-            n_missing = _write_dense(group, matrix, matrix.source.array, progress)
+            n_missing = _write_dense(group, matrix, progress)
         names = {"row_names": matrix.rows.labels, "column_names": matrix.columns.labels}
         arrays = {name: labels for name, labels in names.items() if labels is not None}
         more = [
             {"annotations": axis.annotations, "footing": axis.stacked_index} for axis in (matrix.rows, matrix.columns)
         ]
         group.attrs.update(names=list(arrays), n_missing=n_missing, described=records.encode(more, arrays, "described"))
+        if matrix.preparation:
+            group.attrs["preparation"] = records.encode(matrix.preparation, arrays, "preparation")
         for name, values in arrays.items():
             put_array(group, name, values)
 
 
-def _write_dense(group: Any, matrix: Matrix, array: Any, progress: tqdm) -> int | None:
+def _write_dense(group: Any, matrix: Matrix, progress: tqdm) -> int | None:
     """Returns the number of missing cells, if they passed through here."""
     chunk_rows = matrix.block_rows or default_block_rows(matrix.shape[1])
     stored = new_array(group, "X", matrix.shape, matrix.source.dtype, chunk_rows)
-    if hasattr(array, "dask"):
+    if isinstance(matrix.source, DenseSource) and hasattr(array := matrix.source.array, "dask"):
         # Whoever computes a chunk writes it, so a cluster's array never passes through this process.
         aligned, meta = array.rechunk((chunk_rows, -1)), np.empty((0, 0), stored.dtype)
         checked = aligned.map_blocks(_checked, stored.dtype, matrix.source.codes, meta=meta)
@@ -83,5 +85,8 @@ def _write_sparse(group: Any, matrix: Matrix, progress: tqdm) -> int:
         values[first : first + len(block.values)] = block.values
         n_missing += count_missing(block)
         progress.update(block.shape[0])
+    if indptr[-1] < shape[0]:
+        for array in (indices, values):
+            array.resize((int(indptr[-1]),))
     new_array(csr, "indptr", indptr.shape, np.int64, 2**16)[:] = indptr
     return n_missing

@@ -1,10 +1,11 @@
 """Runs of consecutive rows, as kernels see them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from dcc._utils.errors import InputError
 
@@ -25,6 +26,17 @@ class DenseBlock:
     def dense_rows(self, rows: slice | np.ndarray) -> np.ndarray:
         return self.values[rows]
 
+    def per_value(self, numbers: np.ndarray, axis: str) -> np.ndarray:
+        """One number for each row or column, spread out to match `values`."""
+        return numbers[:, None] if axis == "rows" else numbers
+
+    def sums(self, values: np.ndarray, axis: str) -> np.ndarray:
+        """For each row or column, of anything that is shaped like `values`."""
+        return values.sum(axis=1 if axis == "rows" else 0, dtype=np.float64)
+
+    def take(self, positions: np.ndarray, axis: str) -> "DenseBlock":
+        return DenseBlock(self.start, self.values.take(positions, axis=0 if axis == "rows" else 1))
+
 
 @dataclass(frozen=True)
 class SparseBlock:
@@ -44,6 +56,24 @@ class SparseBlock:
     def entry_rows(self) -> np.ndarray:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.indptr))
 
+    def per_value(self, numbers: np.ndarray, axis: str) -> np.ndarray:
+        return np.repeat(numbers, np.diff(self.indptr)) if axis == "rows" else numbers[self.indices]
+
+    def sums(self, values: np.ndarray, axis: str) -> np.ndarray:
+        rows = self._as_csr(values.astype(np.float64))
+        return rows @ np.ones(self.shape[1]) if axis == "rows" else np.ones(self.shape[0]) @ rows
+
+    def take(self, positions: np.ndarray, axis: str) -> "SparseBlock":
+        rows = self._as_csr(self.values)
+        rows = rows[positions] if axis == "rows" else rows[:, positions]
+        rows.sort_indices()
+        indptr, indices = rows.indptr.astype(np.int64), normalised(rows.indices, np.int32)
+        return SparseBlock(self.start, indptr, indices, rows.data, rows.shape[1], self.fill)
+
+    def _as_csr(self, values: np.ndarray) -> scipy.sparse.csr_matrix:
+        # Unlike csr_array, this keeps the indices at 32 bits, and so does not copy them.
+        return scipy.sparse.csr_matrix((values, self.indices, self.indptr), shape=self.shape)
+
     def only(self, is_kept: np.ndarray) -> "SparseBlock":
         """With these entries alone; the others are missing."""
         indptr = np.append(0, np.cumsum(is_kept))[self.indptr]
@@ -59,6 +89,15 @@ class SparseBlock:
 
 
 Block = DenseBlock | SparseBlock
+
+
+def stacked(start: int, blocks: Sequence[Any]) -> Block:
+    values = blocks[0].values if len(blocks) == 1 else np.concatenate([block.values for block in blocks])
+    if isinstance(blocks[0], DenseBlock):
+        return DenseBlock(start, values)
+    indptr = np.append(0, np.concatenate([np.diff(block.indptr) for block in blocks]).cumsum())
+    indices = np.concatenate([block.indices for block in blocks])
+    return SparseBlock(start, indptr, indices, values, blocks[0].n_columns, blocks[0].fill)
 
 
 def tiles(n_rows: int, n_columns: int) -> Iterator[slice]:
@@ -88,18 +127,22 @@ def with_gaps(values: np.ndarray, codes: tuple[float, ...]) -> np.ndarray:
     return np.where(np.isin(values, np.array(codes, values.dtype)), np.nan, values) if codes else values
 
 
-def check_finite(block: Block) -> None:
-    if not np.isinf(block.values).any():
-        return
-    first = int(np.argmax(np.isinf(block.values)))
+def first_cell(block: Block, is_marked: np.ndarray) -> str:
+    """Where the first of the marked `values` is, for a message."""
+    first = int(np.argmax(is_marked))
     if isinstance(block, DenseBlock):
         row, column = divmod(first, block.shape[1])
     else:
         row, column = int(block.entry_rows()[first]), int(block.indices[first])
-    raise InputError(
-        f"The matrix has an infinite value at row {block.start + row}, column {column} (counting from 0). "
-        "Replace it, with NaN if it is missing."
-    )
+    return f"row {block.start + row}, column {column} (counting from 0)"
+
+
+def check_finite(block: Block) -> None:
+    if (is_infinite := np.isinf(block.values)).any():
+        raise InputError(
+            f"The matrix has an infinite value at {first_cell(block, is_infinite)}. "
+            "Replace it, with NaN if it is missing."
+        )
 
 
 def count_missing(block: Block) -> int:

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
+from dcc.matrix import derived
 from dcc.matrix.blocks import Block, check_finite, count_missing
 from dcc.matrix.names import Names, counted
-from dcc.matrix.sources import Source, SparseSource, default_block_rows, even_bounds
+from dcc.matrix.preparing import Preparing
+from dcc.matrix.sources import Source, default_block_rows, even_bounds
+from dcc.matrix.steps import Preparation, Select, Step, Transpose
 from dcc.storage.changes import Opened, watching
 from dcc.storage.location import Location
 
@@ -38,7 +41,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Matrix:
+class Matrix(Preparing):
     """A matrix with named rows and columns, read one block of rows at a time. Get one from `dcc.open`.
 
     `notes` says what the reader set aside or noticed. The other fields, and methods without a docstring, are internal.
@@ -62,6 +65,9 @@ class Matrix:
     origin: dict[str, Any] | None = None
     # Set where a store of ours has the count, which saves a pass.
     counted_missing: int | None = None
+    preparation: Preparation | None = None
+    # Whether a fit is to take it as it is, without applying its own steps.
+    is_prepared: bool = False
 
     def __post_init__(self) -> None:
         check_shape(self.source.shape)
@@ -110,7 +116,7 @@ class Matrix:
     @property
     def absent(self) -> str | None:
         """What a cell absent from sparse input means, "zero" or "missing". None if dense."""
-        if not isinstance(self.source, SparseSource):
+        if self.source.fill is None:
             return None
         return "zero" if self.source.fill == 0 else "missing"
 
@@ -125,6 +131,32 @@ class Matrix:
         if self.block_rows is None:
             return self.source.default_bounds()
         return even_bounds(self.shape[0], self.block_rows)
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        """What has been done to the matrix since it was opened. Printing a step describes it."""
+        return self.preparation.steps if self.preparation else ()
+
+    def then(self, step: Step) -> Self:
+        rows, columns = (Names(names.size, names.labels) for names in (self.rows, self.columns))
+        start = self.preparation or Preparation(rows, columns, ())
+        return replace(self.changed_by(step), preparation=replace(start, steps=(*start.steps, step)))
+
+    def changed_by(self, step: Step) -> Self:
+        # Without a record of the step, for what is part of reading.
+        changes: dict[str, Any]
+        if isinstance(step, Transpose):
+            changes = {"rows": self.columns, "columns": self.rows, "block_rows": None}
+            source = derived.transposed(self.source)
+        elif isinstance(step, Select):
+            if np.array_equal(step.positions, np.arange(self.names(step.axis).size)):
+                return self
+            changes = {step.axis: self.names(step.axis).take(step.positions), "counted_missing": None}
+            source = derived.selected(self.source, step.axis, step.positions, self.block_rows)
+        else:
+            changes, source = {"counted_missing": None}, derived.Mapped(self.source, step)
+        is_in_place = not isinstance(step, Transpose) and not isinstance(source, derived.Deferred)
+        return replace(self, source=source, location=self.location if is_in_place else None, **changes)
 
     def with_zeros_bounded(self) -> "Matrix":
         # Blocks must stay small even once the zeros that sparse input leaves out are listed.
@@ -156,9 +188,9 @@ class Matrix:
         return f"<p>{html.escape(repr(self)[1:-1])}</p>{pd.DataFrame(corner, *names).to_html()}"
 
     def __repr__(self) -> str:
-        layout = "dense"
-        if self.absent:
-            layout = f"sparse ({self.source.n_stored:,} entries, absent cells are {self.absent})"
+        # Counting the entries or the blocks could set off the steps.
+        entries = f"{self.source.n_stored:,} entries, " if self.absent and not self.steps else ""
+        layout = f"sparse ({entries}absent cells are {self.absent})" if self.absent else "dense"
+        work = f"after {counted(len(self.steps), 'step')}" if self.steps else counted(self.n_blocks, "block")
         place = f", at {self.location}" if self.location else ""
-        blocks = counted(self.n_blocks, "block")
-        return f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}, {self.source.dtype}, {layout}, {blocks}{place}>"
+        return f"<Matrix {self.shape[0]:,} x {self.shape[1]:,}, {self.source.dtype}, {layout}, {work}{place}>"

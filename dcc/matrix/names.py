@@ -78,6 +78,18 @@ class Names:
             self.stacked_index and self.stacked_index.loaded(),
         )
 
+    def take(self, positions: np.ndarray) -> "Names":
+        """Items without names are named by the positions that they had."""
+        whole, index = self.loaded(), self.stacked_index
+        labels = positions if whole.labels is None else whole.labels[positions]
+        is_unnamed = whole.labels is None and np.array_equal(positions, np.arange(len(positions)))
+        return Names(
+            len(positions),
+            None if is_unnamed else labels,
+            tuple(replace(annotation, values=annotation.values[positions]) for annotation in whole.annotations),
+            index and replace(index, kept=index.kept[:][positions]),
+        )
+
     def repeated(self) -> tuple[int, list[Any]]:
         """How many names occur more than once, and the first few. Hashes stand in for names, to save memory."""
         if self.labels is None:

@@ -2,15 +2,16 @@
 
 import itertools
 import threading
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse
 
 from dcc._utils.errors import InputError
 from dcc._utils.progress import bar
-from dcc.matrix.blocks import DenseBlock, SparseBlock, float_type, normalised, with_gaps
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, float_type, normalised, with_gaps
 from dcc.storage import spill
 
 BLOCK_CELLS = 2**22
@@ -23,12 +24,36 @@ def default_block_rows(n_columns: int) -> int:
     return min(1 << (max(BLOCK_CELLS // n_columns, 1).bit_length() - 1), MAX_BLOCK_ROWS)
 
 
+class Source(Protocol):
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def dtype(self) -> np.dtype: ...
+
+    @property
+    def fill(self) -> float | None:
+        """What an absent cell is: zero or NaN. None if the source is dense."""
+
+    @property
+    def n_stored(self) -> int:
+        """At most this many values; exactly so unless columns of a sparse source were selected."""
+
+    def row_lengths(self) -> np.ndarray:
+        """Those of each row."""
+
+    def default_bounds(self) -> np.ndarray: ...
+
+    def read(self, start: int, stop: int) -> Block: ...
+
+
 @dataclass(frozen=True)
 class DenseSource:
     """Any two-dimensional array that can be sliced by rows. `codes` are values that mark a missing cell."""
 
     array: Any
     codes: tuple[float, ...] = ()
+    fill = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,6 +66,9 @@ class DenseSource:
     @property
     def n_stored(self) -> int:
         return self.shape[0] * self.shape[1]
+
+    def row_lengths(self) -> np.ndarray:
+        return np.broadcast_to(self.shape[1], self.shape[0])
 
     def default_bounds(self) -> np.ndarray:
         return even_bounds(self.shape[0], default_block_rows(self.shape[1]))
@@ -68,6 +96,9 @@ class SparseSource:
     def n_stored(self) -> int:
         return self.values.shape[0]
 
+    def row_lengths(self) -> np.ndarray:
+        return np.diff(self.indptr[:])
+
     def default_bounds(self) -> np.ndarray:
         return sparse_bounds(self.indptr[:])
 
@@ -90,7 +121,22 @@ class SparseSource:
         return SparseBlock(start, indptr, indices, values, self.shape[1], self.fill)
 
 
-Source = DenseSource | SparseSource
+def blocks_of(source: Source) -> Iterator[Block]:
+    return itertools.starmap(source.read, itertools.pairwise(source.default_bounds().tolist()))
+
+
+def copied(blocks: Iterable[Block], like: Source) -> Source:
+    """The consecutive `blocks` of a source, in memory or in temporary files."""
+    lengths, indices, values = spill.Growing(np.int64), spill.Growing(np.int32), spill.Growing(like.dtype)
+    for block in blocks:
+        values.extend(block.values)
+        if isinstance(block, SparseBlock):
+            lengths.extend(np.diff(block.indptr))
+            indices.extend(block.indices)
+    indptr, columns, entries = np.append(0, lengths.finish().cumsum()), indices.finish(), values.finish()
+    if like.fill is None:
+        return DenseSource(entries.reshape(like.shape))
+    return SparseSource(indptr, columns, entries, like.shape, like.fill)
 
 
 class RepeatedCellError(InputError):

@@ -5,10 +5,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from dcc._numba.jit import kernel
 from dcc._utils.progress import bar
-from dcc.matrix.sources import BLOCK_ENTRIES, SparseSource, sparse_bounds
+from dcc.matrix.blocks import SparseBlock
+from dcc.matrix.sources import BLOCK_ENTRIES, Source, SparseSource, blocks_of, sparse_bounds
 from dcc.storage import spill
 
 Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -20,10 +22,12 @@ def in_batches(*arrays: np.ndarray) -> Callable[[], Iterator[Batch]]:
     return lambda: ((rows[part], columns[part], values[part]) for part in parts)
 
 
-def sorted_into_rows(batches: Callable[[], Iterator[Batch]], shape: tuple[int, int], dtype: np.dtype) -> SparseSource:
+def sorted_into_rows(
+    batches: Callable[[], Iterator[Batch]], shape: tuple[int, int], dtype: np.dtype, duplicates: str | None = None
+) -> SparseSource:
     """Deals entries to their blocks, then sorts each block, so that the disk is written in runs and not at random.
 
-    It goes through `batches()` twice.
+    It goes through `batches()` twice. A repeated cell is refused, unless `duplicates` says what to keep of it.
     """
     indptr = np.zeros(shape[0] + 1, np.int64)
     for rows, _, _ in batches():
@@ -32,7 +36,7 @@ def sorted_into_rows(batches: Callable[[], Iterator[Batch]], shape: tuple[int, i
     bounds, size = sparse_bounds(indptr), int(indptr[-1])
     owners, next_free = np.repeat(np.arange(len(bounds) - 1, dtype=np.int32), np.diff(bounds)), indptr[bounds[:-1]]
     dealt_rows, indices, values = (spill.empty((size,), kind) for kind in (np.int32, np.int32, dtype))
-    source = SparseSource(indptr, indices, values, shape)
+    source, lengths, n_kept = SparseSource(indptr, indices, values, shape), np.diff(indptr), 0
     with bar("sorting", 2 * size, " entries") as progress:
         for rows, columns, entries in batches():
             places = _take_places(owners[rows], next_free)
@@ -42,18 +46,35 @@ def sorted_into_rows(batches: Callable[[], Iterator[Batch]], shape: tuple[int, i
             span = slice(indptr[start], indptr[stop])
             places = _take_places(dealt_rows[span] - np.int32(start), indptr[start:stop].copy())
             indices[places], values[places] = indices[span].copy(), values[span].copy()
-            block = source.read(start, stop)
-            indices[span], values[span] = block.indices, block.values
+            if duplicates:
+                rows = np.repeat(np.arange(stop - start), np.diff(indptr[start : stop + 1]))
+                cells, entries = _settled(rows * shape[1] + indices[span], values[span], duplicates)
+                columns, lengths[start:stop] = cells % shape[1], np.bincount(cells // shape[1], minlength=stop - start)
+            else:
+                block = source.read(start, stop)
+                columns, entries = block.indices, block.values
+            kept = slice(n_kept, n_kept := n_kept + len(entries))
+            indices[kept], values[kept] = columns, entries
             progress.update(len(places))
-    return source
+    return SparseSource(np.append(0, lengths.cumsum()), indices[:n_kept], values[:n_kept], shape)
 
 
-def transposed(source: SparseSource) -> SparseSource:
+def _settled(cells: np.ndarray, values: np.ndarray, duplicates: str) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct cells, ascending, each with the "sum", "mean" or "last" of its values that are not missing."""
+    groups = pd.Series(values).groupby(cells)
+    settled = groups.sum(min_count=1) if duplicates == "sum" else groups.agg(duplicates)
+    return settled.index.to_numpy(), settled.to_numpy()
+
+
+def transposed(source: Source) -> SparseSource:
+    """Of a sparse source."""
+
     def batches() -> Iterator[Batch]:
-        for start, stop in pairwise(source.default_bounds()):
-            block = source.read(int(start), int(stop))
-            yield block.indices, block.entry_rows() + start, block.values
+        for block in blocks_of(source):
+            assert isinstance(block, SparseBlock)
+            yield block.indices, block.entry_rows() + block.start, block.values
 
+    assert source.fill is not None
     return replace(sorted_into_rows(batches, source.shape[::-1], source.dtype), fill=source.fill)
 
 

@@ -27,6 +27,7 @@ from dcc.engine.compiling import compiling_uninterrupted
 from dcc.engine.loop import Observer, Steps
 from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
+from dcc.engine.statistics import ready_to_fit
 from dcc.io import opening
 from dcc.matrix.matrix import Matrix
 from dcc.results.accessors import ResultAccessors
@@ -151,11 +152,13 @@ class Model(ResultAccessors, BaseEstimator):
         return self
 
     def _fit_matrix(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> None:
-        seed, matrix = self._draw_seed(), self._arranged(matrix)
+        seed = self._draw_seed()
         where.check_apart(matrix.inputs)
         for opened in matrix.opened:
             opened.check()
         rows, columns = matrix.rows.loaded(), matrix.columns.loaded()
+        preparation = matrix.preparation and matrix.preparation.loaded()
+        matrix = self._arranged(ready_to_fit(matrix, where.client, where.n_threads, where.scratch))
         need, resources = self._memory(matrix, where)
         memory.check_fits(need, *resources)
         logging.getLogger("dcc").info("Predicted peak memory: %s", need.peak(*resources))
@@ -176,8 +179,8 @@ class Model(ResultAccessors, BaseEstimator):
                     workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")
             result, history = self._compute(session, seed, observe, **features)
         provenance = Provenance(matrix.inputs, session.fingerprint, n_missing=session.n_missing)
-        table = history_table(history)
-        self._adopt(Fit(self._stored_options(seed) | earlier, rows, columns, table, result, matrix.origin, provenance))
+        options, table = self._stored_options(seed) | earlier, history_table(history)
+        self._adopt(Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation))
 
     def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dcc.matrix.names import Names
+from dcc.matrix.steps import Preparation
 from dcc.results.cocluster import Cocluster
 from dcc.results.history import History
 from dcc.results.structure import Structure
@@ -43,6 +44,7 @@ class Fit:
     origin: dict[str, Any] | None = None
     # The store's header has it.
     provenance: Provenance = transient(default=Provenance())
+    preparation: Preparation | None = None
 
 
 @dataclass(frozen=True)

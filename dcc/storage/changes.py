@@ -22,8 +22,9 @@ class Opened:
 
     @classmethod
     def at(cls, location: Location) -> "Opened":
-        if location.fs.isfile(location.url):
-            return cls(location, (location.fs.size(location.url),))
+        location = location.container
+        if location.is_file():
+            return cls(location, (location.fs.size(location.path),))
         files = [location / name for name in _METADATA_FILES]
         return cls(location, tuple(file.stamp for file in files if file.exists()))
 

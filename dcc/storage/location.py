@@ -4,21 +4,26 @@ import hashlib
 import json
 import os
 import re
+import tarfile
+import tempfile
 import uuid
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
-from typing import Any
+from typing import IO, Any
 
 import fsspec
 import fsspec.utils
 
 from dcc._utils.errors import InputError
+from dcc._utils.signals import sigterm_as_interrupt
 
 PathLike = str | os.PathLike[str]
 # What `Location.draft` adds to a name, as a pattern.
 DRAFT_ENDING = r"\.partial-[0-9a-f]{8}"
+_ZARR_FILES = ("zarr.json", ".zarray", ".zgroup")
 _BEST_COMPRESSION = 10**4
 
 
@@ -35,6 +40,10 @@ class Location:
             raise InputError(f"Expected a path or URL, not {path!r}.")
         url = os.fspath(path).removeprefix("file://").removeprefix("local://")
         if "://" in url:
+            # In a chain such as zip://a.csv::x.zip, the last link may be a local path.
+            chain, is_chained, last = url.rpartition("::")
+            if is_chained and "://" not in last.removeprefix("file://") and "[" not in chain:
+                url = f"{chain}::file://{cls.of(last).url}"
             return cls(url.rstrip("/"), dict(options or {}))
         # Workers have a working directory of their own.
         return cls(str(Path(url).expanduser().resolve()))
@@ -42,8 +51,24 @@ class Location:
     def __repr__(self) -> str:
         return self.url if self.is_local else re.sub(r"(?<=://)[^/]*@|\?.*", "", self.url)
 
+    @property
+    def path(self) -> str:
+        """What `fs` knows it by. In a chain of URLs, that is the first to name a path."""
+        return next((link for link in re.split(r"::(?=\w+(?:://|::))", self.url) if "://" in link), self.url)
+
+    def _with_path(self, path: str) -> "Location":
+        return replace(self, url=self.url.replace(self.path, path, 1))
+
+    @property
+    def container(self) -> "Location":
+        """The archive that it is in, or else itself."""
+        _, _, outer = self.url.partition(f"{self.path}::")
+        return Location.of(outer, self.options.get(outer.partition("://")[0])).container if outer else self
+
     def __truediv__(self, name: str) -> "Location":
-        return replace(self, url=str(self._path / name) if self.is_local else f"{self.url}/{name}")
+        if self.is_local:
+            return replace(self, url=str(self._path / name))
+        return self._with_path(f"{self.path}{name}" if self.path.endswith("://") else f"{self.path}/{name}")
 
     @property
     def _path(self) -> PurePath:
@@ -56,7 +81,7 @@ class Location:
 
     @property
     def name(self) -> str:
-        return self._path.name if self.is_local else repr(self).rpartition("/")[2]
+        return self._path.name if self.is_local else repr(Location(self.path)).rpartition("/")[2]
 
     @property
     def suffix(self) -> str:
@@ -71,15 +96,32 @@ class Location:
     @property
     def stamp(self) -> str:
         """Changes when the file does, or any file in the folder. It is the same on every machine that shares it."""
+        if self.container != self:
+            return self.container.stamp
         if self.is_local:
             versions = [_version(path) for path in local_paths(self.url) if not os.path.isdir(path)]
+        elif not self.can_be_listed:
+            versions = [str(self.fs.info(self.path))] if self.is_file() else []
         else:
-            versions = [str(details) for details in self.fs.find(self.url, detail=True).values()]
+            versions = [str(details) for details in self.fs.find(self.path, detail=True).values()]
         return hashlib.sha256(repr(sorted(versions)).encode()).hexdigest()
 
     @property
     def parent(self) -> "Location":
-        return replace(self, url=str(self._path.parent) if self.is_local else self.url.rpartition("/")[0])
+        if self.is_local:
+            return replace(self, url=str(self._path.parent))
+        protocol, _, inside = self.path.partition("://")
+        return self._with_path(f"{protocol}://{inside.rpartition('/')[0]}")
+
+    @property
+    def can_be_listed(self) -> bool:
+        """A web server need not say what a folder holds, or that it exists."""
+        return not self.path.startswith(("http://", "https://"))
+
+    def inside_zip(self) -> "Location":
+        """The top of this archive."""
+        options = {self.url.partition("://")[0]: self.options} if self.options else {}
+        return Location.of(f"zip://::{self.url}", options)
 
     def with_ending(self, ending: str) -> "Location":
         """Beside this one, under a longer name."""
@@ -87,7 +129,8 @@ class Location:
 
     def check_could_hold(self, n_values: int) -> None:
         """Refuse a header that claims more values than the file has room for."""
-        if n_values > (size := self.fs.size(self.url)) * (_BEST_COMPRESSION if self.is_compressed else 1):
+        size = self.fs.size(self.path)
+        if size is not None and n_values > size * (_BEST_COMPRESSION if self.is_compressed else 1):
             raise InputError(f"{self} claims {n_values:,} values, in {size:,} bytes. It is truncated or damaged.")
 
     @property
@@ -95,37 +138,64 @@ class Location:
         try:
             # Listings go stale when other processes write.
             return fsspec.core.url_to_fs(self.url, **{"use_listings_cache": False, **self.options})[0]
-        except (ImportError, ValueError) as error:
+        except (ImportError, ValueError, OSError, zipfile.BadZipFile, tarfile.TarError) as error:
             raise InputError(f"Cannot reach {self}: {error}") from None
 
     def exists(self) -> bool:
         fs = self.fs
         try:
-            return bool(fs.exists(self.url))
+            return bool(fs.exists(self.path)) or (not self.can_be_listed and self._has_zarr_files(fs))
         except Exception as error:
             # Each back end has errors of its own for a refused connection or missing credentials.
             raise InputError(
                 f"Cannot reach {self} ({type(error).__name__}). Check the URL and storage_options."
             ) from None
 
+    def _has_zarr_files(self, fs: Any) -> bool:
+        return any(fs.exists((self / name).path) for name in _ZARR_FILES)
+
+    def is_file(self) -> bool:
+        # On a web server, a folder's index is a file too.
+        return bool(self.fs.isfile(self.path)) and (self.can_be_listed or not self._has_zarr_files(self.fs))
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        # An archive closes with its file system, so that is held on to.
+        fs = self.fs
+        with fs.open(self.path, "rb") as file:
+            yield file
+
+    @contextmanager
+    def as_local(self) -> Iterator[str]:
+        """The path of the file, or of a temporary copy, for a library that reads only those."""
+        if self.is_local:
+            yield self.url
+            return
+        with sigterm_as_interrupt(), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            copy = os.path.join(folder, f"copy.{self.suffix}")
+            self.fs.get_file(self.path, copy)
+            yield copy
+
     def children(self) -> list[str]:
-        if not self.fs.isdir(self.url):
+        fs = self.fs
+        if not fs.isdir(self.path):
             return []
-        return sorted(path.rstrip("/").rpartition("/")[2] for path in self.fs.ls(self.url, detail=False))
+        paths = fs.ls(fs._strip_protocol(self.path), detail=False)
+        return sorted(path.rstrip("/").rpartition("/")[2] for path in paths)
 
     def is_vacant(self) -> bool:
         """Whether nothing is here, or only an empty folder."""
-        return not self.exists() or (self.fs.isdir(self.url) and not self.children())
+        return not self.exists() or (self.fs.isdir(self.path) and not self.children())
 
     def is_zarr(self) -> bool:
-        return any((self / name).exists() for name in ("zarr.json", ".zarray", ".zgroup"))
+        return any((self / name).exists() for name in _ZARR_FILES)
 
     def draft(self, write_id: str | None = None) -> "Location":
         """Where a replacement is built."""
         return self.with_ending(f".partial-{(write_id or uuid.uuid4().hex)[:8]}")
 
     def read_bytes(self) -> bytes:
-        return self.fs.cat_file(self.url)
+        return self.fs.cat_file(self.path)
 
     def write_bytes(self, content: bytes) -> None:
         """Write the whole of `content`, or leave what was there."""

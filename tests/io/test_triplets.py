@@ -57,7 +57,7 @@ def test_a_numeric_title_or_a_two_level_index_is_still_triplets():
 
 def test_shuffled_triplets_sort_across_batches_even_if_names_turn_from_numbers_to_text(tmp_path, monkeypatch):
     monkeypatch.setattr("dcc.io.text.reading.read_chunks", partial(read_chunks, size=200))
-    for name in ("matrix.sources.BLOCK_ENTRIES", "matrix.triplets.BLOCK_ENTRIES", "io.text.numbering._LEAST_BATCH"):
+    for name in ("matrix.sources.BLOCK_ENTRIES", "matrix.triplets.BLOCK_ENTRIES", "io.tables.numbering._LEAST_BATCH"):
         monkeypatch.setattr(f"dcc.{name}", 50)
     expected = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 12))).rename(index=str, columns=str)
     table = expected.stack().sample(frac=1, random_state=0).rename_axis(["user", "item"]).rename("rating")

@@ -1,6 +1,7 @@
 """Data that no textbook likelihood fits: over-dispersed, fractional, heavy-tailed, or with errors in it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -91,3 +92,11 @@ def test_sparse_ratings_are_not_taken_for_counts():
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_tidy_data_gives_no_warning():
     assert len(dcc.NBCC(max_iter=40).fit(BOARD.matrix).coclusters_) == 12
+
+
+def test_a_log_of_ones_and_a_tiny_matrix_get_their_remedies():
+    chosen = np.argwhere(np.random.default_rng(0).random((20, 10)) < 0.3)
+    with pytest.warns(UserWarning, match="Every observed value is 1.*absent='zero'"):
+        dcc.NBCC(max_iter=2).fit(pd.DataFrame(chosen, columns=["user", "item"]).assign(rating=1))
+    with pytest.warns(UserWarning, match="small a matrix.*significance=None"):
+        dcc.PONEOCC().fit(np.random.default_rng(0).normal(size=(10, 10)))

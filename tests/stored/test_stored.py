@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 from sklearn.base import clone
 
 import dcc
@@ -40,7 +41,9 @@ def figures(stored):
 def test_matrices_fits_and_checkpoints_open(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path, filter="data")
     for name, expected in json.loads((tmp_path / "figures.json").read_text()).items():
-        assert figures((dcc.load if name in FITS else dcc.open)(tmp_path / name)) == pytest.approx(expected)
+        assert figures(
+            (dcc.load if name in (*FITS, "fit of prepared") else dcc.open)(tmp_path / name)
+        ) == pytest.approx(expected)
     for name, (model, source) in FITS.items():
         resumed = clone(model).fit(
             tmp_path / source, checkpoint=tmp_path / f"{name}.checkpoint", **FEATURES.get(name, {})
@@ -58,8 +61,19 @@ def test_an_earlier_poneocc_fit_has_profiles_and_says_why_it_cannot_place_column
     assert resumed.settings_["measure"] == "correlation"
 
 
+def test_stored_steps_apply_to_the_raw_matrix(tmp_path):
+    shutil.unpack_archive(HERE / "format-4.tar.xz", tmp_path, filter="data")
+    model, raw = dcc.load(tmp_path / "fit of prepared"), np.abs(dcc.open(tmp_path / "dense").to_numpy())
+    assert model.perplexity(scipy.sparse.csr_array(raw)) == pytest.approx(model.perplexity(tmp_path / "prepared"))
+
+
 def test_the_present_format_has_an_archive():
     assert (HERE / f"format-{FORMAT_VERSION}.tar.xz").exists()
+
+
+def with_every_step(values):
+    matrix = dcc.open(scipy.sparse.csr_array(values)).filter(1).normalize_total().log1p().tfidf().binarize(0.2)
+    return dcc.open(matrix, absent="missing", missing=9).standardize().T
 
 
 def write_archive(folder):
@@ -69,8 +83,11 @@ def write_archive(folder):
     dense = dcc.datasets.make_planted((30, 20), n_coclusters=1, cocluster_shape=(12, 10)).matrix.to_pandas()
     stored = {
         "dense": dcc.convert(dense.rename(index="gene {}".format), folder / "dense"),
+        "prepared": dcc.convert(with_every_step(dense.abs()), folder / "prepared"),
         "sparse": dcc.convert(dcc.datasets.make_ratings((20, 10), density=0.6).matrix, folder / "sparse"),
     }
+    stored["fit of prepared"] = dcc.NBCC(max_iter=4).fit(stored["prepared"])
+    stored["fit of prepared"].save(folder / "fit of prepared")
     for name, (model, source) in FITS.items():
         stored[name] = clone(model).fit(stored[source], **FEATURES.get(name, {}))
         stored[name].save(folder / name)

@@ -31,7 +31,8 @@ def heatmap(model: Any, X: Any, *, ax: Axes | None = None, client: Any = None) -
     """
     result = result_of(model)
     ax, orders, is_overlapping = _axes(ax), _orders(result), isinstance(result.structure, Overlapping)
-    picture = thumbnail(fitted_matrix(X, result.fit.rows, result.fit.columns), orders, is_overlapping, client)
+    matrix = fitted_matrix(X, result.fit.rows, result.fit.columns, result.fit.preparation)
+    picture = thumbnail(matrix, orders, is_overlapping, client)
     low, high = np.nanquantile(picture, [0.01, 0.99]) if np.isfinite(picture).any() else (0, 1)
     if is_overlapping:
         colours, label, high = "RdBu_r", "value, standardised by row", max(-low, high)

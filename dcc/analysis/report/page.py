@@ -20,7 +20,9 @@ from dcc.io.backing import inputs_of
 from dcc.io.submatrices import fitted_matrix
 from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.replaying import replayed
 from dcc.results.accessors import result_of
+from dcc.results.new_data import open_like_fitted
 from dcc.results.overlapping import Overlapping
 from dcc.results.partition import Partition
 from dcc.results.result import Fit, Result
@@ -56,6 +58,7 @@ def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None
         shape=result.shape,
         n_coclusters=len(result.coclusters),
         notes=notes,
+        preparation=fit.preparation,
         summary=_table(result.structure.summary().reset_index()),
         plots=_plots(model, matrix),
         groups=_member_lists(result),
@@ -75,12 +78,12 @@ def _matrix_to_draw(fit: Fit, X: Any) -> tuple[Matrix | None, list[str]]:
         return fit.provenance.fingerprint is None or fit.provenance.fingerprint == fingerprint(matrix.blocks())
 
     if X is not None:
-        matrix = fitted_matrix(X, fit.rows, fit.columns)
+        matrix = fitted_matrix(open_like_fitted(fit, X), fit.rows, fit.columns)
         return matrix, [] if is_fitted(matrix) else ["The matrix that is drawn differs from the one that was fitted."]
     if not fit.origin:
         return None, []
     try:
-        matrix = fitted_matrix(opening.open(**fit.origin), fit.rows, fit.columns)
+        matrix = fitted_matrix(replayed(opening.open(**fit.origin), fit.preparation), fit.rows, fit.columns)
         if is_fitted(matrix):
             return matrix, []
     except InputError as error:

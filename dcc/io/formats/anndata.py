@@ -2,45 +2,23 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError, unreadable_as
 from dcc._utils.optional import require
-from dcc.io.formats.zarr_stores import read_chunked, read_compressed, read_member
+from dcc.io.formats.hdf5 import open_hdf5
+from dcc.io.formats.zarr_stores import read_member
 from dcc.io.options import ReadOptions
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, listed
-from dcc.matrix.sources import default_block_rows
 from dcc.storage.location import Location
-from dcc.storage.stores import StoredArray
-
-
-@dataclass(frozen=True)
-class _Hdf5Array:
-    """Opens its file for each read, so that workers can too, and the user stays free to write results to it."""
-
-    location: Location
-    path: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    chunks: tuple[int, ...]
-    stamp: str
-
-    def __getitem__(self, selection: Any) -> np.ndarray:
-        if self.location.stamp != self.stamp:
-            raise InputError(f"{self.location} was changed after it was opened. Open it again.")
-        with self.location.fs.open(self.location.url, "rb") as raw, require("h5py", "anndata").File(raw) as file:
-            return file[self.path][selection]
 
 
 def is_anndata(node: Any) -> bool:
-    return hasattr(node, "keys") and (
-        node.attrs.get("encoding-type") == "anndata" or {"obs", "var"} <= set(node.keys())
-    )
+    return hasattr(node, "keys") and (node.attrs.get("encoding-type") == "anndata" or ("obs" in node and "var" in node))
 
 
 def read_anndata(adata: Any, options: ReadOptions, read_object: Callable[[Any], Matrix]) -> Matrix:
@@ -49,7 +27,9 @@ def read_anndata(adata: Any, options: ReadOptions, read_object: Callable[[Any], 
     if adata.isbacked and not adata.is_view and layer in layers:
         matrix = read_h5ad(Location.of(adata.filename), options)
     elif (values := layers[layer].X if layer in layers else adata.layers[layer]) is None:
-        raise InputError(f"This AnnData has no X. Choose one of its layers, {listed(list(adata.layers))}, with layer=.")
+        others = list(filter(None, adata.layers))
+        advice = f"Choose one of its layers, {listed(others)}, with layer=." if others else "It holds no matrix."
+        raise InputError(f"This AnnData has no X. {advice}")
     else:
         matrix = read_object(values)
     return _described(matrix, adata.obs, layers.get(layer, adata).var)
@@ -65,21 +45,13 @@ def read_anndata_group(group: Any, location: Location | None, options: ReadOptio
 
 def read_h5ad(location: Location, options: ReadOptions) -> Matrix:
     anndata, h5py = require("anndata", "anndata"), require("h5py", "anndata")
-    stamp = location.stamp
-
-    def lazy(dataset: Any) -> StoredArray:
-        chunks = dataset.chunks or (default_block_rows(dataset.shape[-1] or 1), *dataset.shape[1:])
-        return StoredArray(
-            _Hdf5Array(location, dataset.name, dataset.shape, dataset.dtype, chunks, stamp), str(location)
-        )
-
-    with unreadable_as("an h5ad file"), location.fs.open(location.url, "rb") as raw, h5py.File(raw) as file:
-        path, var = _paths(file, options)
-        if isinstance(file["obs"], h5py.Dataset):
+    with open_hdf5(location, "an h5ad file") as file:
+        path, var = _paths(file.root, options)
+        if isinstance(file.root["obs"], h5py.Dataset):
             obs, genes = _early_tables(anndata, location, is_raw=var != "var")
         else:
-            obs, genes = anndata.io.read_elem(file["obs"]), anndata.io.read_elem(file[var])
-        node = file[path]
+            obs, genes = anndata.io.read_elem(file.root["obs"]), anndata.io.read_elem(file.root[var])
+        node = file.root[path]
         shape = (
             node.shape if isinstance(node, h5py.Dataset) else node.attrs.get("shape", node.attrs.get("h5sparse_shape"))
         )
@@ -88,17 +60,17 @@ def read_h5ad(location: Location, options: ReadOptions) -> Matrix:
                 f"{path} claims {shape[0]:,} x {shape[1]:,}, for {len(obs):,} cells and {len(genes):,} genes."
             )
         if isinstance(node, h5py.Dataset):
-            return _described(read_chunked(lazy(node), location), obs, genes)
+            return _described(file.dense(node), obs, genes)
         is_by_rows = "csr" in str(node.attrs.get("encoding-type", node.attrs.get("h5sparse_format")))
-        arrays = [lazy(node[name]) for name in ("indptr", "indices", "data")]
-    return _described(read_compressed(arrays, shape, is_by_rows, location), obs, genes)
+        arrays = [node[name] for name in ("indptr", "indices", "data")]
+        return _described(file.sparse(arrays, shape, is_by_rows), obs, genes)
 
 
 def _early_tables(anndata: Any, location: Location, is_raw: bool) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Before anndata 0.7, categories lay apart from their columns."""
-    with warnings.catch_warnings(action="ignore"):
-        adata = anndata.read_h5ad(location.url, backed="r")
-    adata.file.close()
+    with location.as_local() as path, warnings.catch_warnings(action="ignore"):
+        adata = anndata.read_h5ad(path, backed="r")
+        adata.file.close()
     return adata.obs, (adata.raw if is_raw else adata).var
 
 
@@ -114,10 +86,10 @@ def _paths(group: Any, options: ReadOptions) -> tuple[str, str]:
 
 def _chosen(options: ReadOptions, layers: list[str]) -> str:
     options.allow("AnnData", "layer")
-    if (layer := options.layer or "X") not in layers:
-        raise InputError(f"There is no layer {layer!r}. Choose one of {listed(layers, 20)} with layer= (--layer).")
-    return layer
+    return options.chosen("layer", layers, default="X")
 
 
-def _described(matrix: Matrix, obs: pd.DataFrame, var: pd.DataFrame) -> Matrix:
-    return replace(matrix, rows=Names.of(obs.index, obs), columns=Names.of(var.index, var))
+def _described(matrix: Matrix, obs: Any, var: Any) -> Matrix:
+    """AnnData's absent cells are zeros. The tables of `read_lazy` are not DataFrames until they are loaded."""
+    obs, var = (table if isinstance(table, pd.DataFrame) else table.to_memory() for table in (obs, var))
+    return replace(matrix, rows=Names.of(obs.index, obs), columns=Names.of(var.index, var), absent_stated=True)

@@ -1,6 +1,7 @@
 """NumPy, SciPy and Dask objects."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ from dcc._utils.errors import InputError
 from dcc.io.formats.frames import read_frame
 from dcc.io.options import ReadOptions
 from dcc.matrix.blocks import float_type
+from dcc.matrix.derived import Deferred
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names, listed
-from dcc.matrix.sources import DenseSource, Relaid, SparseSource, default_block_rows
+from dcc.matrix.sources import DenseSource, Relaid, Source, SparseSource, copied, default_block_rows
 from dcc.matrix.triplets import in_batches, sorted_into_rows, transposed
+from dcc.storage.reading_ahead import ahead
+from dcc.storage.spill import Growing
 
 
 def read_array(values: Any) -> Matrix:
@@ -48,9 +52,27 @@ def read_dask_array(array: Any) -> Matrix:
         array = array.compute_chunk_sizes()
     check_shape(array.shape)
     if scipy.sparse.issparse(array._meta):
-        raise InputError("Dask arrays of sparse chunks are not supported. Store the matrix as sparse Zarr.")
+        dtype = float_type(array.dtype)
+        return Matrix.unnamed(Deferred(lambda: _from_sparse_chunks(array), array.shape, dtype, fill=0.0))
     is_tall = array.chunksize[0] > 4 * default_block_rows(array.shape[1])
     return Matrix.unnamed(DenseSource(Relaid(array, array.chunksize) if is_tall else array))
+
+
+def _from_sparse_chunks(array: Any) -> Source:
+    """Each chunk is computed once. Chunks of whole rows need no sorting."""
+    like = SparseSource(None, None, np.empty(0, array.dtype), array.shape)
+    starts = [np.cumsum([0, *sizes]) for sizes in array.chunks]
+    chunks = ((place, chunk.compute()) for place, chunk in np.ndenumerate(array.to_delayed()))
+    if array.numblocks[1] == 1:
+        parts = (read_sparse(chunk).blocks() for _, chunk in ahead(chunks) if chunk.shape[0])
+        return copied(chain.from_iterable(parts), like)
+    rows, columns, values = Growing(np.int32), Growing(np.int32), Growing(like.dtype)
+    for (down, across), chunk in ahead(chunks):
+        entries = chunk.tocoo()
+        rows.extend(entries.row + starts[0][down])
+        columns.extend(entries.col + starts[1][across])
+        values.extend(entries.data)
+    return sorted_into_rows(in_batches(rows.finish(), columns.finish(), values.finish()), array.shape, like.dtype)
 
 
 def read_dask_frame(frame: Any) -> Matrix:

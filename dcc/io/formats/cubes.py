@@ -3,14 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dcc._utils.errors import InputError, unreadable_as
+from dcc._utils.errors import InputError
 from dcc._utils.optional import require
 from dcc._utils.progress import bar
 from dcc.io.options import ReadOptions
@@ -20,37 +19,12 @@ from dcc.matrix.names import Names, listed
 from dcc.matrix.sources import BLOCK_CELLS, DenseSource
 from dcc.matrix.stacked_index import Coordinate, StackedIndex
 from dcc.storage import spill
-from dcc.storage.changes import Opened, watching
-from dcc.storage.location import Location
-
-_CLASSIC_MARKS = (b"CDF\x01", b"CDF\x02")
-# What NetCDF puts in cells that were never written.
-_NETCDF_FILL = 9.969209968386869e36
-
-
-def read_cube_file(location: Location, options: ReadOptions, codes: tuple[float, ...], is_zarr: bool) -> Matrix:
-    xarray = require("xarray", "xarray")
-    reading: dict[str, Any] = {"engine": "zarr", "storage_options": location.options or None, "consolidated": False}
-    if not is_zarr:
-        require("netCDF4", "xarray")
-        # netCDF4 would read the lost part of a truncated classic file as zeros.
-        reading = {"engine": "scipy" if location.fs.head(location.url, 4) in _CLASSIC_MARKS else "netcdf4"}
-        codes += (_NETCDF_FILL,)
-    with (
-        watching([Opened.at(location)]),
-        unreadable_as("a cube"),
-        xarray.open_dataset(location.url, decode_coords="all", decode_times=False, cache=False, **reading) as cube,
-    ):
-        # Units such as "months since" name no dates, and stay numbers.
-        with suppress(ValueError, OverflowError):
-            cube = cube.assign_coords(xarray.decode_cf(cube.coords.to_dataset()).coords)
-        return read_cube(cube, options, codes)
 
 
 def read_cube(cube: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
     """Where several dimensions form an axis, its items with no value at all are skipped. That takes two passes."""
     if hasattr(cube, "data_vars"):
-        cube, options = _chosen(cube, options.variable), replace(options, variable=None)
+        cube, options = _chosen(cube, options), replace(options, variable=None)
     options.allow("a cube", "row_dims", "column_dims")
     axes = _axes(cube, options)
     shapes = [tuple(cube.sizes[dim] for dim in dims) for dims in axes]
@@ -78,12 +52,28 @@ def read_cube(cube: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matr
     return Matrix(DenseSource(values), _names(cube, axes[0], kept[0]), _names(cube, axes[1], kept[1]), notes=notes)
 
 
-def _chosen(dataset: Any, variable: str | None) -> Any:
-    names = [name for name, array in dataset.data_vars.items() if array.ndim > 1]
-    if variable in names or (variable is None and len(names) == 1):
-        return dataset[variable or names[0]]
-    advice = f"Choose one of the variables {listed(names, 20)} with variable= (--variable)."
-    raise InputError(f"There is no variable {variable!r}. {advice}" if variable else advice)
+def _chosen(dataset: Any, options: ReadOptions) -> Any:
+    return dataset[options.chosen("variable", [name for name, array in dataset.data_vars.items() if array.ndim > 1])]
+
+
+def _valid_range(cube: Any) -> tuple[float, float]:
+    """Outside it a cell is missing (CF conventions, 2.5.1). Arithmetic outdates the range, and drops the encoding."""
+    attributes, encoding = cube.attrs, cube.encoding
+    ends = attributes.get("valid_range", (attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)))
+    if "dtype" not in encoding or np.shape(ends) != (2,) or np.asarray(ends).dtype.kind not in "iuf":
+        return -np.inf, np.inf
+    is_whole = any(np.asarray(end).dtype.kind in "iu" for end in ends)
+    if np.dtype(encoding["dtype"]).kind in "iu" and not is_whole and "scale_factor" in encoding:
+        # Some writers give the range of the unpacked values.
+        return float(ends[0]), float(ends[1])
+    stored = np.array(ends, np.float64)
+    if encoding.get("_Unsigned") == "true":
+        stored[np.isfinite(stored) & (stored < 0)] += 256 ** np.dtype(encoding["dtype"]).itemsize
+    if np.dtype(encoding["dtype"]).kind in "iu":
+        # Half a step wider, so that rounding in the unpacking cannot lose the ends.
+        stored += [-0.5, 0.5]
+    low, high = np.sort(stored * encoding.get("scale_factor", 1) + encoding.get("add_offset", 0))
+    return float(low), float(high)
 
 
 def _axes(cube: Any, options: ReadOptions) -> list[tuple[str, ...]]:
@@ -113,12 +103,14 @@ def _tiles(
     stored = cube.chunks or tuple(cube.encoding.get("preferred_chunks", {}).get(dim, 1) for dim in cube.dims)
     sizes = normalize_chunks("auto", cube.shape, 8 * BLOCK_CELLS, np.dtype(np.float64), stored)
     cuts = [[slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *lengths]).tolist())] for lengths in sizes]
+    low, high = _valid_range(cube)
     with bar("flattening", cube.size, " cells") as progress:
         for piece in itertools.product(*cuts):
             where = dict(zip(cube.dims, piece, strict=True))
             rows, columns = (_flat_positions({dim: where[dim] for dim in dims}, cube.sizes) for dims in axes)
             tile = cube.variable[piece].compute().transpose(*axes[0], *axes[1]).values.reshape(len(rows), len(columns))
-            yield rows, columns, with_gaps(normalised(tile, float_type(cube.dtype)), codes)
+            tile = with_gaps(normalised(tile, float_type(cube.dtype)), codes)
+            yield rows, columns, np.where((tile < low) | (tile > high), np.nan, tile)
             progress.update(tile.size)
 
 
@@ -147,7 +139,7 @@ def _coordinate(name: str, variable: Any) -> Coordinate | None:
     if values.dtype.kind not in "biufmM":
         if pd.api.types.infer_dtype(values) != "string":
             return None
-        values = values.astype(str).astype(object)
+        values = np.array(values.tolist(), object)
     attributes = {
         str(key): value for key, value in variable.attrs.items() if isinstance(value, str | int | float | np.number)
     }

@@ -6,6 +6,7 @@ from itertools import islice
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
+from dcc.io.tables.column_kinds import ColumnKinds
 from dcc.io.text.cells import find_decimal, split
 from dcc.io.text.layout import Layout
 from dcc.io.text.lines import Line, read_chunks, read_lines
@@ -13,6 +14,7 @@ from dcc.io.text.reading import read_table, take_sample
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.storage.location import Location
 
+CMAP_MISSING = -666
 _GEO_BEGIN, _GEO_END = "!series_matrix_table_begin", "!series_matrix_table_end"
 _CLUSTER_COLUMNS = ("NAME", "GWEIGHT", "GORDER")
 _CLUSTER_ROWS = ("AID", "EWEIGHT", "EORDER")
@@ -48,6 +50,9 @@ def _read_gct(location: Location, options: ReadOptions) -> Matrix:
             f"line {sizes.number} gives {n_rows:,} rows, but {matrix.shape[0]:,} follow. "
             "The file is truncated, or that line needs correcting."
         )
+    if any((block.values == CMAP_MISSING).any() for block in matrix.blocks()):
+        note = f"Some values are {CMAP_MISSING}. If that marks a gap, as in CMap's files, pass missing={CMAP_MISSING}."
+        return replace(matrix, notes=(*matrix.notes, note))
     return matrix
 
 
@@ -107,15 +112,15 @@ def _layout(
         raise InputError("it has a header, but no rows.")
     headings = _cells(header)
     width, described = len(headings), [_cells(line) for line in text_rows]
+    if width <= n_leading:
+        raise InputError("it has no column of values.")
     return Layout(
         separator="\t",
         decimal=options.decimal or find_decimal([cell for line in body for cell in _cells(line)[n_leading:]]),
         first_line=body[0].number,
         headings=headings,
-        value_columns=list(range(n_leading, width)),
+        kinds=ColumnKinds(list(range(n_leading, width)), name_column, sorted(set(range(n_leading)) - {name_column})),
         header_text=header.text,
-        name_column=name_column,
-        text_columns=[position for position in range(n_leading) if position != name_column],
         text_rows=[(cells[0], (cells + [""] * width)[:width]) for cells in described],
         n_trailing=max(len(split(body[0].text, "\t")) - width, 0),
         missing_words=options.missing_words or (),

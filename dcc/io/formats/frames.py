@@ -1,7 +1,8 @@
 """Typed tables: DataFrames, and Parquet files a batch at a time."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -11,13 +12,8 @@ from dcc._utils.errors import InputError, unreadable_as
 from dcc._utils.progress import bar
 from dcc.io.options import TABLE_OPTIONS, ReadOptions
 from dcc.io.tables import long_tables
-from dcc.io.tables.column_kinds import (
-    described_by_heading,
-    find_name_column,
-    is_id_heading,
-    is_name_heading,
-    set_aside_notes,
-)
+from dcc.io.tables.column_kinds import ColumnKinds, find_kinds, is_name_heading, set_aside_notes
+from dcc.io.tables.summaries import without_tool_summaries
 from dcc.io.text.cells import is_mostly_text, is_text
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names
@@ -27,15 +23,6 @@ from dcc.storage.location import Location
 from dcc.storage.spill import POOL, Growing
 
 _SAMPLE_ROWS = 10_000
-
-
-@dataclass(frozen=True)
-class _Kinds:
-    """Positions of a frame's columns."""
-
-    name: int | None
-    values: list[int]
-    others: list[int]
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Matrix:
@@ -48,6 +35,10 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Matrix:
 
 def read_parquet(location: Location, options: ReadOptions) -> Matrix:
     options.allow("Parquet", *TABLE_OPTIONS)
+    if not location.can_be_listed:
+        # Not every web server lets one seek.
+        with location.as_local() as path:
+            return read_parquet(Location.of(path), options)
     return _read_batches(map(long_tables.flattened, _parquet_batches(location)), options, is_in_memory=False)
 
 
@@ -57,7 +48,11 @@ def _parquet_batches(location: Location) -> Iterator[pd.DataFrame]:
     # As categories, which describe rows and are not data.
     partitions = pyarrow.dataset.HivePartitioning.discover(infer_dictionary=True)
     with unreadable_as("Parquet"):
-        table = pyarrow.dataset.dataset(location.url, filesystem=location.fs, partitioning=partitions)
+        reading = {"filesystem": location.fs, "partitioning": partitions}
+        table = pyarrow.dataset.dataset(location.path, **reading)
+        if len(table.files) > 1:
+            files, base = sorted(table.files, key=_in_natural_order), location.fs._strip_protocol(location.path)
+            table = pyarrow.dataset.dataset(files, partition_base_dir=base, **reading)
         if len({tuple(part.physical_schema.names) for part in table.get_fragments()}) > 1:
             raise InputError("its parts have different columns. Write them again with one schema.")
         check_shape((n_rows := table.count_rows(), len(table.schema)))
@@ -86,21 +81,29 @@ def _parquet_batches(location: Location) -> Iterator[pd.DataFrame]:
                 progress.update(len(frame))
 
 
+def _in_natural_order(path: str) -> list[str | int]:
+    """part.2 comes before part.10."""
+    return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", path)]
+
+
 def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_memory: bool) -> Matrix:
     first = next(frames)
     frames = chain([first], frames)
-    if roles := long_tables.frame_roles(first, options.triplets):
+    if roles := long_tables.frame_roles(first, options.as_log):
         entries = (
-            (*(long_tables.as_arrow(frame.iloc[:, place]) for place in roles[:2]), _numbers(frame.iloc[:, [roles[2]]]))
+            (
+                *(long_tables.as_arrow(frame.iloc[:, place]) for place in roles[:2]),
+                _numbers(frame.iloc[:, [roles[2]]]) if roles[2:] else np.ones(len(frame)),
+            )
             for frame in frames
         )
-        return long_tables.read_entries(entries, first.columns, roles)
+        return long_tables.read_entries(entries, first.columns, roles, options.duplicates)
     kinds = _find_kinds(first, options)
     described, growing = [], None
     for frame in frames:
         array = _numbers(frame if len(kinds.values) == frame.shape[1] else frame.iloc[:, kinds.values])
         names = frame.index if kinds.name is None else pd.Index(frame.iloc[:, kinds.name])
-        described.append(frame.iloc[:, kinds.others].set_axis(names).copy())
+        described.append(frame.iloc[:, list(kinds.annotations)].set_axis(names).copy())
         if not is_in_memory:
             growing = growing or Growing(array.dtype)
             growing.extend(array)
@@ -108,31 +111,21 @@ def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_me
         array = growing.finish().reshape(-1, len(kinds.values))
     others = pd.concat(described)
     rows, columns = Names.of(others.index, others), Names.of(first.columns[kinds.values])
-    return Matrix(DenseSource(array), rows, columns, notes=set_aside_notes(rows, columns))
+    notes = kinds.notes + set_aside_notes(rows, columns)
+    return without_tool_summaries(Matrix(DenseSource(array), rows, columns, notes=notes))
 
 
-def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> _Kinds:
-    row_names = options.row_names
-    is_unnamed = frame.index.equals(pd.RangeIndex(len(frame)))
-    samples = {}
+def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> ColumnKinds:
+    def sample(place: int) -> list[str]:
+        return frame.iloc[:_SAMPLE_ROWS, place].dropna().astype(str).tolist()
+
+    not_data = {0} if options.row_names else set()
     for place, (heading, dtype) in enumerate(frame.dtypes.items()):
-        is_first = place == 0 and is_unnamed and frame.shape[1] > 1
-        is_id = dtype.kind in "iuf" and row_names is None and (is_name_heading if is_first else is_id_heading)(heading)
-        is_id = is_id and not (frame.iloc[:_SAMPLE_ROWS, place] % 1 > 0).any()
-        if dtype.kind not in "biufc" or is_id or (place == 0 and row_names):
-            sample = frame.iloc[:_SAMPLE_ROWS, place].dropna().astype(str).tolist()
-            is_named = is_id or (place == 0 and row_names) or is_name_heading(heading)
-            if is_named or dtype.kind in "mM" or isinstance(dtype, pd.CategoricalDtype) or is_mostly_text(sample):
-                samples[place] = sample
-    name = find_name_column(list(frame.columns), samples) if row_names or (is_unnamed and row_names is None) else None
-    others = {*samples, *described_by_heading(list(frame.columns), samples, options.set_aside)}
-    if len(others) == frame.shape[1]:
-        raise InputError("No column of the table is numeric. Give each column of the matrix a column of its own.")
-    return _Kinds(
-        name,
-        [place for place in range(frame.shape[1]) if place not in others],
-        [place for place in sorted(others) if place != name],
-    )
+        is_label = dtype.kind in "mM" or isinstance(dtype, pd.CategoricalDtype) or is_name_heading(heading)
+        if dtype.kind not in "biufc" and (is_label or is_mostly_text(sample(place))):
+            not_data.add(place)
+    index = None if frame.index.equals(pd.RangeIndex(len(frame))) else str(frame.index.name or "")
+    return find_kinds(list(map(str, frame.columns)), sample, not_data, index, options)
 
 
 def _numbers(frame: pd.DataFrame) -> np.ndarray:

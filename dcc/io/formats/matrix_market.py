@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from dcc._utils.errors import InputError
+from dcc.io.formats.tenx import with_10x_names
+from dcc.io.options import ReadOptions
+from dcc.io.tables.column_kinds import ColumnKinds
 from dcc.io.text.cells import WHITESPACE
 from dcc.io.text.layout import Layout
 from dcc.io.text.lines import read_chunks, read_lines
 from dcc.io.text.parsing import parse_rows
 from dcc.matrix.matrix import Matrix, check_shape
-from dcc.matrix.names import Names
 from dcc.matrix.sources import DenseSource, RepeatedCellError
 from dcc.matrix.triplets import Batch, in_batches, sorted_into_rows
 from dcc.storage import spill
 from dcc.storage.location import Location
 
 _BANNER = re.compile(
-    r"%%matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|integer|pattern)\s+(general|(?:skew-)?symmetric)\s*"
+    r"%%matrixmarket\s+matrix\s+(coordinate|array)\s+(real|double|(?:unsigned-)?integer|pattern)\s+"
+    r"(general|(?:skew-)?symmetric)\s*"
 )
 _MIRROR_SIGNS = {"general": 0, "symmetric": 1, "skew-symmetric": -1}
 # Rows and columns cost memory even when they are empty.
@@ -31,7 +32,8 @@ def matrix_files(folder: Location) -> list[str]:
     return [name for name in folder.children() if (folder / name).suffix == "mtx" and not name.startswith(".")]
 
 
-def read_matrix_market(location: Location) -> Matrix:
+def read_matrix_market(location: Location, options: ReadOptions) -> Matrix:
+    options.allow("MatrixMarket", "feature_type")
     lines = read_lines(location, None)
     if not (banner := _BANNER.fullmatch(next(lines, (1, ""))[1].lower())):
         raise InputError("line 1 is not the MatrixMarket banner of a real, integer or pattern matrix.")
@@ -56,12 +58,12 @@ def read_matrix_market(location: Location) -> Matrix:
     headings = ["row", "column"] if is_sparse else []
     if banner[2] != "pattern":
         headings.append("value")
-    layout = Layout(WHITESPACE, None, number + 1, headings, list(range(len(headings))))
+    layout = Layout(WHITESPACE, None, number + 1, headings, ColumnKinds(list(range(len(headings)))))
     chunks = (rows.values for rows in parse_rows(read_chunks(location, None), layout))
     dtype = np.dtype(np.float32 if banner[2] == "pattern" else np.float64)
     counted = _counted(chunks, n_entries)
     matrix = _sparse(counted, shape, sign, dtype) if is_sparse else _dense(counted, shape, sign)
-    return _with_10x_names(matrix, location)
+    return with_10x_names(matrix, location, options)
 
 
 def _counted(chunks: Iterator[np.ndarray], n_entries: int) -> Iterator[np.ndarray]:
@@ -109,28 +111,3 @@ def _dense(chunks: Iterator[np.ndarray], shape: tuple[int, int], sign: int) -> M
         array[column, column] = 0
         array[first:, column], array[column, first:] = below, sign * below
     return Matrix.unnamed(DenseSource(array))
-
-
-def name_files(location: Location) -> dict[str, Location]:
-    """The "genes" and "barcodes" beside a 10x matrix. GEO puts one prefix before all three files' names."""
-    prefix, is_10x, _ = location.name.rpartition("matrix.mtx")
-    found: dict[str, Location] = {}
-    for role, stem in (("genes", "features"), ("genes", "genes"), ("barcodes", "barcodes")) if is_10x else ():
-        for ending in (".tsv", ".tsv.gz"):
-            if (file := location.parent / f"{prefix}{stem}{ending}").exists():
-                found.setdefault(role, file)
-    return found
-
-
-def _with_10x_names(matrix: Matrix, location: Location) -> Matrix:
-    """Genes are named by symbol, as in Scanpy and Seurat."""
-    tables = {
-        role: pd.DataFrame(line.text.split("\t") for line in read_lines(file, None))
-        for role, file in name_files(location).items()
-    }
-    if (genes := tables.get("genes")) is not None:
-        symbols = genes.pop(min(genes.shape[1] - 1, 1)).fillna("")
-        matrix = replace(matrix, rows=Names.of(symbols, genes.rename(columns={0: "gene_id", 2: "feature_type"})))
-    if (barcodes := tables.get("barcodes")) is not None:
-        matrix = replace(matrix, columns=Names.of(barcodes.get(0, [])))
-    return matrix

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcc._utils.errors import InputError, unreadable_as
+from dcc.io.options import ReadOptions
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.sources import DenseSource, Relaid
 from dcc.storage.changes import Opened
@@ -32,12 +33,14 @@ class _NpyRows:
         return values.reshape(-1, width)[:, columns]
 
 
-def read_npy(location: Location) -> Matrix:
-    if not location.is_local:
-        raise InputError("a NumPy file must be on this machine. Copy it here.")
-    with unreadable_as("a NumPy file of numbers"):
-        mapped = np.lib.format.open_memmap(location.url, mode="r")
+def read_npy(location: Location, options: ReadOptions) -> Matrix:
+    options.allow("a NumPy file")
+    with location.as_local() as path, unreadable_as("a NumPy file of numbers"):
+        mapped = np.lib.format.open_memmap(path, mode="r")
     check_shape(mapped.shape)
+    if not location.is_local:
+        # Nobody can shorten our copy, which lasts as long as its mapping.
+        return Matrix.unnamed(DenseSource(mapped))
     rows = _NpyRows(location.url, location.fs.head(location.url, mapped.offset), mapped.shape, mapped.dtype)
     if mapped.flags.c_contiguous:
         source = DenseSource(rows)

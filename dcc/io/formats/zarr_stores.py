@@ -34,9 +34,12 @@ def location_of(node: Any) -> Location | None:
 
 def is_variable(node: Any) -> bool:
     """Whether this is an array that xarray wrote, which names its dimensions."""
-    if not isinstance(node, zarr.Array) or node.ndim < 2:
-        return False
-    return bool(node.attrs.get("_ARRAY_DIMENSIONS") or getattr(node.metadata, "dimension_names", None))
+    return isinstance(node, zarr.Array) and len(dimensions_of(node)) > 1
+
+
+def dimensions_of(array: Any) -> list[str]:
+    names = array.attrs.get("_ARRAY_DIMENSIONS") or getattr(array.metadata, "dimension_names", None) or ()
+    return list(filter(None, names))
 
 
 def read_member(node: Any, location: Location | None) -> Matrix:
@@ -75,6 +78,7 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
         assert isinstance(source, SparseSource)
         source = replace(source, fill=0 if header["absent"] == "zero" else np.nan)
     described = records.decode(group.attrs.get("described", []), lambda name, _: member(group, name, origin))
+    preparation = records.decode(group.attrs.get("preparation"), lambda name, lazy: _array(group, name, origin, lazy))
 
     def names_along(axis: int, name: str) -> Names:
         labels = member(group, name, origin) if name in group.attrs["names"] else None
@@ -89,7 +93,12 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
         block_rows=header["block_rows"],
         absent_stated=header["absent_stated"],
         counted_missing=group.attrs.get("n_missing"),
+        preparation=preparation,
     )
+
+
+def _array(group: Any, name: str, origin: str, lazy: bool) -> Any:
+    return member(group, name, origin) if lazy else member(group, name, origin)[:]
 
 
 def read_chunked(array: StoredArray, location: Location | None) -> Matrix:

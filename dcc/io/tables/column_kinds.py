@@ -1,58 +1,132 @@
 """Which columns of a table name or describe its rows, be it text, a sheet or a DataFrame."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
 
 from dcc._utils.errors import InputError
+from dcc.io.options import ReadOptions
+from dcc.io.tables.signatures import bookkeeping_columns, refuse_mixtures
 from dcc.matrix.names import Names, listed
 
 _ID_HEADING = re.compile(
-    r"(?i:(.*[ _.])?ids?|(entrez|gene|probe|sample|user|item|row|cell|orf)s?id|entrez)|.*[a-z]I[Dd]"
+    r"(?i:id(_ref)?|.*[ _.]ids?|(entrez|gene|probe|sample|user|item|row|cell|orf)s?id|entrez)|.*[a-z]I[Dd]|[Ii]ds"
 )
 _NAME_HEADING = re.compile(
     r"(.*[ _.])?names?|index|(gene|probe|sample|user|item|row|cell|orf|symbol)s?|unnamed: 0", re.IGNORECASE
 )
-_PLACE_HEADING = re.compile(r"chr(om(osome)?)?|start|end|length|pos(ition)?|lat(itude)?|lon(g|gitude)?", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_COLUMNS_COMPARED = 20
 
 
-def is_id_heading(heading: object) -> bool:
-    """Whole numbers under such a heading are not measurements, wherever the column stands."""
-    return _ID_HEADING.fullmatch(str(heading)) is not None
+@dataclass(frozen=True)
+class ColumnKinds:
+    """Positions in a table."""
+
+    values: list[int]
+    name: int | None = None
+    annotations: Sequence[int] = ()
+    notes: tuple[str, ...] = ()
 
 
 def is_name_heading(heading: object) -> bool:
-    return is_id_heading(heading) or _NAME_HEADING.fullmatch(str(heading)) is not None
+    return any(pattern.fullmatch(str(heading)) for pattern in (_ID_HEADING, _NAME_HEADING))
 
 
 def is_total(name: object) -> bool:
     return _TOTAL.fullmatch(str(name)) is not None
 
 
-def described_by_heading(headings: Sequence[object], others: Collection[int], asked: Sequence[str] | None) -> list[int]:
-    """Numeric columns that are not data: those `asked` for, and positions that follow the leading `others`."""
-    texts, found = [str(heading) for heading in headings], []
-    for heading in set(asked or ()) - set(texts):
-        raise InputError(f"there is no column {heading!r} to set aside. It has {listed(texts)}.")
-    for place, heading in enumerate(texts[:-1] if asked is None else ()):
-        if place not in others and not _PLACE_HEADING.fullmatch(heading):
-            break
-        found.append(place)
-    return found + [place for place, heading in enumerate(texts) if heading in (asked or ())]
+def find_kinds(
+    headings: list[str], sample: Callable[[int], list[str]], not_data: set[int], index: str | None, options: ReadOptions
+) -> ColumnKinds:
+    """`not_data` are the columns known to be so. `index` is the heading of the rows' names, if they have some apart."""
+    for heading in set(options.set_aside or ()) - set(headings):
+        raise InputError(f"there is no column {heading!r} to set aside. It has {listed(headings)}.")
+    numeric = [place for place in range(len(headings)) if place not in not_data]
+    ids, notes = _id_columns(headings, sample, numeric, index is None) if options.row_names is not False else ([], ())
+    aside = {place for place, heading in enumerate(headings) if heading in (options.set_aside or ())}
+    if options.set_aside is None:
+        by_index = {place - 1 for place in bookkeeping_columns([index, *headings])} if index else set()
+        aside = bookkeeping_columns(headings) | by_index - {-1}
+    labels = {*not_data, *ids}
+    if options.columns is None:
+        if options.set_aside is None:
+            refuse_mixtures([index, *headings] if index else headings)
+        values = [place for place in numeric if place not in labels and place not in aside]
+    else:
+        values = _picked(headings, options.columns)
+        labels, aside, notes = labels - set(values), aside - set(values), ()
+    if not values:
+        raise InputError(
+            "no column is numeric. Write values as numbers (1 and 0 for true and false), or name the separator=."
+        )
+    name = 0 if options.row_names else None
+    if options.row_names is None and index is None:
+        name = _name_column(headings, {place: sample(place) for place in sorted(labels)})
+    return ColumnKinds(values, name, sorted((labels | aside) - {name}), notes)
 
 
-def find_name_column(headings: Sequence[object], samples: Mapping[int, Sequence[object]]) -> int | None:
+def _picked(headings: list[str], asked: str | Sequence[str]) -> list[int]:
+    """Those that a pattern finds, or those listed, in the table's order."""
+    if not isinstance(asked, str):
+        if unknown := sorted(set(asked) - set(headings)):
+            raise InputError(f"there is no column {listed(unknown)}. The table has {listed(headings, 20)}.")
+        wanted = set(asked)
+        return [place for place, heading in enumerate(headings) if heading in wanted]
+    try:
+        places = [place for place, heading in enumerate(headings) if re.search(asked, heading)]
+    except re.error as error:
+        raise InputError(f"columns={asked!r} is not a regular expression ({error}). Pass a list of headings.") from None
+    if not places:
+        raise InputError(f"no heading matches {asked!r}. The table has {listed(headings, 20)}.")
+    return places
+
+
+def _id_columns(
+    headings: list[str], sample: Callable[[int], list[str]], numeric: list[int], lacks_names: bool
+) -> tuple[list[int], tuple[str, ...]]:
+    """Whole numbers that are headed as identifiers and are unlike the data; and a note on those that are like it."""
+
+    def numbers(place: int) -> np.ndarray:
+        cells = pd.Series(sample(place), dtype=object).str.replace(",", ".")
+        return pd.to_numeric(cells, errors="coerce").dropna().to_numpy(np.float64)
+
+    headed = [place for place in numeric if _ID_HEADING.fullmatch(headings[place])]
+    if lacks_names and numeric[:1] == [0] and _NAME_HEADING.fullmatch(headings[0]):
+        headed.insert(0, 0)
+    others = [place for place in numeric if place not in headed][:_COLUMNS_COMPARED]
+    data = [numbers(place) for place in others] if headed else []
+    whole = [place for place in headed if data and not (numbers(place) % 1).any()]
+    ids = [place for place in whole if _is_unlike(numbers(place), data)]
+    if doubtful := [headings[place] for place in whole if place not in ids]:
+        return ids, (f"Read as data: {listed(doubtful)}. If that is wrong, name it with set_aside= (--set-aside).",)
+    return ids, ()
+
+
+def _is_unlike(column: np.ndarray, data: list[np.ndarray]) -> bool:
+    """In its kind of number, its order, its lack of repeats or its size."""
+    values = np.concatenate(data)
+    if not column.any() or not len(values):
+        return False
+    have_repeats = np.mean([len(set(other)) < 0.9 * len(other) for other in data]) > 0.5
+    is_distinct = len(set(column)) >= 0.9 * len(column)
+    is_ordered = (np.diff(column) > 0).all()
+    is_beyond = column.min() > values.max()
+    return bool((values % 1).any() or is_ordered or (is_distinct and have_repeats) or is_beyond)
+
+
+def _name_column(headings: list[str], samples: dict[int, list[str]]) -> int | None:
     """Among the columns that are not data, the first that reads like names, or else the one that leads the table."""
     varied = [place for place, sample in samples.items() if len(set(sample)) > len(sample) / 2]
     distinct = [place for place in varied if len(set(samples[place])) == len(samples[place])]
     headed = [place for place in samples if is_name_heading(headings[place])]
     if 0 in varied:
         return 0
-    if headed:
-        return headed[0]
-    if distinct:
-        return distinct[0]
-    return 0 if 0 in samples else None
+    return next(iter(headed + distinct), 0 if 0 in samples else None)
 
 
 def set_aside_notes(rows: Names, columns: Names) -> tuple[str, ...]:

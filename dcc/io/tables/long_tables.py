@@ -1,6 +1,5 @@
-"""(row, column, value) tables: telling them from matrices, and turning them into one."""
+"""Turning a log of (row, column, value) or (row, column) lines into a matrix."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,94 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from dcc._utils.errors import InputError
-from dcc.io.text.cells import is_missing, is_mostly_text, is_number
-from dcc.io.text.numbering import Numbering
+from dcc.io.tables.numbering import Numbering
+from dcc.io.tables.roles import MOST_FIELDS, Roles, find_roles
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import listed
 from dcc.matrix.sources import RepeatedCellError
 from dcc.matrix.triplets import Batch, in_batches, sorted_into_rows
 from dcc.storage.spill import Growing
-
-Roles = tuple[int, int, int]
-# A wider table is taken for a matrix, whatever its headings.
-MOST_FIELDS = 20
-_SUFFIX = r"s?([ _.]?(id|name|index))?(:\w+)?"
-_HEADINGS = [
-    re.compile(f"({words}){_SUFFIX}", re.IGNORECASE)
-    for words in (
-        "row|uid|user|customer|member|gene|document|doc",
-        "column|col|iid|item|movie|film|product|book|joke|song|sample|cell|term|word",
-        "value|(book.)?rating|count|score|weight|star",
-    )
-]
-
-
-def find_roles(headings: Sequence[Any], columns: list[list[str]], triplets: Any, is_bare: bool) -> Roles | None:
-    """Which columns hold the row, the column and the value. None for a matrix.
-
-    `columns` are samples, as text. Unless the table `is_bare` of row names, only its headings can tell.
-    """
-    if triplets is False:
-        return None
-    if triplets is not None and triplets is not True:
-        if np.shape(triplets) != (3,) or len(set(triplets)) < 3 or any(name not in headings for name in triplets):
-            raise InputError(f"triplets must name three of the columns ({listed(list(headings))}), not {triplets!r}.")
-        return _roles([list(headings).index(name) for name in triplets])
-    if headings[0] in ("", "Unnamed: 0") and all(map(str.isdigit, columns[0])) and (triplets or len(columns) in (4, 5)):
-        # R and pandas number the lines that they write.
-        found = find_roles(headings[1:], columns[1:], triplets, is_bare=True)
-        return found and _roles([position + 1 for position in found])
-    named = roles_by_heading(headings)
-    if None not in named and (triplets or len(columns) <= MOST_FIELDS):
-        return _roles(named)
-    if triplets:
-        if len(columns) < 3:
-            raise InputError("A (row, column, value) table needs three columns.")
-        return 0, 1, 2
-    if named[2] is not None and len(columns) <= MOST_FIELDS and _has_repeated_ids(columns, named):
-        if len(columns) == 3 and named[2] == 2 and named[0] != 1 and named[1] != 0:
-            return 0, 1, 2
-        raise InputError(
-            f"The column {headings[named[2]]!r} suggests (row, column, value) triplets. Name the three columns "
-            "with triplets=[row, column, value] (--triplet-columns), or pass triplets=False (--no-triplets)."
-        )
-    return (0, 1, 2) if is_bare and _looks_like_triplets(columns) else None
-
-
-def _has_repeated_ids(columns: list[list[str]], named: list[int | None]) -> bool:
-    """Whether two columns besides the value's could be names, and one of those repeats a name."""
-    ids = [column for position, column in enumerate(columns) if position != named[2] and _could_be_names(column)]
-    return len(ids) >= 2 and any(len(set(column)) < len(column) for column in ids[:2])
-
-
-def _could_be_names(column: list[str]) -> bool:
-    return all(cell.isdigit() or not is_number(cell) for cell in column) or is_mostly_text(column)
-
-
-def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
-    """The one column, if any, whose heading suggests the row, the column, and the value."""
-    matches = [[n for n, heading in enumerate(headings) if pattern.fullmatch(str(heading))] for pattern in _HEADINGS]
-    return [found[0] if len(found) == 1 else None for found in matches]
-
-
-def _roles(positions: list[Any]) -> Roles:
-    return positions[0], positions[1], positions[2]
-
-
-def _looks_like_triplets(columns: list[list[str]]) -> bool:
-    is_timed = len(columns) == 4 and all(re.fullmatch(r"\d{9,13}|\d{4}-\d\d-\d\d.*", cell) for cell in columns[3])
-    if not (len(columns) == 3 or is_timed) or not all(is_number(cell) or is_missing(cell) for cell in columns[2]):
-        return False
-    if not all(map(_could_be_names, columns[:2])):
-        return False
-    if not is_timed and is_mostly_text(columns[0]) and len(set(columns[0])) == len(columns[0]):
-        return False
-    if is_timed or is_mostly_text(columns[1]):
-        return True
-    raise InputError(
-        "These three columns could be a matrix or (row, column, value) triplets. "
-        "Pass triplets=True (--triplets) or triplets=False (--no-triplets)."
-    )
 
 
 def flattened(frame: Any) -> Any:
@@ -128,8 +46,11 @@ def as_arrow(names: pd.Series) -> pa.Array:
     return pa.array(plain)
 
 
-def read_entries(batches: Iterable[tuple[Any, ...]], headings: Sequence[Any], roles: Roles) -> Matrix:
-    """From batches of row names, column names and values."""
+def read_entries(
+    batches: Iterable[tuple[Any, ...]], headings: Sequence[Any], roles: Roles, duplicates: str | None
+) -> Matrix:
+    """From batches of row names, column names and values. Pairs come with ones, and are counted."""
+    are_pairs = len(roles) == 2
     rows, columns, growing = Numbering(), Numbering(), Growing(np.float64)
     for some_rows, some_columns, values in batches:
         rows.add(some_rows)
@@ -144,10 +65,17 @@ def read_entries(batches: Iterable[tuple[Any, ...]], headings: Sequence[Any], ro
 
     check_shape(shape := (row_names.size, column_names.size))
     try:
-        source = sorted_into_rows(numbered, shape, np.dtype(np.float64))
+        source = sorted_into_rows(numbered, shape, np.dtype(np.float64), duplicates or ("sum" if are_pairs else None))
     except RepeatedCellError as error:
-        row, column = error.args
-        raise RepeatedCellError(*row_names.index[[row]].tolist(), *column_names.index[[column]].tolist()) from None
-    unused = [heading for place, heading in enumerate(headings) if place not in roles and heading != ""]
-    notes = (f"Columns not used: {listed(unused)}.",) if unused else ()
-    return Matrix(replace(source, fill=np.nan), row_names, column_names, absent_stated=True, notes=notes)
+        row, column = (
+            names.index.tolist()[at] for names, at in zip((row_names, column_names), error.args, strict=True)
+        )
+        raise InputError(
+            f"Row {row!r}, column {column!r} is given more than once. "
+            "Say what to keep with duplicates='sum', 'mean' or 'last' (--duplicates)."
+        ) from None
+    notes = (*rows.notes("row"), *columns.notes("column"))
+    if unused := [heading for place, heading in enumerate(headings) if place not in roles and heading != ""]:
+        notes += (f"Columns not used: {listed(unused)}.",)
+    source = replace(source, fill=0.0 if are_pairs else np.nan)
+    return Matrix(source, row_names, column_names, absent_stated=True, notes=notes)

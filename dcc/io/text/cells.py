@@ -9,28 +9,8 @@ from collections.abc import Sequence
 from dcc._utils.errors import InputError
 
 WHITESPACE = " "
-SEPARATORS = ("\t", ";", "::", ",", "|", WHITESPACE)
-MISSING_SPELLINGS = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "#n/a",
-        "#na",
-        "<na>",
-        "nan",
-        "-nan",
-        "null",
-        "none",
-        "?",
-        "-",
-        "--",
-        ".",
-        "\u2013",
-        "\u2014",
-    }
-)
+_DASHES = ("-", "--", "\u2013", "\u2014")
+MISSING_SPELLINGS = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", ".", *_DASHES}
 _SPACERS = " '\u2019\u202f"
 _DIGITS = rf"(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|\d{{1,3}}([{_SPACERS}]\d{{3}})+([.,]\d*)?"
 _NUMBER = re.compile(rf"[-+\u2212]?({_DIGITS})( ?%)?|\(({_DIGITS})\)|[-+]?inf(inity)?", re.IGNORECASE)
@@ -59,6 +39,12 @@ def is_missing(cell: str) -> bool:
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell.strip()) is not None
+
+
+def is_single_number(cell: str) -> bool:
+    """Unlike `is_number`, this rejects a run of numbers such as 1,0.5,2."""
+    is_listing = cell.count(",") + cell.count(".") > 1 and not any(form.fullmatch(cell) for form in _GROUPED.values())
+    return is_number(cell) and not is_listing and not cell.endswith(",")
 
 
 def is_text(cell: str) -> bool:

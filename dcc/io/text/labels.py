@@ -5,15 +5,26 @@ import re
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.io.options import ReadOptions
 from dcc.io.tables.column_kinds import is_name_heading
+from dcc.io.tables.roles import roles_by_heading
+from dcc.io.tables.signatures import SUMMARY_ROWS
 from dcc.io.text.cells import is_number, is_text
 
 
-def is_header(first: list[str], body: list[list[str]], text_columns: list[int], is_short: bool) -> bool:
+def is_header(
+    first: list[str], body: list[list[str]], text_columns: list[int], is_short: bool, options: ReadOptions
+) -> bool:
+    if options.header is not None:
+        return options.header
+    if not body or any(first[0] in names for names in SUMMARY_ROWS.values()):
+        return False
+    if None not in roles_by_heading(first)[:2] or any(name in first and is_text(name) for name in options.headings):
+        return True
     positions = [position for position in range(len(first)) if position not in text_columns]
     cells = [first[position] for position in positions]
-    if not body:
-        return False
+    if not cells:
+        return _heads_pairs(first, body)
     if sum(map(is_text, cells)) >= max(sum(map(is_number, cells)), 1) or is_name_heading(first[0]):
         return True
     has_corner = (
@@ -36,11 +47,24 @@ def is_header(first: list[str], body: list[list[str]], text_columns: list[int], 
     is_named = 0 in text_columns and len(set(names)) > 0.9 * len(names) and 1 not in text_columns
     is_odd = _is_odd_name(first[0], body) or (is_named and not re.search(r"\d", first[0]))
     if is_short or has_corner or (0 in text_columns and is_odd) or (len(first) > 4 and _stands_out(cells, others)):
-        raise InputError(
-            f"the first row ({', '.join(first[:4])}, ...) could be column names or data. "
-            "Pass header=True (--header) or header=False (--no-header)."
-        )
+        raise _unclear_first_row(first)
     return False
+
+
+def _heads_pairs(first: list[str], body: list[list[str]]) -> bool:
+    """Of a table without numbers."""
+    if len(first) > 2 or _is_odd_name(first[0], body) or any(map(is_name_heading, first)):
+        return True
+    if re.search(r"\d", first[0]) or any(row[0] == first[0] or row[-1] == first[-1] for row in body):
+        return False
+    raise _unclear_first_row(first)
+
+
+def _unclear_first_row(first: list[str]) -> InputError:
+    return InputError(
+        f"the first row ({', '.join(first[:4])}, ...) could be column names or data. "
+        "Pass header=True (--header) or header=False (--no-header)."
+    )
 
 
 def _is_odd_name(corner: str, body: list[list[str]]) -> bool:

@@ -1,138 +1,99 @@
 """Working out, from its first lines, how a table is laid out. Where two readings are likely, it asks."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-
-import numpy as np
+from dataclasses import dataclass, field, replace
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
-from dcc.io.tables.column_kinds import described_by_heading, find_name_column, is_id_heading, is_name_heading
-from dcc.io.tables.long_tables import Roles, find_roles
-from dcc.io.text.cells import (
-    SEPARATORS,
-    WHITESPACE,
-    find_decimal,
-    is_missing,
-    is_mostly_text,
-    is_number,
-    is_text,
-    split,
-)
+from dcc.io.tables.column_kinds import ColumnKinds, find_kinds, is_name_heading
+from dcc.io.tables.roles import Roles, find_roles
+from dcc.io.tables.signatures import is_lone_position
+from dcc.io.text.cells import find_decimal, is_mostly_text, is_number, is_text, split
 from dcc.io.text.labels import is_header, is_numbered
 from dcc.io.text.lines import Line
+from dcc.io.text.separators import find_separator
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`headings` has one entry per field; the three kinds of column are positions in it."""
+    """`headings` has one entry per field."""
 
     separator: str
     decimal: str | None
     first_line: int
     headings: list[str]
-    value_columns: list[int]
+    kinds: ColumnKinds
     header_text: str | None = None
-    name_column: int | None = None
-    text_columns: list[int] = field(default_factory=list)
     # Lines that describe the columns, such as units: a heading, and one cell per field.
     text_rows: list[tuple[str, list[str]]] = field(default_factory=list)
     # Empty fields that trailing separators add to every line.
     n_trailing: int = 0
     missing_words: tuple[str, ...] = ()
     roles: Roles | None = None
-    notes: tuple[str, ...] = ()
 
 
 def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     if not sample:
         raise InputError("the file is empty.")
-    separator = options.separator or _find_separator(sample)
+    separator = options.separator or find_separator(sample)
     rows = [[cell.strip() for cell in split(line.text, separator)] for line in sample]
     if words := options.missing_words or ():
         rows = [[*row[:1], *("NA" if cell in words else cell for cell in row[1:])] for row in rows]
     n_titles = _count_titles(rows)
     sample, (first, *body) = sample[n_titles:], rows[n_titles:]
-    width = _table_width(first, body)
-    n_trailing = max(len(rows[-1]) - width, 0)
-    body = [(row + [""] * width)[:width] for row in body]
-    columns = [list(column) for column in zip(*body, strict=True)] or [[cell] for cell in first[:width]]
-    text_columns = [position for position, column in enumerate(columns) if is_mostly_text(column)]
-    if not body and not any(map(is_number, first)):
+    if not body and (options.header or not any(map(is_number, first))):
         raise InputError("it has a header, but no rows.")
-    if len(text_columns) == width:
-        raise InputError(
-            "no column is numeric. Write values as numbers (1 and 0 for true and false), or name the separator=."
-        )
-
+    width = _table_width(first, body)
+    body = [_padded(row, width) for row in body]
     # R leaves out the heading above the row names.
     is_short = len(first) == width - 1 or (len(first) == width and first[0] != "" and _is_shifted(first, body))
-    if is_short:
-        first = ["", *first]
-    first = (first + [""] * width)[:width]
-    has_header = options.header
-    if has_header is None:
-        has_header = is_header(first, body, text_columns, is_short)
-    if not has_header:
-        columns = [[cell, *column] for cell, column in zip(first, columns, strict=True)]
-    elif not body:
-        raise InputError("it has a header, but no rows.")
+    first = _padded(["", *first] if is_short else first, width)
+    text_columns = [place for place, column in enumerate(zip(*body or [first], strict=True)) if is_mostly_text(column)]
+    has_header = is_header(first, body, text_columns, is_short, options)
     text_rows = body[: _count_text_rows(first, body, text_columns) if has_header else 0]
-    columns = [column[len(text_rows) :] for column in columns]
+    data = body[len(text_rows) :] if has_header else [first, *body]
+    columns = [list(column) for column in zip(*data, strict=True)]
     headings = first if has_header else [str(position + 1) for position in range(width)]
-    triplets = separator == "::" or None if options.triplets is None else options.triplets
+    triplets = True if separator == "::" and options.triplets is None else options.as_log
     is_bare = options.row_names is None and not (has_header and first[0] == "")
     roles = find_roles(headings, columns, triplets, is_bare)
-    name_column, text_columns = (
-        (None, []) if roles else _find_names(headings, has_header, columns, text_columns, options)
-    )
-    value_columns = (
-        [roles[2]] if roles else [place for place in range(width) if place not in (name_column, *text_columns)]
-    )
-    cells = [cell for position in value_columns for cell in columns[position]]
+    kinds = ColumnKinds([*roles[2:]]) if roles else _find_kinds(headings, has_header, columns, text_columns, options)
+    if n_titles and not has_header:
+        note = f"No header was found, and {n_titles} line(s) above the table were skipped."
+        kinds = replace(kinds, notes=(note, *kinds.notes))
     return Layout(
         separator=separator,
-        decimal=options.decimal or find_decimal(cells, separator),
+        decimal=options.decimal or find_decimal([cell for at in kinds.values for cell in columns[at]], separator),
         first_line=sample[has_header + len(text_rows)].number,
         headings=headings,
-        value_columns=value_columns,
+        kinds=kinds,
         header_text=sample[0].text if has_header else None,
-        name_column=name_column,
-        text_columns=text_columns,
-        text_rows=[(row[name_column or 0] or f"header {number}", row) for number, row in enumerate(text_rows, 2)],
-        n_trailing=n_trailing,
+        text_rows=[(row[kinds.name or 0] or f"header {number}", row) for number, row in enumerate(text_rows, 2)],
+        n_trailing=max(len(rows[-1]) - width, 0),
         missing_words=words,
         roles=roles,
-        notes=(f"No header was found, and {n_titles} line(s) above the table were skipped.",)
-        if n_titles and not has_header
-        else (),
     )
 
 
-def _find_names(
+def _find_kinds(
     headings: list[str], has_header: bool, columns: list[list[str]], text_columns: list[int], options: ReadOptions
-) -> tuple[int | None, list[int]]:
-    """The column of names, and the other columns that are not data."""
-    ids = [
-        place
-        for place, (heading, column) in enumerate(zip(headings, columns, strict=True))
-        if (is_id_heading(heading) and all(cell.isdigit() or is_missing(cell) for cell in column))
-        or (is_name_heading(heading) and any(map(is_text, column)))
-    ]
-    others = sorted({*text_columns, *(ids if options.row_names is not False else ())})
-    if options.row_names is not None:
-        name_column = 0 if options.row_names else None
-    elif (
-        0 not in others
-        and headings[0] not in (options.set_aside or ())
-        and is_numbered(headings[0] if has_header else None, columns)
-    ):
-        name_column = 0
-    else:
-        name_column = find_name_column(headings, {place: columns[place] for place in others})
-    not_data = [*others, 0] if name_column == 0 else others
-    described = described_by_heading(headings, not_data, options.set_aside)
-    return name_column, [place for place in sorted({*others, *described}) if place != name_column]
+) -> ColumnKinds:
+    not_data = {
+        at for at, heading in enumerate(headings) if is_name_heading(heading) and any(map(is_text, columns[at]))
+    }
+    not_data.update(text_columns)
+    if options.row_names is None and 0 not in not_data and headings[0] not in (options.set_aside or ()):
+        options = replace(options, row_names=is_numbered(headings[0] if has_header else None, columns) or None)
+    if options.row_names:
+        not_data.add(0)
+    place = min(set(range(len(headings) + 1)) - not_data)
+    if place and options.set_aside is None and is_lone_position(headings[place:]):
+        not_data.add(place)
+    return find_kinds(headings, columns.__getitem__, not_data, None, options)
+
+
+def _padded(row: list[str], width: int) -> list[str]:
+    return (row + [""] * width)[:width]
 
 
 def _count_text_rows(header: list[str], body: list[list[str]], text_columns: list[int]) -> int:
@@ -147,22 +108,6 @@ def _count_text_rows(header: list[str], body: list[list[str]], text_columns: lis
         if any(map(is_number, cells)) or not (is_nameless or sum(map(is_text, cells)) > max(len(cells) / 2, 1)):
             return position
     return 0
-
-
-def _find_separator(sample: list[Line]) -> str:
-    """The one that cuts out the most numbers, net of the debris it leaves."""
-    if len(sample) == 1 and (present := [mark for mark in SEPARATORS if mark in sample[0].text]):
-        return present[0]
-
-    def merit(separator: str) -> tuple[bool, float]:
-        rows = [split(line.text, separator) for line in sample[-20:]]
-        cuts = sum(len(row) > 1 for row in rows)
-        clean = np.mean([not any(map(is_text, row[1:])) for row in rows])
-        has_numbers = any(is_number(cell) for row in rows for cell in row)
-        is_strong = separator not in (",", WHITESPACE)
-        return has_numbers and cuts > len(rows) / 2, is_strong + float(clean) / 2 + cuts / len(rows)
-
-    return max(SEPARATORS, key=merit)
 
 
 def _filled_width(row: list[str]) -> int:

@@ -37,9 +37,9 @@ def read_chunks(location: Location, encoding: str | None, size: int = CHUNK_CHAR
         raise InputError(f"There is no encoding called {encoding!r}.") from error
     try:
         with (
-            location.fs.open(location.url, "rb") as raw,
+            location.open() as raw,
             io.TextIOWrapper(_decompressed(raw, location), encoding or "utf-8-sig") as file,
-            bar("reading", raw.size, "B") as progress,
+            bar("reading", getattr(raw, "size", None), "B") as progress,
         ):
             number = 1
             while text := file.read(size):
@@ -59,14 +59,7 @@ def read_chunks(location: Location, encoding: str | None, size: int = CHUNK_CHAR
 
 
 def _decompressed(raw: IO[bytes], location: Location) -> IO[bytes]:
-    compression = fsspec.utils.infer_compression(location.name.lower())
-    if compression != "zip":
-        return fsspec.compression.compr[compression](raw, mode="r")
-    archive = zipfile.ZipFile(raw)
-    names = [name for name in archive.namelist() if not name.endswith("/") and not name.startswith("__MACOSX")]
-    if len(names) != 1:
-        raise InputError(f"the archive holds {len(names)} files. Unpack it, and name the one to read.")
-    return archive.open(names[0])
+    return fsspec.compression.compr[fsspec.utils.infer_compression(location.name.lower())](raw, mode="r")
 
 
 def _rest_of_line(text: str, file: io.TextIOWrapper) -> str:

@@ -91,7 +91,7 @@ def _is_sound(rows: Rows, layout: Layout) -> bool:
 
 
 def _by_arrow(text: str, n_lines: int, layout: Layout) -> Rows | None:
-    separator, width, numeric = layout.separator, len(layout.headings), set(layout.value_columns)
+    separator, width, numeric = layout.separator, len(layout.headings), set(layout.kinds.values)
     if len(separator.encode()) > 1:
         text, separator = text.replace(separator, "\x1f"), "\x1f"
     if separator == WHITESPACE and (text[:1] == " " or any(run in text for run in ("  ", "\t", "\n ", " \n"))):
@@ -114,7 +114,8 @@ def _by_arrow(text: str, n_lines: int, layout: Layout) -> Rows | None:
     if len(table) != n_lines:
         return None
     batch = table.combine_chunks(POOL).to_batches()[0]
-    values = batch.select(layout.value_columns).to_tensor(null_to_nan=True, memory_pool=POOL).to_numpy()
+    numbers = batch.select(layout.kinds.values)
+    values = numbers.to_tensor(null_to_nan=True, memory_pool=POOL).to_numpy() if numeric else np.ones((n_lines, 1))
     others = (position for position in range(width) if position not in numeric)
     return Rows(values, {at: pyarrow.compute.utf8_trim_whitespace(batch[at], memory_pool=POOL) for at in others})
 
@@ -128,12 +129,12 @@ def _tidy_cells(line: Line, layout: Layout) -> list[str]:
         )
     if layout.roles and not all(cells[position] for position in layout.roles[:2]):
         raise InputError(f"line {line.number} lacks its row or column name. Complete or remove it.")
-    for position in layout.value_columns:
+    for position in layout.kinds.values:
         try:
             cells[position] = (
                 "" if cells[position] in layout.missing_words else repr(to_number(cells[position], layout.decimal))
             )
         except ValueError as error:
-            advice = "Correct it, or if it marks a gap, name it with missing= (--missing)."
+            advice = "Correct it, name it with missing= if it marks a gap, or pick the data with columns= (--columns)."
             raise InputError(f"line {line.number}, column {layout.headings[position]!r}: {error}. {advice}") from None
     return cells[:width]

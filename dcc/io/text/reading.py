@@ -4,14 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
 from dcc.io.tables.column_kinds import set_aside_notes
 from dcc.io.tables.long_tables import read_entries
+from dcc.io.tables.summaries import without_tool_summaries, without_totals
 from dcc.io.text.layout import Layout, find_layout
 from dcc.io.text.lines import Line, read_chunks, read_lines
 from dcc.io.text.parsing import parse_rows
-from dcc.io.text.totals import without_totals
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Annotation, Names
 from dcc.matrix.sources import DenseSource
@@ -26,9 +25,9 @@ def read_text(location: Location, options: ReadOptions) -> Matrix:
     layout = find_layout(take_sample(read_lines(location, options.encoding)), options)
     chunks = read_chunks(location, options.encoding)
     if not (roles := layout.roles):
-        return without_totals(read_table(chunks, layout))
+        return without_tool_summaries(without_totals(read_table(chunks, layout)))
     batches = ((rows.texts[roles[0]], rows.texts[roles[1]], rows.values) for rows in parse_rows(chunks, layout))
-    return read_entries(batches, layout.headings, roles)
+    return read_entries(batches, layout.headings, roles, options.duplicates)
 
 
 def take_sample(lines: Iterable[Line]) -> list[Line]:
@@ -42,33 +41,21 @@ def take_sample(lines: Iterable[Line]) -> list[Line]:
 
 
 def read_table(chunks: Iterable[Line], layout: Layout) -> Matrix:
-    if not layout.value_columns:
-        raise InputError("no column is numeric.")
-    values, n_empty = Growing(np.float64), 0
-    growing = {
-        position: GrowingTexts() for position in (layout.name_column, *layout.text_columns) if position is not None
-    }
+    kinds, values, n_empty = layout.kinds, Growing(np.float64), 0
+    growing = {position: GrowingTexts() for position in (kinds.name, *kinds.annotations) if position is not None}
     for rows in parse_rows(chunks, layout):
         values.extend(rows.values)
         n_empty += rows.n_empty
         for position, texts in growing.items():
             texts.extend(rows.texts[position])
-    array = values.finish().reshape(-1, len(layout.value_columns))
+    array = values.finish().reshape(-1, len(kinds.values))
     finished = {position: texts.finish() for position, texts in growing.items()}
-    described = tuple(Annotation(layout.headings[position], finished[position]) for position in layout.text_columns)
-    row_names = Names(len(array), None if layout.name_column is None else finished[layout.name_column], described)
-
-    def of_values(cells: list[str]) -> np.ndarray:
-        return np.array(cells, object)[layout.value_columns]
-
-    column_names = Names(
-        array.shape[1],
-        of_values(layout.headings) if layout.header_text else None,
-        tuple(Annotation(heading, of_values(cells)) for heading, cells in layout.text_rows),
-    )
-    notes = layout.notes + set_aside_notes(row_names, column_names)
-    if n_empty and layout.name_column is None:
-        notes += (
-            f"Skipped {n_empty:,} empty row(s), so positions differ from the file's. Write NA to keep such a row.",
-        )
+    of_rows = tuple(Annotation(layout.headings[position], finished[position]) for position in kinds.annotations)
+    of_columns = tuple(Annotation(title, np.array(cells, object)[kinds.values]) for title, cells in layout.text_rows)
+    row_names = Names(len(array), None if kinds.name is None else finished[kinds.name], of_rows)
+    headings = np.array(layout.headings, object)[kinds.values] if layout.header_text else None
+    column_names = Names(array.shape[1], headings, of_columns)
+    notes = kinds.notes + set_aside_notes(row_names, column_names)
+    if n_empty and kinds.name is None:
+        notes += (f"Skipped {n_empty:,} empty row(s), so positions differ from the file's. Write NA to keep one.",)
     return Matrix(DenseSource(array), row_names, column_names, notes=notes)

@@ -3,16 +3,16 @@
 from typing import Any
 
 from dcc._utils.errors import InputError
-from dcc.io.text.cells import SEPARATORS, is_number, split
+from dcc.io.text.cells import is_number, split
 from dcc.io.text.lines import read_lines
+from dcc.io.text.separators import find_separator
 from dcc.storage.location import Location
 
 
 def read_cells(location: Location, options: dict[str, Any]) -> list[list[str]]:
     """The lines below any titles. Of `options`, it heeds `encoding` and `separator`."""
     lines = list(read_lines(location, options.get("encoding")))
-    usable = (mark for mark in SEPARATORS if lines and all(len(split(line.text, mark)) > 1 for line in lines[-20:]))
-    separator = options.get("separator") or next(usable, ",")
+    separator = options.get("separator") or find_separator(lines[:200], needs_numbers=False)
     cells = {line.number: [cell.strip() for cell in split(line.text, separator)] for line in lines}
     # Title lines above the table have a single field.
     while len(cells) > 1 and sum(map(bool, cells[min(cells)])) < 2 and cells[min(cells)][0]:

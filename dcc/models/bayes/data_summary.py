@@ -88,12 +88,23 @@ def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False) -
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
     notes = (
+        *_constant_notes(found.values, matrix.absent),
         *wild_cell_notes(wild_cells, matrix),
         *scale_notes("row", matrix.rows, by_row, family.has_size_factors),
         *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
     )
     fingerprint = _fingerprint(rows.observed, by_row[1], by_column[1])
     return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, wild_cells, notes)
+
+
+def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
+    if len(values.frequencies) > 1:
+        return []
+    remedy = "open it with absent='zero' (--absent zero)" if absent else "write 0 for what was not chosen"
+    return [
+        f"Every observed value is {next(iter(values.frequencies)):g}, so the clusters are arbitrary. "
+        f"If the matrix records who chose what, {remedy}."
+    ]
 
 
 def _fingerprint(counts: np.ndarray, *totals: np.ndarray) -> int:

@@ -11,7 +11,6 @@ from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
-from dcc.io import opening
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Model, Seed
 from dcc.models.poneocc import placing
@@ -19,6 +18,7 @@ from dcc.models.poneocc.algorithm import Poneocc, grid_shape
 from dcc.models.poneocc.level.seeds import n_seeds
 from dcc.models.poneocc.notes import notes_on
 from dcc.results.history import History
+from dcc.results.new_data import open_like
 from dcc.results.overlapping import Overlapping
 from dcc.results.result import Fit
 
@@ -140,7 +140,7 @@ class PONEOCC(Model):
             that one common value explains.
             Where a column has too few of the rows, the score is NaN and it is no member.
         """
-        fit, matrix = self._fit, opening.open(X)
+        fit, matrix = self._fit, open_like(self._fit, X, "columns")
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
         return placing.place_columns(fit, matrix, standardize)

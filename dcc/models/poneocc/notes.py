@@ -9,6 +9,7 @@ from dcc.results.result import Fit
 # Columns differ grossly if their levels explain this share of a row, or their spreads differ by this factor.
 _GROSS_SHARE = 0.1
 _GROSS_RATIO = 2
+_FEW_CELLS = 1000
 
 
 def notes_on(fit: Fit) -> list[str]:
@@ -25,7 +26,12 @@ def notes_on(fit: Fit) -> list[str]:
             f"The columns differ grossly: {' and '.join(differences)}. The p-values allow for that. "
             "If it is an artefact, such as of sequencing depth, normalise the columns first."
         )
-    if not len(fit.result.scores):
+    if not len(fit.result.scores) and fit.options["significance"] and fit.rows.size * fit.columns.size < _FEW_CELLS:
+        notes.append(
+            "No significant co-cluster was found, but so small a matrix may hold too little evidence for the test. "
+            "significance=None (--significance 1) lists the best ones untested."
+        )
+    elif not len(fit.result.scores):
         wanted = "significant co-cluster" if fit.options["significance"] else "co-cluster"
         other = "residue" if fit.options["measure"] == "auto" else "auto"
         notes.append(

@@ -128,9 +128,8 @@ class Ensemble(WithLevels, Bayesian):
             pooled = BayesResult(None, axis, axis, None, clustering, rhat_of(runs), None)
         result, table = _result(pooled, None, bases.votes, parts), history_table(joined_history(runs))
         provenance = Provenance(bases.inputs)
-        return model._adopt(
-            Fit(model._stored_options(seed), bases.names[0], bases.names[1], table, result, None, provenance)
-        )
+        fit = Fit(model._stored_options(seed), bases.names[0], bases.names[1], table, result, None, provenance)
+        return model._adopt(replace(fit, preparation=bases.fits[0]._fit.preparation) if bases.fits else fit)
 
     @property
     def row_stability_(self) -> np.ndarray:

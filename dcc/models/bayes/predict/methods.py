@@ -22,6 +22,7 @@ from dcc.models.bayes.predict import placing
 from dcc.models.bayes.predict.filling import Aligned, best_unseen
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
 from dcc.models.labels import sum_by_groups
+from dcc.results.new_data import open_like
 from dcc.results.partition import Partition
 from dcc.results.result import Fit
 from dcc.storage.changes import watching
@@ -31,7 +32,7 @@ from dcc.storage.location import PathLike
 class Predicting(Model):
     def perplexity(self, held_out: Any, *, allow_unseen: bool = False) -> float:
         """exp(-mean log probability) of the observed cells of `held_out`, matched by name. Lower is better."""
-        aligned = self._aligned(opening.open(held_out), allow_unseen)
+        aligned = self._aligned(held_out, allow_unseen)
         total, count = 0.0, 0
         for entries in map(observed_entries, aligned.matrix.with_zeros_bounded().blocks()):
             pairs = aligned.rows[entries.start + entries.entry_rows()], aligned.columns[entries.indices]
@@ -46,10 +47,11 @@ class Predicting(Model):
 
         `options` are those of `dcc.convert`, for the output.
         """
-        aligned = self._aligned(opening.open(X), allow_unseen=False)
+        aligned = self._aligned(X, allow_unseen=False)
         matrix = aligned.matrix
         inputs = (*matrix.inputs, *self._fit.provenance.locations)
         filled = Matrix(DenseSource(aligned), matrix.rows, matrix.columns, inputs=inputs, opened=matrix.opened)
+        filled = replace(filled, preparation=matrix.preparation)
         return opening.convert(filled, output, overwrite=overwrite, **options)
 
     def recommend(self, X: Any, n: int = 10, *, rows: Any = None) -> pd.DataFrame:
@@ -60,7 +62,7 @@ class Predicting(Model):
         The table has `row`, `rank`, `column` and `prediction`.
         """
         check_integer("n", n, 1, required=True)
-        seen, columns = self._aligned(opening.open(X), allow_unseen=False), known_names(self._fit, "columns")
+        seen, columns = self._aligned(X, allow_unseen=False), known_names(self._fit, "columns")
         names, wanted = seen.matrix.row_names, np.arange(seen.shape[0])
         if rows is not None:
             asked = _as_index(rows).unique()
@@ -147,7 +149,8 @@ class Predicting(Model):
                 positions.append(index.to_numpy(np.int64))
         return tuple(np.broadcast_arrays(*positions))
 
-    def _aligned(self, matrix: Matrix, allow_unseen: bool) -> Aligned:
+    def _aligned(self, X: Any, allow_unseen: bool) -> Aligned:
+        matrix = open_like(self._fit, X)
         rows = self._positions("rows", matrix.row_names, allow_unseen)
         return Aligned(matrix, self._predictor(), rows, self._positions("columns", matrix.column_names, allow_unseen))
 
@@ -159,7 +162,7 @@ class Predicting(Model):
         if table is not None and not features.each:
             raise InputError(f"The model was fitted without {axis[:-1]} features, so it cannot use any.")
         predictor = predictor if axis == "rows" else predictor.transposed()
-        matrix = None if X is None else opening.open(X, transpose=axis == "columns")
+        matrix = None if X is None else opening.open(open_like(self._fit, X, axis), transpose=axis == "columns")
         names = pd.Index([]) if matrix is None else matrix.row_names
         encoded = np.full((len(names), len(features.each)), np.nan, np.float32)
         if table is not None:

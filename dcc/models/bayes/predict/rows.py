@@ -8,13 +8,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils import Tags
 
 from dcc._utils.errors import InputError
-from dcc.io import opening
 from dcc.matrix.blocks import observed_entries
 from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.predict import placing
 from dcc.models.bayes.predict.methods import Predicting
 from dcc.models.labels import sum_by_groups
+from dcc.results.new_data import open_like
 
 
 class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Predicting):
@@ -75,7 +75,7 @@ class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return self._place("rows", self._with_fitted_columns(X), None, predictor)[1][:, 0]
 
     def _with_fitted_columns(self, X: Any) -> Matrix:
-        matrix, fitted = opening.open(X), self._fit.columns
+        matrix, fitted = open_like(self._fit, X, "rows"), self._fit.columns
         has_other_names = fitted.labels is None and matrix.column_names.dtype.kind not in "iu"
         if matrix.columns.labels is not None and not has_other_names:
             return matrix

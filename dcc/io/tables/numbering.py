@@ -1,10 +1,12 @@
 """Numbering the names in a stream of triplets."""
 
+import unicodedata
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dcc.matrix.names import Names
+from dcc.matrix.names import Names, listed
 from dcc.storage.spill import POOL, Growing, GrowingTexts
 
 _LEAST_BATCH = 2**22
@@ -47,18 +49,41 @@ class Numbering:
             self._encode()
         if not self._known:
             return Names(0), np.empty(0, np.int32)
-        known, keys = self._known[0], {}
+        (known, merged), keys = _with_one_spelling(self._known[0]), {}
         if pa.types.is_string(known.type) and pc.all(pc.ascii_is_decimal(known, memory_pool=POOL)).as_py():
             keys["length"] = pc.binary_length(known, memory_pool=POOL)
         table = pa.table({**keys, "name": known})
         order = pc.sort_indices(table, [(key, "ascending") for key in table.column_names], memory_pool=POOL)
         ordered, places = pc.take(known, order, memory_pool=POOL), np.empty(len(known), np.int32)
         places[order.to_numpy()] = np.arange(len(known))
+        self._known, places = [ordered], places[merged]
         if not self._is_text:
             return Names.of(ordered.to_pandas()), places
         texts = GrowingTexts()
         texts.extend(_as_text(ordered))
         return Names(len(known), texts.finish()), places
+
+    def notes(self, noun: str) -> tuple[str, ...]:
+        """On the finished names."""
+        if not pa.types.is_string((names := self._known[0]).type):
+            return ()
+        folded = pc.dictionary_encode(pc.utf8_lower(names, memory_pool=POOL), memory_pool=POOL).indices.to_numpy()
+        alike = np.flatnonzero(np.bincount(folded)[folded] > 1)
+        some = [names[place].as_py() for place in alike[np.argsort(folded[alike], kind="stable")][:6]]
+        note = f"Some {noun} names differ only in letter case, and were kept apart: {listed(some, 6, len(alike))}."
+        return (note,) if some else ()
+
+
+def _with_one_spelling(names: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """Unicode has two ways to write an accent. Returns the distinct names, and the place of each of `names`."""
+    if not pa.types.is_string(names.type) or pc.all(pc.string_is_ascii(names, memory_pool=POOL)).as_py():
+        return names, np.arange(len(names))
+    composed = pa.array((unicodedata.normalize("NFC", name.as_py()) for name in names), memory_pool=POOL)
+    encoded = pc.dictionary_encode(composed, memory_pool=POOL)
+    places = encoded.indices.to_numpy()
+    is_alone = np.bincount(places)[places] == 1
+    spellings = pc.if_else(is_alone, names, composed, memory_pool=POOL)
+    return pc.take(spellings, np.unique(places, return_index=True)[1], memory_pool=POOL), places
 
 
 def _as_text(names: pa.Array) -> pa.Array:

@@ -1,0 +1,125 @@
+"""The single passes that a matrix's steps need: for their statistics, and for a copy of their result."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dcc.engine import workers
+from dcc.engine.session import Engine, Swept, chosen_client, open_session
+from dcc.engine.tasks import Outcome, Work
+from dcc.matrix import derived, steps
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import copied
+from dcc.storage.location import Location
+
+# A deviation below this share of the mean is rounding error.
+_CONSTANT = 1e-12
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Per item. `squares` are summed about the mean, so that a large mean costs no precision."""
+
+    counts: np.ndarray
+    means: np.ndarray
+    squares: np.ndarray
+
+    @classmethod
+    def of(cls, block: Block, axis: str) -> "Moments":
+        is_observed = ~np.isnan(block.values)
+        n_zeros: Any = 0
+        if isinstance(block, SparseBlock) and block.fill == 0:
+            n_zeros = block.shape[axis == "rows"] - block.sums(np.ones(len(block.values)), axis)
+        counts = block.sums(is_observed, axis) + n_zeros
+        means = block.sums(steps.gaps_as_zeros(block.values), axis) / np.maximum(counts, 1)
+        deviations = steps.gaps_as_zeros(block.values - block.per_value(means, axis))
+        return cls(counts, means, block.sums(deviations**2, axis) + n_zeros * means**2)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        counts, gaps = self.counts + other.counts, other.means - self.means
+        shares = other.counts / np.maximum(counts, 1)
+        squares = self.squares + other.squares + gaps**2 * self.counts * shares
+        return Moments(counts, self.means + gaps * shares, squares)
+
+    @property
+    def variances(self) -> np.ndarray:
+        return self.squares / np.maximum(self.counts, 1)
+
+    @property
+    def deviations(self) -> np.ndarray:
+        """Infinite for a constant item."""
+        deviations = np.sqrt(self.variances)
+        return np.where(deviations > _CONSTANT * np.abs(self.means), deviations, np.inf)
+
+
+def moments(matrix: Matrix, axis: str, client: Any) -> Moments:
+    swept = _sweep(matrix, _block_moments, axis, client)
+    return Moments(**swept.rows) if axis == "rows" else swept.statistics
+
+
+def entry_counts(matrix: Matrix, min_row_entries: int, client: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Of each row, and of each column among the rows that have enough."""
+    swept = _sweep(matrix, _count_entries, min_row_entries, client)
+    return swept.rows["entries"], swept.statistics
+
+
+def row_totals(matrix: Matrix, client: Any) -> np.ndarray:
+    return _sweep(matrix, _total_rows, None, client).rows["totals"]
+
+
+def ready_to_fit(matrix: Matrix, client: Any, n_threads: int | None, scratch: Location | None) -> Matrix:
+    """A fit makes many passes, so a matrix that is cut from a much larger one is computed once, and copied."""
+    *_, whole = derived.layers(matrix.source)
+    if derived.is_counted(matrix.source) and 2 * np.prod(matrix.shape) > np.prod(whole.shape):
+        return matrix
+    with _engine(matrix, client, n_threads, scratch) as engine:
+        state = engine.sweep(_keep_block).block_state
+        blocks = (_kept_block(matrix, rows.start, arrays) for rows, arrays in engine.read_state(state))
+        return replace(matrix, source=copied(blocks, matrix.source), location=None, opened=())
+
+
+def _sweep(matrix: Matrix, function: Callable[[Work], Outcome], shared: Any, client: Any) -> Swept:
+    with _engine(matrix, client) as engine:
+        return engine.sweep(function, shared)
+
+
+@contextmanager
+def _engine(
+    matrix: Matrix, client: Any, n_threads: int | None = None, scratch: Location | None = None
+) -> Iterator[Engine]:
+    with (
+        workers.scheduler_errors(chosen_client(client, n_threads)),
+        open_session(matrix, client, n_threads, scratch, is_single_pass=True) as session,
+    ):
+        yield Engine(session)
+
+
+def _block_moments(work: Work) -> Outcome:
+    found = Moments.of(work.block, work.shared)
+    return Outcome(rows=vars(found)) if work.shared == "rows" else Outcome(found)
+
+
+def _count_entries(work: Work) -> Outcome:
+    block = work.block
+    is_entry = np.abs(block.values) > 0
+    by_row = block.sums(is_entry, "rows")
+    is_counted = is_entry & block.per_value(by_row >= work.shared, "rows")
+    return Outcome(block.sums(is_counted, "columns"), {"entries": by_row})
+
+
+def _total_rows(work: Work) -> Outcome:
+    return Outcome(rows={"totals": steps.row_totals(work.block)})
+
+
+def _keep_block(work: Work) -> Outcome:
+    return Outcome(block_state={name: part for name, part in vars(work.block).items() if isinstance(part, np.ndarray)})
+
+
+def _kept_block(matrix: Matrix, start: int, arrays: dict[str, np.ndarray]) -> Block:
+    if matrix.source.fill is None:
+        return DenseBlock(start, **arrays)
+    return SparseBlock(start, **arrays, n_columns=matrix.shape[1], fill=matrix.source.fill)
