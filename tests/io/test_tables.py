@@ -150,6 +150,13 @@ def test_identifiers_that_are_unlike_the_data_are_names(tmp_path):
             assert (matrix.shape, int(matrix.row_names[0])) == ((12, 3), 1)
 
 
+@pytest.mark.parametrize("about", [{"batch_id": np.arange(12) % 3}, {"length": np.arange(500, 512)[::-1]}])
+def test_a_numeric_annotation_after_the_names_is_no_data(tmp_path, about):
+    frame = pd.concat([pd.DataFrame({"contig": COUNTS.index, **about}), COUNTS.reset_index(drop=True)], axis=1)
+    for matrix in both_ways(tmp_path, frame):
+        assert (matrix.shape, list(matrix.row_annotations)) == ((12, 3), list(about))
+
+
 def test_a_matrix_with_named_rows_is_no_log_whatever_its_terms(tmp_path):
     terms = COUNTS.set_axis(["gene", "cell", "count"], axis=1)
     assert dcc.open(terms).shape == read(tmp_path, terms.to_csv()).shape == (12, 3)

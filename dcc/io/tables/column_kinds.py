@@ -9,7 +9,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
-from dcc.io.tables.signatures import bookkeeping_columns, refuse_mixtures
+from dcc.io.tables.signatures import bookkeeping_columns, is_lone_position, refuse_mixtures
 from dcc.matrix.names import Names, listed
 
 _ID_HEADING = re.compile(
@@ -32,8 +32,12 @@ class ColumnKinds:
     notes: tuple[str, ...] = ()
 
 
+def is_id_heading(heading: object) -> bool:
+    return _ID_HEADING.fullmatch(str(heading)) is not None
+
+
 def is_name_heading(heading: object) -> bool:
-    return any(pattern.fullmatch(str(heading)) for pattern in (_ID_HEADING, _NAME_HEADING))
+    return is_id_heading(heading) or _NAME_HEADING.fullmatch(str(heading)) is not None
 
 
 def is_total(name: object) -> bool:
@@ -47,7 +51,9 @@ def find_kinds(
     for heading in set(options.set_aside or ()) - set(headings):
         raise InputError(f"there is no column {heading!r} to set aside. It has {listed(headings)}.")
     numeric = [place for place in range(len(headings)) if place not in not_data]
-    ids, notes = _id_columns(headings, sample, numeric, index is None) if options.row_names is not False else ([], ())
+    ids, notes = (
+        _id_columns(headings, sample, numeric, index is None, options) if options.row_names is not False else ([], ())
+    )
     aside = {place for place, heading in enumerate(headings) if heading in (options.set_aside or ())}
     if options.set_aside is None:
         by_index = {place - 1 for place in bookkeeping_columns([index, *headings])} if index else set()
@@ -87,7 +93,7 @@ def _picked(headings: list[str], asked: str | Sequence[str]) -> list[int]:
 
 
 def _id_columns(
-    headings: list[str], sample: Callable[[int], list[str]], numeric: list[int], lacks_names: bool
+    headings: list[str], sample: Callable[[int], list[str]], numeric: list[int], lacks_names: bool, options: ReadOptions
 ) -> tuple[list[int], tuple[str, ...]]:
     """Whole numbers that are headed as identifiers and are unlike the data; and a note on those that are like it."""
 
@@ -95,13 +101,18 @@ def _id_columns(
         cells = pd.Series(sample(place), dtype=object).str.replace(",", ".")
         return pd.to_numeric(cells, errors="coerce").dropna().to_numpy(np.float64)
 
-    headed = [place for place in numeric if _ID_HEADING.fullmatch(headings[place])]
+    headed = [place for place in numeric if is_id_heading(headings[place])]
     if lacks_names and numeric[:1] == [0] and _NAME_HEADING.fullmatch(headings[0]):
         headed.insert(0, 0)
+    elif numeric and numeric[0] and options.set_aside is None and is_lone_position(headings[numeric[0] :]):
+        headed.insert(0, numeric[0])
     others = [place for place in numeric if place not in headed][:_COLUMNS_COMPARED]
     data = [numbers(place) for place in others] if headed else []
     whole = [place for place in headed if data and not (numbers(place) % 1).any()]
-    ids = [place for place in whole if _is_unlike(numbers(place), data)]
+    # An identifier's place is before the data: after the names, or with a number of its own for each row.
+    leading = [place for place in whole if place < others[0] and is_id_heading(headings[place])]
+    placed = [place for place in leading if numeric[0] > 0 or len(set(sample(place))) == len(sample(place))]
+    ids = [place for place in whole if place in placed or _is_unlike(numbers(place), data)]
     if doubtful := [headings[place] for place in whole if place not in ids]:
         return ids, (f"Read as data: {listed(doubtful)}. If that is wrong, name it with set_aside= (--set-aside).",)
     return ids, ()

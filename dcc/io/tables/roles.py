@@ -92,7 +92,7 @@ def _by_contents(headings: Sequence[Any], columns: list[list[str]]) -> Roles | N
     if not others and all(map(is_mostly_text, columns)):
         return 0, 1
     if not others:
-        if _repeats(rows) and not is_mostly_text(rows) and len(set(items)) > 2:
+        if not is_mostly_text(rows) and all(2 < len(set(ids)) < 0.9 * len(ids) for ids in columns):
             raise _ambiguous("These two columns could be a matrix or a log of (row, column) pairs.")
         return None
     if not all(is_number(cell) or is_missing(cell) for cell in others[0]):
@@ -104,7 +104,9 @@ def _by_contents(headings: Sequence[Any], columns: list[list[str]]) -> Roles | N
     if len(others) == 1 and is_mostly_text(items):
         return 0, 1, 2
     has_headings = not all(str(heading).isdigit() for heading in headings)
-    if len(others) == 1 or ((len(others) == 2 or not has_headings) and _looks_logged(rows, items, others[0])):
+    is_full_design = has_headings and is_mostly_text(items) and len(set(rows)) * len(set(items)) == len(rows)
+    is_narrow = len(others) <= (2 if has_headings else 3)
+    if len(others) == 1 or (is_narrow and not is_full_design and _looks_logged(rows, items, others[0])):
         raise _ambiguous("The first three columns could be a matrix's, or a log of (row, column, value) triplets.")
     return None
 

@@ -32,7 +32,9 @@ def find_separator(lines: list[Line], needs_numbers: bool = True) -> str:
     richest = max(rivals, key=lambda reading: reading.n_digits)
     if richest is first or not needs_numbers or first.n_regular > richest.n_regular:
         return first.separator
-    if richest.n_regular > first.n_regular or not (first.n_digits or richest.separator == WHITESPACE):
+    # Pairs such as "ann,Day 1" have no number.
+    could_be_first = first.n_digits or (first.separator, richest.separator) == (",", WHITESPACE)
+    if richest.n_regular > first.n_regular or not could_be_first:
         return richest.separator
     raise InputError(
         f"line {lines[-1].number} could be split at {first.separator!r} or at {richest.separator!r}. "

@@ -9,10 +9,12 @@ from scipy.special import softmax
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
+from dcc.matrix.blocks import tiles
 from dcc.models.bayes.grid import BlockGrid, grid_statistics
 from dcc.models.bayes.items import Batch, Data, keep_labels
 from dcc.models.bayes.posterior import Posterior, hard_sample
 from dcc.results.partition import Assignment, cluster_sizes
+from dcc.storage import spill
 from dcc.storage.records import record, stored
 
 
@@ -66,8 +68,10 @@ def numbered(labels: np.ndarray, probabilities: np.ndarray, drop_empty: bool) ->
         order = order[: len(np.unique(labels[labels >= 0]))]
     renumbered = np.full(probabilities.shape[1] + 1, -1, np.int32)
     renumbered[order] = np.arange(len(order))
-    kept = np.maximum(probabilities[:, order], np.float32(1e-30))
-    kept /= kept.sum(axis=1, keepdims=True)
+    kept = spill.empty((len(labels), len(order)), probabilities.dtype)
+    for items in tiles(*kept.shape):
+        tile = np.maximum(probabilities[items][:, order], np.float32(1e-30))
+        kept[items] = tile / tile.sum(axis=1, keepdims=True)
     return Assignment(renumbered[labels], kept), order
 
 
@@ -88,11 +92,10 @@ def map_assignment(
     regions = grid_regions(shape) if regions is None else regions
     grid = replace(grid, blocks=pooled(grid.blocks, regions))
     rows = data.row_items(engine, grid.columns.labels, shape[1])
-    found = rows.visit(responsibilities_of, (rows.evidence.weights(grid.row_sums()), np.log(row_prior)), {})[1]
-    summed = rows.relabel(
-        keep_labels, None, {"labels": found["responsibilities"].argmax(axis=1).astype(np.int32)}, shape[0]
-    )[0]
-    row_assignment, row_order = assign(found.pop("responsibilities"), is_known(data, "rows"), drop_empty=True)
+    scoring = rows.evidence.weights(grid.row_sums()), np.log(row_prior)
+    responsibilities = rows.table(responsibilities_of, scoring, "responsibilities", shape[0])
+    summed = rows.relabel(keep_labels, None, {"labels": responsibilities.argmax(axis=1).astype(np.int32)}, shape[0])[0]
+    row_assignment, row_order = assign(responsibilities, is_known(data, "rows"), drop_empty=True)
     columns = data.column_items(engine, summed.columns)
     scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
     responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]

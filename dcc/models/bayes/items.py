@@ -19,6 +19,7 @@ from dcc.models.bayes.data_summary import DataSummary
 from dcc.models.bayes.features import Features, Side
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.labels import choose, sum_by_label
+from dcc.storage import spill
 
 _TILE_ITEMS = 4096
 # Keeping a number of a row's vector costs about as much as reading this many values again.
@@ -172,6 +173,18 @@ class RowItems:
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
         return self.relabel(visitor, shared, state, 0)
 
+    def table(self, visitor: Visitor, shared: Any, name: str, width: int) -> np.ndarray:
+        """What a visit returns under `name`. It may be too large for memory, so it comes through files if it can."""
+        if not self.engine.can_keep_state:
+            return self.visit(visitor, shared, {})[1][name]
+        visit = _Visit(visitor, shared, self.evidence, self.column_labels, 0)
+        state = self.engine.sweep(_keep_results, visit, view=self.data.view, rows=self._row_state({})).block_state
+        table = spill.empty((self.engine.matrix.shape[0], width), np.float32)
+        for rows, arrays in self.engine.read_state(state):
+            table[rows] = arrays[name]
+        self.engine.discard_state(state)
+        return table
+
     @contextmanager
     def remembered(self) -> Iterator["RowItems"]:
         """Where vectors are much shorter than rows, they are kept, and visits no longer read the matrix."""
@@ -206,6 +219,10 @@ class RowItems:
         summary = self.data.summary
         factors = {"factors": summary.weighted_row_factors} if summary.family.has_size_factors else {}
         return {**state, **factors, "features": self.data.rows.encoded}
+
+
+def _keep_results(work: Work) -> Outcome:
+    return Outcome(block_state=_visit_rows(work).rows)
 
 
 def _factors(work: Work) -> np.ndarray:
