@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dcc.models.bayes.ldcc.estimator import LDCC as LDCC
     from dcc.models.bayes.mondrian.estimator import Mondrian as Mondrian
     from dcc.models.bayes.nbcc.estimator import NBCC as NBCC
+    from dcc.models.bayes.recommender.estimator import Recommender as Recommender
     from dcc.models.loading import load as load
     from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
     from dcc.models.submitting import attach as attach

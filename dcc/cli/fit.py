@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 @progress_option
 @click.option("--row-features", metavar="FILE", help="A table of names and their features, for models that take one.")
 @click.option("--column-features", metavar="FILE", help="The same for columns.")
+@click.option("--init", metavar="FIT", help="An earlier fit of the same model to start from.")
 @input_options
 @step_options
 def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
@@ -59,10 +60,13 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     arguments = {name: options.pop(name) for name in ("scratch", "progress")}
     features = given({name: options.pop(name) for name in ("row_features", "column_features")})
     kept_checkpoint, resume = options.pop("checkpoint"), options.pop("resume")
+    init = options.pop("init")
     reading = take_input_options(options)
     estimator = estimator_for(model, given(options))
     if features.keys() - set(estimator._INPUTS):
-        raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC.")
+        raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC or Recommender.")
+    if init:
+        arguments["init"] = dcc.load(init)
     inputs = (*inputs_of(source), *map(Location.of, features.values()), *step_inputs())
     checkpoint = Location.of(kept_checkpoint or f"{output.rstrip('/' + os.sep)}.checkpoint")
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None

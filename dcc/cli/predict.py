@@ -5,26 +5,30 @@ from typing import Any
 import click
 
 import dcc
-from dcc.cli.common import input_options, overwrite_option, take_input_options
+from dcc.cli.common import connected, input_options, overwrite_option, take_input_options
 
 
 @click.command()
 @click.argument("fit")
 @click.argument("source", metavar="INPUT")
-@click.option("-o", "--output", help="Where to write. Tables go to standard output by default.")
+@click.option("-o", "--output", help="Where to write. A table is CSV, unless it ends in .parquet or .zarr.")
 @click.option("--top", type=int, metavar="N", help="INPUT is a matrix: list each row's N best unseen columns.")
+@click.option("--candidates", metavar="FILE", help="With --top: choose among the columns that it names, one a line.")
 @click.option("--impute", is_flag=True, help="INPUT is a matrix: write it to Zarr with its gaps filled.")
 @click.option("--allow-unseen", is_flag=True, help="Accept pairs even if all their names are new.")
 @click.option("--prepared", is_flag=True, default=None, help="INPUT has had the fit's steps already.")
+@click.option("--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
 @overwrite_option
 @input_options
 def predict(fit: str, source: str, output: str | None, top: int | None, impute: bool, **options: Any) -> None:
     """Predict from a Bayesian fit. INPUT lists pairs, a row name and a column name on each line."""
-    from dcc.cli.tables import read_pairs, with_names_like, write_table
+    from dcc.cli.tables import read_names, read_pairs, with_names_like, write_table
     from dcc.io.backing import inputs_of
+    from dcc.io.table_output import claim_table, is_table_path, write_parts
     from dcc.models.bayes.estimator import Bayesian
     from dcc.models.bayes.likelihoods.categorical import Categorical
-    from dcc.models.bayes.predict.methods import known_names
+    from dcc.models.bayes.predict.base import known_names
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
 
@@ -41,19 +45,38 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
             "--allow-unseen applies to pairs only, and flags that describe a matrix to --top and --impute only."
         )
     rows, columns = known_names(model.result_.fit, "rows"), known_names(model.result_.fit, "columns")
+    if options["candidates"] and top is None:
+        raise dcc.InputError("--candidates goes with --top.")
+    place = connected(options["workers"], options["scheduler"], None)
+    client = click.get_current_context().with_resource(place).get("client")
     if impute and output:
-        model.impute(with_names_like(dcc.open(source, **reading), rows, columns), output, overwrite=overwrite)
+        matrix = with_names_like(dcc.open(source, **reading), rows, columns)
+        model.impute(matrix, output, overwrite=overwrite, client=client)
         click.echo(f"Wrote {output}")
         return
-    inputs = [*model.result_.fit.provenance.locations, *inputs_of(source)]
-    claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False) if output else None
+    inputs = [*model.result_.fit.provenance.locations, *inputs_of(source), *inputs_of(options["candidates"])]
+    claimed, is_streamed = None, bool(output and is_table_path(output))
+    if output and is_streamed:
+        claimed = claim_table(output, inputs, overwrite)
+    elif output:
+        claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
     if top is not None:
-        table = model.recommend(with_names_like(dcc.open(source, **reading), rows, columns), top)
+        matrix = with_names_like(dcc.open(source, **reading), rows, columns)
+        candidates = read_names(options["candidates"], columns) if options["candidates"] else None
+        writing = {"output": output, "overwrite": overwrite} if is_streamed else {}
+        table = model.recommend(matrix, top, columns=candidates, client=client, **writing)
+        if is_streamed:
+            return
     else:
         table = read_pairs(source, rows, columns, reading)
-        table["prediction"] = model.predict(table.row, table.column, allow_unseen=options["allow_unseen"])
+        table["prediction"] = model.predict(
+            table.row, table.column, allow_unseen=options["allow_unseen"], client=client
+        )
         if model.likelihood_ in Categorical.names:
             headings = [f"p({value:g})" for value in model.classes_]
             table[headings] = model.predict_proba(table.row, table.column, allow_unseen=True)
         table["unseen"] = ~(table.row.isin(rows) & table.column.isin(columns))
-    write_table(table, claimed)
+    if claimed and is_streamed:
+        write_parts([table], claimed)
+    else:
+        write_table(table, claimed)

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer, check_number
 from dcc.io import opening
 from dcc.io.tables.long_tables import frame_roles
 from dcc.matrix.blocks import observed_entries
+from dcc.matrix.names import listed
 from dcc.matrix.sources import SparseSource
 from dcc.storage.spill import Growing
 
@@ -21,6 +23,7 @@ def holdout(
     cold_rows: float = 0.0,
     cold_columns: float = 0.0,
     triplets: Any = None,
+    time: str | None = None,
     random_state: int = 0,
 ) -> tuple[Any, Any]:
     """Split observed cells into training and held-out data.
@@ -28,12 +31,20 @@ def holdout(
     Cell number `i` is held out if `default_rng(random_state).random(n)[i] < fraction`. For a cold start,
     all cells of a share `cold_rows` of the rows and `cold_columns` of the columns are held out too.
 
+    `time` names a column of a DataFrame's numbers or dates. The latest `fraction` of its lines is then held out
+    instead, and lines of the same moment stay together.
+
     A DataFrame of triplets is taken in its own order, and gives two DataFrames. Anything else is taken row
     by row, and gives two matrices with all its names. `triplets` is as for `dcc.open`.
     """
     for name, share in {"fraction": fraction, "cold_rows": cold_rows, "cold_columns": cold_columns}.items():
         check_number(name, share, "[0, 1)", required=True)
     check_integer("random_state", random_state, 0, required=True)
+    if time is not None:
+        if cold_rows or cold_columns:
+            raise InputError("A split by time makes its own newcomers. Leave out cold_rows and cold_columns.")
+        is_late = _is_late(X, time, fraction)
+        return X[~is_late], X[is_late]
     matrix, rng = opening.open(X, triplets=triplets), np.random.default_rng(random_state)
     is_cold_row, is_cold_column = (
         stream.permutation(size) < round(share * size)
@@ -58,5 +69,18 @@ def holdout(
         SparseSource(np.append(0, lengths.finish().cumsum()), indices.finish(), values.finish(), matrix.shape, np.nan)
         for lengths, indices, values in parts
     )
-    split = replace(matrix, location=None, opened=(), absent_stated=True, notes=(), origin=None, counted_missing=None)
+    split = replace(matrix, location=None, opened=(), absent_stated=False, notes=(), origin=None, counted_missing=None)
     return replace(split, source=train), replace(split, source=test)
+
+
+def _is_late(log: Any, time: str, fraction: float) -> np.ndarray:
+    if not isinstance(log, pd.DataFrame):
+        raise InputError("A split by time needs the log as a DataFrame. Read it with pandas.")
+    if time not in log:
+        raise InputError(f"There is no column {time!r}. The log has {listed(log.columns, 20)}.")
+    if log[time].dtype.kind not in "iufM" or log[time].isna().any():
+        raise InputError(f"{time!r} must hold a number or a date on every line. Convert it with pandas.to_datetime.")
+    is_late = (log[time].rank(method="min") > (1 - fraction) * len(log)).to_numpy()
+    if fraction and not is_late.any():
+        raise InputError(f"No line is later than the rest in {time!r}. Use a finer time, or a larger fraction.")
+    return is_late

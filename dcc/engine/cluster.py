@@ -130,6 +130,23 @@ class _Sealed:
         return pickle.loads(self.content)
 
 
+def submitter(client: Client, function: Callable[[Any, Any], Any], shared: Any) -> Callable[[Any], Future]:
+    """Submits `function(shared, part)` for a part. What is shared is sent once."""
+
+    def submit(task: Callable[..., Any], *arguments: Any) -> Future:
+        with _FILTER_LOCK, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return client.submit(task, *arguments, pure=False)
+
+    common = submit(_identity, _Sealed((function, shared)))
+    return lambda part: submit(_run_part, common, _Sealed(part))
+
+
+def _run_part(common: _Sealed, part: _Sealed) -> Any:
+    function, shared = common.open()
+    return function(shared, part.open())
+
+
 def _identity(value: _Sealed) -> _Sealed:
     return value
 

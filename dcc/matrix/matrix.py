@@ -68,6 +68,8 @@ class Matrix(Preparing):
     preparation: Preparation | None = None
     # Whether a fit is to take it as it is, without applying its own steps.
     is_prepared: bool = False
+    # A log has only the rows and columns that occur in it.
+    is_log: bool = False
 
     def __post_init__(self) -> None:
         check_shape(self.source.shape)

@@ -111,7 +111,7 @@ def _matched(matrix: Matrix, axis: str, known: Names, keeps_unknown: bool) -> tu
     has_other_names = known.labels is None and names.index.dtype.kind not in "iu"
     if (names.labels is None or has_other_names) and names.size == known.size:
         return (matrix if keeps_unknown else replace(matrix, **{axis: known})), np.arange(known.size)  # type: ignore[arg-type]
-    if names.labels is None and not (is_cut or keeps_unknown):
+    if names.labels is None and not (is_cut or keeps_unknown or matrix.is_log):
         raise InputError(
             f"X has {counted(names.size, axis[:-1])} without names, and the fit's matrix had {known.size:,} "
             f"before its steps. Give X all of those, or their names. {_IF_PREPARED}"
@@ -141,7 +141,7 @@ def _check_whole_rows(matrix: Matrix, step: ValueStep, new_axis: str | None, n_c
     """These steps scale a row by all of its values."""
     if new_axis == "columns":
         raise InputError(f"This step of the fit cannot be applied to new columns: {step}. {_IF_PREPARED}")
-    if matrix.shape[1] < n_columns:
+    if matrix.shape[1] < n_columns and not matrix.is_log:
         warnings.warn(
             f"X has {matrix.shape[1]:,} of the {n_columns:,} columns that this step of the fit saw: {step}. "
             f"The others count as zero. {_IF_PREPARED}",

@@ -1,5 +1,6 @@
 """The base of every estimator: fitting on the engine."""
 
+import copy
 import logging
 import warnings
 import zlib
@@ -10,7 +11,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -36,6 +36,7 @@ from dcc.results.result import Fit, Provenance, Result
 from dcc.results.structure import Structure
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import check_outside
+from dcc.storage.stores import FORMAT_VERSION
 
 # The last two give a new seed for each fit.
 Seed = int | None | np.random.RandomState | np.random.Generator
@@ -114,7 +115,7 @@ class Model(ResultAccessors, BaseEstimator):
         scratch: PathLike | None = None,
         storage_options: dict[str, Any] | None = None,
         progress: bool | None = None,
-        **features: pd.DataFrame | None,
+        **features: Any,
     ) -> Self:
         """Find the co-clusters of `X`. The result is the same wherever it is computed.
 
@@ -135,7 +136,9 @@ class Model(ResultAccessors, BaseEstimator):
         progress : bool, optional
             Show a progress bar. By default only in terminals and notebooks.
         row_features, column_features : DataFrame, optional
-            For `NBCC` only.
+            For `NBCC` and `Recommender`.
+        init : a fitted model of the same kind, optional
+            For `LDCC`, `NBCC` and `Recommender`: start from it. Items are matched by name, and may be new.
         """
         if unknown := features.keys() - set(self._INPUTS):
             raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")
@@ -152,6 +155,11 @@ class Model(ResultAccessors, BaseEstimator):
         return self
 
     def _fit_matrix(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> None:
+        version = CheckpointFolder(where.checkpoint).format_version() if where.checkpoint else FORMAT_VERSION
+        model = copy.copy(self).set_params(**self._earlier_options(version))
+        self._adopt(model._new_fit(matrix, where, observe, features))
+
+    def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:
         seed = self._draw_seed()
         where.check_apart(matrix.inputs)
         for opened in matrix.opened:
@@ -162,7 +170,6 @@ class Model(ResultAccessors, BaseEstimator):
         need, resources = self._memory(matrix, where)
         memory.check_fits(need, *resources)
         logging.getLogger("dcc").info("Predicted peak memory: %s", need.peak(*resources))
-        earlier: dict[str, Any] = {}
         with sigterm_as_interrupt(), compiling_uninterrupted(), ExitStack() as stack:
             stack.enter_context(workers.scheduler_errors(chosen_client(where.client, where.n_threads)))
             if where.checkpoint:
@@ -172,15 +179,14 @@ class Model(ResultAccessors, BaseEstimator):
             )
             if where.checkpoint:
                 folder, identity = CheckpointFolder(where.checkpoint), self._identity(session, features)
-                earlier = self._earlier_options(folder.format_version())
-                checkpoint = folder.claim(identity | earlier, seed)
+                checkpoint = folder.claim(identity, seed)
                 session, seed = replace(session, checkpoint=checkpoint), checkpoint.seed
                 if session.client and matrix.n_blocks > 1:
                     workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")
             result, history = self._compute(session, seed, observe, **features)
         provenance = Provenance(matrix.inputs, session.fingerprint, n_missing=session.n_missing)
-        options, table = self._stored_options(seed) | earlier, history_table(history)
-        self._adopt(Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation))
+        options, table = self._stored_options(seed), history_table(history)
+        return Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation)
 
     def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""
@@ -198,6 +204,8 @@ class Model(ResultAccessors, BaseEstimator):
     def _identity(self, session: Session, features: dict[str, Any]) -> dict[str, Any]:
         """What a checkpoint must share with this fit."""
         tables = {name: table.to_csv() for name, table in features.items() if hasattr(table, "to_csv")}
+        if isinstance(init := features.get("init"), Model):
+            tables["init"] = init.history_.to_csv()
         return {
             "model": type(self).__name__,
             **self._stored_options(None),

@@ -6,10 +6,10 @@ from typing import Any
 
 from dcc._utils.errors import InputError
 from dcc.models import poneocc
-from dcc.models.bayes import ensemble, ldcc, mondrian, nbcc
+from dcc.models.bayes import ensemble, ldcc, mondrian, nbcc, recommender
 from dcc.models.spec import ModelSpec
 
-BUILT_IN = (poneocc.SPEC, ldcc.SPEC, nbcc.SPEC, mondrian.SPEC, ensemble.SPEC)
+BUILT_IN = (poneocc.SPEC, ldcc.SPEC, nbcc.SPEC, mondrian.SPEC, ensemble.SPEC, recommender.SPEC)
 _REGISTERED: dict[str, ModelSpec] = {}
 
 

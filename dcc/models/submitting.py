@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pandas as pd
 from sklearn.base import clone
 
 from dcc._utils.errors import InputError
@@ -36,7 +35,7 @@ def submit(
     checkpoint: PathLike | None = None,
     scratch: PathLike | None = None,
     storage_options: dict[str, Any] | None = None,
-    **features: pd.DataFrame,
+    **features: Any,
 ) -> Job:
     """Start fitting `model` to `X` on a cluster and return at once. The fit is saved to `output`.
 

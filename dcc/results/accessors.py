@@ -115,6 +115,7 @@ class ResultAccessors(ABC):
     def annotate(self, adata: Any, *, key: str = "dcc", rows: str | None = None) -> None:
         """Write `to_pandas`'s results into `obs` and `var` of an AnnData, and the summary into `uns[key]`.
 
+        A Bayesian model's memberships of every cluster go to `obsm` and `varm`, under `key` + "_memberships".
         Items are matched by name, so a transposed fit and a subset work too. `rows` says whether the fit's rows
         are "obs" or "var", where the names cannot tell.
         """

@@ -8,6 +8,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc.matrix.names import listed, positions_of
 from dcc.results.overlapping import Overlapping
+from dcc.results.partition import AXES, Partition
 from dcc.results.result import Result
 
 
@@ -49,6 +50,12 @@ def into_anndata(result: Result, adata: Any, description: str, key: str, rows: s
         aligned = pd.DataFrame(_aligned(results, places), table.index).add_prefix(f"{key}_")
         tables[side] = pd.concat([table.drop(columns=aligned.columns, errors="ignore"), aligned], axis=1)
     adata.obs, adata.var = tables["obs"], tables["var"]
+    for side, names, axis in zip(sides, known, AXES, strict=True):
+        arrays, structure = getattr(adata, f"{side}m"), result.structure
+        arrays.pop(f"{key}_memberships", None)
+        if isinstance(structure, Partition):
+            places = positions_of(names, tables[side].index, side)
+            arrays[f"{key}_memberships"] = structure.along(axis).probabilities_at(places) * (places >= 0)[:, None]
     summary = result.structure.summary().apply(lambda column: column.map(str) if column.dtype.kind == "O" else column)
     adata.uns[key] = {"model": description, "summary": summary, "rows": sides[0], "columns": list(axes[0].columns)}
 

@@ -60,6 +60,14 @@ class Output:
             self.location.write_bytes(text.encode())
 
     @contextmanager
+    def building_file(self) -> Iterator[Location]:
+        """As `building`, for one file."""
+        with write_errors(self.location), temporary(self.location.draft(self.write_id)) as draft:
+            yield draft
+            self._check_replaceable()
+            draft.fs.mv(draft.path, self.location.path)
+
+    @contextmanager
     def building(self) -> Iterator[Location]:
         """Where to write a store. It takes the output's place once the block has ended well, and else is removed."""
         draft = self.location.draft(self.write_id)

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 import dcc
 from dcc.cli.main import main
+from tests.choices import planted_log
 
 
 @pytest.fixture
@@ -77,3 +78,15 @@ def test_fit_with_features_then_predict(run):
 def test_unclear_feature_files_are_refused(run, text, message):
     Path("features.csv").write_text(text)
     assert message in run("fit m.csv -o f --model nbcc --row-features features.csv").stderr
+
+
+def test_a_log_is_fitted_refitted_and_ranked_among_candidates(run):
+    planted_log().to_csv("log.csv", index=False)
+    Path("stock.txt").write_text("i0\ni1\ni2\n")
+    assert run("fit log.csv -o old.zarr --model recommender --n-fits 2").exit_code == 0
+    assert run("fit log.csv -o new.zarr --model recommender --init old.zarr").exit_code == 0
+    assert run("predict new.zarr log.csv --top 1 --candidates stock.txt -o top.parquet").exit_code == 0
+    model = dcc.load("new.zarr")
+    assert model.n_iter_ == 10
+    expected = model.recommend("log.csv", 1, columns=["i0", "i1", "i2"])
+    pd.testing.assert_frame_equal(pd.read_parquet("top.parquet"), expected, check_dtype=False)

@@ -137,7 +137,7 @@ def test_new_rows_and_columns_are_placed_by_their_entries(model):
         )
     np.testing.assert_allclose(model.place_columns(known.iloc[new_columns]).sum(axis=1), 1, 1e-5)
     with pytest.raises(dcc.InputError, match="new names"):
-        model.with_rows(known.iloc[:2, :45])
+        model.with_rows(known.iloc[:2, :45].to_numpy())
 
 
 def test_imputing_and_recommending_agree_with_predict(tmp_path):

@@ -18,6 +18,7 @@ MODELS = [
     dcc.NBCC(max_iter=8),
     dcc.Mondrian(max_iter=2),
     dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4),
+    dcc.Recommender(n_fits=2, max_iter=4),
 ]
 BOARD = dcc.datasets.make_checkerboard((150, 24), n_clusters=(3, 2), means=[[0, 3], [3, 0], [6, 6]])
 VALUES = BOARD.matrix.to_numpy()
@@ -28,6 +29,8 @@ def expected_failures(model):
     if hasattr(model, "predict_proba"):
         reason = "After fitting and predicting, the check takes anything with predict_proba for a classifier."
         failures |= dict.fromkeys(["check_estimator_sparse_array", "check_estimator_sparse_matrix"], reason)
+    if isinstance(model, dcc.Recommender):
+        failures["check_clustering"] = "In the check's blobs no cell is zero, so every row has chosen the same."
     return failures
 
 

@@ -1,4 +1,7 @@
-"""What earlier releases stored must go on opening. Run this file to add an archive for a new format version."""
+"""What earlier releases stored must go on opening.
+
+`python -m tests.stored.test_stored` adds an archive for a new format version.
+"""
 
 import json
 import shutil
@@ -17,6 +20,7 @@ import dcc
 from dcc.models.base import Where
 from dcc.storage.location import Location
 from dcc.storage.stores import FORMAT_VERSION
+from tests.choices import planted_counts
 
 HERE = Path(__file__).parent
 FITS = {
@@ -25,7 +29,10 @@ FITS = {
     "nbcc": (dcc.NBCC(max_iter=4, likelihood="poisson"), "sparse"),
     "mondrian": (dcc.Mondrian(max_iter=4), "dense"),
     "ensemble": (dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4, consensus="mondrian"), "sparse"),
+    "recommender": (dcc.Recommender(n_fits=2, max_iter=4), "sparse"),
+    "counts": (dcc.LDCC(n_row_clusters=2, max_iter=4), "zeros"),
 }
+MATRICES = ("dense", "sparse", "prepared", "zeros")
 FEATURES = {"nbcc": {"row_features": pd.DataFrame({"age": np.arange(22.0), "city": list("ab") * 11})}}
 
 
@@ -41,13 +48,11 @@ def figures(stored):
 def test_matrices_fits_and_checkpoints_open(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path, filter="data")
     for name, expected in json.loads((tmp_path / "figures.json").read_text()).items():
-        assert figures(
-            (dcc.load if name in (*FITS, "fit of prepared") else dcc.open)(tmp_path / name)
-        ) == pytest.approx(expected)
-    for name, (model, source) in FITS.items():
-        resumed = clone(model).fit(
-            tmp_path / source, checkpoint=tmp_path / f"{name}.checkpoint", **FEATURES.get(name, {})
-        )
+        reader = dcc.open if name in MATRICES else dcc.load
+        assert figures(reader(tmp_path / name)) == pytest.approx(expected)
+    for checkpoint in tmp_path.glob("*.checkpoint"):
+        name, (model, source) = checkpoint.stem, FITS[checkpoint.stem]
+        resumed = clone(model).fit(tmp_path / source, checkpoint=checkpoint, **FEATURES.get(name, {}))
         assert resumed.history_.objective[0] == dcc.load(tmp_path / name).history_.objective[0]
 
 
@@ -86,6 +91,7 @@ def write_archive(folder):
         "prepared": dcc.convert(with_every_step(dense.abs()), folder / "prepared"),
         "sparse": dcc.convert(dcc.datasets.make_ratings((20, 10), density=0.6).matrix, folder / "sparse"),
     }
+    stored["zeros"] = dcc.convert(planted_counts((20, 10)), folder / "zeros")
     stored["fit of prepared"] = dcc.NBCC(max_iter=4).fit(stored["prepared"])
     stored["fit of prepared"].save(folder / "fit of prepared")
     for name, (model, source) in FITS.items():
@@ -94,6 +100,8 @@ def write_archive(folder):
         with suppress(CancelledError):
             where = Where(n_threads=1, checkpoint=Location.of(folder / f"{name}.checkpoint"))
             clone(model)._fit_matrix(stored[source], where, stop, FEATURES.get(name, {}))
+    stored["placed again"] = stored["recommender"].with_rows(pd.DataFrame({"user": [0, 0, 99], "item": [1, 2, 3]}))
+    stored["placed again"].save(folder / "placed again")
     (folder / "figures.json").write_text(
         json.dumps({name: figures(one) for name, one in stored.items()}, default=float)
     )

@@ -78,4 +78,4 @@ def read_entries(
     if unused := [heading for place, heading in enumerate(headings) if place not in roles and heading != ""]:
         notes += (f"Columns not used: {listed(unused)}.",)
     source = replace(source, fill=0.0 if are_pairs else np.nan)
-    return Matrix(source, row_names, column_names, absent_stated=True, notes=notes)
+    return Matrix(source, row_names, column_names, absent_stated=are_pairs, notes=notes, is_log=True)

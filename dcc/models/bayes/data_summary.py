@@ -103,7 +103,7 @@ def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
     remedy = "open it with absent='zero' (--absent zero)" if absent else "write 0 for what was not chosen"
     return [
         f"Every observed value is {next(iter(values.frequencies)):g}, so the clusters are arbitrary. "
-        f"If the matrix records who chose what, {remedy}."
+        f"If the matrix records who chose what, {remedy}, or fit a Recommender."
     ]
 
 

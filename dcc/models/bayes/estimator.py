@@ -32,6 +32,7 @@ from dcc.models.bayes.posterior import stack
 from dcc.models.bayes.predict.rows import RowClusterer
 from dcc.models.bayes.residuals import with_adapted_likelihood
 from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
+from dcc.models.bayes.warm_start import WarmStart, earlier_fit
 from dcc.results.history import History
 from dcc.results.partition import AXES, Partition
 from dcc.results.result import Fit
@@ -133,15 +134,22 @@ class Sampler(Bayesian):
             retained=3 * self.n_chains * self._schedule(200, sample_bytes).n_samples * sample_bytes,
         )
 
-    def _data(self, session: Session, row_features: Any = None, column_features: Any = None) -> Data:
-        rows = join_features(row_features, session.matrix.rows, "row_features")
-        columns = join_features(column_features, session.matrix.columns, "column_features")
+    def _data(self, session: Session, **inputs: Any) -> Data:
+        """`inputs` are the further arguments of `fit`."""
+        rows = join_features(inputs.get("row_features"), session.matrix.rows, "row_features")
+        columns = join_features(inputs.get("column_features"), session.matrix.columns, "column_features")
+        init = inputs.get("init")
+        start = None if init is None else WarmStart.of(earlier_fit(init, type(self)), session.matrix)
         engine = Engine(session)
         is_format_1 = session.checkpoint is not None and session.checkpoint.format_version == 1
         summary = summarise_data(engine, self.likelihood, is_format_1)
         logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
         data = Data(summary, rows, columns, summary.view())
-        return data if is_format_1 else self._prepared(engine, data)
+        return replace(data if is_format_1 else self._prepared(engine, data), start=start)
+
+    def _as_sampler(self) -> "Sampler":
+        """As an ensemble runs it."""
+        return self
 
     def _prepared(self, engine: Engine, data: Data) -> Data:
         return with_adapted_likelihood(engine, data)
@@ -173,7 +181,8 @@ class Sampler(Bayesian):
         notes = self._limit_notes(best, data) + drift_notes(best)
         if len(chains) > 1:
             notes += disagreement_notes(chains)
-        return results.BayesResult.of(data, posterior, best.clustering, rhat_of(runs), notes), joined_history(runs)
+        result = results.BayesResult.of(data, posterior, best.clustering, rhat_of(runs), notes)
+        return replace(result, absent=session.matrix.absent), joined_history(runs)
 
 
 def wanted_numbers(n_row_clusters: int | None, n_column_clusters: int | None, shape: Sequence[int]) -> dict[str, int]:

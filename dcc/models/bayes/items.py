@@ -97,6 +97,8 @@ class Data:
     columns: Side
     view: View
     rough_grid: Any = None
+    # The `WarmStart`, if the fit was given `init`.
+    start: Any = None
 
     def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
         evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)

@@ -19,17 +19,41 @@ class Memberships:
     `members` is (items, samples) labels, or (items, samples, clusters) weights for soft memberships.
     `prior` is (samples, clusters): where an unseen item would go, and for soft memberships the Dirichlet
     parameters. `features` is (samples, clusters, statistics). `placed` holds the (items, samples, clusters)
-    probabilities of items that were added after the fit.
+    probabilities of items that were added after the fit, and `replacements` those of the items at the ascending
+    positions `replaced`, which were placed again.
     """
 
     members: Any = stored(lazy=True)
     prior: np.ndarray
     features: np.ndarray
     placed: Any = stored(lazy=True, default=None)
+    replaced: np.ndarray | None = None
+    replacements: Any = stored(lazy=True, default=None)
 
     @property
     def is_soft(self) -> bool:
         return len(self.members.shape) == 3
+
+    def is_fitted(self, positions: np.ndarray) -> np.ndarray:
+        """Whether `members` holds each."""
+        is_fitted = (positions >= 0) & (positions < len(self.members))
+        return is_fitted if self.replaced is None else is_fitted & ~np.isin(positions, self.replaced)
+
+    def placed_at(self, positions: np.ndarray) -> np.ndarray:
+        """Of items that were added, or placed again."""
+        found, is_added = np.empty((len(positions), *self.prior.shape), np.float32), positions >= len(self.members)
+        if is_added.any():
+            found[is_added] = self.placed[positions[is_added] - len(self.members)]
+        if self.replaced is not None and not is_added.all():
+            found[~is_added] = self.replacements[np.searchsorted(self.replaced, positions[~is_added])]
+        return found
+
+    def take(self, positions: np.ndarray) -> tuple["Memberships", np.ndarray]:
+        """Only these items, with the old position of each. There is always one fitted item."""
+        is_fitted = self.is_fitted(positions)
+        fitted, others = np.union1d(positions[is_fitted], [0]), np.unique(positions[~is_fitted & (positions >= 0)])
+        part = Memberships(self.members[fitted], self.prior, self.features, self.placed_at(others))
+        return part, np.append(fitted, others)
 
 
 @record("Posterior")

@@ -1,5 +1,6 @@
 """What a Bayesian fit keeps."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, replace
 from typing import Any
 
@@ -7,14 +8,15 @@ import numpy as np
 
 from dcc.matrix.names import Names
 from dcc.models.bayes.clustering import Clustering
-from dcc.models.bayes.features import Features
+from dcc.models.bayes.features import Features, Side
 from dcc.models.bayes.intervals import credible_intervals
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.levels.hierarchy import reported
 from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.posterior import Posterior
+from dcc.models.bayes.predict.counts import CountModel
 from dcc.models.bayes.predict.placing import by_features
-from dcc.results.partition import Partition
+from dcc.results.partition import AXES, Partition
 from dcc.storage.records import record, stored
 
 
@@ -45,21 +47,18 @@ class BayesResult:
     weights: CellWeights | None = None
     # What the user should know, at whichever level the fit reports.
     notes: tuple[str, ...] = ()
+    # Set where the cells' rates are sums over blocks.
+    counts: CountModel | None = None
+    # As the matrix had it.
+    absent: str | None = None
 
     @classmethod
     def of(
         cls, data: Data, posterior: Posterior, clustering: Clustering, rhat: float, notes: list[str]
     ) -> "BayesResult":
-        """Items that have features but are not in the matrix are placed at once, ready for a cold start."""
-        axes = []
-        for name in ("rows", "columns"):
-            side, axis = getattr(data, name), getattr(posterior, name)
-            if side.other_names.size:
-                placed = by_features(axis, side.features, side.other_encoded)
-                posterior = replace(posterior, **{name: replace(axis, placed=placed)})
-            factors = np.append(getattr(data.summary, name).factors, np.ones(side.other_names.size, np.float32))
-            axes.append(AxisModel(factors, side.features, side.other_names))
         summary = data.summary
+        factors = summary.rows.factors, summary.columns.factors
+        posterior, axes = with_other_items(posterior, [data.rows, data.columns], factors)
         return cls(
             summary.family,
             axes[0],
@@ -82,3 +81,19 @@ class BayesResult:
         if self.clustering.point.rows.is_soft:
             parameters["mean_of"] = np.full(means.shape, "latent block", object)
         return replace(partition, parameters=parameters)
+
+
+def with_other_items(
+    posterior: Posterior, sides: Sequence[Side], factors: Sequence[np.ndarray]
+) -> tuple[Posterior, list[AxisModel]]:
+    """Items that have features but are not in the matrix are placed at once, ready for a cold start."""
+    axes = []
+    for name, side, own in zip(AXES, sides, factors, strict=True):
+        if side.other_names.size:
+            axis = getattr(posterior, name)
+            placed = by_features(axis, side.features, side.other_encoded)
+            posterior = replace(posterior, **{name: replace(axis, placed=placed)})
+        axes.append(
+            AxisModel(np.append(own, np.ones(side.other_names.size, np.float32)), side.features, side.other_names)
+        )
+    return posterior, axes

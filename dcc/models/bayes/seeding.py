@@ -14,11 +14,14 @@ from dcc.models.start.svd import Operand
 
 def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     """A grid of `shape`, in which some clusters may be empty."""
+    if data.start and data.start.shape == shape:
+        rows, columns = data.start.first_labels(engine.rng())
+        return grid_statistics(engine, data, rows, columns, shape)
     # This saves six passes. Further runs need starts of their own.
     if engine.run_number == 0 and data.rough_grid is not None and data.rough_grid.blocks.shape[:2] == shape:
         return data.rough_grid
-    columns, row_state = data.summary.columns, {"factors": data.summary.weighted_row_factors}
-    column_weights = np.maximum(columns.observed, 1) * columns.factors
+    margin, row_state = data.summary.columns, {"factors": data.summary.weighted_row_factors}
+    column_weights = np.maximum(margin.observed, 1) * margin.factors
     if data.summary.weights:
         column_weights = column_weights * data.summary.weights.columns
     operand = Operand(_deviations, _row_weights, column_weights, data.view, row_state)

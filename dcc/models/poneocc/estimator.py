@@ -177,8 +177,6 @@ class PONEOCC(Model):
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
         options = self.get_params()
         del options["random_state"]
-        if session.checkpoint:
-            options |= self._earlier_options(session.checkpoint.format_version)
         return run(Poneocc(**options), session, seed, observe)
 
     def _structure(self, fit: Fit) -> Overlapping:

@@ -206,8 +206,12 @@ class Ensemble(WithLevels, Bayesian):
         if self._base.n_chains != 1:
             raise InputError("An ensemble's runs are its chains. Leave the base's n_chains at 1, and set n_runs.")
 
+    def _earlier_options(self, format_version: int) -> dict[str, Any]:
+        earlier = self._base._earlier_options(format_version)
+        return {"base": copy.copy(self._base).set_params(**earlier)} if earlier else {}
+
     def _arranged(self, matrix: Matrix) -> Matrix:
-        return self._base._arranged(matrix)
+        return self._base._as_sampler()._arranged(matrix)
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         one = self._as_chains()._footprint(matrix)
@@ -216,7 +220,7 @@ class Ensemble(WithLevels, Bayesian):
 
     def _as_chains(self) -> Sampler:
         """As chains of one model, the runs share one budget for retained samples."""
-        return copy.copy(self._base).set_params(n_chains=self.n_runs)
+        return copy.copy(self._base._as_sampler()).set_params(n_chains=self.n_runs)
 
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
         def during(start: float, end: float) -> Observer:
@@ -241,6 +245,7 @@ class Ensemble(WithLevels, Bayesian):
         consensus = combining.consensus_posterior(engine, data, samples)
         clustering = with_mean_shifts(clustering, consensus, data.summary.family)
         pooled = BayesResult.of(data, posterior, clustering, rhat_of(runs), notes)
+        pooled = replace(pooled, absent=session.matrix.absent)
         return _result(pooled, consensus, reported_votes, chains), joined_history(runs)
 
     @property

@@ -22,7 +22,7 @@ _MOST_LABELS = 1000
 
 @dataclass(frozen=True)
 class Bases:
-    """`fits` is empty unless every result is a dcc fit."""
+    """`fits` is empty unless every result is a dcc fit whose samples can be pooled."""
 
     votes: tuple[Votes, ...]
     names: tuple[Names, ...]
@@ -43,7 +43,8 @@ def read_bases(results: Any) -> Bases:
     inputs = tuple(location for fit in fits for location in fit._fit.provenance.locations)
     votes = as_votes(rows), as_votes(columns)
     regions = nested_blocks(votes, [result._partition if isinstance(result, Bayesian) else None for result in loaded])
-    return Bases(votes, names, fits if len(fits) == len(loaded) else [], inputs, regions)
+    can_pool = len(fits) == len(loaded) and not any(fit._fit.result.counts for fit in fits)
+    return Bases(votes, names, fits if can_pool else [], inputs, regions)
 
 
 def nested_blocks(votes: Sequence[Votes], partitions: Sequence[Partition | None]) -> tuple[np.ndarray, ...] | None:

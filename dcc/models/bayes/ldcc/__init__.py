@@ -6,5 +6,5 @@ from dcc.models.spec import GRID_FLAGS, Flag, ModelSpec
 SPEC = ModelSpec(
     "LDCC",
     f"{__name__}.estimator",
-    (*GRID_FLAGS, Flag("inference", str, "gibbs, collapsed-gibbs, cvb or vb"), CONCENTRATION, *SAMPLER_FLAGS),
+    (*GRID_FLAGS, Flag("inference", str, "auto, em, gibbs, collapsed-gibbs, cvb or vb"), CONCENTRATION, *SAMPLER_FLAGS),
 )

@@ -15,8 +15,10 @@ from dcc.models.bayes.ldcc.passes import PriorEvidence
 from dcc.models.bayes.ldcc.random_draws import draw_memberships
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.posterior import Memberships, Posterior
+from dcc.models.bayes.predict.predictor import Lookup
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.seeding import seed_grid
+from dcc.models.bayes.warm_start import WarmStart
 from dcc.results.partition import Assignment
 from dcc.storage import spill
 from dcc.storage.records import record
@@ -72,7 +74,20 @@ class Ldcc:
             np.full(size, float(self.concentration or _FIRST_CONCENTRATION)) for size in self.shape
         )
         state = LdccState(0, LdccSample(None, columns, grid.blocks, row_prior, column_prior), grid.rows.labels)
+        if start := self.data.start:
+            state = replace(state, now=self._continued(state.now, start))
         return self._warmed_up(state, engine) if self.inference in VARIATIONAL else state
+
+    def _continued(self, seeded: LdccSample, start: WarmStart) -> LdccSample:
+        """Labels alone would lose how mixed the items are."""
+        point, summary = start.point, self.data.summary
+        memberships = Lookup(point.columns, start.positions["columns"]).memberships(0)
+        now = replace(seeded, columns=memberships * summary.columns.observed[:, None])
+        if self.concentration is None:
+            now = replace(now, row_prior=point.rows.prior[0], column_prior=point.columns.prior[0])
+        # Other statistics are taken about a value that the data sets.
+        has_same_classes = np.array_equal(getattr(start.family, "classes", [0]), getattr(summary.family, "classes", []))
+        return replace(now, blocks=point.blocks[0]) if has_same_classes else now
 
     def _warmed_up(self, state: LdccState, engine: Engine) -> LdccState:
         """Variational methods start from a short Gibbs run, which also learns the Dirichlet parameters.

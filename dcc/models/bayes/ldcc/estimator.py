@@ -1,5 +1,6 @@
 """`dcc.LDCC`."""
 
+import copy
 from dataclasses import replace
 from typing import Any
 
@@ -7,39 +8,53 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
+from dcc.engine.loop import Observer, Steps
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Engine, Session
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Seed
 from dcc.models.bayes.clustering import Chain, Clustering
+from dcc.models.bayes.counts import fitting
+from dcc.models.bayes.counts.algorithm import CountPrior
+from dcc.models.bayes.counts.entries import Totals, count_view
+from dcc.models.bayes.data_summary import summarise_data
 from dcc.models.bayes.estimator import Sampler, wanted_numbers
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.ldcc.algorithm import PASSES, VARIATIONAL, Ldcc
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
 from dcc.results.partition import AXES
 
 _MOST_SWEEPS = 2000
 _MOST_ZEROS = 10**9
+_COUNT_PRIOR = 0.1
+# EM ends when a sweep gains less than this per count.
+_COUNT_TOLERANCE = 1e-4
 
 
 class LDCC(Sampler):
     """Latent Dirichlet co-clustering: rows and columns are mixtures of clusters.
 
-    Every observed cell is visited, so it suits sparse ratings. For large sparse counts, use `NBCC`.
+    For counts, each count has a latent pair of clusters, and the cost follows the entries that are not zero. For any
+    other data each observed cell has one. `fit` also takes `init`, an earlier fit to start from.
 
     Parameters
     ----------
     n_row_clusters, n_column_clusters : int, optional
-        At most 255. By default they grow with the data, up to 20 (8 unless it is categorical).
+        At most 255. By default they grow with the data, up to 20 (8 if it is Gaussian). For counts, one number
+        serves both axes.
     likelihood : {"auto", "categorical", "bernoulli", "poisson", "gaussian"}, default "auto"
-    inference : {"gibbs", "collapsed-gibbs", "cvb", "vb"}, default "gibbs"
-        Two exact samplers, zero-order collapsed variational Bayes, and mean field.
+    inference : {"auto", "em", "gibbs", "collapsed-gibbs", "cvb", "vb"}, default "auto"
+        "em" is the model of counts. The others visit every observed cell: two exact samplers, zero-order collapsed
+        variational Bayes, and mean field. "auto" is "em" for a Poisson matrix without gaps, unless `burn_in` or
+        `n_samples` is given, and else "gibbs".
     concentration : float, optional
         The Dirichlet parameter of memberships. By default one per cluster is learned during burn-in.
     max_iter : int, optional
-        The number of sweeps; by default from 2,000 for small data down to 100 for large. Variational
-        methods take at most 100 by default, after a short Gibbs run, and stop when they converge.
+        The number of sweeps; by default from 2,000 for small data down to 100 for large. EM and the variational
+        methods take at most 100 by default, the latter after a short Gibbs run, and stop when they converge.
     burn_in : int, optional
         The sweeps to discard first; by default half. Samplers only.
     n_samples : int, optional
@@ -56,13 +71,15 @@ class LDCC(Sampler):
     (2, 5)
     """
 
+    _INPUTS = ("init",)
+
     def __init__(
         self,
         *,
         n_row_clusters: int | None = None,
         n_column_clusters: int | None = None,
         likelihood: str = "auto",
-        inference: str = "gibbs",
+        inference: str = "auto",
         concentration: float | None = None,
         max_iter: int | None = None,
         burn_in: int | None = None,
@@ -83,31 +100,82 @@ class LDCC(Sampler):
 
     def _check_options(self) -> None:
         super()._check_options()
-        check_choice("inference", self.inference, tuple(PASSES))
+        check_choice("inference", self.inference, ("auto", "em", *PASSES))
         check_integer("n_row_clusters", self.n_row_clusters, 1, 255)
         check_integer("n_column_clusters", self.n_column_clusters, 1, 255)
         check_number("concentration", self.concentration, "[0.001, 1000]")
-        if self.inference in VARIATIONAL and (self.burn_in, self.n_samples) != (None, None):
+        if self.inference in ("em", *VARIATIONAL) and (self.burn_in, self.n_samples) != (None, None):
             raise InputError(f"burn_in and n_samples apply to samplers, not to inference={self.inference!r}.")
+        if self.inference == "em" and self.likelihood not in ("auto", "poisson"):
+            raise InputError(f"inference='em' is for counts, not for likelihood={self.likelihood!r}.")
+
+    def _earlier_options(self, format_version: int) -> dict[str, Any]:
+        return {"inference": "gibbs"} if format_version < 5 and self.inference == "auto" else {}
+
+    def _as_sampler(self) -> "LDCC":
+        if self.inference == "em":
+            raise InputError("An ensemble takes the models that visit every cell. For counts, use LDCC(n_chains=).")
+        return copy.copy(self).set_params(inference="gibbs") if self.inference == "auto" else self
+
+    @property
+    def _may_count(self) -> bool:
+        is_open = self.likelihood in ("auto", "poisson") and (self.burn_in, self.n_samples) == (None, None)
+        return self.inference == "em" or (self.inference == "auto" and is_open)
+
+    def _compute(self, session: Session, seed: int, observe: Observer, **inputs: Any) -> tuple[Any, Steps]:
+        init = None if inputs.get("init") is None else earlier_fit(inputs["init"], LDCC)
+        if self._may_count:
+            summary = summarise_data(Engine(session), "poisson" if self.inference == "em" else self.likelihood)
+            n_missing = session.n_missing
+            if self.inference == "em" and n_missing:
+                raise InputError("inference='em' takes no missing cells. If they are zeros, open with absent='zero'.")
+            if isinstance(summary.family, Poisson) and not n_missing and (init is None or init.result.counts):
+                return self._fit_counts(session, seed, observe, summary.family.unit, inputs)
+        if init and init.result.counts:
+            raise InputError("init is a fit of counts, and this is one of every cell. Give both the same inference.")
+        sampler = self._as_sampler()
+        session = replace(session, matrix=sampler._arranged(session.matrix))
+        return Sampler._compute(sampler, session, seed, observe, **inputs)
+
+    def _fit_counts(
+        self, session: Session, seed: int, observe: Observer, unit: float | None, inputs: dict[str, Any]
+    ) -> tuple[Any, Steps]:
+        totals = Totals.of(Engine(session), count_view(is_binary=False))
+        wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, totals.shape)
+        usual = max(wanted.values(), default=int(np.clip(totals.n_entries**0.5 / 12, 2, 20)))
+        n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, totals.shape, strict=True))
+        count = unit or 1
+        prior = CountPrior((self.concentration or _COUNT_PRIOR) * count, _COUNT_PRIOR * count, _COUNT_PRIOR * count)
+        tolerance = _COUNT_TOLERANCE * totals.columns.sum()
+        plan = fitting.CountPlan((n_rows, n_columns), self.n_chains, prior, self.max_iter or 100, tolerance, unit=unit)
+        if inputs.get("init") is not None:
+            asked = {"n_chains": (self.n_chains, 0), "n_row_clusters": (self.n_row_clusters, 1)}
+            asked["n_column_clusters"] = self.n_column_clusters, 2
+            plan = fitting.continued(plan, inputs["init"]._fit, asked)
+        return fitting.fit_counts(session, seed, observe, plan, totals, inputs)
 
     def _arranged(self, matrix: Matrix) -> Matrix:
+        if self._may_count:
+            return matrix
         if matrix.absent == "zero" and matrix.shape[0] * matrix.shape[1] - matrix.source.n_stored > _MOST_ZEROS:
             raise InputError(
                 "LDCC would visit every one of this sparse matrix's zeros, and there are over a billion. "
-                "Use NBCC, or dcc.open(X, absent='missing') if they are not observations."
+                "Use inference='em', Recommender or NBCC; or if they are not observations, open with absent='missing'."
             )
         return matrix.with_zeros_bounded()
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_rows, n_columns = self.n_row_clusters or 20, self.n_column_clusters or 20
+        if self._may_count and matrix.absent == "zero":
+            return fitting.footprint(matrix, n_rows, self.n_chains)
         usual = self._sized_for(matrix, n_rows, n_rows, 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns))
         per_value = usual.per_block_value + (16 * (n_rows + n_columns) if self.inference == "cvb" else 0)
         if matrix.absent == "zero":
             return replace(usual, per_block_row=usual.per_block_row + per_value * matrix.shape[1])
         return replace(usual, per_block_value=per_value)
 
-    def _data(self, session: Session, row_features: Any = None, column_features: Any = None) -> Data:
-        data = super()._data(session)
+    def _data(self, session: Session, **inputs: Any) -> Data:
+        data = super()._data(session, **inputs)
         return replace(data, view=data.summary.view(lists_all=True))
 
     def _prepared(self, engine: Engine, data: Data) -> Data:
@@ -126,6 +194,8 @@ class LDCC(Sampler):
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, summary.shape)
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, summary.shape, strict=True))
         sweeps = int(np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, _MOST_SWEEPS))
+        if data.start:
+            (n_rows, n_columns), sweeps = data.start.checked_shape(wanted), int(sweeps * WARM_SHARE)
         if self.inference in VARIATIONAL:
             schedule = Schedule(self.max_iter or 100, sweeps // 8, 1)
         else:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dcc._utils.errors import InputError
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Chain, map_assignment
@@ -14,6 +15,7 @@ from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.posterior import Sample, hard_sample, stack
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.seeding import seed_grid
+from dcc.models.bayes.warm_start import WARM_SHARE
 from dcc.models.labels import compact, sum_by_label
 from dcc.storage.records import record
 
@@ -38,6 +40,11 @@ class Nbcc:
     schedule: Schedule
 
     def init(self, engine: Engine) -> NbccState:
+        if start := self.data.start:
+            if max(start.shape) > self.prior.max_clusters:
+                raise InputError(f"init has {max(start.shape)} clusters on one axis. Raise max_clusters to that.")
+            grid = _without_empty_clusters(seed_grid(engine, self.data, start.shape))
+            return NbccState(0, grid, grid)
         most = min(_MOST_SEEDS, self.prior.max_clusters)
         n_rows, n_columns = (min(int(np.ceil(size**0.5)), most) for size in self.data.summary.shape)
         grid = _without_empty_clusters(seed_grid(engine, self.data, (n_rows, n_columns)))
@@ -80,7 +87,7 @@ class Nbcc:
 
 
 def usual_sweeps(data: Data) -> float:
-    return float(np.clip(1e8 / data.summary.n_stored, 60, 600))
+    return float(np.clip(1e8 / data.summary.n_stored, 60, 600)) * (WARM_SHARE if data.start else 1)
 
 
 def update_local(

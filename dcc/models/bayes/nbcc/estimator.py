@@ -28,7 +28,7 @@ class NBCC(WithLevels, Sampler):
 
     With `row_features` or `column_features` passed to `fit` it is FE-NBCC. Those are DataFrames indexed by
     name, with categorical, binary or numeric columns and NaN for gaps. Names that the matrix lacks are
-    placed by their features, so they can be predicted too.
+    placed by their features, so they can be predicted too. With `init`, the chain starts from an earlier fit.
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ class NBCC(WithLevels, Sampler):
     ('gaussian', 6)
     """
 
-    _INPUTS = ("row_features", "column_features")
+    _INPUTS = ("row_features", "column_features", "init")
 
     def __init__(
         self,

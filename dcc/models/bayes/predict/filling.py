@@ -1,72 +1,61 @@
-"""Predictions for whole rows, a tile at a time: imputed matrices and top-N lists."""
+"""Predictions in bulk, a part at a time: of listed pairs, and of a matrix's missing cells."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from dcc.engine.streaming import streamed
 from dcc.matrix.blocks import Block
 from dcc.matrix.matrix import Matrix
-from dcc.models.bayes.predict.predictor import Predictor
+from dcc.models.bayes.predict.predictor import Predictor, RowPart
 
-_TILE_CELLS = 2**21
+_PAIRS_PER_PART = 2**16
 
 
 @dataclass(frozen=True)
 class Aligned:
-    """A matrix with the fit's position for each of its rows and columns. Sliced by rows, it has no gaps."""
+    """A matrix with the fit's position for each of its rows and columns."""
 
     matrix: Matrix
     predictor: Predictor
     rows: np.ndarray
     columns: np.ndarray
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.matrix.shape
 
-    @property
-    def dtype(self) -> np.dtype:
-        return self.matrix.source.dtype
+def pair_means(predictor: Predictor, rows: np.ndarray, columns: np.ndarray, client: Any) -> Iterator[np.ndarray]:
+    spans = (slice(start, start + _PAIRS_PER_PART) for start in range(0, len(rows), _PAIRS_PER_PART))
+    parts = ((predictor.part_for(rows[span]), columns[span]) for span in spans)
+    return streamed(_pair_means, predictor.without_rows(), parts, client)
+
+
+def _pair_means(predictor: Predictor, part: tuple[RowPart, np.ndarray]) -> np.ndarray:
+    return predictor.with_part(part[0]).means(part[0].rows, part[1])
+
+
+class Filled:
+    """The matrix without gaps, as an array whose blocks must be read once each, and in order."""
+
+    def __init__(self, aligned: Aligned, client: Any) -> None:
+        self._aligned, self._client = aligned, client
+        self.shape, self.dtype = aligned.matrix.shape, aligned.matrix.source.dtype
+        self._blocks: Iterator[np.ndarray] | None = None
 
     def __getitem__(self, rows: slice) -> np.ndarray:
-        values = self.matrix.source.read(rows.start, rows.stop).dense_rows(slice(0, rows.stop - rows.start))
-        return np.where(np.isnan(values), self.predictor.row_means(self.rows[rows], self.columns), values)
+        if self._blocks is None:
+            matrix, predictor = replace(self._aligned.matrix, block_rows=rows.stop), self._aligned.predictor
+            parts = ((predictor.part_for(self._rows_of(block)), block) for block in matrix.blocks())
+            self._blocks = streamed(_fill, (predictor.without_rows(), self._aligned.columns), parts, self._client)
+        return next(self._blocks)
+
+    def _rows_of(self, block: Block) -> np.ndarray:
+        return self._aligned.rows[block.start : block.start + block.shape[0]]
 
 
-def best_unseen(seen: Aligned, wanted: np.ndarray, n_columns: int, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each of the `wanted` rows of the matrix, the `n` best of the fit's columns that it has not seen.
-
-    Rows past the matrix's last have seen nothing. Returns flat arrays of rows, the fit's columns and means.
-    """
-    height, bounds, parts = max(_TILE_CELLS // n_columns, 1), seen.matrix.bounds, []
-    is_binary = seen.predictor.family.name == "bernoulli"
-    owners = np.searchsorted(bounds, wanted, side="right") - 1
-    for owner in np.unique(owners):
-        in_block = wanted[owners == owner]
-        block = seen.matrix.source.read(*bounds[owner : owner + 2].tolist()) if in_block[0] < bounds[-1] else None
-        for start in range(0, len(in_block), height):
-            rows = in_block[start : start + height]
-            means = seen.predictor.row_means(seen.rows[rows], np.arange(n_columns))
-            for place, row in enumerate(rows):
-                if block is not None:
-                    columns = seen.columns[_seen_columns(block, row - block.start, is_binary)]
-                    means[place, columns[columns >= 0]] = -np.inf
-            places, columns, values = _top_of(means, n)
-            parts.append((rows[places], columns, values))
-    rows, columns, values = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return rows, columns, values
-
-
-def _top_of(means: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    best = np.sort(np.argpartition(-means, min(n, means.shape[1]) - 1, axis=1)[:, :n], axis=1)
-    best = np.take_along_axis(best, np.argsort(-np.take_along_axis(means, best, 1), axis=1, kind="stable"), 1)
-    values = np.take_along_axis(means, best, 1)
-    is_unseen = values > -np.inf
-    return np.nonzero(is_unseen)[0], best[is_unseen], values[is_unseen]
-
-
-def _seen_columns(block: Block, row: int, is_binary: bool) -> np.ndarray:
-    """Zeros count as unseen where they fill all the rest of a row, as with clicks."""
-    values = block.dense_rows(slice(row, row + 1))[0]
-    is_filled = getattr(block, "fill", np.nan) == 0 or (is_binary and not np.isnan(values).any())
-    return np.flatnonzero(~np.isnan(values) & ~(is_filled & (values == 0)))
+def _fill(shared: tuple[Predictor, np.ndarray], part: tuple[RowPart, Block]) -> np.ndarray:
+    (predictor, columns), (own, block) = shared, part
+    values = block.dense_rows(slice(None))
+    return np.where(np.isnan(values), predictor.with_part(own).row_means(columns)(own.rows), values).astype(
+        values.dtype
+    )

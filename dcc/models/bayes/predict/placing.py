@@ -4,12 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
-from dcc.matrix.blocks import SparseBlock
+from dcc.matrix.blocks import Block, SparseBlock, observed_entries
 from dcc.models.bayes.features import Features
+from dcc.models.bayes.mixing import mix
 from dcc.models.bayes.posterior import Memberships
+from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.predictor import Lookup, Predictor
 from dcc.models.labels import sum_by_label
 
@@ -44,9 +47,12 @@ def by_features(axis: Memberships, features: Features, encoded: np.ndarray) -> n
 
 
 def by_entries(
-    predictor: Predictor, entries: SparseBlock, columns: np.ndarray, memberships: np.ndarray
+    predictor: Predictor, block: Block, columns: np.ndarray, memberships: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`memberships` updated with the rows' entries, and the rows' size factors. `columns` maps theirs to the fit's."""
+    if isinstance(predictor, CountPredictor):
+        return predictor.folded_in(block, columns, memberships)
+    entries = observed_entries(block)
     n_rows, rows, posterior = entries.shape[0], entries.entry_rows(), predictor.posterior
     column_factors = predictor.exposures(np.array(-1), columns)[entries.indices]
     factors = predictor.family.size_factors(
@@ -92,13 +98,16 @@ def _likelihoods(predictor: Predictor, cells: _Cells) -> Iterator[np.ndarray]:
 
 def _folded_in(predictor: Predictor, cells: _Cells, memberships: np.ndarray) -> np.ndarray:
     """Soft memberships, by rounds of sharing each cell out among its row's clusters."""
+    # Cells of one column, value and exposure are alike, as most zeros are.
+    lines = pd.DataFrame({"column": cells.columns, "value": cells.encoded, "exposure": cells.exposures})
+    lines = lines.groupby(list(lines)).ngroup().to_numpy()
+    distinct = cells.only(np.unique(lines, return_index=True)[1])
+    indptr, ones = np.searchsorted(cells.rows, np.arange(len(memberships) + 1)), np.ones(len(lines))
     updated, priors = np.empty_like(memberships), predictor.posterior.rows.prior
-    for sample, likelihoods in enumerate(_likelihoods(predictor, cells)):
-        weights = memberships[:, sample]
-        for _ in range(_FOLDING_ROUNDS):
-            joint = weights[cells.rows] * likelihoods
-            weights = priors[sample] + sum_by_label(joint / joint.sum(axis=1, keepdims=True), cells.rows, len(weights))
-        updated[:, sample] = weights / weights.sum(axis=1, keepdims=True)
+    for sample, table in enumerate(_likelihoods(predictor, distinct)):
+        scaled = table[:, None] / table.max(axis=1)[:, None, None]
+        mixed = mix(indptr, lines, ones, scaled, priors[sample], memberships[:, [sample]], _FOLDING_ROUNDS)
+        updated[:, sample] = mixed.memberships[:, 0]
     return updated
 
 
@@ -109,6 +118,9 @@ def completion_log_likelihood(predictor: Predictor, entries: SparseBlock, column
     prior, total = by_features(axis, Features(), np.empty((n_rows, 0))), 0.0
     for is_given in (is_odd, ~is_odd):
         memberships, factors = by_entries(predictor, entries.only(is_given), columns, prior)
+        if isinstance(predictor, CountPredictor):
+            # It took the cells that were held back for zeros.
+            factors = 2 * factors
         posterior = replace(predictor.posterior, rows=replace(axis, placed=memberships))
         n_fitted = len(axis.members)
         placed = replace(predictor, posterior=posterior, row_factors=np.append(np.ones(n_fitted), factors))

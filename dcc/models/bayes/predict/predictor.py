@@ -1,7 +1,9 @@
 """Posterior predictions for pairs of a row and a column, averaged over samples."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache, reduce
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.posterior import Memberships, Posterior
 
 _CHUNK_PAIRS = 4096
+_MOST_TABLE_NUMBERS = 2**25
 UNSEEN = -1
 
 
@@ -17,11 +20,11 @@ class Lookup:
     """Some items' memberships in every sample. Positions past the fitted ones are placed items."""
 
     def __init__(self, axis: Memberships, positions: np.ndarray) -> None:
-        self._axis, n_fitted = axis, len(axis.members)
-        self._is_fitted, self._is_placed = (positions >= 0) & (positions < n_fitted), positions >= n_fitted
-        wanted, places = np.unique(np.where(self._is_fitted, positions, 0), return_inverse=True)
+        self._axis, self._is_fitted = axis, axis.is_fitted(positions)
+        self._is_placed = ~self._is_fitted & (positions >= 0)
+        wanted, places = np.unique(np.where(positions < len(axis.members), positions.clip(0), 0), return_inverse=True)
         self.members = axis.members[wanted][places]
-        self._placed = axis.placed[positions[self._is_placed] - n_fitted] if self._is_placed.any() else None
+        self._placed = axis.placed_at(positions[self._is_placed]) if self._is_placed.any() else None
 
     def memberships(self, sample: int) -> np.ndarray:
         """(items, clusters). An unseen item has the prior's."""
@@ -34,6 +37,15 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class RowPart:
+    """Some rows of a predictor. `rows` are their positions once it holds only these."""
+
+    memberships: Memberships
+    factors: np.ndarray
+    rows: np.ndarray
+
+
+@dataclass(frozen=True)
 class Predictor:
     family: Family
     posterior: Posterior
@@ -41,10 +53,27 @@ class Predictor:
     column_factors: np.ndarray
     weights: CellWeights | None = None
     is_transposed: bool = False
+    score_type: ClassVar[type] = np.float64
 
-    def transposed(self) -> "Predictor":
-        factors = self.column_factors, self.row_factors
-        return Predictor(self.family, self.posterior.transposed(), *factors, self.weights, not self.is_transposed)
+    def transposed(self) -> Self:
+        factors: dict[str, Any] = {"row_factors": self.column_factors, "column_factors": self.row_factors}
+        return replace(self, posterior=self.posterior.transposed(), is_transposed=not self.is_transposed, **factors)
+
+    def part_for(self, rows: np.ndarray) -> "RowPart":
+        """All that is particular to these rows, so that a worker need not be sent the others."""
+        memberships, positions = self.posterior.rows.take(rows)
+        # The first item is there whether it was asked for or not, so a later one of the same position counts.
+        order = np.argsort(positions, kind="stable")
+        places = order[np.searchsorted(positions[order], rows, side="right") - 1]
+        return RowPart(memberships, self.row_factors[positions], np.where(rows == UNSEEN, UNSEEN, places))
+
+    def with_part(self, part: "RowPart") -> Self:
+        return replace(self, posterior=replace(self.posterior, rows=part.memberships), row_factors=part.factors)
+
+    def without_rows(self) -> Self:
+        columns = self.posterior.columns
+        posterior = replace(self.posterior, columns=replace(columns, members=columns.members[:]))
+        return replace(self, posterior=posterior).with_part(self.part_for(np.zeros(1, int)))
 
     def cell_weights(self, row_factors: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """As in the fit, for cells of new rows with these size factors in fitted `columns`."""
@@ -90,13 +119,29 @@ class Predictor:
         scale = logs.max(axis=(1, 2))
         return np.exp(np.maximum(logs - scale[:, None, None], -600)), scale
 
-    def row_means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """The means of all the cells in these rows and columns."""
-        left, right = Lookup(self.posterior.rows, rows), Lookup(self.posterior.columns, columns)
-        means, total = self.family.mean(self.posterior.blocks), np.zeros((len(rows), len(columns)))
-        for sample, block_means in enumerate(means):
-            total += left.memberships(sample) @ block_means @ right.memberships(sample).T
-        return total * self.exposures(rows[:, None], columns) / len(means)
+    def row_means(self, columns: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """A function from rows to the means of their cells in these columns."""
+        right, means = Lookup(self.posterior.columns, columns), self.family.mean(self.posterior.blocks)
+        exposures = self.exposures(np.array(UNSEEN), columns) / len(means)
+
+        def table(samples: range) -> np.ndarray:
+            tables = [means[sample] @ right.memberships(sample).T * exposures for sample in samples]
+            return np.vstack(tables, dtype=self.score_type, casting="same_kind")
+
+        # Samples go side by side in one product, as many as there is room for.
+        size = max(_MOST_TABLE_NUMBERS // (means.shape[1] * len(columns)), 1)
+        groups = [range(start, min(start + size, len(means))) for start in range(0, len(means), size)]
+        table_of = lru_cache(maxsize=1)(table)
+
+        def of_rows(rows: np.ndarray) -> np.ndarray:
+            left, factors = Lookup(self.posterior.rows, rows), self.exposures(rows, np.array(UNSEEN))[:, None]
+            weights = (np.hstack([left.memberships(sample) for sample in group]) * factors for group in groups)
+            products = (
+                own.astype(self.score_type) @ table_of(group) for own, group in zip(weights, groups, strict=True)
+            )
+            return reduce(np.add, products)
+
+        return of_rows
 
     def _average(self, tables: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The mean over samples of `tables`, (samples, row clusters, column clusters, values), at each pair."""
@@ -119,7 +164,7 @@ class Predictor:
         column_axis = replace(posterior.columns, members=posterior.columns.members[:])
         is_hard = np.full(len(rows), not posterior.rows.is_soft)
         for axis, positions in ((posterior.rows, rows), (column_axis, columns)):
-            is_hard &= (positions >= 0) & (positions < len(axis.members))
+            is_hard &= axis.is_fitted(positions)
         for kind in (True, False):
             chosen = np.flatnonzero(is_hard == kind)
             chosen = chosen[np.argsort(rows[chosen], kind="stable")]

@@ -1,0 +1,161 @@
+"""Recommendations against most-popular and ALS, and LDCC for counts against NMF."""
+
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import anndata
+import numpy as np
+import pandas as pd
+import pyarrow.parquet
+import scipy.sparse
+from common import cap_memory, seconds, show_memory, show_ratio, timed
+from ratings import movielens, movielens_features, parse_arguments
+from sklearn.decomposition import NMF
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import adjusted_rand_score
+from threadpoolctl import threadpool_limits
+
+import dcc
+from dcc.engine.cluster import local_cluster
+from dcc.metrics import ndcg, recall
+
+# Factors, regularisation, and the confidence in a choice.
+ALS_SETTINGS = [(16, 5, 1), (32, 10, 2), (64, 20, 2)]
+
+
+def as_table(matrix, best):
+    ranks = np.tile(np.arange(1, 11), len(best))
+    return pd.DataFrame(
+        {"row": matrix.row_names.repeat(10), "rank": ranks, "column": matrix.column_names[best.ravel()]}
+    )
+
+
+def most_popular(matrix):
+    is_seen = ~np.isnan(matrix.to_numpy())
+    return as_table(matrix, np.argsort(np.where(is_seen, 1, -is_seen.sum(axis=0)), axis=1, kind="stable")[:, :10])
+
+
+def als(matrix, settings):
+    from implicit.als import AlternatingLeastSquares
+
+    chosen = scipy.sparse.csr_matrix(~np.isnan(matrix.to_numpy()), dtype=np.float32)
+    with threadpool_limits(1):
+        model = AlternatingLeastSquares(*settings, random_state=0, num_threads=1)
+        took = seconds(lambda: model.fit(chosen, show_progress=False))
+    return as_table(matrix, model.recommend(np.arange(chosen.shape[0]), chosen)[0]), took
+
+
+def compare(title, train, test):
+    """On one thread each, for the users who are in both parts. Returns our NDCG, and our time over ALS's."""
+    matrix, test = dcc.open(train), test[test.row.isin(train.row)]
+    model, weighted = dcc.Recommender().fit(matrix), dcc.Recommender(weighted=True).fit(matrix)
+    ours = seconds(lambda: model.fit(matrix, n_threads=1), repeats=3)
+    best, theirs = max((als(matrix, settings) for settings in ALS_SETTINGS), key=lambda run: ndcg(run[0], test))
+    lists = {"dcc": model.recommend(matrix), "weighted": weighted.recommend(matrix), "ALS": best}
+    lists["popular"] = most_popular(matrix)
+    scores = (f"{name} {ndcg(own, test):.3f} ({recall(own, test):.3f})" for name, own in lists.items())
+    print(f"{title}, {test.row.nunique()} users: {', '.join(scores)}; {ours:.2f} s against {theirs:.2f} s", flush=True)
+    return ndcg(lists["dcc"], test), ours / theirs
+
+
+def lists(options):
+    log = movielens(options.movielens)
+    runs = [compare(f"Random split {seed}", *dcc.holdout(log, 0.2, random_state=seed)) for seed in range(3)]
+    show_ratio("NDCG@10, the least of three splits", min(score for score, _ in runs), ">= 0.42", "")
+    show_ratio("Time over ALS's, the most", max(ratio for _, ratio in runs), "<= 10", "")
+    log["time"] = pd.read_csv(options.movielens / "ml-100k.inter", sep="\t").iloc[:, 3]
+    compare("By time", *dcc.holdout(log, 0.2, time="time"))
+    names = ["row", "column", "value", "time"]
+    tweets = pd.read_csv(options.data / "files/movietweetings.dat", sep="::", names=names, engine="python")
+    compare("MovieTweetings", *dcc.holdout(tweets, 0.2))
+
+
+def newcomers(options):
+    train, test = dcc.holdout(movielens(options.movielens), 0.2)
+    users = np.random.default_rng(0).choice(train.row.unique(), 143, replace=False)
+    new, test, old = train[train.row.isin(users)], test[test.row.isin(users)], train[~train.row.isin(users)]
+    model, times, singly = dcc.Recommender().fit(old), [], []
+    for _, entries in new.groupby("row"):
+        start = time.perf_counter()
+        extended = model.with_rows(entries)
+        times.append(time.perf_counter() - start)
+        singly.append(extended.recommend(entries))
+    batch = ndcg(model.with_rows(new).recommend(new), test)
+    show_ratio("New users, one at a time", ndcg(pd.concat(singly), test), ">= 0.40", f"{batch:.4f} in a batch")
+    fitted = ndcg(dcc.Recommender().fit(train).recommend(new), test)
+    print(f"{ndcg(pd.concat(singly), test):.4f} singly; {fitted:.4f} if they are in the fit")
+    show_ratio(
+        "Milliseconds each, 99th centile",
+        1000 * np.quantile(times, 0.99),
+        "<= 20",
+        f"median {1000 * np.median(times):.1f}",
+    )
+    featured = dcc.Recommender().fit(old, **movielens_features(options.movielens))
+    plain = model.with_rows(pd.DataFrame(0.0, users, model.column_names_))
+    for title, cold in {"by features": featured, "without": plain}.items():
+        print(f"No entries, {title}: {ndcg(cold.recommend(old, rows=users), pd.concat([new, test])):.3f}")
+    zeros = dcc.open(old.assign(value=1), absent="zero")
+    start, blocks = time.perf_counter(), dcc.NBCC(likelihood="poisson").fit(zeros)
+    fitting = time.perf_counter() - start
+    print(f"NBCC: fit {fitting:.1f} s, with_rows {seconds(lambda: blocks.with_rows(new.assign(value=1))):.1f} s")
+
+
+def warm(options):
+    train, test = dcc.holdout(movielens(options.movielens), 0.2)
+    for seed in range(3):
+        earlier = dcc.Recommender(random_state=seed).fit(dcc.holdout(train, 1 / 21, random_state=seed + 1)[0])
+        fits = {"fresh": dcc.Recommender(random_state=seed).fit(train)}
+        fits["warm"] = dcc.Recommender(random_state=seed).fit(train, init=earlier)
+        print(
+            ", ".join(f"{name} {ndcg(fit.recommend(train), test):.4f} in {fit.n_iter_}" for name, fit in fits.items())
+        )
+
+
+def programmes(options):
+    lines = {}
+    for path in sorted((options.data / "labelled").glob("*.h5ad")):
+        data = anndata.read_h5ad(path)
+        truth, tfidf = data.obs.label, TfidfTransformer().fit_transform(data.X)
+        ours, theirs, found = (
+            dcc.LDCC(n_row_clusters=truth.nunique()),
+            NMF(truth.nunique(), max_iter=500, random_state=0),
+            [],
+        )
+        with threadpool_limits(1):
+            lines[path.stem] = {
+                "LDCC s": seconds(lambda: ours.fit(data.X, n_threads=1)),  # noqa: B023
+                "NMF s": seconds(lambda: found.append(theirs.fit_transform(tfidf))),  # noqa: B023
+                "LDCC": adjusted_rand_score(truth, ours.row_labels_),
+                "NMF": adjusted_rand_score(truth, found[0].argmax(axis=1)),
+            }
+    table = pd.DataFrame(lines).T
+    print(table.round(2).to_string())
+    show_ratio("Mean ARI", table.LDCC.mean(), ">= 0.72", f"NMF {table.NMF.mean():.2f}")
+    show_ratio("Time over NMF's, in all", table["LDCC s"].sum() / table["NMF s"].sum(), "<= 5", "")
+
+
+def large(options):
+    with tempfile.TemporaryDirectory() as folder, local_cluster(2) as client:
+        log = dcc.convert(
+            dcc.datasets.make_ratings((2_000_000, 50_000), density=0.001).matrix, Path(folder, "log.zarr")
+        )
+        print(log, flush=True)
+        with timed("fit"):
+            model = dcc.Recommender().fit(log, client=client)
+        with timed("top ten"):
+            model.recommend(log, client=client, output=Path(folder, "top.parquet"))
+        print(f"{pyarrow.parquet.read_metadata(Path(folder, 'top.parquet')).num_rows:,} lines written")
+        show_memory(client)
+
+
+if __name__ == "__main__":
+    PARTS = {"lists": lists, "newcomers": newcomers, "warm": warm, "programmes": programmes, "large": large}
+    arguments = parse_arguments(__doc__, PARTS)
+    if "large" in arguments.only:
+        cap_memory(2)
+    warnings.simplefilter("ignore", UserWarning)
+    for name in arguments.only:
+        print(f"\n== {name}", flush=True)
+        PARTS[name](arguments)

@@ -1,0 +1,65 @@
+"""How well recommended lists foresee what was chosen."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_integer
+from dcc.io import opening
+from dcc.io.tables.long_tables import frame_roles
+from dcc.matrix.blocks import DenseBlock
+from dcc.matrix.names import listed
+
+
+def ndcg(recommendations: pd.DataFrame, held_out: Any, n: int = 10) -> float:
+    """The normalised discounted cumulative gain of the first `n` picks, averaged over the rows of `held_out`.
+
+    `recommendations` is a table from `recommend`. `held_out` is a log or a matrix, and each of its entries is a
+    relevant pair, whatever its value. A row that got no list scores 0.
+
+    >>> picks = pd.DataFrame({"row": "ann", "rank": [1, 2], "column": ["tea", "jam"]})
+    >>> round(ndcg(picks, pd.DataFrame({"user": ["ann"], "item": ["jam"]})), 2)
+    0.63
+    """
+    hits, n_relevant = _hits(recommendations, held_out, n)
+    gains = (1 / np.log2(hits["rank"] + 1)).groupby(hits.row).sum()
+    ideals = np.cumsum(1 / np.log2(np.arange(min(n, n_relevant.max())) + 2))[n_relevant.clip(upper=n) - 1]
+    return float((gains.reindex(n_relevant.index, fill_value=0) / ideals).mean())
+
+
+def recall(recommendations: pd.DataFrame, held_out: Any, n: int = 10) -> float:
+    """The share of a row's held-out entries that are among its first `n` picks, averaged as in `ndcg`."""
+    hits, n_relevant = _hits(recommendations, held_out, n)
+    return float((hits.row.value_counts().reindex(n_relevant.index, fill_value=0) / n_relevant).mean())
+
+
+def _hits(recommendations: pd.DataFrame, held_out: Any, n: int) -> tuple[pd.DataFrame, pd.Series]:
+    """The picks that were relevant, and how many pairs were in each row. Names are compared as text."""
+    check_integer("n", n, 1, required=True)
+    if not isinstance(recommendations, pd.DataFrame) or not {"row", "column", "rank"} <= set(recommendations):
+        raise InputError("recommendations must be a table with row, rank and column, as recommend gives.")
+    relevant = _pairs_of(held_out).astype(str).drop_duplicates()
+    picks = recommendations[recommendations["rank"] <= n].astype({"row": str, "column": str})
+    if not picks.row.isin(relevant.row).any():
+        raise InputError(
+            f"No held-out row ({listed(relevant.row.unique(), 3)}) has a list ({listed(picks.row.unique(), 3)})."
+        )
+    return picks.merge(relevant).drop_duplicates(["row", "column"]), relevant.row.value_counts()
+
+
+def _pairs_of(held_out: Any) -> pd.DataFrame:
+    if isinstance(held_out, pd.DataFrame) and (roles := frame_roles(held_out, None)):
+        return held_out.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1)
+    matrix, parts = opening.open(held_out), []
+    for block in matrix.blocks():
+        is_entry = ~np.isnan(block.values) if matrix.absent == "missing" else np.abs(block.values) > 0
+        if isinstance(block, DenseBlock):
+            rows, columns = np.nonzero(is_entry)
+        else:
+            rows, columns = block.entry_rows()[is_entry], block.indices[is_entry]
+        parts.append(
+            pd.DataFrame({"row": matrix.row_names[block.start + rows], "column": matrix.column_names[columns]})
+        )
+    return pd.concat(parts)

@@ -1,0 +1,127 @@
+"""A fit of counts, from its start to the form that every Bayesian model predicts from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc.engine.loop import Observer, Steps, run
+from dcc.engine.memory import Footprint
+from dcc.engine.session import Engine, Session
+from dcc.matrix.matrix import Matrix
+from dcc.models.bayes.clustering import Clustering, assign, grid_regions
+from dcc.models.bayes.counts.algorithm import CountEm, CountPrior, CountState, shares_of
+from dcc.models.bayes.counts.entries import Totals, count_view
+from dcc.models.bayes.counts.starts import spectral_start, warm_start
+from dcc.models.bayes.estimator import joined_history
+from dcc.models.bayes.features import Side, join_features
+from dcc.models.bayes.likelihoods.poisson import Poisson
+from dcc.models.bayes.posterior import Memberships, Posterior
+from dcc.models.bayes.predict.counts import CountModel
+from dcc.models.bayes.result import BayesResult, with_other_items
+from dcc.results.partition import AXES
+from dcc.results.result import Fit
+from dcc.storage import spill
+
+_ITEMS_AT_ONCE = 2**14
+
+
+@dataclass(frozen=True)
+class CountPlan:
+    """`unit` is the weight that stands for one count, where they are not whole numbers."""
+
+    shape: tuple[int, int]
+    n_fits: int
+    prior: CountPrior
+    n_sweeps: int
+    tolerance: float
+    is_binary: bool = False
+    unit: float | None = None
+
+
+def footprint(matrix: Matrix, n_clusters: int, n_fits: int) -> Footprint:
+    width = n_clusters * n_fits
+    return Footprint(
+        per_block_value=32,
+        per_block_row=16 * width,
+        per_cached_value=8,
+        statistics=8 * width * matrix.shape[1],
+        per_row=64 + 8 * n_clusters,
+        retained=4 * width * matrix.shape[0],
+    )
+
+
+def continued(plan: CountPlan, earlier: Fit, asked: dict[str, tuple[int | None, int]]) -> CountPlan:
+    """With the sizes of the earlier fit. `asked` has, per option, its value and the axis of the blocks that it sets."""
+    if earlier.result.counts is None:
+        raise InputError("init is a fit of every cell, and this is one of counts. Give both the same inference.")
+    sizes = earlier.result.posterior.blocks.shape
+    for name, (number, axis) in asked.items():
+        if number not in (None, sizes[axis]):
+            raise InputError(f"{name} is {number}, but init has {sizes[axis]}. Give both the same.")
+    return replace(plan, n_fits=sizes[0], shape=sizes[1:3])
+
+
+def fit_counts(
+    session: Session, seed: int, observe: Observer, plan: CountPlan, totals: Totals, inputs: dict
+) -> tuple[BayesResult, Steps]:
+    """`inputs` are the further arguments of `fit`."""
+    matrix, view, init = session.matrix, count_view(plan.is_binary), inputs.get("init")
+    options = [f"{axis[:-1]}_features" for axis in AXES]
+    sides = [
+        join_features(inputs.get(name), matrix.names(axis), name) for name, axis in zip(options, AXES, strict=True)
+    ]
+
+    def start(engine: Engine) -> CountState:
+        if init is not None:
+            return warm_start(init._fit, matrix.columns, totals)
+        return spectral_start(engine, view, totals, plan.shape, plan.n_fits)
+
+    state, steps = run(CountEm(view, start, plan.prior, plan.n_sweeps, plan.tolerance), session, seed, observe)
+    return _result(Engine(session), state, plan, totals, sides), joined_history([(state, steps)])
+
+
+def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, sides: list[Side]) -> BayesResult:
+    """The best fit comes first, and is the one that is reported."""
+    assert state.rows is not None
+    assert state.objectives is not None
+    prior, ranking = plan.prior, np.argsort(-state.objectives, kind="stable")
+    rows = spill.empty((totals.shape[0], plan.n_fits, plan.shape[0]), np.float32)
+    for span, kept in engine.read_state(state.rows):
+        rows[span] = kept["memberships"][:, ranking]
+    state = replace(state, columns=state.columns[ranking], blocks=state.blocks[ranking])
+    column_counts = (state.columns + prior.columns).transpose(1, 0, 2)
+    columns = (column_counts / column_counts.sum(axis=2, keepdims=True)).astype(np.float32)
+
+    mean = totals.columns.sum() / np.prod(totals.shape, dtype=np.float64)
+    dispersion = plan.unit or 1.0
+    family = Poisson(prior.blocks / dispersion, prior.blocks / dispersion / mean, dispersion, plan.unit)
+    column_totals = column_counts[:, 0].sum(axis=1)
+    factors = family.size_factors(np.array(totals.shape[1]), totals.rows), column_totals / column_totals.mean()
+    # The exposures at which each block's mean, times the size factors, is its share of a row's total.
+    means = shares_of(state, prior)[1] / column_counts.sum(axis=0)[:, None] * column_totals.sum() * mean
+    blocks = np.stack([state.blocks, (state.blocks + prior.blocks) / means - prior.blocks / mean], axis=-1)
+
+    row_assignment, row_order = assign(rows[:, 0], totals.rows > 0, drop_empty=False)
+    column_assignment, column_order = assign(columns[:, 0], totals.columns > 0, drop_empty=False)
+    rows[:, 0], columns[:, 0] = row_assignment.probabilities, column_assignment.probabilities
+    blocks[0] = blocks[0][np.ix_(row_order, column_order)]
+    posterior = Posterior(_memberships(rows, sides[0]), _memberships(columns, sides[1]), blocks)
+    point = Posterior(_first_fit(posterior.rows), _first_fit(posterior.columns), blocks[:1])
+    clustering = Clustering(row_assignment, column_assignment, point, grid_regions(plan.shape))
+    posterior, axes = with_other_items(posterior, sides, factors)
+    counts = CountModel(prior.rows, plan.is_binary)
+    return BayesResult(family, axes[0], axes[1], posterior, clustering, np.nan, None, counts=counts, absent="zero")
+
+
+def _memberships(members: np.ndarray, side: Side) -> Memberships:
+    """An item without entries is placed by the clusters' sizes, and by the features of their members."""
+    sums = np.zeros((*members.shape[1:], side.features.statistics(side.encoded[:0]).shape[1]))
+    for start in range(0, len(members) if side.features.each else 0, _ITEMS_AT_ONCE):
+        items = slice(start, start + _ITEMS_AT_ONCE)
+        sums += np.tensordot(members[items], side.features.statistics(side.encoded[items]), (0, 0))
+    return Memberships(members, members.mean(axis=0, dtype=np.float64), sums)
+
+
+def _first_fit(axis: Memberships) -> Memberships:
+    return Memberships(axis.members[:, :1], axis.prior[:1], axis.features[:1])

@@ -1,0 +1,75 @@
+"""Where EM for counts begins: at k-means on singular vectors, or at an earlier fit."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.names import Names
+from dcc.models.bayes.counts.algorithm import CountState
+from dcc.models.bayes.counts.entries import Totals
+from dcc.models.bayes.predict.predictor import Lookup
+from dcc.models.bayes.warm_start import earlier_positions
+from dcc.models.start.kmeans import kmeans, nearest
+from dcc.models.start.svd import Operand, truncated_svd
+from dcc.results.result import Fit
+
+_SAMPLED_ROWS = 5000
+_SPARE_VECTORS = 5
+_KMEANS_TRIES = 20
+# Of a first cluster's counts, the share that is spread over the others. EM never raises a count from zero.
+_SPREAD = 0.1
+
+
+def spectral_start(engine: Engine, view: View, totals: Totals, shape: tuple[int, int], n_fits: int) -> CountState:
+    """The fits take the best few k-means of the rows. Each row cluster begins with a column cluster of its own."""
+    rng, operand = engine.rng(), Operand(_root_shares, view=view)
+    basis = truncated_svd(engine, operand, shape[0] + _SPARE_VECTORS, rng)[0][:, : max(shape[0], 2)]
+    fraction = _SAMPLED_ROWS / np.count_nonzero(totals.rows)
+    points = np.concatenate(operand.sweep(engine, _sample_points, (basis, fraction)).statistics)
+    tries = [kmeans(points, shape[0], rng) for _ in range(max(n_fits, _KMEANS_TRIES))]
+    centres = sorted(tries, key=lambda own: ((points - own[nearest(points, own)]) ** 2).sum())[:n_fits]
+    counts = operand.sweep(engine, _count_by_cluster, (basis, centres, shape[0])).statistics
+    counts = (1 - _SPREAD) * counts + _SPREAD * counts.mean(axis=2, keepdims=True)
+    links = np.zeros(shape)
+    links[np.arange(max(shape)) % shape[0], np.arange(max(shape)) % shape[1]] = 1
+    links /= links.sum(axis=1, keepdims=True)
+    # Noise parts the clusters that begin alike.
+    columns = counts @ links * rng.gamma(100, 1 / 100, (n_fits, totals.shape[1], shape[1]))
+    return CountState(columns, counts.sum(axis=1)[..., None] * ((1 - _SPREAD) * links + _SPREAD / shape[1]))
+
+
+def warm_start(earlier: Fit, columns: Names, totals: Totals) -> CountState:
+    """A new column begins evenly in all clusters. Rows need no start: the first sweep places them."""
+    posterior = earlier.result.posterior
+    known = Lookup(posterior.columns, earlier_positions(earlier, "columns", columns))
+    memberships = np.array([known.memberships(fit) for fit in range(len(posterior.blocks))])
+    return CountState(memberships * totals.columns[:, None], posterior.blocks[..., 0])
+
+
+def _root_shares(work: Work) -> Any:
+    """The square roots of each row's shares, whose noise is the same for large and small ones."""
+    block = work.block
+    shares = block.values / block.per_value(block.sums(block.values, "rows"), "rows")
+    return scipy.sparse.csr_array((np.sqrt(shares).astype(np.float32), block.indices, block.indptr), shape=block.shape)
+
+
+def _directions(work: Work, basis: np.ndarray) -> np.ndarray:
+    points = _root_shares(work) @ basis.astype(np.float32)
+    return points / np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1e-12)
+
+
+def _sample_points(work: Work) -> Outcome:
+    basis, fraction = work.shared
+    is_drawn = (work.rng().random(work.block.shape[0]) < fraction) & (np.diff(work.block.indptr) > 0)
+    return Outcome([_directions(work, basis)[is_drawn]])
+
+
+def _count_by_cluster(work: Work) -> Outcome:
+    (basis, centres, n_clusters), block = work.shared, work.block
+    points, size = _directions(work, basis), block.shape[1] * n_clusters
+    cells = (block.indices * np.int64(n_clusters) + block.per_value(nearest(points, own), "rows") for own in centres)
+    counts = np.array([np.bincount(own, block.values, size) for own in cells])
+    return Outcome(counts.reshape(len(centres), -1, n_clusters))

@@ -1,0 +1,101 @@
+"""What a Bayesian estimator's predicting methods share: its predictors, and finding items by name."""
+
+import warnings
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_choice
+from dcc.matrix.names import listed, positions_of
+from dcc.models.base import Model
+from dcc.models.bayes.posterior import Posterior
+from dcc.models.bayes.predict.counts import CountPredictor
+from dcc.models.bayes.predict.filling import Aligned
+from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
+from dcc.results.new_data import open_like
+from dcc.results.partition import Partition
+from dcc.results.result import Fit
+
+
+class WithPredictor(Model):
+    def _predictor(self, posterior: Posterior | None = None) -> Predictor:
+        result = self._fit.result
+        if result.posterior is None:
+            raise InputError("Built from labels alone, or from fits of different kinds, this model cannot predict.")
+        factors = result.rows.factors[:], result.columns.factors[:]
+        parts = result.family, posterior or result.posterior, *factors, result.weights
+        return Predictor(*parts) if result.counts is None else CountPredictor(*parts, model=result.counts)
+
+    def _point_predictor(self, axis: str) -> Predictor:
+        """Of the one clustering that gave the labels of `axis`."""
+        finest = self._fit.result.clustering
+        is_refined = finest.level and axis in finest.level.refined_axes
+        if (point := (finest.level.refined if is_refined else finest).point) is None:
+            raise InputError("This consensus never saw the data, so it cannot place new rows or columns. Use fit.")
+        return self._predictor(point)
+
+    def _groups(self, axis: str) -> np.ndarray:
+        """The reported cluster of each of `_point_predictor`'s."""
+        clustering = self._fit.result.clustering
+        return clustering.level.groups[axis] if clustering.level else np.arange(clustering.along(axis).n_clusters)
+
+    @property
+    def _partition(self) -> Partition:
+        return cast(Partition, self.result_.structure)
+
+    def _positions(self, axis: str, asked: pd.Index, allow_unseen: bool) -> np.ndarray:
+        positions = known_positions(self._fit, axis, asked)
+        unseen = asked[positions == UNSEEN].unique()
+        if len(unseen) and not allow_unseen:
+            if (positions == UNSEEN).all():
+                raise InputError(
+                    f"None of the {axis} asked for ({listed(unseen, 3)}) is among the fitted ones "
+                    f"({listed(known_names(self._fit, axis), 3)}). "
+                    "Check their type, or pass allow_unseen=True if all are new."
+                )
+            warnings.warn(f"Unknown {axis} are predicted as unseen: {listed(unseen)}.", stacklevel=4)
+        return positions
+
+    def _pairs(self, rows: Any, columns: Any, by: str, allow_unseen: bool) -> tuple[np.ndarray, ...]:
+        check_choice("by", by, ("name", "position"))
+        asked, positions = {"rows": as_index(rows), "columns": as_index(columns)}, []
+        if len({len(index) for index in asked.values()} - {1}) > 1:
+            raise InputError(f"Pairs need as many rows as columns, not {len(rows)} and {len(columns)}.")
+        for axis, index in asked.items():
+            size = len(known_names(self._fit, axis))
+            if by == "name":
+                positions.append(self._positions(axis, index, allow_unseen))
+            elif len(index) and (index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= size):
+                raise InputError(f"Positions of {axis} must be whole numbers from 0 to {size - 1}.")
+            else:
+                positions.append(index.to_numpy(np.int64))
+        return tuple(np.broadcast_arrays(*positions))
+
+    def _aligned(self, X: Any, allow_unseen: bool) -> Aligned:
+        matrix = open_like(self._fit, X)
+        rows = self._positions("rows", matrix.row_names, allow_unseen)
+        return Aligned(matrix, self._predictor(), rows, self._positions("columns", matrix.column_names, allow_unseen))
+
+
+def known_names(fit: Fit, axis: str) -> pd.Index:
+    """The fitted names, and then those of the items that were placed."""
+    fitted, added = getattr(fit, axis), getattr(fit.result, axis).added
+    return fitted.index.append(added.index) if added.size else fitted.index
+
+
+def known_positions(fit: Fit, axis: str, asked: pd.Index) -> np.ndarray:
+    """Among `known_names`, or -1. Joining the two lists would hash the long one again."""
+    fitted, added = getattr(fit, axis), getattr(fit.result, axis).added
+    positions = positions_of(fitted.index, asked, axis[:-1])
+    if added.size:
+        later = positions_of(added.index, asked, axis[:-1])
+        positions = np.where(later >= 0, fitted.size + later, positions)
+    return positions
+
+
+def as_index(names: Any) -> pd.Index:
+    if isinstance(names, set | dict) or np.ndim(names) > 1:
+        raise InputError("Rows and columns must each be one name, or a flat list of names.")
+    return names if isinstance(names, pd.Index) else pd.Index(names if np.ndim(names) else [names])

@@ -1,0 +1,146 @@
+"""A Bayesian estimator's methods on rows and columns that the fit did not see."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dcc._utils.errors import InputError
+from dcc.io import opening
+from dcc.matrix.blocks import Block, SparseBlock
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import Names, listed, positions_of
+from dcc.matrix.sources import default_block_rows
+from dcc.models.bayes.features import checked_table
+from dcc.models.bayes.posterior import Memberships
+from dcc.models.bayes.predict import placing
+from dcc.models.bayes.predict.base import WithPredictor
+from dcc.models.bayes.predict.counts import CountPredictor
+from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
+from dcc.models.labels import sum_by_groups
+from dcc.results.new_data import open_like
+
+
+class Placing(WithPredictor):
+    def place_rows(self, X: Any = None, *, features: pd.DataFrame | None = None) -> pd.DataFrame:
+        """New rows' probabilities of each row cluster, from their entries in `X`, their features, or both."""
+        return self._placed_table("rows", X, features)
+
+    def place_columns(self, X: Any = None, *, features: pd.DataFrame | None = None) -> pd.DataFrame:
+        """As `place_rows`. `X` has known rows and the new columns."""
+        return self._placed_table("columns", X, features)
+
+    def with_rows(self, X: Any = None, *, features: pd.DataFrame | None = None) -> Self:
+        """A copy of the model that can also predict for these rows. Nothing is refitted.
+
+        A row that the model knows is placed again, so give all of its entries, old and new.
+        """
+        return self._extended("rows", X, features)
+
+    def with_columns(self, X: Any = None, *, features: pd.DataFrame | None = None) -> Self:
+        """As `with_rows`. `X` has known rows and the new columns."""
+        return self._extended("columns", X, features)
+
+    def _place(self, axis: str, X: Any, table: Any, predictor: Predictor) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+        """The new items' names, memberships in each of the predictor's samples, and size factors."""
+        features, other = getattr(self._fit.result, axis).features, "columns" if axis == "rows" else "rows"
+        if X is None and table is None:
+            raise InputError(f"Give the new {axis}' entries, their features, or both.")
+        if table is not None and not features.each:
+            raise InputError(f"The model was fitted without {axis[:-1]} features, so it cannot use any.")
+        predictor = predictor if axis == "rows" else predictor.transposed()
+        matrix = None if X is None else opening.open(open_like(self._fit, X, axis), transpose=axis == "columns")
+        names = pd.Index([]) if matrix is None else matrix.row_names
+        if matrix is not None and matrix.is_log:
+            # Even from 0 on, these are names and not positions.
+            names = pd.Index(names.to_numpy())
+        encoded = np.full((len(names), len(features.each)), np.nan, np.float32)
+        if table is not None:
+            table = checked_table(table, "features")
+            if matrix is not None and not table.index.isin(names).any():
+                raise InputError(
+                    f"The features' names ({listed(table.index, 3)}) match none of X's ({listed(names, 3)})."
+                )
+            names = table.index if matrix is None else names.append(table.index.difference(names, sort=False))
+            encoded = features.encode(table.reindex(names))
+        memberships = placing.by_features(predictor.posterior.rows, features, encoded)
+        factors = np.ones(len(names), np.float32)
+        if matrix is not None:
+            for block, across in self._blocks_to_place(other, matrix, predictor):
+                span = slice(block.start, block.start + block.shape[0])
+                memberships[span], factors[span] = placing.by_entries(predictor, block, across, memberships[span])
+        return names, memberships, factors
+
+    def _blocks_to_place(self, axis: str, matrix: Matrix, predictor: Predictor) -> Iterator[tuple[Block, np.ndarray]]:
+        """Each with its columns' positions along the fit's `axis`."""
+        across, n_fitted = self._columns_to_place_by(axis, matrix, predictor), len(predictor.posterior.columns.members)
+        has_zeros = matrix.absent == "zero" or (self._fit.result.absent == "zero" and not matrix.absent_stated)
+        if isinstance(predictor, CountPredictor):
+            yield from ((block, across) for block in matrix.blocks())
+        elif matrix.is_log and has_zeros:
+            across[across >= n_fitted] = UNSEEN
+            for block in replace(matrix, block_rows=default_block_rows(n_fitted)).blocks():
+                yield _with_zeros(block, across, n_fitted), np.arange(n_fitted)
+        else:
+            yield from ((block, across) for block in matrix.with_zeros_bounded().blocks())
+
+    def _columns_to_place_by(self, axis: str, matrix: Matrix, predictor: Predictor) -> np.ndarray:
+        """The position along the fit's `axis` of each of the matrix's columns, as far as the predictor knows them."""
+        positions = self._positions(axis, matrix.column_names, allow_unseen=False)
+        if predictor.posterior.columns.placed is None:
+            positions[positions >= len(predictor.posterior.columns.members)] = UNSEEN
+        return positions
+
+    def _placed_table(self, axis: str, X: Any, features: Any) -> pd.DataFrame:
+        names, memberships, _ = self._place(axis, X, features, self._point_predictor(axis))
+        return pd.DataFrame(sum_by_groups(memberships[:, 0], self._groups(axis), axis=1), names).rename_axis(
+            columns="cluster"
+        )
+
+    def _extended(self, axis: str, X: Any, features: Any) -> Self:
+        result = self._fit.result
+        names, memberships, new_factors = self._place(axis, X, features, self._predictor())
+        if names.has_duplicates:
+            raise InputError(f"More than one of the new {axis} is named {listed(names[names.duplicated()])}.")
+        fitted, model, members = getattr(self._fit, axis), getattr(result, axis), getattr(result.posterior, axis)
+        positions = positions_of(fitted.index, names, axis[:-1])
+        is_new = positions < 0
+        if not is_new.all() and isinstance(names, pd.RangeIndex):
+            raise InputError(f"New {axis} need new names. Without any, they would replace the fit's first {axis}.")
+        stays = ~model.added.index.isin(names)
+        factors = np.concatenate([model.factors[:][np.append(np.ones(fitted.size, bool), stays)], new_factors[is_new]])
+        factors[positions[~is_new]] = new_factors[~is_new]
+        added, placed = names[is_new], memberships[is_new]
+        if stays.any():
+            added, placed = model.added.index[stays].append(added), np.concatenate([members.placed[:][stays], placed])
+        members = _placed_again(
+            replace(members, placed=placed if len(placed) else None), positions[~is_new], memberships[~is_new]
+        )
+        changes = {axis: replace(model, factors=factors, added=Names.of(added))}
+        result = replace(result, posterior=replace(result.posterior, **{axis: members}), **changes)
+        # The co-clusters stay as they are.
+        extended = copy.copy(self)
+        extended._result = replace(self.result_, fit=replace(self._fit, result=result))
+        return extended
+
+
+def _placed_again(axis: Memberships, positions: np.ndarray, memberships: np.ndarray) -> Memberships:
+    if not len(positions):
+        return axis
+    if axis.replaced is not None:
+        positions, memberships = (
+            np.append(positions, axis.replaced),
+            np.concatenate([memberships, axis.replacements[:]]),
+        )
+    replaced, latest = np.unique(positions, return_index=True)
+    return replace(axis, replaced=replaced, replacements=memberships[latest])
+
+
+def _with_zeros(block: Block, positions: np.ndarray, n_columns: int) -> SparseBlock:
+    """A log's block over all of the fit's columns, of which it lists only some."""
+    assert isinstance(block, SparseBlock)
+    known = block.only(positions[block.indices] >= 0)
+    return replace(known, indices=positions[known.indices].astype(np.int32), n_columns=n_columns, fill=0.0)

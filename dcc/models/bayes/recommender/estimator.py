@@ -1,0 +1,108 @@
+"""`dcc.Recommender`."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_integer
+from dcc.engine.loop import Observer, Steps
+from dcc.engine.memory import Footprint
+from dcc.engine.session import Engine, Session
+from dcc.matrix.matrix import Matrix
+from dcc.models.base import Seed
+from dcc.models.bayes.counts import fitting
+from dcc.models.bayes.counts.algorithm import CountPrior
+from dcc.models.bayes.counts.entries import Totals, count_view
+from dcc.models.bayes.estimator import Bayesian
+from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
+
+_MOST_CLUSTERS = 24
+_SWEEPS = 40
+# More fits gain little, and past this many entries each costs minutes.
+_FITS, _FITS_IF_LARGE, _LARGE = 8, 4, 10**7
+_PRIOR = CountPrior(rows=0.5, columns=0.05, blocks=0.1)
+
+
+class Recommender(Bayesian):
+    """Ranks the columns that a row has not chosen, by who chose what.
+
+    It takes a log of (row, column) pairs, with or without values, or a matrix in which zeros and missing cells were
+    not chosen. `fit` also takes `row_features` and `column_features`, which place newcomers as for `NBCC`, and
+    `init`, an earlier fit to start from. Labels and co-clusters are those of the best of its fits.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        On each axis; at most 255. By default it grows with the number of entries, up to 24.
+    n_fits : int, optional
+        How many fits are averaged: by default 8, or 4 past 10 million entries.
+    weighted : bool, default False
+        Count each choice by its value, such as a rating or a number of plays. By default each counts once.
+    max_iter : int, optional
+        The number of sweeps: by default 40, or 10 with `init`.
+    random_state : int, RandomState or None, default 0
+
+    Examples
+    --------
+    >>> import dcc
+    >>> log = dcc.datasets.make_ratings((100, 60), density=0.3).matrix
+    >>> list(dcc.Recommender().fit(log).recommend(log, 3))
+    ['row', 'rank', 'column', 'prediction', 'cocluster']
+    """
+
+    _INPUTS = ("row_features", "column_features", "init")
+    _RANKS_CHOICES = True
+
+    def __init__(
+        self,
+        *,
+        n_clusters: int | None = None,
+        n_fits: int | None = None,
+        weighted: bool = False,
+        max_iter: int | None = None,
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_fits = n_fits
+        self.weighted = weighted
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _check_options(self) -> None:
+        check_integer("n_clusters", self.n_clusters, 1, 255)
+        check_integer("n_fits", self.n_fits, 1, 100)
+        if not isinstance(self.weighted, bool | np.bool_):
+            raise InputError(f"weighted must be True or False, not {self.weighted!r}.")
+
+    def _n_fits(self, n_entries: int) -> int:
+        return self.n_fits or (_FITS if n_entries <= _LARGE else _FITS_IF_LARGE)
+
+    def _footprint(self, matrix: Matrix) -> Footprint:
+        return fitting.footprint(matrix, self.n_clusters or _MOST_CLUSTERS, self._n_fits(matrix.source.n_stored))
+
+    def _compute(self, session: Session, seed: int, observe: Observer, **inputs: Any) -> tuple[Any, Steps]:
+        totals = Totals.of(Engine(session), count_view(not self.weighted))
+        n_clusters = self.n_clusters or int(np.clip(totals.n_entries**0.5 / 9, 2, _MOST_CLUSTERS))
+        # So that the scale of the weights changes nothing.
+        unit = totals.mean_entry
+        prior = CountPrior(_PRIOR.rows * unit, _PRIOR.columns * unit, _PRIOR.blocks * unit)
+        plan = fitting.CountPlan(
+            (n_clusters, n_clusters),
+            self._n_fits(totals.n_entries),
+            prior,
+            self.max_iter or _SWEEPS,
+            tolerance=-np.inf,
+            is_binary=not self.weighted,
+            unit=unit if self.weighted else None,
+        )
+        if inputs.get("init") is not None:
+            asked = {"n_fits": (self.n_fits, 0), "n_clusters": (self.n_clusters, 1)}
+            plan = fitting.continued(plan, earlier_fit(inputs["init"], Recommender), asked)
+            plan = replace(plan, n_sweeps=self.max_iter or int(_SWEEPS * WARM_SHARE))
+        result, steps = fitting.fit_counts(session, seed, observe, plan, totals, inputs)
+        if totals.n_entries < np.prod(totals.shape, dtype=np.float64):
+            return result, steps
+        note = "Every cell counts as chosen, so nothing is left to recommend. Write 0 or NaN for what was not chosen."
+        return replace(result, notes=(note,)), steps
