@@ -12,6 +12,7 @@ import pyarrow.parquet
 import scipy.sparse
 from common import cap_memory, seconds, show_memory, show_ratio, timed
 from ratings import movielens, movielens_features, parse_arguments
+from sklearn.base import clone
 from sklearn.decomposition import NMF
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score
@@ -103,14 +104,18 @@ def newcomers(options):
 
 
 def warm(options):
-    train, test = dcc.holdout(movielens(options.movielens), 0.2)
-    for seed in range(3):
-        earlier = dcc.Recommender(random_state=seed).fit(dcc.holdout(train, 1 / 21, random_state=seed + 1)[0])
-        fits = {"fresh": dcc.Recommender(random_state=seed).fit(train)}
-        fits["warm"] = dcc.Recommender(random_state=seed).fit(train, init=earlier)
-        print(
-            ", ".join(f"{name} {ndcg(fit.recommend(train), test):.4f} in {fit.n_iter_}" for name, fit in fits.items())
-        )
+    """The earlier fit lacks one entry in 21. Each line has its own split and seed."""
+    log, lines = movielens(options.movielens), []
+    for seed in range(10):
+        (train, test), model = dcc.holdout(log, 0.2, random_state=seed), dcc.Recommender(random_state=seed)
+        earlier = clone(model).fit(dcc.holdout(train, 1 / 21, random_state=seed + 1)[0])
+        warmed = clone(model).fit(train, init=earlier)
+        fits = {"earlier": earlier, "warm": warmed, "fresh": clone(model).fit(train)}
+        fits["fresh, another seed"] = dcc.Recommender(random_state=seed + 100).fit(train)
+        fits["fresh, as short"] = model.set_params(max_iter=warmed.n_iter_).fit(train)
+        lines.append({f"{name} ({fit.n_iter_})": ndcg(fit.recommend(train), test) for name, fit in fits.items()})
+    table = pd.DataFrame(lines)
+    print(table.round(4).to_string(), table.mean().round(4).to_string(), sep="\n")
 
 
 def programmes(options):

@@ -102,6 +102,6 @@ def info(path: str, **options: Any) -> None:
         click.echo("predicted peak memory, with defaults and one thread per worker:")
         for name in registry.specs():
             try:
-                click.echo(f"  {name:8} {predicted_memory(registry.model_class(name)(), matrix, n_threads=1)}")
+                click.echo(f"  {name:11} {predicted_memory(registry.model_class(name)(), matrix, n_threads=1)}")
             except dcc.InputError as error:
-                click.echo(f"  {name:8} {error}")
+                click.echo(f"  {name:11} {error}")

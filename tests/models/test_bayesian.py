@@ -136,8 +136,12 @@ def test_new_rows_and_columns_are_placed_by_their_entries(model):
             < model.perplexity(held.iloc[part], allow_unseen=True) - 0.2
         )
     np.testing.assert_allclose(model.place_columns(known.iloc[new_columns]).sum(axis=1), 1, 1e-5)
+
+
+def test_rows_without_names_never_replace_the_first_fitted_ones():
+    values = TRAIN.to_numpy()
     with pytest.raises(dcc.InputError, match="new names"):
-        model.with_rows(known.iloc[:2, :45].to_numpy())
+        dcc.NBCC(max_iter=2).fit(values).with_rows(values[:2])
 
 
 def test_imputing_and_recommending_agree_with_predict(tmp_path):

@@ -103,3 +103,12 @@ def test_memberships_are_annotated_by_name():
 def test_em_refuses_what_is_not_counts(options, values, message):
     with pytest.raises(dcc.InputError, match=message):
         dcc.LDCC(inference="em", **options).fit(pd.DataFrame(values).to_numpy())
+
+
+def test_a_wild_cell_is_named_and_left_out():
+    counts = COUNTS.tolil()
+    counts[5, 7] = 999_999
+    with pytest.warns(UserWarning, match="999"):
+        model = dcc.LDCC(n_row_clusters=3).fit(counts.tocsr())
+    assert adjusted_rand_score(np.arange(240) % 3, model.row_labels_) == 1
+    assert model.predict(5, 7) < 1

@@ -9,6 +9,7 @@ from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, check_finite
+from dcc.models.bayes.wild_cells import WildCells
 
 
 def counts_of(block: Block, is_binary: bool) -> SparseBlock:
@@ -23,12 +24,19 @@ def counts_of(block: Block, is_binary: bool) -> SparseBlock:
     return replace(entries, values=np.ones(len(entries.values), np.float32) if is_binary else entries.values, fill=0.0)
 
 
-def count_view(is_binary: bool) -> View:
-    return View("counts", counts_of, is_binary)
+def count_view(is_binary: bool, wild_cells: WildCells | None = None) -> View:
+    return View("counts", _tame_counts, (is_binary, wild_cells or WildCells()))
+
+
+def _tame_counts(block: Block, settings: tuple[bool, WildCells]) -> SparseBlock:
+    return counts_of(settings[1].removed_from(block), settings[0])
 
 
 @dataclass(frozen=True)
 class Totals:
+    """Of the counts that `view` gives."""
+
+    view: View
     rows: np.ndarray
     columns: np.ndarray
     n_entries: int
@@ -38,7 +46,7 @@ class Totals:
         swept = engine.sweep(_add_up, view=view)
         if not swept.statistics[1]:
             raise InputError("Every cell of the matrix is zero or missing.")
-        return cls(swept.rows["totals"], *swept.statistics)
+        return cls(view, swept.rows["totals"], *swept.statistics)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from dcc.engine.session import Engine, Session
 from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.clustering import Clustering, assign, grid_regions
 from dcc.models.bayes.counts.algorithm import CountEm, CountPrior, CountState, shares_of
-from dcc.models.bayes.counts.entries import Totals, count_view
+from dcc.models.bayes.counts.entries import Totals
 from dcc.models.bayes.counts.starts import spectral_start, warm_start
 from dcc.models.bayes.estimator import joined_history
 from dcc.models.bayes.features import Side, join_features
@@ -66,7 +66,7 @@ def fit_counts(
     session: Session, seed: int, observe: Observer, plan: CountPlan, totals: Totals, inputs: dict
 ) -> tuple[BayesResult, Steps]:
     """`inputs` are the further arguments of `fit`."""
-    matrix, view, init = session.matrix, count_view(plan.is_binary), inputs.get("init")
+    matrix, init = session.matrix, inputs.get("init")
     options = [f"{axis[:-1]}_features" for axis in AXES]
     sides = [
         join_features(inputs.get(name), matrix.names(axis), name) for name, axis in zip(options, AXES, strict=True)
@@ -75,9 +75,9 @@ def fit_counts(
     def start(engine: Engine) -> CountState:
         if init is not None:
             return warm_start(init._fit, matrix.columns, totals)
-        return spectral_start(engine, view, totals, plan.shape, plan.n_fits)
+        return spectral_start(engine, totals, plan.shape, plan.n_fits)
 
-    state, steps = run(CountEm(view, start, plan.prior, plan.n_sweeps, plan.tolerance), session, seed, observe)
+    state, steps = run(CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance), session, seed, observe)
     return _result(Engine(session), state, plan, totals, sides), joined_history([(state, steps)])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from dcc.engine.session import Engine
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.names import Names
 from dcc.models.bayes.counts.algorithm import CountState
 from dcc.models.bayes.counts.entries import Totals
@@ -17,16 +17,17 @@ from dcc.models.start.svd import Operand, truncated_svd
 from dcc.results.result import Fit
 
 _SAMPLED_ROWS = 5000
+# Beyond one per cluster: the mean and the spread within large clusters take up leading vectors too.
 _SPARE_VECTORS = 5
 _KMEANS_TRIES = 20
 # Of a first cluster's counts, the share that is spread over the others. EM never raises a count from zero.
 _SPREAD = 0.1
 
 
-def spectral_start(engine: Engine, view: View, totals: Totals, shape: tuple[int, int], n_fits: int) -> CountState:
+def spectral_start(engine: Engine, totals: Totals, shape: tuple[int, int], n_fits: int) -> CountState:
     """The fits take the best few k-means of the rows. Each row cluster begins with a column cluster of its own."""
-    rng, operand = engine.rng(), Operand(_root_shares, view=view)
-    basis = truncated_svd(engine, operand, shape[0] + _SPARE_VECTORS, rng)[0][:, : max(shape[0], 2)]
+    rng, operand = engine.rng(), Operand(_root_shares, view=totals.view)
+    basis = truncated_svd(engine, operand, shape[0] + _SPARE_VECTORS, rng)[0]
     fraction = _SAMPLED_ROWS / np.count_nonzero(totals.rows)
     points = np.concatenate(operand.sweep(engine, _sample_points, (basis, fraction)).statistics)
     tries = [kmeans(points, shape[0], rng) for _ in range(max(n_fits, _KMEANS_TRIES))]

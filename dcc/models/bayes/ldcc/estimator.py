@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from dcc.models.bayes.clustering import Chain, Clustering
 from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
 from dcc.models.bayes.counts.entries import Totals, count_view
-from dcc.models.bayes.data_summary import summarise_data
+from dcc.models.bayes.data_summary import DataSummary, summarise_data
 from dcc.models.bayes.estimator import Sampler, wanted_numbers
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.ldcc.algorithm import PASSES, VARIATIONAL, Ldcc
@@ -130,7 +130,7 @@ class LDCC(Sampler):
             if self.inference == "em" and n_missing:
                 raise InputError("inference='em' takes no missing cells. If they are zeros, open with absent='zero'.")
             if isinstance(summary.family, Poisson) and not n_missing and (init is None or init.result.counts):
-                return self._fit_counts(session, seed, observe, summary.family.unit, inputs)
+                return self._fit_counts(session, seed, observe, summary, inputs)
         if init and init.result.counts:
             raise InputError("init is a fit of counts, and this is one of every cell. Give both the same inference.")
         sampler = self._as_sampler()
@@ -138,12 +138,13 @@ class LDCC(Sampler):
         return Sampler._compute(sampler, session, seed, observe, **inputs)
 
     def _fit_counts(
-        self, session: Session, seed: int, observe: Observer, unit: float | None, inputs: dict[str, Any]
+        self, session: Session, seed: int, observe: Observer, summary: DataSummary, inputs: dict[str, Any]
     ) -> tuple[Any, Steps]:
-        totals = Totals.of(Engine(session), count_view(is_binary=False))
+        totals = Totals.of(Engine(session), count_view(is_binary=False, wild_cells=summary.wild_cells))
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, totals.shape)
         usual = max(wanted.values(), default=int(np.clip(totals.n_entries**0.5 / 12, 2, 20)))
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, totals.shape, strict=True))
+        unit = cast(Poisson, summary.family).unit
         count = unit or 1
         prior = CountPrior((self.concentration or _COUNT_PRIOR) * count, _COUNT_PRIOR * count, _COUNT_PRIOR * count)
         tolerance = _COUNT_TOLERANCE * totals.columns.sum()
@@ -152,7 +153,8 @@ class LDCC(Sampler):
             asked = {"n_chains": (self.n_chains, 0), "n_row_clusters": (self.n_row_clusters, 1)}
             asked["n_column_clusters"] = self.n_column_clusters, 2
             plan = fitting.continued(plan, inputs["init"]._fit, asked)
-        return fitting.fit_counts(session, seed, observe, plan, totals, inputs)
+        result, steps = fitting.fit_counts(session, seed, observe, plan, totals, inputs)
+        return replace(result, notes=summary.notes), steps
 
     def _arranged(self, matrix: Matrix) -> Matrix:
         if self._may_count:

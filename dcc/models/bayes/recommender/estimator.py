@@ -20,8 +20,8 @@ from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
 
 _MOST_CLUSTERS = 24
 _SWEEPS = 40
-# More fits gain little, and past this many entries each costs minutes.
-_FITS, _FITS_IF_LARGE, _LARGE = 8, 4, 10**7
+# Each further fit gains less, so there are only as many as are cheap: about this many numbers in all.
+_FEWEST_FITS, _MOST_FITS, _BUDGET = 4, 12, 5e7
 _PRIOR = CountPrior(rows=0.5, columns=0.05, blocks=0.1)
 
 
@@ -37,7 +37,7 @@ class Recommender(Bayesian):
     n_clusters : int, optional
         On each axis; at most 255. By default it grows with the number of entries, up to 24.
     n_fits : int, optional
-        How many fits are averaged: by default 8, or 4 past 10 million entries.
+        How many fits are averaged: by default 12, and down to 4 for large data.
     weighted : bool, default False
         Count each choice by its value, such as a rating or a number of plays. By default each counts once.
     max_iter : int, optional
@@ -76,11 +76,14 @@ class Recommender(Bayesian):
         if not isinstance(self.weighted, bool | np.bool_):
             raise InputError(f"weighted must be True or False, not {self.weighted!r}.")
 
-    def _n_fits(self, n_entries: int) -> int:
-        return self.n_fits or (_FITS if n_entries <= _LARGE else _FITS_IF_LARGE)
+    def _n_fits(self, n_entries: int, shape: tuple[int, int]) -> int:
+        affordable = _BUDGET / (n_entries + _MOST_CLUSTERS * sum(shape))
+        return self.n_fits or int(np.clip(affordable, _FEWEST_FITS, _MOST_FITS))
 
     def _footprint(self, matrix: Matrix) -> Footprint:
-        return fitting.footprint(matrix, self.n_clusters or _MOST_CLUSTERS, self._n_fits(matrix.source.n_stored))
+        return fitting.footprint(
+            matrix, self.n_clusters or _MOST_CLUSTERS, self._n_fits(matrix.source.n_stored, matrix.shape)
+        )
 
     def _compute(self, session: Session, seed: int, observe: Observer, **inputs: Any) -> tuple[Any, Steps]:
         totals = Totals.of(Engine(session), count_view(not self.weighted))
@@ -90,7 +93,7 @@ class Recommender(Bayesian):
         prior = CountPrior(_PRIOR.rows * unit, _PRIOR.columns * unit, _PRIOR.blocks * unit)
         plan = fitting.CountPlan(
             (n_clusters, n_clusters),
-            self._n_fits(totals.n_entries),
+            self._n_fits(totals.n_entries, totals.shape),
             prior,
             self.max_iter or _SWEEPS,
             tolerance=-np.inf,
