@@ -16,8 +16,8 @@ from dcc.matrix.names import listed
 def ndcg(recommendations: pd.DataFrame, held_out: Any, n: int = 10) -> float:
     """The normalised discounted cumulative gain of the first `n` picks, averaged over the rows of `held_out`.
 
-    `recommendations` is a table from `recommend`. `held_out` is a log or a matrix, and each of its entries is a
-    relevant pair, whatever its value. A row that got no list scores 0.
+    `recommendations` is a table from `recommend`. `held_out` is a log or a matrix, and each of its entries but a
+    zero is a relevant pair. A row that got no list scores 0.
 
     >>> picks = pd.DataFrame({"row": "ann", "rank": [1, 2], "column": ["tea", "jam"]})
     >>> round(ndcg(picks, pd.DataFrame({"user": ["ann"], "item": ["jam"]})), 2)
@@ -51,10 +51,11 @@ def _hits(recommendations: pd.DataFrame, held_out: Any, n: int) -> tuple[pd.Data
 
 def _pairs_of(held_out: Any) -> pd.DataFrame:
     if isinstance(held_out, pd.DataFrame) and (roles := frame_roles(held_out, None)):
-        return held_out.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1)
+        chosen = held_out if len(roles) == 2 else held_out[held_out.iloc[:, roles[2]].fillna(0) != 0]
+        return chosen.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1)
     matrix, parts = opening.open(held_out), []
     for block in matrix.blocks():
-        is_entry = ~np.isnan(block.values) if matrix.absent == "missing" else np.abs(block.values) > 0
+        is_entry = np.abs(block.values) > 0
         if isinstance(block, DenseBlock):
             rows, columns = np.nonzero(is_entry)
         else:

@@ -1,5 +1,6 @@
 """`dcc.holdout`."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,8 @@ from dcc.matrix.blocks import observed_entries
 from dcc.matrix.names import listed
 from dcc.matrix.sources import SparseSource
 from dcc.storage.spill import Growing
+
+_MANY_CELLS = 10**9
 
 
 def holdout(
@@ -55,6 +58,12 @@ def holdout(
         is_held |= X.iloc[:, roles[0]].isin(matrix.row_names[is_cold_row]).to_numpy()
         is_held |= X.iloc[:, roles[1]].isin(matrix.column_names[is_cold_column]).to_numpy()
         return X[~is_held], X[is_held]
+    if matrix.absent == "zero" and matrix.shape[0] * matrix.shape[1] > _MANY_CELLS:
+        warnings.warn(
+            "Zeros are observed cells, so over a billion will be listed. To split only the entries, as for a "
+            "Recommender, pass dcc.open(X, absent='missing').",
+            stacklevel=2,
+        )
     parts = [(Growing(np.int64), Growing(np.int32), Growing(matrix.source.dtype)) for _ in range(2)]
     for entries in map(observed_entries, matrix.with_zeros_bounded().blocks()):
         rows = entries.entry_rows()

@@ -124,3 +124,13 @@ def test_lists_that_would_be_arbitrary_or_empty_get_a_warning_with_the_remedy():
 def test_bad_weights_are_refused(options, message):
     with pytest.raises(dcc.InputError, match=message):
         dcc.Recommender(**options).fit(LOG.assign(rating=-1))
+
+
+def test_zeros_that_a_split_lists_are_neither_seen_nor_relevant():
+    train, test = dcc.holdout(dcc.open(LOG), 0.2)
+    model = dcc.Recommender(n_fits=2).fit(train)
+    bare_train, bare_test = (dcc.open(part.to_pandas(), missing=0) for part in (train, test))
+    picks = model.recommend(train)
+    pd.testing.assert_frame_equal(picks, model.recommend(bare_train))
+    pd.testing.assert_frame_equal(picks, model.recommend(train.to_pandas()))
+    assert dcc.metrics.ndcg(picks, test) == dcc.metrics.ndcg(picks, bare_test)

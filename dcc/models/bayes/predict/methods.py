@@ -114,8 +114,7 @@ class Predicting(Placing):
         seen, names, wanted = self._with_wanted_rows(seen, rows)
         known, n_served = known_names(self._fit, "columns"), 0
         request = Request(n, self._candidates(columns), self._cocluster_numbers() if self._RANKS_CHOICES else None)
-        zeros_unseen = self._fit.result.counts is not None or seen.predictor.family.name == "bernoulli"
-        for picks in best_unseen(seen, wanted, request, zeros_unseen, client):
+        for picks in best_unseen(seen, wanted, request, client):
             ranks = np.arange(len(picks.rows)) - np.searchsorted(picks.rows, picks.rows) + 1
             table = {"row": names[picks.rows], "rank": ranks, "column": known[picks.columns], "prediction": picks.means}
             n_served += int(np.count_nonzero(ranks == 1))

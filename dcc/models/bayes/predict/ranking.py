@@ -9,6 +9,7 @@ import scipy.sparse
 
 from dcc.engine.streaming import streamed
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
+from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.filling import Aligned
 from dcc.models.bayes.predict.predictor import Lookup, Predictor, RowPart
 
@@ -37,9 +38,7 @@ class Picks(NamedTuple):
     coclusters: np.ndarray
 
 
-def best_unseen(
-    seen: Aligned, wanted: np.ndarray, request: Request, zeros_unseen: bool, client: Any
-) -> Iterator[Picks]:
+def best_unseen(seen: Aligned, wanted: np.ndarray, request: Request, client: Any) -> Iterator[Picks]:
     """For the ascending `wanted` rows of the matrix. Those past its last row have seen nothing."""
     places = np.full(len(seen.predictor.column_factors) + 1, -1)
     places[request.candidates] = np.arange(len(request.candidates))
@@ -52,7 +51,7 @@ def best_unseen(
             cells = scipy.sparse.csr_array((len(rows), len(request.candidates)), dtype=bool)
             if rows[0] < bounds[-1]:
                 block = seen.matrix.source.read(int(rows[0]), int(rows[-1]) + 1).take(rows - rows[0], "rows")
-                in_rows, in_columns = _seen_cells(block, zeros_unseen)
+                in_rows, in_columns = _seen_cells(block, seen.predictor)
                 candidates = places[seen.columns[in_columns]]
                 pairs = in_rows[candidates >= 0], candidates[candidates >= 0]
                 cells = scipy.sparse.csr_array((np.ones(len(pairs[0]), bool), pairs), shape=cells.shape)
@@ -63,15 +62,15 @@ def best_unseen(
     return streamed(_rank, (seen.predictor.without_rows(), request), parts(), client)
 
 
-def _seen_cells(block: Block, zeros_unseen: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Zeros count as unseen where they fill all the rest of a row, as with clicks."""
-    is_observed = ~np.isnan(block.values)
+def _seen_cells(block: Block, predictor: Predictor) -> tuple[np.ndarray, np.ndarray]:
+    """To the model of counts a zero is unseen. To others, only if zeros fill the rest of a row, as with clicks."""
+    is_observed, is_of_counts = ~np.isnan(block.values), isinstance(predictor, CountPredictor)
     if isinstance(block, SparseBlock):
-        is_seen = is_observed & (block.values != 0) if block.fill == 0 else is_observed
+        is_seen = is_observed & (block.values != 0) if is_of_counts or block.fill == 0 else is_observed
         return block.entry_rows()[is_seen], block.indices[is_seen]
     assert isinstance(block, DenseBlock)
-    is_filled = zeros_unseen & is_observed.all(axis=1, keepdims=True)
-    rows, columns = np.nonzero(is_observed & ~(is_filled & (block.values == 0)))
+    is_filled = (predictor.family.name == "bernoulli") & is_observed.all(axis=1, keepdims=True)
+    rows, columns = np.nonzero(is_observed & ~((is_of_counts | is_filled) & (block.values == 0)))
     return rows, columns
 
 
