@@ -54,6 +54,15 @@ def test_planted_groups_are_found_on_both_axes(model):
     np.testing.assert_allclose(model.row_probabilities_.sum(axis=1), 1, 1e-5)
 
 
+def test_a_programme_has_one_number_on_both_axes():
+    """The group with the most rows has the fewest columns."""
+    rows, columns = np.arange(240), np.arange(90)
+    rows, columns = rows[rows < 240 - 60 * (rows % 3)], columns[columns < 40 + 25 * (columns % 3)]
+    model = dcc.LDCC(n_row_clusters=3).fit(COUNTS[rows][:, columns])
+    np.testing.assert_array_equal(model.row_labels_, rows % 3)
+    np.testing.assert_array_equal(model.column_labels_, columns % 3)
+
+
 def test_a_row_of_two_groups_is_a_mixture_of_them(model):
     mixed = model.transform(COUNTS[[0]] * 3 + COUNTS[[1]] * 3)[0]
     assert (mixed[model.row_labels_[:2]] > 0.25).all()

@@ -49,7 +49,7 @@ class Bayesian(RowClusterer):
 
     @property
     def column_labels_(self) -> np.ndarray:
-        """As `row_labels_`, for the columns."""
+        """As `row_labels_`, for the columns. In a fit of counts, each has the number of its partner row cluster."""
         return self._partition.columns.labels[:].copy()
 
     @property

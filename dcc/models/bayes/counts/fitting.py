@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from dcc._utils.errors import InputError
 from dcc.engine.loop import Observer, Steps, run
@@ -19,7 +20,7 @@ from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.posterior import Memberships, Posterior
 from dcc.models.bayes.predict.counts import CountModel
 from dcc.models.bayes.result import BayesResult, with_other_items
-from dcc.results.partition import AXES
+from dcc.results.partition import AXES, Assignment
 from dcc.results.result import Fit
 from dcc.storage import spill
 
@@ -103,7 +104,9 @@ def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, 
     blocks = np.stack([state.blocks, (state.blocks + prior.blocks) / means - prior.blocks / mean], axis=-1)
 
     row_assignment, row_order = assign(rows[:, 0], totals.rows > 0, drop_empty=False)
-    column_assignment, column_order = assign(columns[:, 0], totals.columns > 0, drop_empty=False)
+    column_order = _partners(state.blocks[0][row_order])
+    paired = columns[:, 0, column_order]
+    column_assignment = Assignment(np.where(totals.columns > 0, paired.argmax(axis=1), -1).astype(np.int32), paired)
     rows[:, 0], columns[:, 0] = row_assignment.probabilities, column_assignment.probabilities
     blocks[0] = blocks[0][np.ix_(row_order, column_order)]
     posterior = Posterior(_memberships(rows, sides[0]), _memberships(columns, sides[1]), blocks)
@@ -112,6 +115,12 @@ def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, 
     posterior, axes = with_other_items(posterior, sides, factors)
     counts = CountModel(prior.rows, plan.is_binary)
     return BayesResult(family, axes[0], axes[1], posterior, clustering, np.nan, None, counts=counts, absent="zero")
+
+
+def _partners(counts: np.ndarray) -> np.ndarray:
+    """An order of the column clusters that puts the most counts on the diagonal, so that k is one programme."""
+    paired = linear_sum_assignment(counts, maximize=True)[1]
+    return np.append(paired, np.setdiff1d(np.arange(counts.shape[1]), paired))
 
 
 def _memberships(members: np.ndarray, side: Side) -> Memberships:

@@ -26,6 +26,7 @@ from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
 from dcc.results.partition import AXES
+from dcc.results.result import Fit
 
 _MOST_SWEEPS = 2000
 _MOST_ZEROS = 10**9
@@ -108,6 +109,9 @@ class LDCC(Sampler):
             raise InputError(f"burn_in and n_samples apply to samplers, not to inference={self.inference!r}.")
         if self.inference == "em" and self.likelihood not in ("auto", "poisson"):
             raise InputError(f"inference='em' is for counts, not for likelihood={self.likelihood!r}.")
+
+    def _settings(self, fit: Fit) -> dict[str, Any]:
+        return super()._settings(fit) | ({"inference": "em"} if fit.result.counts else {})
 
     def _earlier_options(self, format_version: int) -> dict[str, Any]:
         return {"inference": "gibbs"} if format_version < 5 and self.inference == "auto" else {}
