@@ -40,13 +40,18 @@ def _hits(recommendations: pd.DataFrame, held_out: Any, n: int) -> tuple[pd.Data
     check_integer("n", n, 1, required=True)
     if not isinstance(recommendations, pd.DataFrame) or not {"row", "column", "rank"} <= set(recommendations):
         raise InputError("recommendations must be a table with row, rank and column, as recommend gives.")
-    relevant = _pairs_of(held_out).astype(str).drop_duplicates()
-    picks = recommendations[recommendations["rank"] <= n].astype({"row": str, "column": str})
+    relevant = _as_text(_pairs_of(held_out)).drop_duplicates()
+    picks = _as_text(recommendations[recommendations["rank"] <= n])
     if not picks.row.isin(relevant.row).any():
         raise InputError(
             f"No held-out row ({listed(relevant.row.unique(), 3)}) has a list ({listed(picks.row.unique(), 3)})."
         )
     return picks.merge(relevant).drop_duplicates(["row", "column"]), relevant.row.value_counts()
+
+
+def _as_text(pairs: pd.DataFrame) -> pd.DataFrame:
+    """A merge leaves whole numbers as floats, and 7.0 is still the name 7."""
+    return pairs.assign(**{axis: pairs[axis].convert_dtypes().astype(str) for axis in ("row", "column")})
 
 
 def _pairs_of(held_out: Any) -> pd.DataFrame:

@@ -30,7 +30,8 @@ def _model_options(specs: tuple[ModelSpec, ...]) -> list[click.Option]:
             takers[flag.name][flag].append(spec.name)
     for name, senses in takers.items():
         text = " ".join(f"{', '.join(names)}: {flag.help}." for flag, names in senses.items())
-        options.append(click.Option([_spelled(name)], type=_type_of(list(senses)), help=text))
+        kind = _type_of(list(senses))
+        options.append(click.Option([_spelled(name)], type=kind, is_flag=kind is bool, default=None, help=text))
     bases = [
         f"{spec.name}: the model that the other flags describe; {spec.default_base} by default."
         for spec in specs

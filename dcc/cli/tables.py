@@ -49,10 +49,15 @@ def _numeric_if_possible(column: pd.Series) -> pd.Series:
 def with_names_like(matrix: Matrix, rows: pd.Index, columns: pd.Index) -> Matrix:
     pairs = (matrix.rows, rows), (matrix.columns, columns)
     ours, theirs = (
-        Names.of(_typed_like(names.index.tolist(), known)) if names.index.dtype.kind == "O" else names
+        Names.of(_typed_like(names.index.astype(str).tolist(), known)) if _needs_typing(names, known, matrix) else names
         for names, known in pairs
     )
     return replace(matrix, rows=ours, columns=theirs)
+
+
+def _needs_typing(names: Names, known: pd.Index, matrix: Matrix) -> bool:
+    """One log has text for names as CSV, and numbers as Parquet."""
+    return names.index.dtype.kind == "O" or (matrix.is_log and known.dtype.kind == "O")
 
 
 def read_pairs(path: str, rows: pd.Index, columns: pd.Index, options: dict[str, Any]) -> pd.DataFrame:

@@ -48,12 +48,17 @@ def holdout(
             raise InputError("A split by time makes its own newcomers. Leave out cold_rows and cold_columns.")
         is_late = _is_late(X, time, fraction)
         return X[~is_late], X[is_late]
-    matrix, rng = opening.open(X, triplets=triplets), np.random.default_rng(random_state)
+    roles = frame_roles(X, triplets) if isinstance(X, pd.DataFrame) else None
+    # Of a log only the names are needed, so its repeats are no obstacle.
+    matrix, rng = (
+        opening.open(X, triplets=triplets, duplicates="last" if roles else None),
+        np.random.default_rng(random_state),
+    )
     is_cold_row, is_cold_column = (
         stream.permutation(size) < round(share * size)
         for stream, size, share in zip(rng.spawn(2), matrix.shape, (cold_rows, cold_columns), strict=True)
     )
-    if isinstance(X, pd.DataFrame) and (roles := frame_roles(X, triplets)):
+    if roles:
         is_held = rng.random(len(X)) < fraction
         is_held |= X.iloc[:, roles[0]].isin(matrix.row_names[is_cold_row]).to_numpy()
         is_held |= X.iloc[:, roles[1]].isin(matrix.column_names[is_cold_column]).to_numpy()

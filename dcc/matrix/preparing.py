@@ -46,7 +46,7 @@ class Preparing(ABC):
         matrix = self
         for axis, part in zip(AXES, keys, strict=False):
             if part is not Ellipsis and not (isinstance(part, slice) and part == slice(None)):
-                positions = positions_at(part, self.names(axis).size, axis)
+                positions = positions_at(part, self.names(axis), axis)
                 matrix = matrix.then(steps.Select(axis, positions, "chosen by position"))
         return matrix
 

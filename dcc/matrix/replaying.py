@@ -2,12 +2,15 @@
 
 import warnings
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.matrix.blocks import SparseBlock
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, counted, listed, positions_of
+from dcc.matrix.sources import SparseSource
 from dcc.matrix.steps import (
     NormalizeTotal,
     Preparation,
@@ -44,6 +47,13 @@ def prepared_like(matrix: Matrix, preparation: Preparation, new_axis: str | None
         new_axis = OTHER[new_axis]
     if _lies_across(matrix, preparation, new_axis):
         matrix = matrix.T
+    if (
+        new_axis
+        and matrix.is_log
+        and matrix.absent == "zero"
+        and any(isinstance(step, Standardize) for step in preparation.steps)
+    ):
+        matrix = _with_all_zeros(matrix, OTHER[new_axis], getattr(preparation, OTHER[new_axis]))
     # Where each of the matrix's items is among those that the fit's matrix had at the same step, or -1.
     places, sizes = {}, {"rows": preparation.rows.size, "columns": preparation.columns.size}
     for axis in OTHER:
@@ -62,7 +72,9 @@ def prepared_like(matrix: Matrix, preparation: Preparation, new_axis: str | None
         elif n_done:
             n_done -= 1
         else:
-            if isinstance(step, NormalizeTotal | Tfidf):
+            if isinstance(step, NormalizeTotal | Tfidf) or (
+                isinstance(step, Standardize) and step.axis == new_axis == "rows"
+            ):
                 _check_whole_rows(matrix, step, new_axis, sizes["columns"])
             matrix = matrix.then(_adapted(step, matrix, places))
     return matrix
@@ -104,6 +116,16 @@ def _lies_across(matrix: Matrix, preparation: Preparation, new_axis: str | None)
     return _is_transposed(matrix.steps) or matrix.names(axis).size != known.size == matrix.names(OTHER[axis]).size
 
 
+def _with_all_zeros(log: Matrix, axis: str, known: Names) -> Matrix:
+    """With the `known` items that the log never mentions. Standardising makes something of their zeros."""
+    if axis == "rows":
+        return _with_all_zeros(log.T, "columns", known).T
+    names = Names.of(log.column_names.append(known.index.difference(log.column_names, sort=False)))
+    entries = cast(SparseBlock, log.source.read(0, log.shape[0]))
+    source = SparseSource(entries.indptr, entries.indices, entries.values, (log.shape[0], names.size))
+    return replace(log, source=source, columns=names, location=None, counted_missing=None)
+
+
 def _matched(matrix: Matrix, axis: str, known: Names, keeps_unknown: bool) -> tuple[Matrix, np.ndarray]:
     """By name, or by position if either side has none."""
     names = matrix.names(axis)
@@ -132,6 +154,9 @@ def _selected(matrix: Matrix, step: Select, places: np.ndarray, size: int) -> tu
     new_places = np.full(size + 1, -1)
     new_places[step.positions] = np.arange(len(step.positions))
     kept = np.flatnonzero((places < 0) | (new_places[places] >= 0))
+    if matrix.names(step.axis).labels is None and (places >= 0).all():
+        # Without names, only the order says which item is which.
+        kept = kept[np.argsort(new_places[places[kept]])]
     if not len(kept):
         raise InputError(f"X has none of the {step.axis} that the fit's steps kept ({step.reason}).")
     return matrix.then(replace(step, positions=kept)), new_places[places[kept]]
@@ -144,7 +169,7 @@ def _check_whole_rows(matrix: Matrix, step: ValueStep, new_axis: str | None, n_c
     if matrix.shape[1] < n_columns and not matrix.is_log:
         warnings.warn(
             f"X has {matrix.shape[1]:,} of the {n_columns:,} columns that this step of the fit saw: {step}. "
-            f"The others count as zero. {_IF_PREPARED}",
+            f"Rows are scaled without the others. {_IF_PREPARED}",
             stacklevel=5,
         )
 

@@ -1,5 +1,6 @@
 """Opening data for a finished fit."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,7 @@ from dcc.io import opening
 from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.replaying import OTHER, prepared_like, replayed
+from dcc.matrix.steps import NormalizeTotal, Tfidf
 from dcc.results.result import Fit
 
 
@@ -21,6 +23,20 @@ def open_like(fit: Fit, X: Any, new_axis: str | None = None) -> Matrix:
     unnamed = [axis for axis in fitted if matrix.names(axis).labels is None]
     named = {axis: fitted[axis] for axis in unnamed if matrix.names(axis).size == fitted[axis].size}
     return replace(matrix, **named, is_prepared=True)
+
+
+def warn_of_row_totals(fit: Fit, held_out: Matrix) -> None:
+    """Held-out cells are a part of each row, so their own total is not the one that the fit divided by."""
+    ours, theirs = (
+        [step for step in steps if isinstance(step, NormalizeTotal | Tfidf)]
+        for steps in (fit.preparation.steps if fit.preparation else (), held_out.steps)
+    )
+    if len(ours) > len(theirs) and not held_out.is_prepared and held_out.n_missing:
+        warnings.warn(
+            f"This step of the fit sees only the held-out part of each row, which distorts the score: {ours[-1]}. "
+            "Prepare the matrix first, and then split it with dcc.holdout.",
+            stacklevel=3,
+        )
 
 
 def open_like_fitted(fit: Fit, X: Any) -> Matrix:

@@ -26,7 +26,7 @@ def test_ranking_scores_agree_with_scikit_learn_and_with_counting(n):
     picks = pd.DataFrame({"row": np.arange(240) // 12, "rank": np.arange(240) % 12 + 1, "column": order.ravel()})
     log = pd.DataFrame(np.argwhere(is_relevant), columns=["user", "item"])
     found = np.take_along_axis(is_relevant, order[:, :n], 1).sum(axis=1)
-    for held_out in (log, scipy.sparse.csr_array(is_relevant), np.where(is_relevant, 4, np.nan)):
+    for held_out in (log, log.astype(float), scipy.sparse.csr_array(is_relevant), np.where(is_relevant, 4, np.nan)):
         assert ndcg(picks, held_out, n) == pytest.approx(ndcg_score(is_relevant, scores, k=n))
         assert recall(picks, held_out, n) == pytest.approx(np.mean(found / is_relevant.sum(axis=1)))
 

@@ -83,7 +83,7 @@ def test_unclear_feature_files_are_refused(run, text, message):
 def test_a_log_is_fitted_refitted_and_ranked_among_candidates(run):
     planted_log().to_csv("log.csv", index=False)
     Path("stock.txt").write_text("i0\ni1\ni2\n")
-    assert run("fit log.csv -o old.zarr --model recommender --n-fits 2").exit_code == 0
+    assert run("fit log.csv -o old.zarr --model recommender --n-fits 2 --weighted").exit_code == 0
     assert run("fit log.csv -o new.zarr --model recommender --init old.zarr").exit_code == 0
     assert run("predict new.zarr log.csv --top 1 --candidates stock.txt -o top.parquet").exit_code == 0
     model = dcc.load("new.zarr")

@@ -180,3 +180,53 @@ def test_parquet_parts_come_in_dasks_order(tmp_path):
     frame = pd.DataFrame(np.arange(72.0).reshape(24, 3) / 7, columns=list("abc"))
     dask.dataframe.from_pandas(frame, npartitions=12).to_parquet(tmp_path / "parts", write_index=False)
     np.testing.assert_array_equal(dcc.open(tmp_path / "parts").to_numpy(), frame)
+
+
+PAIRS = pd.DataFrame({"user": LOG.user.map("u{}".format), "item": LOG.item.map("i{}".format)})
+
+
+@pytest.mark.parametrize("heading", ["time", "watch_time"])
+def test_a_duration_is_a_logs_value(tmp_path, heading):
+    for matrix in both_ways(tmp_path, PAIRS.assign(**{heading: LOG.rating * 1.5})):
+        assert np.nanmax(matrix.to_numpy()) == 7.5
+
+
+@pytest.mark.parametrize("words", [[True, False], ["yes", "no"], ["$3.50", "$12"]])
+def test_values_in_words_are_not_counted_as_pairs(tmp_path, words):
+    with pytest.raises(dcc.InputError, match="'verdict' seems to hold the log's values"):
+        read(tmp_path, PAIRS.assign(verdict=words * 40).to_csv(index=False))
+
+
+def test_times_are_not_taken_for_values(tmp_path):
+    log = PAIRS.set_axis(["visitor", "page"], axis=1).assign(timestamp=1_600_000_000 + CELLS)
+    for matrix in both_ways(tmp_path, log):
+        assert matrix.to_numpy().sum() == 80
+    with pytest.raises(dcc.InputError, match="values or times"):
+        read(tmp_path, log.to_csv(index=False, header=False))
+    assert dcc.open(tmp_path / "table.txt", triplets=["1", "2"]).to_numpy().sum() == 80
+
+
+def test_one_line_under_user_and_item_is_a_log():
+    assert dcc.open(pd.DataFrame({"user": [7], "item": [99]})).to_pandas().to_dict() == {99: {7: 1}}
+
+
+@pytest.mark.parametrize(
+    "headings", [["chr", "start", "end"], ["chrom", "chromStart", "chromEnd"], ["#'chr'", "'start'", "'end'"]]
+)
+def test_intervals_are_set_aside_and_never_become_names(tmp_path, headings):
+    starts = np.arange(12) * 1000 + 5000
+    places = pd.DataFrame(dict(zip(headings, ("chr1", starts, starts + 99), strict=True)), COUNTS.index)
+    matrix = read(tmp_path, places.join(COUNTS).to_csv(sep="\t", index=False))
+    assert list(matrix.column_names) == list("abc")
+    assert set(matrix.row_names) == {"chr1"}
+
+
+@pytest.mark.parametrize("headings", [["art", "start", "end"], ["pos", "neg", "neu"], ["length", "diameter", "mass"]])
+def test_words_for_positions_may_head_data(tmp_path, headings):
+    frame = (COUNTS + 0.5).set_axis(headings, axis=1)
+    assert list(read(tmp_path, frame.to_csv()).column_names) == headings
+
+
+def test_summary_rows_are_found_where_lines_are_numbered(tmp_path):
+    frame = COUNTS.rename({"g10": "__no_feature", "g11": "__ambiguous"}).reset_index()
+    np.testing.assert_array_equal(read(tmp_path, frame.to_csv()).to_numpy(), COUNTS[:10])

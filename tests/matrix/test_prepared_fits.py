@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import dcc
 from dcc.cli.main import main
+from dcc.results.new_data import open_like
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chain")
 
@@ -110,3 +111,32 @@ def test_the_command_prepares_in_the_typed_order_and_fits_as_anywhere_else(tmp_p
     expected = np.log1p(table).pipe(lambda logs: logs.div(logs.sum(axis=1), axis=0))[["g3", "g1"]].T
     pd.testing.assert_frame_equal(dcc.open(tmp_path / "m").to_pandas(), expected)
     assert "3 rows x 90" in run(f"info {path} --transpose --slice-rows :9 --tfidf --most-variable-rows 3 --binarize")
+
+
+def test_unnamed_columns_that_a_step_reordered_are_reordered_in_new_rows():
+    raw = counts(60, 0).to_numpy()
+    model = dcc.NBCC(max_iter=6).fit(dcc.open(raw)[:, ::-1])
+    np.testing.assert_array_equal(model.predict(raw[:9]), model.labels_[:9])
+
+
+@pytest.mark.parametrize("axis", ["rows", "columns"])
+def test_one_users_log_is_standardised_with_the_zeros_that_it_leaves_out(axis):
+    users, items = np.nonzero(counts(30, 0).to_numpy() > 8)
+    log = pd.DataFrame({"user": users + 100, "item": items + 500})
+    model = dcc.NBCC(max_iter=4).fit(fitted := dcc.open(log).standardize(axis))
+    alone = open_like(model._fit, log[log.user == 101], "rows").to_pandas()
+    np.testing.assert_allclose(alone.loc[101, fitted.column_names], fitted.to_pandas().loc[101])
+
+
+def test_held_out_cells_are_not_normalised_by_their_own_total_in_silence():
+    train, test = dcc.holdout(counts(30, 0))
+    with pytest.warns(UserWarning, match="Prepare the matrix first"):
+        dcc.NBCC(max_iter=4).fit(train.normalize_total().log1p()).perplexity(test)
+
+
+def test_a_pandas_mask_is_matched_by_name():
+    frame = counts(30, 0)
+    mask = (frame.g0 > 8).sort_values()
+    assert dcc.open(frame)[mask].row_names.equals(frame.index[frame.g0 > 8])
+    with pytest.raises(dcc.InputError, match="to_numpy"):
+        dcc.open(frame)[mask.rename(str.upper)]

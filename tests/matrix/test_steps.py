@@ -120,7 +120,7 @@ def test_any_chain_equals_numpys_on_threads_and_a_cluster(layout, tmp_path, clus
     for seed in range(40):
         expected, prepared = random_chain(seed, table, matrix)
         pd.testing.assert_frame_equal(prepared.to_pandas(), expected, atol=1e-9, check_index_type=False)
-        assert prepared.n_missing == expected.isna().sum(axis=None).sum()
+        assert prepared.n_missing == expected.isna().to_numpy().sum()
         assert prepared.absent == matrix.absent or any("mean of 0" in str(step) for step in prepared.steps)
         annotations = max(prepared.row_annotations, prepared.column_annotations, key=lambda own: own.shape[1])
         assert annotations.name.tolist() == annotations.index.tolist()

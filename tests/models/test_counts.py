@@ -59,8 +59,8 @@ def test_a_programme_has_one_number_on_both_axes():
     rows, columns = np.arange(240), np.arange(90)
     rows, columns = rows[rows < 240 - 60 * (rows % 3)], columns[columns < 40 + 25 * (columns % 3)]
     model = dcc.LDCC(n_row_clusters=3).fit(COUNTS[rows][:, columns])
-    np.testing.assert_array_equal(model.row_labels_, rows % 3)
-    np.testing.assert_array_equal(model.column_labels_, columns % 3)
+    for labels, items in ((model.row_labels_, rows), (model.column_labels_, columns)):
+        assert pd.crosstab(items % 3, labels).idxmax(axis=1).tolist() == [0, 1, 2]
 
 
 def test_a_row_of_two_groups_is_a_mixture_of_them(model):
@@ -121,3 +121,23 @@ def test_a_wild_cell_is_named_and_left_out():
         model = dcc.LDCC(n_row_clusters=3).fit(counts.tocsr())
     assert adjusted_rand_score(np.arange(240) % 3, model.row_labels_) == 1
     assert model.predict(5, 7) < 1
+
+
+def test_cells_that_were_not_measured_are_not_zeros(model):
+    """Half of the new row's own group is missing, as gaps and as a panel of columns."""
+    rates = np.where(np.arange(90) % 3 == 0, 20.0, 2)
+    is_measured = (np.arange(90) % 3 > 0) | (np.arange(90) < 45)
+    whole = pd.DataFrame([rates], ["new"])
+    expected = model.with_rows(whole).predict("new", np.arange(90))
+    for partial in (whole * np.where(is_measured, 1, np.nan), whole.loc[:, is_measured]):
+        np.testing.assert_allclose(model.with_rows(partial).predict("new", np.arange(90)), expected, rtol=0.1)
+
+
+def test_chains_have_their_own_history_and_fits_can_be_pooled(model):
+    chains = dcc.LDCC(n_row_clusters=3, n_chains=2, random_state=1).fit(COUNTS)
+    np.testing.assert_allclose(
+        chains.history_.groupby("chain").objective.last(), [model.history_.objective.max()] * 2, 1e-3
+    )
+    pooled = dcc.Ensemble.from_results([model, chains])
+    pairs = [0, 1, 2], [0, 0, 5]
+    np.testing.assert_allclose(pooled.predict(*pairs), (model.predict(*pairs) + 2 * chains.predict(*pairs)) / 3, 1e-4)

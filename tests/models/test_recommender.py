@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import dcc
-from tests.choices import groups_of, planted_log
+from tests.choices import groups_of, planted_counts, planted_log
 from tests.comparing import assert_identical
 
 LOG = planted_log()
@@ -134,3 +134,24 @@ def test_zeros_that_a_split_lists_are_neither_seen_nor_relevant():
     pd.testing.assert_frame_equal(picks, model.recommend(bare_train))
     pd.testing.assert_frame_equal(picks, model.recommend(train.to_pandas()))
     assert dcc.metrics.ndcg(picks, test) == dcc.metrics.ndcg(picks, bare_test)
+
+
+def test_entries_count_for_more_than_features_which_say_nothing():
+    users = pd.DataFrame({"city": list("ab") * 75}, [f"u{user}" for user in range(150)])
+    model = dcc.Recommender(n_fits=2).fit(LOG[~IS_NEW], row_features=users)
+    for served in (model, model.with_rows(LOG[IS_NEW], features=users)):
+        picks = served.recommend(LOG, 3)
+        assert (groups_of(picks.row) == groups_of(picks.column)).all()
+    with pytest.raises(dcc.InputError, match="give their entries"):
+        model.with_rows(features=users)
+
+
+def test_a_slice_without_names_is_served_by_its_own_entries():
+    counts = planted_counts()
+    picks = dcc.Recommender(n_fits=2).fit(counts).recommend(counts[[4, 8]], 2)
+    assert (picks.column % 3).tolist() == [1, 1, 2, 2]
+
+
+def test_a_visitor_who_chose_only_new_items_gets_a_list_and_a_warning(model):
+    with pytest.warns(UserWarning, match="'novelty'"):
+        assert len(model.recommend(pd.DataFrame({"user": ["guest"], "item": ["novelty"]}), 3)) == 3

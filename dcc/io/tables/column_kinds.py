@@ -72,7 +72,12 @@ def find_kinds(
         )
     name = 0 if options.row_names else None
     if options.row_names is None and index is None:
-        name = _name_column(headings, {place: sample(place) for place in sorted(labels)})
+        positions = {
+            place
+            for place in aside
+            if place and all(map(str.isdigit, sample(place))) and not is_name_heading(headings[place])
+        }
+        name = _name_column(headings, {place: sample(place) for place in sorted(labels - positions)})
     return ColumnKinds(values, name, sorted((labels | aside) - {name}), notes)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from dcc._utils.errors import InputError
 from dcc.io.tables.numbering import Numbering
-from dcc.io.tables.roles import MOST_FIELDS, Roles, find_roles
+from dcc.io.tables.roles import MOST_FIELDS, Roles, find_roles, roles_by_heading
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import listed
 from dcc.matrix.sources import RepeatedCellError
@@ -31,8 +31,11 @@ def frame_roles(frame: pd.DataFrame, triplets: Any) -> Roles | None:
     if triplets is None and frame.shape[1] > MOST_FIELDS:
         return None
     check_shape(frame.shape)
-    samples = [column.head(10_000).dropna().astype(str).tolist() for _, column in frame.items()]
-    return find_roles(frame.columns, samples, triplets, is_bare=frame.index.dtype.kind in "iu")
+    heads, is_bare = [column.head(10_000).dropna() for _, column in frame.items()], frame.index.dtype.kind in "iu"
+    # A merge turns whole numbers into floats, and they are still names.
+    ids = roles_by_heading(frame.columns)[:2] if is_bare else ()
+    samples = [(head.convert_dtypes() if at in ids else head).astype(str).tolist() for at, head in enumerate(heads)]
+    return find_roles(frame.columns, samples, triplets, is_bare)
 
 
 def as_arrow(names: pd.Series) -> pa.Array:

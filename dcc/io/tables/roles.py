@@ -25,8 +25,13 @@ _ROW, _COLUMN, _VALUE, _AMOUNT = (
     )
 )
 _PERSON_OR_ID = re.compile("user|customer|member|id", re.IGNORECASE)
-_TIME = re.compile(r"\d{9,13}|\d{4}-\d\d-\d\d.*")
-_TIME_HEADING = re.compile(r"(.*[ _])?(time(stamp)?|date(time)?|day|ts)", re.IGNORECASE)
+_TIME = re.compile(r"\d{9,13}(\.\d+)?|\d{4}-\d\d-\d\d.*")
+# Not "time", which may be how long something took.
+_TIME_HEADING = re.compile(r"(.*[ _])?(timestamp|date(time)?|ts)|day", re.IGNORECASE)
+_RECENT_SECONDS = re.compile(r"1\d{9}(\d{3})?")
+_WORDED_VALUE = re.compile(
+    r"true|false|yes|no|[yntf]|(dis)?like|up|down|[$€£¥] ?[\d.,]+|[\d.,]+ ?[$€£¥]", re.IGNORECASE
+)
 # Chance gives no repeated pair, where it should give this many, under once in a hundred tables.
 _TELLING_REPEATS = 5
 _MOST_RATINGS = 11
@@ -55,8 +60,13 @@ def find_roles(headings: Sequence[Any], columns: list[list[str]], triplets: Any,
             is_log = value is not None and all(map(_could_be_names, pair)) and not _repeats([*zip(*pair, strict=False)])
             has_ids = _PERSON_OR_ID.search(str(headings[row])) and are_others_idle
             return roles if is_log and (has_ids or _looks_logged(*(columns[at] for at in roles))) else None
-        are_pairs = all(map(_could_be_names, pair)) and (any(map(_repeats, pair)) or all(map(is_mostly_text, pair)))
-        if value is not None or (are_others_idle and (triplets or are_pairs)):
+        are_names = (
+            any(map(_repeats, pair)) or all(map(is_mostly_text, pair)) or _PERSON_OR_ID.search(str(headings[row]))
+        )
+        if value is not None:
+            return roles
+        if are_others_idle and (triplets or (are_names and all(map(_could_be_names, pair)))):
+            _refuse_worded_values({headings[at]: columns[at] for at in others})
             return roles
     if triplets:
         if len(columns) < 2:
@@ -95,6 +105,8 @@ def _by_contents(headings: Sequence[Any], columns: list[list[str]]) -> Roles | N
         if not is_mostly_text(rows) and all(2 < len(set(ids)) < 0.9 * len(ids) for ids in columns):
             raise _ambiguous("These two columns could be a matrix or a log of (row, column) pairs.")
         return None
+    if len(others) == 1 and is_mostly_text(items) and _TIME_HEADING.fullmatch(str(headings[2])):
+        return 0, 1
     if not all(is_number(cell) or is_missing(cell) for cell in others[0]):
         return None
     if len(others) == 2 and all(map(_TIME.fullmatch, others[1])):
@@ -102,6 +114,11 @@ def _by_contents(headings: Sequence[Any], columns: list[list[str]]) -> Roles | N
     if is_mostly_text(rows) and not _repeats(rows):
         return None
     if len(others) == 1 and is_mostly_text(items):
+        if all(map(_RECENT_SECONDS.fullmatch, others[0])):
+            raise InputError(
+                "The third column could hold values or times. For values, pass triplets=True (--triplets). To count "
+                "the pairs, name the first two columns with triplets=[row, column] (--pair-columns)."
+            )
         return 0, 1, 2
     has_headings = not all(str(heading).isdigit() for heading in headings)
     is_full_design = has_headings and is_mostly_text(items) and len(set(rows)) * len(set(items)) == len(rows)
@@ -129,6 +146,16 @@ def _has_repeated_ids(columns: list[list[str]], value: int, is_bare: bool) -> bo
     could_be = _could_be_names if is_bare else is_mostly_text
     ids = [column for position, column in enumerate(columns) if position != value and could_be(column)]
     return len(ids) >= 2 and any(map(_repeats, ids[:2]))
+
+
+def _refuse_worded_values(others: dict[Any, list[str]]) -> None:
+    """Counting the pairs would make a dislike a like."""
+    for heading, column in others.items():
+        if all(_WORDED_VALUE.fullmatch(cell) or is_missing(cell) for cell in column) and len(set(column)) > 1:
+            raise InputError(
+                f"The column {heading!r} seems to hold the log's values, such as {column[0]!r}. Write them as plain "
+                "numbers, or count the pairs alone with triplets=[row, column] (--pair-columns)."
+            )
 
 
 def _is_no_value(heading: Any, column: list[str]) -> bool:

@@ -5,19 +5,23 @@ from collections.abc import Sequence
 
 from dcc._utils.errors import InputError
 
-# Headings that stand side by side, in lower case, each followed by a tab.
+_AFTER_START = r"(((chrom)?end|strand|length|width)\t)*"
+# Headings that stand side by side, in lower case, each followed by a tab. Any group "own" begins the signature.
 _COLUMNS = {
     "featureCounts": r"^(gene|transcript)[^\t]*\t((gene|symbol)[^\t]*\t)*length\t",
-    "genomic positions": r"(chr(om(osome)?)?\t(start|pos(ition)?)|start\tend)\t((end|strand|length)\t)*",
+    "genomic positions": r"(chr(om(osome)?)?|seqnames?)\t((chrom)?start|pos(ition)?)\t" + _AFTER_START,
+    "intervals": r"^([^\t]*\t)?(?P<own>start\tend\t)" + _AFTER_START,
     "mothur": r"label\tgroup\tnum(otu|asv)s\t",
     "GISTIC genes": r"gene symbol\t(locus|gene) id\tcytoband\t",
     "GISTIC lesions": r"region limits\tq values\tresidual q values[^\t]*\tbroad or focal\tamplitude threshold\t",
     "coordinates": r"(lat(itude)?\t(lon|long|lng|longitude)|(lon|long|lng|longitude)\tlat(itude)?)\t",
 }
 # A text file's names are often followed by one such column, unless it is one of several measurements.
-_LONE_POSITION = r"(chr(om(osome)?)?|start|end|length|pos(ition)?)\t(?!(width|height|depth|mass|weight)\t)"
+_LONE_POSITION = r"(chr(om(osome)?)?|start|end|length|pos(ition)?)\t(?!(width|diameter|height|depth|mass|weight)\t)"
 # Several kinds of measurement in one table, with the `columns=` that users mostly want.
 _MIXTURES = {r"protein ids\t(.*\t)?peptides\t": "^LFQ"}
+# deepTools writes #'chr'.
+_MARKS = "#'"
 _HTSEQ_ROWS = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
 SUMMARY_ROWS = {
     "HTSeq": {*_HTSEQ_ROWS, *(f"__{name}" for name in _HTSEQ_ROWS)},
@@ -29,7 +33,8 @@ def bookkeeping_columns(headings: Sequence[str]) -> set[int]:
     text, found = _joined(headings), set()
     for pattern in _COLUMNS.values():
         for match in re.finditer(rf"(?<![^\t]){pattern}", text):
-            found |= set(range(text.count("\t", 0, match.start()), text.count("\t", 0, match.end())))
+            start = match.start("own" if "own" in match.re.groupindex else 0)
+            found |= set(range(text.count("\t", 0, start), text.count("\t", 0, match.end())))
     return found
 
 
@@ -47,4 +52,4 @@ def refuse_mixtures(headings: Sequence[str]) -> None:
 
 
 def _joined(headings: Sequence[str]) -> str:
-    return "".join(f"{' '.join(heading.lower().split())}\t" for heading in headings)
+    return "".join(f"{' '.join(heading.lower().strip(_MARKS).split())}\t" for heading in headings)

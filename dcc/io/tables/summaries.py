@@ -30,12 +30,14 @@ def without_tool_summaries(matrix: Matrix) -> Matrix:
 
 
 def _summary_names(names: Names) -> pd.Series:
-    """By position."""
-    found, wanted = [pd.Series(dtype=object)], set.union(*SUMMARY_ROWS.values())
-    for start in range(0, names.size, _NAMES_AT_ONCE) if names.labels is not None else ():
-        some = pd.Series(names.labels[start : start + _NAMES_AT_ONCE], dtype=object)
-        found.append(some[some.isin(wanted)].rename(start.__add__))
-    return pd.concat(found)
+    """By position. Where a table numbers its lines, the names are its first annotation."""
+    found: dict[int, str] = {}
+    wanted = set.union(*SUMMARY_ROWS.values())
+    for labels in (names.labels, *(annotation.values for annotation in names.annotations[:1])):
+        for start in range(0, names.size, _NAMES_AT_ONCE) if labels is not None else ():
+            some = pd.Series(labels[start : start + _NAMES_AT_ONCE], dtype=object)
+            found.update(some[some.isin(wanted)].rename(start.__add__).items())
+    return pd.Series(found, dtype=object)
 
 
 def without_totals(matrix: Matrix) -> Matrix:

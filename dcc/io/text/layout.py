@@ -87,7 +87,9 @@ def _find_kinds(
     if options.row_names:
         not_data.add(0)
     place = min(set(range(len(headings) + 1)) - not_data)
-    if place and options.set_aside is None and is_lone_position(headings[place:]):
+    is_lone = place and options.set_aside is None and is_lone_position(headings[place:])
+    # A position is a whole number, but a gene's length may be a mean over its transcripts.
+    if is_lone and (headings[place].lower() == "length" or not any("." in cell for cell in columns[place])):
         not_data.add(place)
     return find_kinds(headings, columns.__getitem__, not_data, None, options)
 

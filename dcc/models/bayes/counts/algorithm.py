@@ -49,6 +49,7 @@ class CountEm:
     prior: CountPrior
     n_sweeps: int
     tolerance: float
+    reports_each: bool
 
     def init(self, engine: Engine) -> CountState:
         return self.start(engine)
@@ -65,7 +66,8 @@ class CountEm:
         columns, blocks = profiles * (ratios @ transitions), transitions * (ratios.transpose(0, 2, 1) @ profiles)
         is_level = state.objectives is not None and (objectives - state.objectives).mean() < self.tolerance
         state = CountState(columns, blocks, swept.block_state, state.sweep + 1, objectives)
-        return state, Report("optimising", objectives.sum(), 1 if is_level else state.sweep / self.n_sweeps)
+        details = {f"fit {fit}": own for fit, own in enumerate(objectives)} if self.reports_each else {}
+        return state, Report("optimising", objectives.sum(), 1 if is_level else state.sweep / self.n_sweeps, details)
 
     def finish(self, state: CountState, engine: Engine) -> CountState:
         return state

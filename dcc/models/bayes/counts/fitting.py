@@ -38,6 +38,8 @@ class CountPlan:
     tolerance: float
     is_binary: bool = False
     unit: float | None = None
+    # Whether the history lists each fit, and not their sum.
+    fits_are_chains: bool = False
 
 
 def footprint(matrix: Matrix, n_clusters: int, n_fits: int) -> Footprint:
@@ -78,8 +80,11 @@ def fit_counts(
             return warm_start(init._fit, matrix.columns, totals)
         return spectral_start(engine, totals, plan.shape, plan.n_fits)
 
-    state, steps = run(CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance), session, seed, observe)
-    return _result(Engine(session), state, plan, totals, sides), joined_history([(state, steps)])
+    algorithm = CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance, plan.fits_are_chains)
+    state, steps = run(algorithm, session, seed, observe)
+    traces = [trace for name, trace in steps.items() if name.startswith("fit ")] or [steps["objective"]]
+    history = joined_history([(state, {"stage": steps["stage"], "objective": trace}) for trace in traces])
+    return _result(Engine(session), state, plan, totals, sides), history
 
 
 def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, sides: list[Side]) -> BayesResult:

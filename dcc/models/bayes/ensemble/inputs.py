@@ -43,7 +43,7 @@ def read_bases(results: Any) -> Bases:
     inputs = tuple(location for fit in fits for location in fit._fit.provenance.locations)
     votes = as_votes(rows), as_votes(columns)
     regions = nested_blocks(votes, [result._partition if isinstance(result, Bayesian) else None for result in loaded])
-    can_pool = len(fits) == len(loaded) and not any(fit._fit.result.counts for fit in fits)
+    can_pool = len(fits) == len(loaded) and len({fit._fit.result.counts is None for fit in fits}) == 1
     return Bases(votes, names, fits if can_pool else [], inputs, regions)
 
 

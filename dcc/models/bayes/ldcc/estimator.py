@@ -152,7 +152,15 @@ class LDCC(Sampler):
         count = unit or 1
         prior = CountPrior((self.concentration or _COUNT_PRIOR) * count, _COUNT_PRIOR * count, _COUNT_PRIOR * count)
         tolerance = _COUNT_TOLERANCE * totals.columns.sum()
-        plan = fitting.CountPlan((n_rows, n_columns), self.n_chains, prior, self.max_iter or 100, tolerance, unit=unit)
+        plan = fitting.CountPlan(
+            (n_rows, n_columns),
+            self.n_chains,
+            prior,
+            self.max_iter or 100,
+            tolerance,
+            unit=unit,
+            fits_are_chains=self.n_chains > 1,
+        )
         if inputs.get("init") is not None:
             asked = {"n_chains": (self.n_chains, 0), "n_row_clusters": (self.n_row_clusters, 1)}
             asked["n_column_clusters"] = self.n_column_clusters, 2

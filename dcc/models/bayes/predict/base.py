@@ -1,7 +1,7 @@
 """What a Bayesian estimator's predicting methods share: its predictors, and finding items by name."""
 
 import warnings
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,18 @@ from dcc.results.result import Fit
 
 
 class WithPredictor(Model):
+    # Whether the data says who chose what. `recommend` then places new rows, and gives a reason for each pick.
+    _RANKS_CHOICES: ClassVar[bool] = False
+
     def _predictor(self, posterior: Posterior | None = None) -> Predictor:
         result = self._fit.result
         if result.posterior is None:
             raise InputError("Built from labels alone, or from fits of different kinds, this model cannot predict.")
         factors = result.rows.factors[:], result.columns.factors[:]
         parts = result.family, posterior or result.posterior, *factors, result.weights
-        return Predictor(*parts) if result.counts is None else CountPredictor(*parts, model=result.counts)
+        if result.counts is None:
+            return Predictor(*parts)
+        return CountPredictor(*parts, model=result.counts, gaps_are_zeros=self._RANKS_CHOICES)
 
     def _point_predictor(self, axis: str) -> Predictor:
         """Of the one clustering that gave the labels of `axis`."""
@@ -49,11 +54,13 @@ class WithPredictor(Model):
         positions = known_positions(self._fit, axis, asked)
         unseen = asked[positions == UNSEEN].unique()
         if len(unseen) and not allow_unseen:
-            if (positions == UNSEEN).all():
+            # A visitor may well choose only new items.
+            may_be_new = self._RANKS_CHOICES and asked.dtype.kind == getattr(self._fit, axis).index.dtype.kind
+            if (positions == UNSEEN).all() and not may_be_new:
                 raise InputError(
                     f"None of the {axis} asked for ({listed(unseen, 3)}) is among the fitted ones "
                     f"({listed(known_names(self._fit, axis), 3)}). "
-                    "Check their type, or pass allow_unseen=True if all are new."
+                    "Check their type. If all are new, predict and perplexity take allow_unseen=True."
                 )
             warnings.warn(f"Unknown {axis} are predicted as unseen: {listed(unseen)}.", stacklevel=4)
         return positions

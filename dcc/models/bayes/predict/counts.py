@@ -1,8 +1,10 @@
 """Predictions of the model of counts, in which a cell's rate is a sum over blocks."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import gammaln, xlogy
 
 from dcc.matrix.blocks import Block, SparseBlock
@@ -12,6 +14,8 @@ from dcc.models.bayes.predict.predictor import Lookup, Predictor
 from dcc.storage.records import record
 
 _FOLDING_ROUNDS = 30
+# A cluster that was hardly measured would otherwise grow without bound from its prior alone.
+_LEAST_COVERAGE = 0.01
 
 
 @record("CountModel")
@@ -24,7 +28,10 @@ class CountModel:
 
 @dataclass(frozen=True, kw_only=True)
 class CountPredictor(Predictor):
+    """With `gaps_are_zeros`, a cell that a new row lacks was not chosen. Otherwise it was not measured."""
+
     model: CountModel
+    gaps_are_zeros: bool
     score_type = np.float32
 
     def log_likelihoods(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -34,18 +41,40 @@ class CountPredictor(Predictor):
         return xlogy(counts, rates) - rates - gammaln(counts + 1)
 
     def folded_in(self, block: Block, columns: np.ndarray, memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """As `placing.by_entries`. Only the entries count, so every column that a row lacks is a zero."""
+        """As `placing.by_entries`."""
         entries = counts_of(block, self.model.is_binary)
         entries = entries.only(columns[entries.indices] >= 0)
         used, lines = np.unique(columns[entries.indices], return_inverse=True)
-        across = Lookup(self.posterior.columns, used)
-        means = self.family.mean(self.posterior.blocks)
-        rates = [across.memberships(fit) @ own.T for fit, own in enumerate(means)]
-        start, prior = np.ones_like(memberships), self.model.prior
-        mixed = mix(entries.indptr, lines, entries.values, np.stack(rates, 1), prior, start, _FOLDING_ROUNDS)
+        rounds = partial(mix, entries.indptr, lines, entries.values, self._rates(used), self.model.prior)
+        coverage = np.ones_like(memberships) if self.gaps_are_zeros else self._coverage(block, columns)
+        if np.allclose(coverage, 1, atol=1e-3):
+            placed = rounds(np.ones_like(memberships), _FOLDING_ROUNDS).memberships
+        else:
+            placed = np.ones_like(memberships)
+            for _ in range(_FOLDING_ROUNDS):
+                # A cluster of which half was measured has twice the counts that were seen.
+                placed = rounds(placed, 1).memberships / np.maximum(coverage, _LEAST_COVERAGE)
+                placed /= placed.sum(axis=2, keepdims=True)
+        exposures = len(self.posterior.columns.members) * (placed * coverage).sum(axis=2).mean(axis=1)
         has_entries = np.diff(entries.indptr)[:, None, None] > 0
-        return np.where(has_entries, mixed.memberships, memberships), self._size_factors(entries)
+        factors = self.family.size_factors(exposures, entries.sums(entries.values, "rows"))
+        return np.where(has_entries, placed, memberships), factors
 
-    def _size_factors(self, entries: SparseBlock) -> np.ndarray:
-        n_fitted = len(self.posterior.columns.members)
-        return self.family.size_factors(np.array(n_fitted), entries.sums(entries.values, "rows"))
+    def _rates(self, columns: np.ndarray) -> np.ndarray:
+        """(columns, fits, row clusters), before size factors."""
+        across, means = Lookup(self.posterior.columns, columns), self.family.mean(self.posterior.blocks)
+        return np.stack([across.memberships(fit) @ own.T for fit, own in enumerate(means)], axis=1)
+
+    def _coverage(self, block: Block, columns: np.ndarray) -> np.ndarray:
+        """(rows, fits, row clusters): the share of a cluster's expected counts that falls on a row's observed cells."""
+        expected = self._rates(np.arange(len(self.column_factors))) * self.column_factors[:, None, None]
+        shares = expected[columns] / expected[: len(self.posterior.columns.members)].sum(axis=0)
+        shares = (shares * (columns >= 0)[:, None, None]).reshape(len(columns), -1)
+        is_observed = ~np.isnan(block.values)
+        if not isinstance(block, SparseBlock):
+            covered = is_observed @ shares
+        elif block.fill == 0:
+            covered = shares.sum(axis=0) - csr_array((~is_observed, block.indices, block.indptr), block.shape) @ shares
+        else:
+            covered = csr_array((is_observed, block.indices, block.indptr), block.shape) @ shares
+        return covered.reshape(-1, *expected.shape[1:]).astype(np.float32)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,21 +16,21 @@ from dcc.matrix.blocks import observed_entries
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import counted, listed, positions_of
 from dcc.matrix.sources import DenseSource
+from dcc.models.bayes.counts.entries import counts_of
 from dcc.models.bayes.predict.base import as_index, known_names, known_positions
 from dcc.models.bayes.predict.filling import Aligned, Filled
 from dcc.models.bayes.predict.newcomers import Placing
 from dcc.models.bayes.predict.ranking import Request, best_unseen
-from dcc.results.new_data import open_like
+from dcc.results.new_data import open_like, warn_of_row_totals
 from dcc.storage.changes import watching
 from dcc.storage.location import PathLike
 
 
 class Predicting(Placing):
-    # Whether `recommend` places the rows that it does not know, and gives a reason for each pick.
-    _RANKS_CHOICES: ClassVar[bool] = False
-
     def perplexity(self, held_out: Any, *, allow_unseen: bool = False) -> float:
         """exp(-mean log probability) of the observed cells of `held_out`, matched by name. Lower is better."""
+        held_out = opening.open(held_out)
+        warn_of_row_totals(self._fit, held_out)
         aligned = self._aligned(held_out, allow_unseen)
         total, count = 0.0, 0
         for entries in map(observed_entries, aligned.matrix.with_zeros_bounded().blocks()):
@@ -101,14 +101,23 @@ class Predicting(Placing):
             return write_parts(tables, claimed) if claimed else pd.concat(tables, ignore_index=True)
 
     def _with_unknown_rows(self, matrix: Matrix, rows: Any) -> "Predicting":
-        is_new = known_positions(self._fit, "rows", matrix.row_names) < 0
+        """With the rows placed that have entries in `matrix`, and had none in the fit."""
+        fitted = self._fit.rows
+        positions = positions_of(fitted.index, matrix.row_names, "row")
+        is_new = np.append(self._partition.rows.labels[:], -1)[positions] < 0
+        # Without names, the rows of a slice are not the fit's first ones.
+        is_new |= matrix.rows.labels is None and not matrix.is_log and matrix.shape[0] != fitted.size
         if rows is not None:
             is_new &= matrix.row_names.isin(as_index(rows))
+        if is_new.any():
+            is_known = known_positions(self._fit, "columns", matrix.column_names) >= 0
+            entries = (counts_of(block, is_binary=True) for block in matrix[is_new].blocks())
+            is_new[is_new] = np.concatenate([own.sums(is_known[own.indices], "rows") > 0 for own in entries])
         if not is_new.any():
             return self
         # `recommend` itself tells of unknown columns.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return self.with_rows(matrix[is_new])
+            return self._extended("rows", matrix[is_new], None, needs_names=False)
 
     def _recommendations(self, seen: Aligned, n: int, rows: Any, columns: Any, client: Any) -> Iterator[pd.DataFrame]:
         seen, names, wanted = self._with_wanted_rows(seen, rows)

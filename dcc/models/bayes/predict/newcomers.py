@@ -17,7 +17,7 @@ from dcc.matrix.sources import default_block_rows
 from dcc.models.bayes.features import checked_table
 from dcc.models.bayes.posterior import Memberships
 from dcc.models.bayes.predict import placing
-from dcc.models.bayes.predict.base import WithPredictor
+from dcc.models.bayes.predict.base import WithPredictor, known_positions
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
 from dcc.models.labels import sum_by_groups
@@ -44,8 +44,13 @@ class Placing(WithPredictor):
         """As `with_rows`. `X` has known rows and the new columns."""
         return self._extended("columns", X, features)
 
-    def _place(self, axis: str, X: Any, table: Any, predictor: Predictor) -> tuple[pd.Index, np.ndarray, np.ndarray]:
-        """The new items' names, memberships in each of the predictor's samples, and size factors."""
+    def _place(
+        self, axis: str, X: Any, table: Any, predictor: Predictor, spares_known: bool = False
+    ) -> tuple[pd.Index, np.ndarray, np.ndarray]:
+        """The items' names, memberships in each of the predictor's samples, and size factors.
+
+        With `spares_known`, an item that the model knows is left out unless `X` has it.
+        """
         features, other = getattr(self._fit.result, axis).features, "columns" if axis == "rows" else "rows"
         if X is None and table is None:
             raise InputError(f"Give the new {axis}' entries, their features, or both.")
@@ -64,6 +69,10 @@ class Placing(WithPredictor):
                 raise InputError(
                     f"The features' names ({listed(table.index, 3)}) match none of X's ({listed(names, 3)})."
                 )
+            if spares_known:
+                table = table[table.index.isin(names) | (known_positions(self._fit, axis, table.index) < 0)]
+            if matrix is None and table.empty:
+                raise InputError(f"New {axis} need new names. To place known ones again, give their entries.")
             names = table.index if matrix is None else names.append(table.index.difference(names, sort=False))
             encoded = features.encode(table.reindex(names))
         memberships = placing.by_features(predictor.posterior.rows, features, encoded)
@@ -78,14 +87,13 @@ class Placing(WithPredictor):
         """Each with its columns' positions along the fit's `axis`."""
         across, n_fitted = self._columns_to_place_by(axis, matrix, predictor), len(predictor.posterior.columns.members)
         has_zeros = matrix.absent == "zero" or (self._fit.result.absent == "zero" and not matrix.absent_stated)
-        if isinstance(predictor, CountPredictor):
-            yield from ((block, across) for block in matrix.blocks())
-        elif matrix.is_log and has_zeros:
+        if matrix.is_log and has_zeros and not self._RANKS_CHOICES:
             across[across >= n_fitted] = UNSEEN
             for block in replace(matrix, block_rows=default_block_rows(n_fitted)).blocks():
                 yield _with_zeros(block, across, n_fitted), np.arange(n_fitted)
         else:
-            yield from ((block, across) for block in matrix.with_zeros_bounded().blocks())
+            bounded = matrix if isinstance(predictor, CountPredictor) else matrix.with_zeros_bounded()
+            yield from ((block, across) for block in bounded.blocks())
 
     def _columns_to_place_by(self, axis: str, matrix: Matrix, predictor: Predictor) -> np.ndarray:
         """The position along the fit's `axis` of each of the matrix's columns, as far as the predictor knows them."""
@@ -100,15 +108,15 @@ class Placing(WithPredictor):
             columns="cluster"
         )
 
-    def _extended(self, axis: str, X: Any, features: Any) -> Self:
+    def _extended(self, axis: str, X: Any, features: Any, needs_names: bool = True) -> Self:
         result = self._fit.result
-        names, memberships, new_factors = self._place(axis, X, features, self._predictor())
+        names, memberships, new_factors = self._place(axis, X, features, self._predictor(), spares_known=True)
         if names.has_duplicates:
             raise InputError(f"More than one of the new {axis} is named {listed(names[names.duplicated()])}.")
         fitted, model, members = getattr(self._fit, axis), getattr(result, axis), getattr(result.posterior, axis)
         positions = positions_of(fitted.index, names, axis[:-1])
         is_new = positions < 0
-        if not is_new.all() and isinstance(names, pd.RangeIndex):
+        if needs_names and not is_new.all() and isinstance(names, pd.RangeIndex):
             raise InputError(f"New {axis} need new names. Without any, they would replace the fit's first {axis}.")
         stays = ~model.added.index.isin(names)
         factors = np.concatenate([model.factors[:][np.append(np.ones(fitted.size, bool), stays)], new_factors[is_new]])

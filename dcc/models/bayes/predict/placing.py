@@ -118,7 +118,7 @@ def completion_log_likelihood(predictor: Predictor, entries: SparseBlock, column
     prior, total = by_features(axis, Features(), np.empty((n_rows, 0))), 0.0
     for is_given in (is_odd, ~is_odd):
         memberships, factors = by_entries(predictor, entries.only(is_given), columns, prior)
-        if isinstance(predictor, CountPredictor):
+        if isinstance(predictor, CountPredictor) and predictor.gaps_are_zeros:
             # It took the cells that were held back for zeros.
             factors = 2 * factors
         posterior = replace(predictor.posterior, rows=replace(axis, placed=memberships))
