@@ -108,6 +108,8 @@ def large(data):
         with subprocess.Popen([*command, *STEPS.split()], preexec_fn=limit, stdout=subprocess.PIPE, text=True) as fit:
             for line in fit.stdout:
                 print(f"{time.perf_counter() - start:6.0f} s  {line}", end="", flush=True)
+        if fit.returncode:
+            raise SystemExit(fit.returncode)
         whole, model = time.perf_counter() - start, dcc.load(output)
         print(f"anndata reads it in {reading:.1f} s; dcc fit takes {whole:.0f} s, {whole / reading:.0f} times as long")
         print(f"ARI {adjusted_rand_score(types[model.row_names_], model.row_labels_):.3f}")

@@ -33,6 +33,8 @@ _ATTEMPTS = 4
 _FILTER_LOCK = threading.Lock()
 _SECONDS_BETWEEN_CHECKS = 2
 _LONG_SWEEP_SECONDS = 30
+# Dask would keep each connection's last 1,000 messages, of up to 1 MB of row labels each.
+_NO_MESSAGE_LOG = {"distributed.admin.low-level-log-length": 0}
 
 
 class ClusterExecutor:
@@ -177,7 +179,7 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
     """A client of single-threaded worker processes that listen on loopback only."""
     with (
         # Dask would otherwise close for good a worker that is not back 15 seconds after it died.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 hour"}),
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 hour", **_NO_MESSAGE_LOG}),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,
@@ -196,7 +198,8 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
 def connect(address: str) -> Iterator[Client]:
     """A client for the command, which reports a lost scheduler in one line, without Dask's own tracebacks."""
     try:
-        client = Client(address, set_as_default=False, timeout=10)
+        with dask.config.set(_NO_MESSAGE_LOG):
+            client = Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with silence_logging_cmgr(logging.CRITICAL), client:

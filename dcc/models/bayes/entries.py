@@ -8,7 +8,7 @@ import scipy.sparse
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.dense_entries import DenseEntries
 from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily
-from dcc.models.bayes.margins import moments_along
+from dcc.models.bayes.margins import counts_and_totals
 from dcc.models.bayes.wild_cells import WildCells
 
 
@@ -103,7 +103,6 @@ def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
 
 def _weighted(block: Block, family: Family, weights: CellWeights) -> Block:
     """The rows' size factors are worked out again here, which spares sending every row's to every task."""
-    by_row = weights.of_rows(family.size_factors(*moments_along(block, 0)[:2]))
-    if isinstance(block, DenseBlock):
-        return replace(block, values=block.values * by_row[:, None] * weights.columns)
-    return replace(block, values=block.values * by_row[block.entry_rows()] * weights.columns[block.indices])
+    by_row = weights.of_rows(family.size_factors(*counts_and_totals(block, "rows")))
+    by_cell = block.per_value(by_row, "rows"), block.per_value(weights.columns, "columns")
+    return replace(block, values=block.values * by_cell[0] * by_cell[1])
