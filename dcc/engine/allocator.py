@@ -8,7 +8,7 @@ import platform
 from typing import Any
 
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
-# The most that glibc would map_assignment on by itself.
+# The most that glibc would settle on by itself.
 _LARGEST_REUSED = 2**25
 
 

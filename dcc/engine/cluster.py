@@ -52,10 +52,15 @@ class ClusterExecutor:
             with workers.scheduler_errors(self.client), suppress(KilledWorker):
                 threads = self._worker_threads()
                 futures = self._submit(sweep, assignments, finish, threads)
-                if self._completes(futures, threads):
-                    whole = _add(*self.client.gather(futures))
-                    if isinstance(whole, InputError):
-                        raise whole
+                try:
+                    whole = _add(*self.client.gather(futures)) if self._completes(futures, threads) else None
+                finally:
+                    # Waiting on a future puts it in a reference cycle, and workers would hold its result meanwhile.
+                    for future in futures:
+                        future.release()
+                if isinstance(whole, InputError):
+                    raise whole
+                if whole is not None:
                     return whole
         raise ClusterError(
             f"Every worker died, {_ATTEMPTS} times in one sweep. If memory ran out, use a smaller block_rows."
