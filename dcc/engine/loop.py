@@ -14,12 +14,20 @@ from dcc.storage.records import find
 
 @dataclass(frozen=True)
 class Report:
-    """How a step went. `fraction` estimates how much of the fit is done; 1 ends it."""
+    """How a step went. `fraction` estimates how much of the fit is done; 1 ends it, and `stop` then says why."""
 
     stage: str
     objective: float
     fraction: float
     details: dict[str, float] = field(default_factory=dict)
+    stop: str = "finished"
+
+    @classmethod
+    def optimising(cls, objective: float, fraction: float, is_level: bool, **details: float) -> "Report":
+        """Of a method that ends when its objective is level, or else when its sweeps are used up."""
+        return cls(
+            "optimising", objective, 1 if is_level else fraction, details, "converged" if is_level else "sweep limit"
+        )
 
 
 class Algorithm(Protocol):
@@ -43,13 +51,17 @@ def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, nu
     saver = Checkpointer(session.checkpoint, number, session.watch) if session.checkpoint else None
     saved = saver.load() if saver else None
     now = saved or Progress(algorithm.init(Engine(session, seed, (number, 0))), 0, 0.0, {})
+    # Earlier checkpoints do not say why a run stopped.
+    if now.history:
+        now.history.setdefault("stop", [""] * now.iteration)
     stored = _generations(now)
     checkpointed = stored if saved else set()
     try:
         while now.fraction < 1:
             engine = Engine(session, seed, (number, now.iteration + 1))
             state, report = algorithm.step(now.state, engine)
-            for name, value in {"stage": report.stage, "objective": report.objective, **report.details}.items():
+            line = {"stage": report.stage, "objective": report.objective, **report.details}
+            for name, value in (line | {"stop": report.stop if report.fraction >= 1 else ""}).items():
                 now.history.setdefault(name, []).append(value)
             now = Progress(state, now.iteration + 1, report.fraction, now.history)
             if saver and (saver.is_due() or now.fraction >= 1):

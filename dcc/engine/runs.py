@@ -10,9 +10,8 @@ from typing import Any
 from dcc.engine import workers
 from dcc.engine.loop import Algorithm, Observer, Report, Steps, run
 from dcc.engine.session import Session, open_session
-from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.sources import DenseSource, Source, SparseSource
+from dcc.matrix.sources import source_of
 
 
 def run_several(
@@ -48,12 +47,7 @@ def _on_workers(
 ) -> list[tuple[Any, Steps]]:
     """A matrix of one block is small, so each worker takes whole runs."""
     block = next(session.matrix.blocks())
-    source: Source = (
-        DenseSource(block.values)
-        if isinstance(block, DenseBlock)
-        else SparseSource(block.indptr, block.indices, block.values, block.shape, block.fill)
-    )
-    task = partial(_run_alone, algorithm, replace(Matrix.unnamed(source), block_rows=block.shape[0]), seed)
+    task = partial(_run_alone, algorithm, replace(Matrix.unnamed(source_of(block)), block_rows=block.shape[0]), seed)
     workers.wait_for_any(session.client)
     futures, results = session.client.map(task, range(n_runs), pure=False), []
     for number, future in enumerate(futures):

@@ -103,6 +103,13 @@ class Engine:
         """For state that is done with before the step ends. The fit loop discards all other."""
         self._session.state_store.discard(state.generations())
 
+    @contextmanager
+    def in_memory(self, matrix: Matrix) -> Iterator["Engine"]:
+        """An engine for a small matrix, such as a sample, on this process's threads. It has streams of its own."""
+        seed = int(self.rng().integers(2**63))
+        with open_session(matrix, n_threads=self._session.n_threads, is_single_pass=True) as session:
+            yield Engine(session, seed, (self.run_number, 0))
+
     def rng(self) -> np.random.Generator:
         """A new stream for the coordinator."""
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(*self._next_stream(), 0)))

@@ -125,6 +125,12 @@ def blocks_of(source: Source) -> Iterator[Block]:
     return itertools.starmap(source.read, itertools.pairwise(source.default_bounds().tolist()))
 
 
+def source_of(block: Block) -> Source:
+    if isinstance(block, DenseBlock):
+        return DenseSource(block.values)
+    return SparseSource(block.indptr, block.indices, block.values, block.shape, block.fill)
+
+
 def copied(blocks: Iterable[Block], like: Source) -> Source:
     """The consecutive `blocks` of a source, in memory or in temporary files."""
     lengths, indices, values = spill.Growing(np.int64), spill.Growing(np.int32), spill.Growing(like.dtype)

@@ -269,4 +269,4 @@ def is_generator(random_state: Any) -> bool:
 
 
 def history_table(steps: Steps) -> dict[str, np.ndarray]:
-    return {name: np.array(values, object if name == "stage" else None) for name, values in steps.items()}
+    return {name: np.array(values, object if name in ("stage", "stop") else None) for name, values in steps.items()}

@@ -22,10 +22,12 @@ def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return new, np.flatnonzero(is_used)
 
 
-def sum_by_label(vectors: np.ndarray, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+def sum_by_label(
+    vectors: np.ndarray, labels: np.ndarray, n_clusters: int, weights: np.ndarray | None = None
+) -> np.ndarray:
     if not vectors.size:
         return np.zeros((n_clusters, vectors.shape[1]))
-    layout = np.ones(len(labels)), labels, np.arange(len(labels) + 1)
+    layout = np.ones(len(labels)) if weights is None else weights, labels, np.arange(len(labels) + 1)
     return scipy.sparse.csc_array(layout, shape=(n_clusters, len(labels))) @ vectors
 
 
@@ -48,9 +50,9 @@ def overlaps(labels: np.ndarray, others: np.ndarray, shape: tuple[int, int]) -> 
 
 def choose(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """One draw per row, with probabilities proportional to exp(scores)."""
-    chosen = np.empty(len(scores), np.int32)
-    _choose(np.require(scores, np.float64, ["C", "W"]), rng.random(len(scores)), chosen)
-    return chosen
+    logs = _below_best(np.require(scores, np.float64, ["C", "W"]))
+    # NumPy's exponential of float32 is vectorised, and numba's is not.
+    return _pick(np.exp(logs, out=logs), rng.random(len(scores)))
 
 
 def nth_members(labels: np.ndarray, ranks: np.ndarray, skipped: np.ndarray) -> np.ndarray:
@@ -80,15 +82,27 @@ def _find_members(labels: np.ndarray, waits: np.ndarray, stops: np.ndarray, foun
 
 
 @kernel
-def _choose(scores: np.ndarray, uniforms: np.ndarray, chosen: np.ndarray) -> None:
-    running = np.empty(scores.shape[1])
+def _below_best(scores: np.ndarray) -> np.ndarray:
+    logs = np.empty(scores.shape, np.float32)
     for i in range(len(scores)):
-        best, total = -np.inf, 0.0
-        for k in range(len(running)):
-            best = max(best, scores[i, k])
-        for k in range(len(running)):
-            total += np.exp(scores[i, k] - best) if scores[i, k] - best > _NEGLIGIBLE else 0.0
-            running[k] = total
-        chosen[i] = 0
-        for k in range(len(running) - 1):
-            chosen[i] += running[k] <= uniforms[i] * total
+        row, best = scores[i], -np.inf
+        for k in range(len(row)):
+            best = row[k] if row[k] > best else best
+        for k in range(len(row)):
+            logs[i, k] = row[k] - best if row[k] - best > _NEGLIGIBLE else _NEGLIGIBLE
+    return logs
+
+
+@kernel
+def _pick(weights: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
+    chosen = np.zeros(len(weights), np.int32)
+    for i in range(len(weights)):
+        row, total = weights[i], 0.0
+        for k in range(len(row)):
+            total += row[k]
+        target, running, rank = uniforms[i] * total, 0.0, 0
+        for k in range(len(row) - 1):
+            running += row[k]
+            rank += running <= target
+        chosen[i] = rank
+    return chosen

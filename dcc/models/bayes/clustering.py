@@ -10,8 +10,8 @@ from scipy.special import softmax
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.matrix.blocks import tiles
-from dcc.models.bayes.grid import BlockGrid, grid_statistics
-from dcc.models.bayes.items import Batch, Data, keep_labels
+from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.models.bayes.items import Batch, ClusterSums, Data
 from dcc.models.bayes.posterior import Posterior, hard_sample
 from dcc.results.partition import Assignment, cluster_sizes
 from dcc.storage import spill
@@ -93,28 +93,31 @@ def map_assignment(
     grid = replace(grid, blocks=pooled(grid.blocks, regions))
     rows = data.row_items(engine, grid.columns.labels, shape[1])
     scoring = rows.evidence.weights(grid.row_sums()), np.log(row_prior)
-    responsibilities = rows.table(responsibilities_of, scoring, "responsibilities", shape[0])
-    summed = rows.relabel(keep_labels, None, {"labels": responsibilities.argmax(axis=1).astype(np.int32)}, shape[0])[0]
-    row_assignment, row_order = assign(responsibilities, is_known(data, "rows"), drop_empty=True)
-    columns = data.column_items(engine, summed.columns)
+    relabelled = rows.relabel_softly(responsibilities_of, scoring, shape[0])
+    row_assignment, row_order = assign(relabelled.found, is_known(data, "rows"), drop_empty=True)
+    columns = data.column_items(engine, relabelled.sums.columns)
     scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
     responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
     column_assignment, column_order = assign(responsibilities, is_known(data, "columns"), drop_empty=True)
-    layout = describe(row_order, column_order) if describe else None
-    return clustering_of(
-        engine, data, row_assignment, column_assignment, regions[np.ix_(row_order, column_order)], layout
+    clustering = clustering_of(
+        engine,
+        data,
+        row_assignment,
+        column_assignment,
+        relabelled.sums[row_order],
+        regions[np.ix_(row_order, column_order)],
     )
+    return replace(clustering, layout=describe(row_order, column_order)) if describe else clustering
 
 
 def clustering_of(
-    engine: Engine, data: Data, rows: Assignment, columns: Assignment, regions: np.ndarray, layout: Any
+    engine: Engine, data: Data, rows: Assignment, columns: Assignment, sums: ClusterSums, regions: np.ndarray
 ) -> Clustering:
-    shape = regions.shape[0], regions.shape[1]
-    grid = grid_statistics(engine, data, np.maximum(rows.labels, 0), np.maximum(columns.labels, 0), shape)
+    """`sums` are under the labels of `rows`."""
+    row_labelling, column_items = Labelling(rows.labels.clip(0), sums.features), data.column_items(engine, sums.columns)
+    grid = BlockGrid.of(row_labelling, column_items, columns.labels.clip(0), regions.shape[1])
     sizes = [cluster_sizes(axis.labels) for axis in (rows, columns)]
-    return Clustering(
-        rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions, layout
-    )
+    return Clustering(rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions)
 
 
 def grid_regions(shape: Sequence[int]) -> np.ndarray:
@@ -133,10 +136,10 @@ def region_sums(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
 
 def responsibilities_of(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
     weights, log_prior = shared
-    responsibilities = [
-        softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()
-    ]
-    return None, {"responsibilities": np.concatenate(responsibilities)}
+    responsibilities = np.concatenate(
+        [softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()]
+    )
+    return None, {"responsibilities": responsibilities, "labels": responsibilities.argmax(axis=1).astype(np.int32)}
 
 
 def is_known(data: Data, axis: str) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The pass before a fit: it chooses the likelihood, checks its domain, and scales its prior to the data."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,14 +9,15 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
-from dcc.matrix.blocks import SparseBlock
+from dcc.matrix.blocks import Block, SparseBlock
 from dcc.models.bayes.entries import Encoding, prepare_entries
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family
-from dcc.models.bayes.margins import Margin, moments_along
+from dcc.models.bayes.margins import Margin, counts_and_totals, moments_of
 from dcc.models.bayes.scales import scale_notes, wild_cell_notes
 from dcc.models.bayes.value_summary import ValueSummary
 from dcc.models.bayes.wild_cells import WildCells, find_wild_cells
+from dcc.models.start.row_sample import RowSample, sampled_from
 
 _AUTO_CLASSES = 12
 # Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
@@ -34,6 +35,8 @@ class DataSummary:
     wild_cells: WildCells
     notes: tuple[str, ...]
     weights: CellWeights | None = None
+    # Without the wild cells.
+    sample: RowSample | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -44,6 +47,20 @@ class DataSummary:
         """The size factors that go with the values of `view`."""
         return (
             self.rows.factors if self.weights is None else self.rows.factors * self.weights.of_rows(self.rows.factors)
+        )
+
+    def of_sample(self) -> "DataSummary":
+        """With the likelihood and size factors of the whole."""
+        assert self.sample
+        positions, matrix = self.sample.positions, self.sample.matrix
+        observed = sum(counts_and_totals(block, "columns")[0] for block in matrix.blocks())
+        return replace(
+            self,
+            rows=Margin(self.rows.observed[positions], self.rows.factors[positions]),
+            columns=Margin(np.asarray(observed, np.int64), self.columns.factors),
+            n_stored=matrix.source.n_stored,
+            wild_cells=WildCells(),
+            sample=None,
         )
 
     def encoding(self, lists_all: bool = False) -> Encoding:
@@ -61,14 +78,19 @@ class _Statistics:
     # The number of observed cells, their sum and their sum of squares.
     column_moments: np.ndarray
     wild_cells: WildCells
+    sampled: list[Block]
 
 
-def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False) -> DataSummary:
-    """A checkpoint of format 1 holds statistics of every cell, under the likelihood that its own rule chose."""
-    swept = engine.sweep(_summarise_block, WildCells() if is_format_1 or likelihood in Categorical.names else None)
+def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False, share: float = 0.0) -> DataSummary:
+    """The same pass samples `share` of the rows.
+
+    A checkpoint of format 1 holds statistics of every cell, under the likelihood that its own rule chose.
+    """
+    keeps_all = is_format_1 or likelihood in Categorical.names
+    swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share))
     wild_cells = swept.statistics.wild_cells.lone()
     if len(wild_cells) < len(swept.statistics.wild_cells):
-        swept = engine.sweep(_summarise_block, wild_cells)
+        swept = engine.sweep(_summarise_block, (wild_cells, share))
     found, matrix = swept.statistics, engine.matrix
     if found.values.count == 0:
         raise InputError("Every cell of the matrix is missing.")
@@ -94,7 +116,8 @@ def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False) -
         *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
     )
     fingerprint = _fingerprint(rows.observed, by_row[1], by_column[1])
-    return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, wild_cells, notes)
+    sample = RowSample.of(found.sampled, matrix.shape[0], share) if share else None
+    return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, wild_cells, notes, sample=sample)
 
 
 def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
@@ -134,10 +157,13 @@ def _format_1_likelihood(values: ValueSummary) -> str:
 
 def _summarise_block(work: Work) -> Outcome:
     """The cells to leave out are shared, or else None, and are then looked for."""
-    wild_cells = find_wild_cells(work.block) if work.shared is None else WildCells()
-    block = (work.shared or wild_cells).removed_from(work.block)
+    left_out, share = work.shared
+    wild_cells = find_wild_cells(work.block) if left_out is None else WildCells()
+    block = (left_out or wild_cells).removed_from(work.block)
     omits_zeros = isinstance(block, SparseBlock) and block.fill == 0
     n_zeros = block.shape[0] * block.shape[1] - block.values.size if omits_zeros else 0
     is_gap = np.isnan(block.values)
     values = ValueSummary.of(block.values[~is_gap] if is_gap.any() else block.values.ravel(), n_zeros)
-    return Outcome(_Statistics(values, moments_along(block, 1), wild_cells), {"moments": moments_along(block, 0).T})
+    by_row, by_column = moments_of(block)
+    statistics = _Statistics(values, by_column, wild_cells, [sampled_from(block, share)] if share else [])
+    return Outcome(statistics, {"moments": by_row.T})

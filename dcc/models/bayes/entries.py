@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import scipy.sparse
 
+from dcc._numba.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.dense_entries import DenseEntries
 from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily
@@ -38,7 +39,7 @@ class Entries:
         sums = np.zeros((len(rows), n_clusters, self.family.width))
         self._add(rows, np.arange(len(rows), dtype=np.int32), column_labels, row_factors, sums)
         if not np.isnan(self.zero):
-            sums += self._zeros(row_factors[rows], np.bincount(column_labels, self.column_factors, n_clusters))
+            self._add_zeros(row_factors[rows], np.bincount(column_labels, self.column_factors, n_clusters), sums)
         return sums
 
     def column_statistics(self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
@@ -47,7 +48,7 @@ class Entries:
         columns = np.arange(len(self.column_factors), dtype=np.int32)
         self._add(np.arange(self.n_rows), row_labels, columns, row_factors, sums)
         if not np.isnan(self.zero):
-            sums += self._zeros(np.bincount(row_labels, row_factors, n_clusters), self.column_factors)
+            self._add_zeros(np.bincount(row_labels, row_factors, n_clusters), self.column_factors, sums)
         return sums
 
     def n_observed(self) -> np.ndarray:
@@ -69,9 +70,18 @@ class Entries:
         groups = np.array(row_groups, np.int32), np.array(column_groups, np.int32)
         self.family.add_entries(self.cells(factors), rows, *groups, sums)
 
-    def _zeros(self, row_weights: np.ndarray, column_weights: np.ndarray) -> np.ndarray:
-        exposures = np.outer(row_weights.astype(np.float64), column_weights)
-        return exposures[:, :, None] * self.family.observed_statistics(np.array([self.zero]))[0]
+    def _add_zeros(self, row_weights: np.ndarray, column_weights: np.ndarray, sums: np.ndarray) -> None:
+        of_one_zero = self.family.observed_statistics(np.array([self.zero]))[0]
+        _add_outer(row_weights.astype(np.float64), column_weights.astype(np.float64), of_one_zero, sums)
+
+
+@kernel
+def _add_outer(first: np.ndarray, second: np.ndarray, third: np.ndarray, sums: np.ndarray) -> None:
+    for i in range(len(first)):
+        for k in range(len(third)):
+            if third[k] != 0:
+                for j in range(len(second)):
+                    sums[i, j, k] += first[i] * second[j] * third[k]
 
 
 @dataclass(frozen=True)

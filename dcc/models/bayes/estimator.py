@@ -4,7 +4,7 @@ import logging
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -33,9 +33,11 @@ from dcc.models.bayes.predict.rows import RowClusterer
 from dcc.models.bayes.residuals import with_adapted_likelihood
 from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
 from dcc.models.bayes.warm_start import WarmStart, earlier_fit
+from dcc.models.start.row_sample import sample_share
 from dcc.results.history import History
 from dcc.results.partition import AXES, Partition
 from dcc.results.result import Fit
+from dcc.storage.stores import FORMAT_VERSION
 
 # Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
 _USUAL_WIDTH = 5
@@ -109,6 +111,8 @@ class Sampler(Bayesian):
     n_samples: int | None
     n_chains: int
 
+    _STARTS_ON_SAMPLE: ClassVar[bool] = False
+
     @abstractmethod
     def _chain(self, data: Data) -> Algorithm:
         """An algorithm whose result is a `Chain`."""
@@ -141,10 +145,13 @@ class Sampler(Bayesian):
         init = inputs.get("init")
         start = None if init is None else WarmStart.of(earlier_fit(init, type(self)), session.matrix)
         engine = Engine(session)
-        is_format_1 = session.checkpoint is not None and session.checkpoint.format_version == 1
-        summary = summarise_data(engine, self.likelihood, is_format_1)
+        version = session.checkpoint.format_version if session.checkpoint else FORMAT_VERSION
+        # Earlier checkpoints are of chains of a fixed length.
+        is_format_1, is_adaptive = version == 1, version >= 6 and (self.max_iter, self.burn_in) == (None, None)
+        share = sample_share(session.matrix) if is_adaptive and self._STARTS_ON_SAMPLE else 0.0
+        summary = summarise_data(engine, self.likelihood, is_format_1, share)
         logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
-        data = Data(summary, rows, columns, summary.view())
+        data = Data(summary, rows, columns, summary.view(), is_adaptive=is_adaptive)
         return replace(data if is_format_1 else self._prepared(engine, data), start=start)
 
     def _as_sampler(self) -> "Sampler":

@@ -1,6 +1,7 @@
 """Side information on rows or columns: a table whose every column gets a likelihood of its own."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,9 @@ class Side:
     encoded: np.ndarray
     other_names: Names
     other_encoded: np.ndarray
+
+    def take(self, items: np.ndarray) -> "Side":
+        return replace(self, encoded=self.encoded[items])
 
 
 def join_features(table: Any, names: Names, option: str) -> Side:

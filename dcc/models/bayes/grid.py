@@ -3,7 +3,7 @@
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.models.bayes.items import Data, Items, LocalItems, keep_labels
+from dcc.models.bayes.items import Data, LocalItems, keep_labels
 from dcc.models.labels import sizes_of, sum_by_label
 from dcc.storage.records import record
 
@@ -49,15 +49,7 @@ class BlockGrid:
 def grid_statistics(
     engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> BlockGrid:
-    return grid_and_items(engine, data, rows, columns, shape)[0]
-
-
-def grid_and_items(
-    engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, ...]
-) -> tuple[BlockGrid, dict[str, tuple[Items, np.ndarray]]]:
-    """From one pass: the grid, and for each axis its items and the summed vectors of its clusters."""
-    row_items = data.row_items(engine, columns, shape[1])
-    summed, _ = row_items.relabel(keep_labels, None, {"labels": rows}, shape[0])
-    column_items = data.column_items(engine, summed.columns)
-    grid = BlockGrid.of(Labelling(rows, summed.features), column_items, columns, shape[1])
-    return grid, {"rows": (row_items, grid.row_sums()), "columns": (column_items, grid.transposed().row_sums())}
+    """It takes one pass."""
+    relabelled = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
+    column_items = data.column_items(engine, relabelled.sums.columns)
+    return BlockGrid.of(Labelling(rows, relabelled.sums.features), column_items, columns, shape[1])

@@ -12,8 +12,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dcc._numba.jit import kernel
 from dcc.engine.block_state import Arrays, BlockState
-from dcc.engine.session import Engine
+from dcc.engine.session import Engine, Swept
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.models.bayes.data_summary import DataSummary
 from dcc.models.bayes.features import Features, Side
@@ -57,7 +58,7 @@ class Batch:
 
     start: int
     size: int
-    vectors: Callable[[np.ndarray], np.ndarray]
+    vectors: Callable[[np.ndarray | slice], np.ndarray]
     state: Arrays
     rng: np.random.Generator
 
@@ -68,7 +69,7 @@ class Batch:
     def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
         for start in range(0, self.size, _TILE_ITEMS):
             span = slice(start, min(start + _TILE_ITEMS, self.size))
-            yield span, self.vectors(np.arange(span.start, span.stop))
+            yield span, self.vectors(span)
 
 
 # Takes a batch and shared state; returns statistics to add up, and new per-item state.
@@ -99,6 +100,14 @@ class Data:
     rough_grid: Any = None
     # The `WarmStart`, if the fit was given `init`.
     start: Any = None
+    # Whether the chain may choose its own length.
+    is_adaptive: bool = False
+
+    def of_sample(self) -> "Data":
+        """Where there is a sample, the `rough_grid` is of that."""
+        assert self.summary.sample
+        summary = self.summary.of_sample()
+        return replace(self, summary=summary, rows=self.rows.take(self.summary.sample.positions), view=summary.view())
 
     def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
         evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
@@ -106,13 +115,8 @@ class Data:
 
     def column_items(self, engine: Engine, statistics: np.ndarray) -> "LocalItems":
         """From `statistics` of shape (row clusters, columns, statistics)."""
-        side = self.columns
-        vectors = [
-            statistics.transpose(1, 0, 2).reshape(statistics.shape[1], -1),
-            side.features.statistics(side.encoded),
-        ]
-        return LocalItems(
-            np.hstack(vectors), Evidence(self.summary.family, len(statistics), side.features), engine.rng()
+        return local_items(
+            self.summary.family, _by_item(np.require(statistics, requirements=["C", "W"])), self.columns, engine.rng()
         )
 
 
@@ -133,6 +137,26 @@ class LocalItems:
 
     def remembered(self) -> AbstractContextManager["LocalItems"]:
         return nullcontext(self)
+
+
+@kernel
+def _by_item(statistics: np.ndarray) -> np.ndarray:
+    """With the first two axes swapped. NumPy copies slowly when the last is so short."""
+    n_clusters, n_items, width = statistics.shape
+    swapped = np.empty((n_items, n_clusters, width))
+    for item in range(n_items):
+        for cluster in range(n_clusters):
+            for part in range(width):
+                swapped[item, cluster, part] = statistics[cluster, item, part]
+    return swapped
+
+
+def local_items(family: Family, statistics: np.ndarray, side: Side, rng: np.random.Generator) -> LocalItems:
+    """From `statistics` of shape (items, clusters across, statistics), and those items' features."""
+    vectors = statistics.reshape(len(statistics), -1)
+    if side.features.each:
+        vectors = np.hstack([vectors, side.features.statistics(side.encoded)])
+    return LocalItems(vectors, Evidence(family, statistics.shape[1], side.features), rng)
 
 
 @dataclass(frozen=True)
@@ -159,6 +183,18 @@ class ClusterSums:
         features[: len(shorter.features)] += shorter.features
         return ClusterSums(columns, features)
 
+    def __getitem__(self, clusters: np.ndarray) -> "ClusterSums":
+        return ClusterSums(self.columns[clusters], self.features[clusters])
+
+
+@dataclass(frozen=True)
+class Relabelled:
+    """The rows' new labels, the sums under them, and whatever else the visitor found."""
+
+    labels: np.ndarray
+    sums: ClusterSums
+    found: Any = None
+
 
 @dataclass(frozen=True)
 class RowItems:
@@ -173,19 +209,25 @@ class RowItems:
         return self.engine.matrix.bounds
 
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
-        return self.relabel(visitor, shared, state, 0)
+        swept = self._sweep(_visit_rows, visitor, shared, state, 0)
+        return swept.statistics[0], swept.rows
 
-    def table(self, visitor: Visitor, shared: Any, name: str, width: int) -> np.ndarray:
-        """What a visit returns under `name`. It may be too large for memory, so it comes through files if it can."""
+    def relabel(self, visitor: Visitor, shared: Any, state: Arrays, n_clusters: int) -> "Relabelled":
+        """A visit that also sums the columns under the "labels" that `visitor` returns."""
+        swept = self._sweep(_visit_rows, visitor, shared, state, n_clusters)
+        return Relabelled(swept.rows["labels"], swept.statistics[1], swept.statistics[0])
+
+    def relabel_softly(self, visitor: Visitor, shared: Any, n_clusters: int) -> "Relabelled":
+        """The same, and `found` is the visitor's "responsibilities". They come through files if they can."""
         if not self.engine.can_keep_state:
-            return self.visit(visitor, shared, {})[1][name]
-        visit = _Visit(visitor, shared, self.evidence, self.column_labels, 0)
-        state = self.engine.sweep(_keep_results, visit, view=self.data.view, rows=self._row_state({})).block_state
-        table = spill.empty((self.engine.matrix.shape[0], width), np.float32)
-        for rows, arrays in self.engine.read_state(state):
-            table[rows] = arrays[name]
-        self.engine.discard_state(state)
-        return table
+            swept = self._sweep(_visit_rows, visitor, shared, {}, n_clusters)
+            return Relabelled(swept.rows["labels"], swept.statistics[1], swept.rows["responsibilities"])
+        swept = self._sweep(_keep_responsibilities, visitor, shared, {}, n_clusters)
+        responsibilities = spill.empty((self.engine.matrix.shape[0], n_clusters), np.float32)
+        for rows, arrays in self.engine.read_state(swept.block_state):
+            responsibilities[rows] = arrays["responsibilities"]
+        self.engine.discard_state(swept.block_state)
+        return Relabelled(swept.rows["labels"], swept.statistics[1], responsibilities)
 
     @contextmanager
     def remembered(self) -> Iterator["RowItems"]:
@@ -198,43 +240,39 @@ class RowItems:
                 self.engine.rng()
             yield self
             return
-        visit = _Visit(keep_labels, None, self.evidence, self.column_labels, 0)
-        swept = self.engine.sweep(_keep_vectors, visit, view=self.data.view, rows=self._row_state({}))
+        swept = self._sweep(_keep_vectors, keep_labels, None, {}, 0)
         yield replace(self, kept_vectors=swept.block_state)
         self.engine.discard_state(swept.block_state)
 
-    def relabel(self, visitor: Visitor, shared: Any, state: Arrays, n_clusters: int) -> tuple[Any, Arrays]:
-        """A visit whose statistics are the `ClusterSums` columns under the "labels" that `visitor` returns."""
-        kept = None if n_clusters else self.kept_vectors
-        visit = _Visit(visitor, shared, self.evidence, self.column_labels, n_clusters)
-        swept = self.engine.sweep(
-            _visit_rows,
-            visit,
+    def _sweep(
+        self, function: Callable[[Work], Outcome], visitor: Visitor, shared: Any, state: Arrays, n_summed: int
+    ) -> Swept:
+        summary, kept = self.data.summary, None if n_summed else self.kept_vectors
+        factors = {"factors": summary.weighted_row_factors} if summary.family.has_size_factors else {}
+        return self.engine.sweep(
+            function,
+            _Visit(visitor, shared, self.evidence, self.column_labels, n_summed),
             view=self.data.view,
-            rows=self._row_state(state),
+            rows={**state, **factors, "features": self.data.rows.encoded},
             block_state=kept,
             reads_matrix=not kept,
         )
-        return swept.statistics, swept.rows
-
-    def _row_state(self, state: Arrays) -> Arrays:
-        summary = self.data.summary
-        factors = {"factors": summary.weighted_row_factors} if summary.family.has_size_factors else {}
-        return {**state, **factors, "features": self.data.rows.encoded}
 
 
-def _keep_results(work: Work) -> Outcome:
-    return Outcome(block_state=_visit_rows(work).rows)
+def _keep_responsibilities(work: Work) -> Outcome:
+    outcome = _visit_rows(work)
+    state = dict(outcome.rows or {})
+    return Outcome(outcome.statistics, {"labels": state.pop("labels")}, block_state=state)
 
 
 def _factors(work: Work) -> np.ndarray:
     return work.rows.get("factors", np.ones(work.stop - work.start, np.float32))
 
 
-def _row_vectors(work: Work, rows: np.ndarray) -> np.ndarray:
+def _row_vectors(work: Work, rows: np.ndarray | slice) -> np.ndarray:
     if work.block_state:
         return work.block_state["vectors"][rows]
-    evidence = work.shared.evidence
+    evidence, rows = work.shared.evidence, np.arange(work.stop - work.start)[rows]
     sums = work.block.row_statistics(rows, _factors(work), work.shared.column_labels, evidence.n_parts)
     sums = sums.reshape(len(rows), evidence.n_parts * evidence.family.width)
     return (
@@ -243,19 +281,20 @@ def _row_vectors(work: Work, rows: np.ndarray) -> np.ndarray:
 
 
 def _keep_vectors(work: Work) -> Outcome:
-    return Outcome(block_state={"vectors": _row_vectors(work, np.arange(work.stop - work.start))})
+    return Outcome(block_state={"vectors": _row_vectors(work, slice(None))})
 
 
 def _visit_rows(work: Work) -> Outcome:
     visit = work.shared
     batch = Batch(work.start, work.stop - work.start, partial(_row_vectors, work), work.rows, work.rng())
     statistics, state = visit.visitor(batch, visit.shared)
-    if visit.n_summed:
-        labels = state["labels"]
-        n_clusters = max(visit.n_summed, int(labels.max()) + 1)
-        feature_sums = sum_by_label(visit.evidence.features.statistics(work.rows["features"]), labels, n_clusters)
-        statistics = ClusterSums(work.block.column_statistics(_factors(work), labels, n_clusters), feature_sums)
-    return Outcome(statistics, state)
+    if not visit.n_summed:
+        return Outcome((statistics, None), state)
+    labels = state["labels"]
+    n_clusters = max(visit.n_summed, int(labels.max()) + 1)
+    feature_sums = sum_by_label(visit.evidence.features.statistics(work.rows["features"]), labels, n_clusters)
+    sums = ClusterSums(work.block.column_statistics(_factors(work), labels, n_clusters), feature_sums)
+    return Outcome((statistics, sums), state)
 
 
 def draw_clusters(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.matrix.blocks import Block, SparseBlock
+from dcc._numba.jit import kernel
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
 from dcc.matrix.steps import gaps_as_zeros
 from dcc.results.partition import AXES
 
@@ -27,12 +28,27 @@ def counts_and_totals(block: Block, axis: str) -> tuple[np.ndarray, np.ndarray]:
     return across - block.sums(is_gap, axis) if has_gaps else np.full(len(totals), float(across)), totals
 
 
-def moments_along(block: Block, axis: int) -> np.ndarray:
-    """For each row (`axis` 0) or column (1): `counts_and_totals`, and the sum of squares."""
-    filled = gaps_as_zeros(block.values)
-    if isinstance(block, SparseBlock):
-        with np.errstate(over="ignore"):
-            squares = block.sums(np.square(filled, dtype=np.float64), AXES[axis])
-    else:
-        squares = np.einsum(f"ij,ij->{'ij'[axis]}", filled, filled, dtype=np.float64)
-    return np.array([*counts_and_totals(block, AXES[axis]), squares])
+def moments_of(block: Block) -> tuple[np.ndarray, np.ndarray]:
+    """For the rows, and for the columns: `counts_and_totals`, and the sums of squares."""
+    if isinstance(block, DenseBlock):
+        return _dense_moments(block.values)
+    with np.errstate(over="ignore"):
+        squares = np.square(gaps_as_zeros(block.values), dtype=np.float64)
+    by_row, by_column = (np.array([*counts_and_totals(block, axis), block.sums(squares, axis)]) for axis in AXES)
+    return by_row, by_column
+
+
+@kernel
+def _dense_moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    by_row, by_column = np.empty((3, values.shape[0])), np.zeros((3, values.shape[1]))
+    counts, totals, squares = by_column[0], by_column[1], by_column[2]
+    for i in range(len(values)):
+        row, count, total, square = values[i], 0.0, 0.0, 0.0
+        for j in range(len(row)):
+            seen, value = (1.0, np.float64(row[j])) if row[j] == row[j] else (0.0, np.float64(0))
+            count, total, square = count + seen, total + value, square + value * value
+            counts[j] += seen
+            totals[j] += value
+            squares[j] += value * value
+        by_row[0, i], by_row[1, i], by_row[2, i] = count, total, square
+    return by_row, by_column

@@ -30,6 +30,11 @@ def with_adapted_likelihood(engine: Engine, data: Data) -> Data:
     summary, family = data.summary, data.summary.family
     if not family.adapts:
         return data
+    if summary.sample:
+        with engine.in_memory(summary.sample.matrix) as local:
+            adapted = with_adapted_likelihood(local, data.of_sample())
+        summary = replace(summary, family=adapted.summary.family, weights=adapted.summary.weights)
+        return replace(data, summary=summary, view=summary.view(), rough_grid=adapted.rough_grid)
     # A grid that is too coarse would pass structure off as scatter. One that is too fine does no harm.
     n_rows, n_columns = (min(-(-size // 2), _ROUGH_CLUSTERS) for size in summary.shape)
     # The chain may need blocks in another form, and a full cache makes no room.

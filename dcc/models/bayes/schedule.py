@@ -45,7 +45,8 @@ class Schedule:
         return latest if sweep > self.burn_in and latest[1] > best[1] else best
 
     def report(self, sweep: int, objective: float, **details: float) -> Report:
-        return Report("burn-in" if sweep <= self.burn_in else "sampling", objective, sweep / self.n_sweeps, details)
+        stage = "burn-in" if sweep <= self.burn_in else "sampling"
+        return Report(stage, objective, sweep / self.n_sweeps, details, "sweep limit")
 
 
 def potential_scale_reduction(traces: list[np.ndarray]) -> float:

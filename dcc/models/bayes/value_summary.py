@@ -24,8 +24,8 @@ class ValueSummary:
 
     @classmethod
     def of(cls, values: np.ndarray, n_zeros: int) -> "ValueSummary":
-        count = len(values) + n_zeros
-        mean = values.sum(dtype=np.float64) / max(count, 1)
+        count, (total, n_listed_zeros) = len(values) + n_zeros, _total_and_zeros(values)
+        mean = total / max(count, 1)
         squares = _squares_about(values, mean) + n_zeros * mean**2
         # A first look spares sorting a block of continuous values.
         distinct, counts = np.unique(values[: 16 * MAX_CLASSES], return_counts=True)
@@ -40,7 +40,7 @@ class ValueSummary:
         not_binary = distinct[~np.isin(distinct, (0, 1))]
         least = float(values.min(initial=0))
         examples = not_count[:1].tolist(), not_binary[:1].tolist(), [least] if least < 0 else []
-        return cls(count, mean, squares, frequencies, *examples, n_zeros + int(np.count_nonzero(values == 0)))
+        return cls(count, mean, squares, frequencies, *examples, n_zeros + n_listed_zeros)
 
     @property
     def variance(self) -> float:
@@ -64,6 +64,15 @@ class ValueSummary:
 
 def not_counts(values: np.ndarray) -> np.ndarray:
     return values[(values < 0) | (values > np.floor(values))]
+
+
+@kernel
+def _total_and_zeros(values: np.ndarray) -> tuple[float, int]:
+    total, n_zeros = 0.0, 0
+    for place in range(len(values)):
+        total += values[place]
+        n_zeros += values[place] == 0
+    return total, n_zeros
 
 
 @kernel

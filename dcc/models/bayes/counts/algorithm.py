@@ -62,12 +62,12 @@ class CountEm:
         counts, objectives = swept.statistics
         objectives += self.prior.columns * np.log(profiles).sum(axis=(1, 2))
         objectives += self.prior.blocks * np.log(transitions).sum(axis=(1, 2))
-        ratios = counts.transpose(1, 0, 2) / rates
+        ratios = counts.transpose(1, 0, 2).astype(np.float64) / rates
         columns, blocks = profiles * (ratios @ transitions), transitions * (ratios.transpose(0, 2, 1) @ profiles)
         is_level = state.objectives is not None and (objectives - state.objectives).mean() < self.tolerance
         state = CountState(columns, blocks, swept.block_state, state.sweep + 1, objectives)
         details = {f"fit {fit}": own for fit, own in enumerate(objectives)} if self.reports_each else {}
-        return state, Report("optimising", objectives.sum(), 1 if is_level else state.sweep / self.n_sweeps, details)
+        return state, Report.optimising(objectives.sum(), state.sweep / self.n_sweeps, is_level, **details)
 
     def finish(self, state: CountState, engine: Engine) -> CountState:
         return state
@@ -86,5 +86,5 @@ def _update_rows(work: Work) -> Outcome:
     else:
         memberships, n_rounds = np.full((block.shape[0], *rates.shape[1:]), 1 / rates.shape[2]), _FIRST_ROUNDS
     mixed = mix(block.indptr, block.indices, block.values, rates, prior, memberships, n_rounds, is_tallied=True)
-    statistics = mixed.table_counts.astype(np.float64), mixed.log_posteriors
+    statistics = mixed.table_counts, mixed.log_posteriors
     return Outcome(statistics, block_state={"memberships": mixed.memberships})

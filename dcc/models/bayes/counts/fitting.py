@@ -83,7 +83,9 @@ def fit_counts(
     algorithm = CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance, plan.fits_are_chains)
     state, steps = run(algorithm, session, seed, observe)
     traces = [trace for name, trace in steps.items() if name.startswith("fit ")] or [steps["objective"]]
-    history = joined_history([(state, {"stage": steps["stage"], "objective": trace}) for trace in traces])
+    history = joined_history(
+        [(state, {"stage": steps["stage"], "objective": trace, "stop": steps["stop"]}) for trace in traces]
+    )
     return _result(Engine(session), state, plan, totals, sides), history
 
 

@@ -16,8 +16,8 @@ from dcc.models.bayes.mondrian import start
 from dcc.models.bayes.mondrian.algorithm import N_BINS, Binned, draw_bins
 from dcc.models.bayes.mondrian.moves import update_tree
 from dcc.models.bayes.mondrian.tree import Cut, Process, Tree, intervals
-from dcc.models.bayes.nbcc.algorithm import update_local
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
+from dcc.models.bayes.nbcc.moves import Moves, update_local
 from dcc.models.bayes.nbcc.split_merge import merge_to_mode
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import compact
@@ -115,7 +115,9 @@ class Consensus:
         drawn = []
         for votes, labels in zip(self.votes, now.labels, strict=True):
             sums = votes.sums(labels, labels.max() + 1)
-            drawn.append(update_local(votes.items(rng), labels, sums, _DIRICHLET_PROCESS, schedule, sweep))
+            drawn.append(
+                update_local(votes.items(rng), labels, sums, _DIRICHLET_PROCESS, Moves.planned(schedule, sweep))
+            )
         return _grid_draws(drawn)
 
     def _first_tree(self, grid: Draws, rng: np.random.Generator) -> Binned:

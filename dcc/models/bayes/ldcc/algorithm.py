@@ -123,7 +123,7 @@ class Ldcc:
         if is_variational:
             objective += found.bound
             is_done = abs(objective - state.objective) < _TOLERANCE * now.columns.sum()
-            report = Report("optimising", objective, 1 if is_done else sweep / self.schedule.n_sweeps)
+            report = Report.optimising(objective, sweep / self.schedule.n_sweeps, is_done)
             return LdccState(sweep, now, None, objective, (now,)), report
         objective = float(self.data.summary.family.log_marginal(now.blocks).sum())
         samples = state.samples

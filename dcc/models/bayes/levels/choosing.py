@@ -6,25 +6,20 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Clustering
-from dcc.models.bayes.grid import grid_and_items
 from dcc.models.bayes.items import Data
-from dcc.models.bayes.levels.descriptions import describe_items
+from dcc.models.bayes.levels.descriptions import describe_clusters
 from dcc.models.bayes.levels.hierarchy import Hierarchy, Level, at_level
 from dcc.models.bayes.levels.linkage import cut_linkage
 from dcc.models.bayes.levels.refinement import refined
-from dcc.models.bayes.levels.scatter import excess_scatter
 from dcc.models.bayes.levels.support import supported_level
 from dcc.results.partition import AXES
 
 
 def with_level(engine: Engine, data: Data, finest: Clustering, wanted: dict[str, int]) -> Clustering:
     """`wanted` has the number of clusters on any axis for which the user gave one."""
-    rows, columns = finest.rows.labels, finest.columns.labels
-    grid, items = grid_and_items(engine, data, rows.clip(0), columns.clip(0), finest.regions.shape)
-    scatters = [excess_scatter(*items[axis], finest.along(axis).labels) for axis in AXES]
-    points = describe_items(engine, data, finest.rows, finest.columns)
-    supports = dict(zip(AXES, map(supported_level, points, scatters), strict=True))
-    hierarchy = Hierarchy({axis: support.linkage for axis, support in supports.items()}, grid.blocks)
+    described = describe_clusters(engine, data, finest.rows, finest.columns)
+    supports = {axis: supported_level(described.points[axis], described.scatters[axis]) for axis in AXES}
+    hierarchy = Hierarchy({axis: support.linkage for axis, support in supports.items()}, described.blocks)
     groups = {axis: support.groups for axis, support in supports.items()}
     for axis, number in wanted.items():
         groups[axis] = cut_linkage(hierarchy.linkages[axis], min(number, len(groups[axis])))

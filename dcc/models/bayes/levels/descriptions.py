@@ -1,6 +1,7 @@
 """Describing a sample of rows, and one of columns, by their statistics in each cluster of the other axis."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,26 +11,55 @@ from dcc.matrix.blocks import Block
 from dcc.models.bayes.dense_entries import DenseEntries
 from dcc.models.bayes.entries import Encoding, Entries, prepare_entries
 from dcc.models.bayes.features import Side
-from dcc.models.bayes.items import Data
+from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.models.bayes.items import Data, local_items
 from dcc.models.bayes.levels.points import TINY, Points
+from dcc.models.bayes.levels.scatter import excess_scatter
+from dcc.models.labels import sum_by_label
 from dcc.results.partition import Assignment
 
 _SAMPLED_ITEMS = 5000
 _LEAST_PER_CLUSTER = 40
 
 
-def describe_items(engine: Engine, data: Data, rows: Assignment, columns: Assignment) -> tuple[Points, Points]:
+@dataclass(frozen=True)
+class Descriptions:
+    """The statistics of the grid's `blocks` and, by axis, the sampled points and the `excess_scatter`."""
+
+    blocks: np.ndarray
+    points: dict[str, Points]
+    scatters: dict[str, float]
+
+
+def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Assignment) -> Descriptions:
     """It takes one pass."""
-    rng, summary = engine.rng(), data.summary
+    rng, summary, family = engine.rng(), data.summary, data.summary.family
     is_row_sampled, is_column_sampled = _sample(rows, rng), _sample(columns, rng)
-    view = View(None, _prepare, replace(summary.encoding(), weights=None))
-    state = {"labels": rows.labels.clip(0), "is_sampled": is_row_sampled, "factors": summary.rows.factors}
-    shared = columns.labels.clip(0), is_column_sampled, (rows.n_clusters, columns.n_clusters)
-    by_row, by_column = engine.sweep(_sum_samples, shared, view=view, rows=state).statistics
-    return (
-        _points(summary.family.describe(np.concatenate(by_row)), data.rows, rows, is_row_sampled),
-        _points(summary.family.describe(by_column.swapaxes(0, 1)), data.columns, columns, is_column_sampled),
-    )
+    row_labels, column_labels = rows.labels.clip(0), columns.labels.clip(0)
+    state = {
+        "labels": row_labels,
+        "is_sampled": is_row_sampled,
+        "factors": summary.rows.factors,
+        "weighted_factors": summary.weighted_row_factors,
+    }
+    shared = column_labels, (rows.n_clusters, columns.n_clusters)
+    view = View(None, _prepare, summary.encoding())
+    modelled, described = engine.sweep(_sum_both_ways, shared, view=view, rows=state).statistics
+
+    sampled_rows = local_items(family, np.concatenate(modelled.by_row), data.rows.take(is_row_sampled), rng)
+    all_columns = data.column_items(engine, modelled.by_column)
+    features = sum_by_label(data.rows.features.statistics(data.rows.encoded), row_labels, rows.n_clusters)
+    grid = BlockGrid.of(Labelling(row_labels, features), all_columns, column_labels, columns.n_clusters)
+    scatters = {
+        "rows": excess_scatter(sampled_rows, grid.row_sums(), rows.labels[is_row_sampled], rows.sizes),
+        "columns": excess_scatter(all_columns, grid.transposed().row_sums(), columns.labels, columns.sizes),
+    }
+    by_column = described.by_column[:, is_column_sampled].swapaxes(0, 1)
+    points = {
+        "rows": _points(family.describe(np.concatenate(described.by_row)), data.rows, rows, is_row_sampled),
+        "columns": _points(family.describe(by_column), data.columns, columns, is_column_sampled),
+    }
+    return Descriptions(grid.blocks, points, scatters)
 
 
 def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:
@@ -58,12 +88,28 @@ def _half_standardised(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarr
     return centred / (np.average(centred**2, axis=0, weights=weights) + TINY) ** 0.25
 
 
-def _prepare(block: Block, encoding: Encoding) -> Entries | DenseEntries:
-    return prepare_entries(replace(block, values=encoding.family.for_describing(block.values)), encoding)
+def _prepare(block: Block, encoding: Encoding) -> list[Entries | DenseEntries]:
+    """As the model sees it and, where that differs, as it is described."""
+    modelled, values = prepare_entries(block, encoding), encoding.family.for_describing(block.values)
+    if values is block.values and encoding.weights is None:
+        return [modelled]
+    return [modelled, prepare_entries(replace(block, values=values), replace(encoding, weights=None))]
 
 
-def _sum_samples(work: Work) -> Outcome:
-    (column_labels, is_column_sampled, shape), factors = work.shared, work.rows["factors"]
-    by_row = work.block.row_statistics(np.flatnonzero(work.rows["is_sampled"]), factors, column_labels, shape[1])
-    by_column = work.block.column_statistics(factors, work.rows["labels"], shape[0])
-    return Outcome(([by_row], by_column[:, is_column_sampled]))
+class _Sums(NamedTuple):
+    """Per block, the statistics of its sampled rows; and those of every column."""
+
+    by_row: list[np.ndarray]
+    by_column: np.ndarray
+
+
+def _sum_both_ways(work: Work) -> Outcome:
+    (column_labels, shape), sampled = work.shared, np.flatnonzero(work.rows["is_sampled"])
+    sums = [
+        _Sums(
+            [entries.row_statistics(sampled, work.rows[factors], column_labels, shape[1])],
+            entries.column_statistics(work.rows[factors], work.rows["labels"], shape[0]),
+        )
+        for entries, factors in zip(work.block, ("weighted_factors", "factors"), strict=False)
+    ]
+    return Outcome((sums[0], sums[-1]))

@@ -24,8 +24,7 @@ class Points:
 
     @cached_property
     def centroids(self) -> np.ndarray:
-        sums = sum_by_label(self.coordinates * self.weights[:, None], self.labels, len(self.sizes))
-        return sums / self.sizes[:, None]
+        return sum_by_label(self.coordinates, self.labels, len(self.sizes), self.weights) / self.sizes[:, None]
 
     @cached_property
     def residuals(self) -> np.ndarray:
@@ -39,7 +38,7 @@ class Points:
     def grouped(self, groups: np.ndarray) -> "Points":
         """Labelled by their cluster's group. Those of group -1 are left out."""
         labels = groups[self.labels]
-        is_kept = labels >= 0
+        is_kept = labels >= 0 if (groups < 0).any() else slice(None)
         return Points(self.coordinates[is_kept], labels[is_kept], self.weights[is_kept])
 
     def drawn_in(self) -> "Points":
@@ -50,12 +49,14 @@ class Points:
     def silhouettes(self) -> np.ndarray:
         """Each cluster's mean silhouette, by root mean square distances, which need no pairs of points."""
         points, labels, counts = np.arange(len(self.labels)), self.labels, np.bincount(self.labels)
-        variances = np.bincount(labels, (self.residuals**2).sum(axis=1) * self.weights) / self.sizes
-        squares = (self.centroids**2).sum(axis=1) + variances - 2 * self.coordinates @ self.centroids.T
-        squares = np.maximum(squares + (self.coordinates**2).sum(axis=1, keepdims=True), 0)
-        to_own = np.sqrt(squares[points, labels] * (counts / np.maximum(counts - 1, 1))[labels])
+        lengths = np.einsum("ij,ij->i", self.coordinates, self.coordinates)
+        # Each point's mean square distance to each cluster, less its own square length.
+        squares = self.coordinates @ (-2 * self.centroids.T)
+        squares += np.bincount(labels, lengths * self.weights) / self.sizes
+        own_squares = np.maximum(squares[points, labels] + lengths, 0)
+        to_own = np.sqrt(own_squares * (counts / np.maximum(counts - 1, 1))[labels])
         squares[points, labels] = np.inf
-        to_next = np.sqrt(squares.min(axis=1))
+        to_next = np.sqrt(np.maximum(squares.min(axis=1) + lengths, 0))
         widths = (to_next - to_own) / np.maximum(np.maximum(to_own, to_next), TINY)
         return np.bincount(labels, widths * self.weights) / self.sizes * (counts > 1)
 

@@ -1,14 +1,16 @@
 """Iterating on a grid of the size that the user asked for: every item goes to its likeliest cluster."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Clustering, clustering_of, grid_regions, numbered, responsibilities_of
-from dcc.models.bayes.grid import grid_and_items
-from dcc.models.bayes.items import Batch, Data, Items, Visitor
+from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.models.bayes.items import Batch, ClusterSums, Data, Items, LocalItems, Relabelled, keep_labels
 from dcc.models.labels import sizes_of
-from dcc.results.partition import AXES
+from dcc.results.partition import AXES, Assignment
 
 _MOST_ROUNDS = 30
 # Rounds stop when no more than this share of either axis has moved.
@@ -23,36 +25,79 @@ def refined(
     is_known = {axis: finest.along(axis).labels >= 0 for axis in AXES}
     for axis, number in wanted.items():
         labels[axis] = _split_to(number, labels[axis], is_known[axis])
-    items = _items(engine, data, labels)
     # These stay as they are. Otherwise the larger of two clusters that overlap would feed on the other.
-    sizes = {axis: np.bincount(labels[axis][is_known[axis]]) for axis in wanted}
+    sizes = {axis: np.bincount(labels[axis][is_known[axis]]) for axis in AXES}
+    rounds = _Rounds(engine, data, sizes, is_known)
+    now = rounds.summed(labels["rows"], labels["columns"])
     for _ in range(_MOST_ROUNDS):
-        most_moved = 0.0
-        for axis in wanted:
-            likeliest = _visit(_likeliest, *items[axis], sizes[axis])["labels"]
-            likeliest = _emptying_none(likeliest, labels[axis], is_known[axis])
-            if (likeliest != labels[axis]).any():
-                most_moved = max(most_moved, float(np.mean(likeliest != labels[axis])))
-                labels[axis] = likeliest
-                items = _items(engine, data, labels)
-        if most_moved <= _SETTLED:
+        before = now
+        now = rounds.move_rows(now) if "rows" in wanted else now
+        now = rounds.move_columns(now) if "columns" in wanted else now
+        moved = np.mean(now.rows.labels != before.rows.labels), np.mean(now.column_labels != before.column_labels)
+        if max(moved) <= _SETTLED:
             break
-    assignments = {axis: finest.along(axis) for axis in AXES}
-    for axis in wanted:
-        probabilities = _visit(responsibilities_of, *items[axis], sizes[axis])["responsibilities"]
-        likeliest = _emptying_none(probabilities.argmax(axis=1), labels[axis], is_known[axis])
-        assignments[axis] = numbered(np.where(is_known[axis], likeliest, -1), probabilities, drop_empty=False)[0]
-    rows, columns = assignments.values()
-    return clustering_of(engine, data, rows, columns, grid_regions((rows.n_clusters, columns.n_clusters)), None)
+    rows, sums = rounds.assign_rows(now) if "rows" in wanted else (finest.rows, now.rows.sums)
+    columns = rounds.assign_columns(now) if "columns" in wanted else finest.columns
+    return clustering_of(engine, data, rows, columns, sums, grid_regions((rows.n_clusters, columns.n_clusters)))
 
 
-def _items(engine: Engine, data: Data, labels: dict[str, np.ndarray]) -> dict[str, tuple[Items, np.ndarray]]:
-    rows, columns = labels["rows"], labels["columns"]
-    return grid_and_items(engine, data, rows, columns, (rows.max() + 1, columns.max() + 1))[1]
+@dataclass(frozen=True)
+class _Labelled:
+    rows: Relabelled
+    columns: LocalItems
+    column_labels: np.ndarray
+
+    @property
+    def grid(self) -> BlockGrid:
+        return BlockGrid.of(Labelling(self.rows.labels, self.rows.sums.features), self.columns, self.column_labels)
 
 
-def _visit(visitor: Visitor, items: Items, sums: np.ndarray, sizes: np.ndarray) -> Arrays:
-    return items.visit(visitor, (items.evidence.weights(sums), np.log(sizes)), {})[1]
+@dataclass(frozen=True)
+class _Rounds:
+    """Moving the rows takes a pass, and moving the columns none."""
+
+    engine: Engine
+    data: Data
+    sizes: dict[str, np.ndarray]
+    is_known: dict[str, np.ndarray]
+
+    def summed(self, row_labels: np.ndarray, column_labels: np.ndarray) -> _Labelled:
+        items = self.data.row_items(self.engine, column_labels)
+        rows = items.relabel(keep_labels, None, {"labels": row_labels}, len(self.sizes["rows"]))
+        return _Labelled(rows, self.data.column_items(self.engine, rows.sums.columns), column_labels)
+
+    def move_rows(self, now: _Labelled) -> _Labelled:
+        items = self.data.row_items(self.engine, now.column_labels)
+        scoring = self._scoring("rows", items, now.grid)
+        return self._with_rows(now, items.relabel(_likeliest, scoring, {}, len(self.sizes["rows"])))
+
+    def move_columns(self, now: _Labelled) -> _Labelled:
+        scoring = self._scoring("columns", now.columns, now.grid.transposed())
+        likeliest = now.columns.visit(_likeliest, scoring, {})[1]["labels"]
+        return replace(now, column_labels=_emptying_none(likeliest, now.column_labels, self.is_known["columns"]))
+
+    def assign_rows(self, now: _Labelled) -> tuple[Assignment, ClusterSums]:
+        items = self.data.row_items(self.engine, now.column_labels)
+        scoring = self._scoring("rows", items, now.grid)
+        likeliest = items.relabel_softly(responsibilities_of, scoring, len(self.sizes["rows"]))
+        rows = self._with_rows(now, likeliest).rows
+        assignment, order = numbered(np.where(self.is_known["rows"], rows.labels, -1), likeliest.found, False)
+        return assignment, rows.sums[order]
+
+    def assign_columns(self, now: _Labelled) -> Assignment:
+        scoring = self._scoring("columns", now.columns, now.grid.transposed())
+        likeliest, is_known = now.columns.visit(responsibilities_of, scoring, {})[1], self.is_known["columns"]
+        labels = _emptying_none(likeliest["labels"], now.column_labels, is_known)
+        return numbered(np.where(is_known, labels, -1), likeliest["responsibilities"], drop_empty=False)[0]
+
+    def _with_rows(self, now: _Labelled, likeliest: Relabelled) -> _Labelled:
+        labels = _emptying_none(likeliest.labels, now.rows.labels, self.is_known["rows"])
+        if not np.array_equal(labels, likeliest.labels):
+            return self.summed(labels, now.column_labels)
+        return _Labelled(likeliest, self.data.column_items(self.engine, likeliest.sums.columns), now.column_labels)
+
+    def _scoring(self, axis: str, items: Items, grid: BlockGrid) -> tuple[np.ndarray, np.ndarray]:
+        return items.evidence.weights(grid.row_sums()), np.log(self.sizes[axis])
 
 
 def _likeliest(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:

@@ -8,11 +8,12 @@ from dcc.models.bayes.levels.points import TINY
 from dcc.models.labels import sum_by_label
 
 
-def excess_scatter(items: Items, sums: np.ndarray, labels: np.ndarray) -> float:
+def excess_scatter(items: Items, sums: np.ndarray, labels: np.ndarray, all_sizes: np.ndarray) -> float:
     """Near 1 on data drawn from the model, and from 2 to 1,000 on real data.
 
     Under the model, the log odds between two clusters vary among the members of either by as much as their
     means differ. This is the ratio of the two, between each cluster and its nearest neighbour.
+    The items may be a sample of clusters that have `all_sizes`.
     """
     totals, squares = items.visit(_log_odds_sums, items.evidence.weights(sums), {"labels": labels})[0]
     sizes = np.bincount(labels[labels >= 0])
@@ -25,7 +26,7 @@ def excess_scatter(items: Items, sums: np.ndarray, labels: np.ndarray) -> float:
     logs = np.log(variances + TINY) * (freedom > 0)[:, None]
     n_known = np.maximum(np.add.outer(freedom > 0, freedom > 0, dtype=int), 1)
     ratios = np.exp((logs + logs.T) / n_known)[pairs] / divergences[pairs]
-    return float(np.average(ratios, weights=freedom)) if freedom.any() else np.inf
+    return float(np.average(ratios, weights=all_sizes - 1)) if freedom.any() else np.inf
 
 
 def _log_odds_sums(batch: Batch, weights: np.ndarray) -> tuple[np.ndarray, Arrays]:

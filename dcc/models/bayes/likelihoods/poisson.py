@@ -177,11 +177,15 @@ def _add_entries(
     cells: Cells, rows: np.ndarray, row_groups: np.ndarray, column_groups: np.ndarray, sums: np.ndarray
 ) -> None:
     indptr, columns, values, row_factors, column_factors, zero = cells
-    replaces = 1.0 if zero == zero else 0.0
     for place in range(len(rows)):
         row, target = rows[place], sums[row_groups[place]]
-        for entry in range(indptr[row], indptr[row + 1]):
-            group, value = column_groups[columns[entry]], np.float64(values[entry])
-            seen, value = (1.0, value) if value == value else (0.0, np.float64(0))
-            target[group, 0] += value
-            target[group, 1] += (seen - replaces) * row_factors[row] * column_factors[columns[entry]]
+        # Unsigned indices spare numba's test for negative ones.
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            column, value = np.uint32(columns[entry]), np.float64(values[entry])
+            group = np.uint32(column_groups[column])
+            if value == value:
+                target[group, 0] += value
+                if zero != zero:
+                    target[group, 1] += np.float64(row_factors[row]) * column_factors[column]
+            elif zero == zero:
+                target[group, 1] -= np.float64(row_factors[row]) * column_factors[column]

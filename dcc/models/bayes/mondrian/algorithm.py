@@ -16,6 +16,7 @@ from dcc.models.bayes.mondrian.moves import BinTable, update_tree
 from dcc.models.bayes.mondrian.tree import Process, Tree, intervals, leaf_boxes, nodes, painted
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
+from dcc.models.bayes.nbcc.moves import Moves
 from dcc.models.bayes.posterior import Sample, hard_sample, stack
 from dcc.models.bayes.schedule import Schedule
 from dcc.storage.records import record
@@ -124,20 +125,20 @@ class MondrianChain:
         sampler = Nbcc(self.data, PitmanYor(1.0, 0.0), Schedule(n_sweeps, n_sweeps, 1))
         grid = sampler.init(engine).grid
         for number in range(1, n_sweeps + 1):
-            grid = sampler.sweep(grid, engine, number)
+            grid = sampler.sweep(grid, engine, Moves.planned(sampler.schedule, number))
         return grid
 
     def _draw_bins(self, now: Binned, weights: np.ndarray, engine: Engine) -> tuple[Binned, BinTable]:
         boxes = now.boxes
         by_cell, row_clusters, column_clusters = (weights[painted(boxes)], intervals(boxes, 0), intervals(boxes, 1))
         rows = self.data.row_items(engine, column_clusters[now.columns], by_cell.shape[1])
-        summed, state = rows.relabel(draw_bins, (by_cell.reshape(len(by_cell), -1), row_clusters), {}, self.n_bins)
-        columns = self.data.column_items(engine, summed.columns)
+        drawn = rows.relabel(draw_bins, (by_cell.reshape(len(by_cell), -1), row_clusters), {}, self.n_bins)
+        columns = self.data.column_items(engine, drawn.sums.columns)
         across = by_cell[row_clusters].transpose(1, 0, 2).reshape(by_cell.shape[1], -1)
         column_bins = columns.visit(draw_bins, (across, column_clusters), {})[1]["labels"]
-        grid = BlockGrid.of(Labelling(state["labels"], summed.features), columns, column_bins, self.n_bins)
+        grid = BlockGrid.of(Labelling(drawn.labels, drawn.sums.features), columns, column_bins, self.n_bins)
         table = BinTable(self.data.summary.family, grid.blocks)
-        return Binned(now.process, now.tree, state["labels"], column_bins), table
+        return Binned(now.process, now.tree, drawn.labels, column_bins), table
 
 
 def draw_bins(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer, check_number
+from dcc.engine.loop import Algorithm
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Engine
 from dcc.matrix.matrix import Matrix
@@ -13,6 +14,7 @@ from dcc.models.bayes.estimator import Sampler, wanted_numbers
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.levels.choosing import with_level
 from dcc.models.bayes.levels.methods import WithLevels
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, SampledNbcc
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
 from dcc.results.partition import AXES
@@ -60,6 +62,7 @@ class NBCC(WithLevels, Sampler):
     """
 
     _INPUTS = ("row_features", "column_features", "init")
+    _STARTS_ON_SAMPLE = True
 
     def __init__(
         self,
@@ -102,11 +105,14 @@ class NBCC(WithLevels, Sampler):
         n_clusters = max(self.n_row_clusters or 0, _USUAL_CLUSTERS)
         return self._sized_for(matrix, n_summed=n_clusters, n_memberships=n_clusters, sample_bytes=sum(matrix.shape))
 
-    def _chain(self, data: Data) -> Nbcc:
+    def _chain(self, data: Data) -> Algorithm:
         # An impossible number is refused before the chain runs.
         self._wanted(data)
         schedule = self._schedule(usual_sweeps(data), int(np.sum(data.summary.shape)))
-        return Nbcc(data, PitmanYor(self.concentration, self.discount, self.max_clusters), schedule)
+        nbcc = Nbcc(data, PitmanYor(self.concentration, self.discount, self.max_clusters), schedule)
+        if data.summary.sample:
+            return SampledNbcc.of(nbcc, self.n_samples)
+        return AdaptiveNbcc(nbcc, self.n_samples) if data.is_adaptive else nbcc
 
     def _wanted(self, data: Data) -> dict[str, int]:
         n_known = [int(is_known(data, axis).sum()) for axis in AXES]

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
+from dcc._numba.jit import kernel
 from dcc.engine.block_state import Arrays
 from dcc.models.bayes.dirichlet import dirichlet_draw
 from dcc.models.bayes.items import Batch, Evidence, Items
@@ -38,6 +39,10 @@ class PitmanYor:
             - gammaln(self.concentration + sizes.sum())
             + gammaln(self.concentration + 1)
         )
+
+    def log_opening(self, n_clusters: int) -> float:
+        """The term for one more cluster."""
+        return float(np.log(self.concentration + self.discount * n_clusters))
 
     def log_cluster(self, sizes: np.ndarray) -> np.ndarray:
         return gammaln(sizes - self.discount) - gammaln(1 - self.discount)
@@ -86,14 +91,22 @@ def draw_labels(batch: Batch, draw: Draw) -> tuple[None, Arrays]:
     stays = np.zeros(batch.size, bool)
     stays[free] = stays[batch.local(draw.anchor_items)] = True
     for span, vectors in batch.tiles() if len(draw.weights) else ():
-        scores = vectors @ draw.weights.T + draw.log_proportions[:-1]
+        scores = vectors @ draw.weights.T
+        scores += draw.log_proportions[:-1]
         if draw.anchor_places is not None:
             places = batch.rng.uniform(draw.anchor_places.take(labels[span], mode="clip"), 1)
-            scores[places[:, None] < draw.anchor_places] = -np.inf
+            _bar_before_anchors(scores, places, draw.anchor_places.copy())
         labels[span] = np.where(stays[span], labels[span], choose(scores, batch.rng))
     if len(free):
         labels[free] = _draw_free(batch.vectors(free), labels[free], draw, batch.rng)
     return None, {"labels": _narrowed(labels, len(draw.renumbered) + 2 * _FREE_ITEMS)}
+
+
+@kernel
+def _bar_before_anchors(scores: np.ndarray, places: np.ndarray, anchor_places: np.ndarray) -> None:
+    for i in range(len(places)):
+        for k in range(len(anchor_places)):
+            scores[i, k] = -np.inf if places[i] < anchor_places[k] else scores[i, k]
 
 
 def _narrowed(labels: np.ndarray, n_clusters: int) -> np.ndarray:

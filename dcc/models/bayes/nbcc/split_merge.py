@@ -67,7 +67,9 @@ def split(
         log_odds = np.log((halves.sizes[1::2] + 0.5) / (halves.sizes[::2] + 0.5))
         halving = _Halving(weights[1::2] - weights[::2], log_odds * (number > 0), is_drawn)
     sizes = np.maximum(halves.sizes, 1)
-    odds = _log_odds(items.evidence, prior, len(sums), halves.sums[::2], halves.sums[1::2], sizes[::2], sizes[1::2])
+    apart = _log_cluster(items.evidence, prior, halves.sums, sizes)
+    joined = _log_cluster(items.evidence, prior, halves.sums[::2] + halves.sums[1::2], sizes[::2] + sizes[1::2])
+    odds = apart[::2] + apart[1::2] - joined + prior.log_opening(len(sums))
     odds = np.where(halves.sizes.reshape(-1, 2).all(axis=1), odds + halves.surprise, -np.inf)
     chosen = np.argsort(-odds)[: prior.max_clusters - len(sums)]
     targets = np.arange(2 * len(sums)) // 2 * 2
@@ -97,11 +99,12 @@ def _merge_pairs(
     evidence: Evidence, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, surprise: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
     sizes, targets = np.bincount(labels), np.arange(len(sums))
-    odds = np.full((len(sums), len(sums)), np.inf)
+    odds, alone = np.full((len(sums), len(sums)), np.inf), _log_cluster(evidence, prior, sums, sizes)
     for one in range(len(sums) - 1):
         later = slice(one + 1, None)
-        odds[one, later] = _log_odds(evidence, prior, len(sums) - 1, sums[one], sums[later], sizes[one], sizes[later])
-    odds += surprise
+        joined = _log_cluster(evidence, prior, sums[one] + sums[later], sizes[one] + sizes[later])
+        odds[one, later] = alone[one] + alone[later] - joined
+    odds += surprise + prior.log_opening(len(sums) - 1)
     while odds.min() < 0:
         pair = list(divmod(int(odds.argmin()), len(sums)))
         targets[pair[1]] = pair[0]
@@ -109,19 +112,9 @@ def _merge_pairs(
     return _regrouped(labels, sums, targets)
 
 
-def _log_odds(
-    evidence: Evidence,
-    prior: PitmanYor,
-    n_if_merged: int,
-    first: np.ndarray,
-    second: np.ndarray,
-    first_size: np.ndarray,
-    second_size: np.ndarray,
-) -> np.ndarray:
-    """Of two clusters against their union."""
-    fit = evidence.log_marginal(first) + evidence.log_marginal(second) - evidence.log_marginal(first + second)
-    sizes = prior.log_cluster(first_size) + prior.log_cluster(second_size) - prior.log_cluster(first_size + second_size)
-    return fit + sizes + np.log(prior.concentration + prior.discount * n_if_merged)
+def _log_cluster(evidence: Evidence, prior: PitmanYor, sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Each cluster's terms of the log posterior."""
+    return evidence.log_marginal(sums) + prior.log_cluster(sizes)
 
 
 def _regrouped(labels: np.ndarray, sums: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -161,5 +154,10 @@ def _pair_surprise(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple
     for span, vectors in batch.tiles():
         labels, scores = batch.state["labels"][span], vectors @ weights.T + log_sizes
         at_home = np.take_along_axis(scores, labels[:, None], 1)
-        surprise += sum_by_label(np.logaddexp(0, scores - at_home), labels, len(weights))
+        surprise += sum_by_label(_softplus(scores - at_home), labels, len(weights))
     return surprise, {}
+
+
+def _softplus(log_odds: np.ndarray) -> np.ndarray:
+    """As `np.logaddexp(0, log_odds)`, which is not vectorised."""
+    return np.maximum(log_odds, 0) + np.log(1 + np.exp(-np.minimum(np.abs(log_odds), 30), dtype=np.float32))

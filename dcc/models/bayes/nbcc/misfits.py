@@ -1,0 +1,78 @@
+"""Opening clusters for the rows that fit worst. A sample misses rare groups, and a full pass hands them back."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.engine.block_state import Arrays
+from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.models.bayes.items import Batch, Evidence
+from dcc.models.bayes.nbcc.gibbs import PitmanYor
+from dcc.models.labels import choose, sum_by_label
+
+_MOST_MISFITS = 256
+_GROWING_ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Misfits:
+    """The rows that would gain most by standing alone. `fits` are their log likelihoods times the clusters' sizes."""
+
+    positions: np.ndarray
+    vectors: np.ndarray
+    fits: np.ndarray
+    gains: np.ndarray
+
+    def __add__(self, other: "Misfits") -> "Misfits":
+        return Misfits(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))).worst()
+
+    def worst(self) -> "Misfits":
+        kept = np.argsort(-self.gains, kind="stable")[:_MOST_MISFITS]
+        return Misfits(*(part[kept] for part in vars(self).values()))
+
+
+def draw_and_hand_back(batch: Batch, shared: tuple[Evidence, np.ndarray, np.ndarray]) -> tuple[Misfits | None, Arrays]:
+    """Each item draws a cluster, given their weights and sizes."""
+    (evidence, weights, sizes), labels, misfits = shared, np.empty(batch.size, np.int32), None
+    for span, vectors in batch.tiles():
+        scores = vectors @ weights.T + np.log(sizes)
+        labels[span], fits = choose(scores, batch.rng), _log_sum(scores)
+        positions = batch.start + np.arange(span.start, span.stop)
+        found = Misfits(positions, vectors, fits, evidence.log_marginal(vectors) - fits).worst()
+        misfits = misfits + found if misfits else found
+    return misfits, {"labels": labels}
+
+
+def _log_sum(scores: np.ndarray) -> np.ndarray:
+    """As SciPy's `logsumexp`, in a third of its time."""
+    best = scores.max(axis=1)
+    return best + np.log(np.exp(scores - best[:, None], dtype=np.float32).sum(axis=1))
+
+
+def with_new_clusters(grid: BlockGrid, misfits: Misfits, evidence: Evidence, prior: PitmanYor) -> BlockGrid:
+    """A group of misfits gets a cluster if that makes the labelling likelier. The next sweep brings in its kin."""
+    labels, sums, is_left = grid.rows.labels.copy(), grid.row_sums(), np.ones(len(misfits.fits), bool)
+    while len(sums) < prior.max_clusters and is_left.any():
+        left = np.flatnonzero(is_left)
+        members, log_odds = _best_group(misfits.vectors[left], misfits.fits[left], evidence, prior)
+        if log_odds + prior.log_opening(len(sums)) <= 0:
+            break
+        positions, vectors = misfits.positions[left[members]], misfits.vectors[left[members]]
+        sums = np.vstack([sums - sum_by_label(vectors, labels[positions], len(sums)), vectors.sum(axis=0)])
+        labels[positions], is_left[left[members]] = len(sums) - 1, False
+    return BlockGrid(Labelling(labels, evidence.feature_sums(sums)), grid.columns, evidence.blocks(sums))
+
+
+def _best_group(
+    vectors: np.ndarray, fits: np.ndarray, evidence: Evidence, prior: PitmanYor
+) -> tuple[np.ndarray, float]:
+    """A group grows from each misfit, by taking those that it explains better than their own clusters do."""
+    is_seed = np.eye(len(vectors), dtype=bool)
+    # A seed alone says little of its group, so its first members are simply those that are most like it.
+    scores = evidence.weights(vectors) @ vectors.T - fits
+    groups = is_seed | (scores >= np.quantile(scores, 0.97, axis=1, keepdims=True))
+    for _ in range(_GROWING_ROUNDS):
+        scores = evidence.weights(groups @ vectors) @ vectors.T + np.log(groups.sum(axis=1, keepdims=True))
+        groups = is_seed | (scores > fits)
+    log_odds = evidence.log_marginal(groups @ vectors) + prior.log_cluster(groups.sum(axis=1)) - groups @ fits
+    return groups[log_odds.argmax()], float(log_odds.max())

@@ -1,0 +1,48 @@
+"""A bounded sample of a tall matrix's rows, on which a fit can do most of its searching."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.matrix.blocks import Block, stacked
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import source_of
+
+_USUAL_ROWS = 8192
+_FEWEST_ROWS = 256
+# Short rows of many columns are taken until each column has so many values.
+_VALUES_PER_COLUMN = 200
+MOST_VALUES = 2**24
+# A larger sample would save little.
+_LARGEST_SHARE = 0.25
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class RowSample:
+    positions: np.ndarray
+    matrix: Matrix
+
+    @classmethod
+    def of(cls, blocks: Sequence[Block], n_rows: int, share: float) -> "RowSample":
+        """From what `sampled_from` made of each block."""
+        positions = np.flatnonzero(is_sampled(np.arange(n_rows), share))
+        return cls(positions, Matrix.unnamed(source_of(stacked(0, blocks))))
+
+
+def sample_share(matrix: Matrix) -> float:
+    """The share of the rows to take, or 0 if the matrix is too short for a sample to pay."""
+    n_rows, n_columns = matrix.shape
+    row_length = max(matrix.source.n_stored / n_rows, 1)
+    wanted = min(max(_USUAL_ROWS, _VALUES_PER_COLUMN * n_columns / row_length), MOST_VALUES / row_length)
+    return wanted / n_rows if _FEWEST_ROWS <= wanted <= _LARGEST_SHARE * n_rows else 0.0
+
+
+def is_sampled(positions: np.ndarray, share: float) -> np.ndarray:
+    """Evenly spread like a stride, but never in step with periodic data."""
+    return positions * _GOLDEN_RATIO % 1 < share
+
+
+def sampled_from(block: Block, share: float) -> Block:
+    return block.take(np.flatnonzero(is_sampled(block.start + np.arange(block.shape[0]), share)), "rows")
