@@ -10,6 +10,7 @@ import warnings
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -65,6 +66,23 @@ def step_times(model, matrix, **where):
     ends = []
     model._fit_matrix(matrix, Where(**where), lambda report: ends.append(time.perf_counter()), {})
     return model.history_[1:].assign(seconds=[end - start for start, end in pairwise(ends)])
+
+
+@contextmanager
+def counting_passes(matrix):
+    """Gives a list with the seconds of each sweep that reads all of `matrix`."""
+    from dcc.engine.session import Engine
+
+    passes, sweep = [], Engine.sweep
+
+    def timed_sweep(engine, *arguments, **options):
+        start, swept = time.perf_counter(), sweep(engine, *arguments, **options)
+        if engine.matrix.shape == matrix.shape and options.get("reads_matrix", True):
+            passes.append(time.perf_counter() - start)
+        return swept
+
+    with mock.patch.object(Engine, "sweep", timed_sweep):
+        yield passes
 
 
 def show_ratio(title, ratio, target, details):

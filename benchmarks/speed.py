@@ -6,11 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = ("nbcc", "poneocc", "ldcc", "startup", "scaling", "projection", "large")
+PARTS = ("whole", "nbcc", "poneocc", "ldcc", "startup", "scaling", "projection", "large")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with expression/gasch.tsv")
+    parser.add_argument("data", type=Path, help="a folder with expression/gasch.tsv, labelled/ and cube/")
     parser.add_argument("movielens", type=Path, help="a folder with ml-100k.inter")
     parser.add_argument("--gigabytes", type=float, default=30, help="the size of the matrix of the part 'large'")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)

@@ -9,6 +9,7 @@ import dcc
 from dcc.engine.session import Engine, open_session
 from dcc.models.poneocc.algorithm import Poneocc
 from dcc.models.poneocc.grid.scoring import best_row_moves
+from dcc.models.poneocc.scaling import find_valid
 
 CHENG_CHURCH = """
 suppressMessages(library(biclust)); values <- as.matrix(read.delim(commandArgs(TRUE)[1], row.names = 1))
@@ -22,7 +23,8 @@ def row_scoring():
     options = dcc.PONEOCC(n_row_clusters=20).get_params()
     del options["random_state"]
     with open_session(dcc.open(values), n_threads=1) as session:
-        algorithm, engine = Poneocc(**options), Engine(session)
+        engine = Engine(session)
+        algorithm = Poneocc(find_valid(engine), **options)
         state = algorithm.init(engine)
         for _ in range(3):
             state, _ = algorithm.step(state, engine)

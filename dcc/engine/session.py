@@ -28,6 +28,7 @@ from dcc.matrix.names import Names
 from dcc.storage.changes import Watch, watching
 from dcc.storage.location import Location, write_errors
 from dcc.storage.ownership import Output, temporary, temporary_folder
+from dcc.storage.stores import FORMAT_VERSION
 
 
 class Executor(Protocol):
@@ -60,6 +61,11 @@ class Session:
     checkpoint: Checkpoint | None = None
     # One per block. The first sweep to read the matrix fills it, which saves a pass.
     digests: list[Digest] = field(default_factory=list)
+
+    @property
+    def format_version(self) -> int:
+        """That of the checkpoint, whose fit must go on as it began."""
+        return self.checkpoint.format_version if self.checkpoint else FORMAT_VERSION
 
     @property
     def fingerprint(self) -> int | None:

@@ -100,9 +100,9 @@ def stacked(start: int, blocks: Sequence[Any]) -> Block:
     return SparseBlock(start, indptr, indices, values, blocks[0].n_columns, blocks[0].fill)
 
 
-def tiles(n_rows: int, n_columns: int) -> Iterator[slice]:
+def tiles(n_rows: int, n_columns: int, least_height: int = 16) -> Iterator[slice]:
     """Runs of rows small enough to stay in the processor's cache."""
-    height = int(np.clip(TILE_CELLS // max(n_columns, 1), 16, 1024))
+    height = int(np.clip(TILE_CELLS // max(n_columns, 1), least_height, 1024))
     return (slice(start, min(start + height, n_rows)) for start in range(0, n_rows, height))
 
 

@@ -59,7 +59,7 @@ def test_probes_find_rare_blocks_in_a_tall_matrix():
 
 
 def test_refining_on_a_sample_first_finds_all_rows_and_the_same_on_a_cluster(monkeypatch, cluster):
-    for name in ("search.warm_start.HUGE_CELLS", "search.warm_start._SAMPLE_CELLS", "search.refinement._LARGE_CELLS"):
+    for name in ("search.warm_start.HUGE_CELLS", "search.warm_start.SAMPLE_CELLS", "search.refinement._LARGE_CELLS"):
         monkeypatch.setattr(f"dcc.models.poneocc.{name}", 40_000)
     planted = make_planted((3000, 80), cocluster_shape=(300, 24), noise=0.05, mirrored=0.3, missing=0.02)
     matrix = dcc.open(planted.matrix.to_numpy(), block_rows=1000)

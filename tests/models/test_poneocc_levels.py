@@ -187,3 +187,17 @@ def test_a_rows_evidence_is_that_of_a_logistic_regression():
     for row, evidence in zip(rows[:, :, None], found, strict=True):
         chances = LogisticRegression(C=1e9).fit(row, inside).predict_proba(row)
         assert evidence == pytest.approx(80 * (log_loss(inside, [0.25] * 80) - log_loss(inside, chances)), abs=0.1)
+
+
+@pytest.mark.parametrize("shift", [0.3, 1, 3])
+def test_a_long_row_has_the_evidence_of_a_logistic_regression(shift):
+    inside = np.arange(2000) < 150
+    row = np.random.default_rng(0).standard_t(4, 2000) + shift * inside
+    row = ((row - row.mean()) / row.std()).astype(np.float32)
+    chances = LogisticRegression(C=1e6).fit(row[:, None], inside).predict_proba(row[:, None])[:, 1]
+    expected = log_loss(inside, np.full(2000, inside.mean()), normalize=False) - log_loss(
+        inside, chances, normalize=False
+    )
+    assert row_evidence(row[None], inside[None], np.ones((1, 1), bool))[0, 0] == pytest.approx(
+        expected, rel=0.02, abs=0.1
+    )

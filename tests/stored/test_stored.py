@@ -27,6 +27,7 @@ FITS = {
     "poneocc": (dcc.PONEOCC(effort=0.2), "dense"),
     "ldcc": (dcc.LDCC(max_iter=4), "sparse"),
     "nbcc": (dcc.NBCC(max_iter=4, likelihood="poisson"), "sparse"),
+    "adaptive": (dcc.NBCC(), "zeros"),
     "mondrian": (dcc.Mondrian(max_iter=4), "dense"),
     "ensemble": (dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4, consensus="mondrian"), "sparse"),
     "recommender": (dcc.Recommender(n_fits=2, max_iter=4), "sparse"),

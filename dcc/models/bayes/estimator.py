@@ -37,7 +37,6 @@ from dcc.models.start.row_sample import sample_share
 from dcc.results.history import History
 from dcc.results.partition import AXES, Partition
 from dcc.results.result import Fit
-from dcc.storage.stores import FORMAT_VERSION
 
 # Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
 _USUAL_WIDTH = 5
@@ -145,7 +144,7 @@ class Sampler(Bayesian):
         init = inputs.get("init")
         start = None if init is None else WarmStart.of(earlier_fit(init, type(self)), session.matrix)
         engine = Engine(session)
-        version = session.checkpoint.format_version if session.checkpoint else FORMAT_VERSION
+        version = session.format_version
         # Earlier checkpoints are of chains of a fixed length.
         is_format_1, is_adaptive = version == 1, version >= 6 and (self.max_iter, self.burn_in) == (None, None)
         share = sample_share(session.matrix) if is_adaptive and self._STARTS_ON_SAMPLE else 0.0

@@ -1,5 +1,6 @@
 """PONEOCC's four steps, which find profiles, and then the search for levels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc.engine.loop import Report
 from dcc.engine.session import Engine
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import DenseSource
 from dcc.models.poneocc.column_effects import ColumnEffects, find_column_effects
 from dcc.models.poneocc.found import ranked
 from dcc.models.poneocc.grid import moves
@@ -19,7 +22,7 @@ from dcc.models.poneocc.level.seeds import find_seeds
 from dcc.models.poneocc.level.selection import select as select_levels
 from dcc.models.poneocc.result import PoneoccResult
 from dcc.models.poneocc.rules import Rules
-from dcc.models.poneocc.scaling import ValidMask, find_valid
+from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search import refinement, warm_start
 from dcc.models.poneocc.search.candidates import Candidate
 from dcc.models.poneocc.search.probes import probe
@@ -52,6 +55,7 @@ class PoneoccState:
 
 @dataclass(frozen=True)
 class Poneocc:
+    valid: ValidMask
     n_row_clusters: int | None
     n_column_clusters: int | None
     top_fraction: float
@@ -65,7 +69,7 @@ class Poneocc:
     max_iter: int | None
 
     def init(self, engine: Engine) -> PoneoccState:
-        valid = find_valid(engine)
+        valid = self.valid
         for name, axis, largest in [
             ("n_row_clusters", 0, valid.shape[0] // 2),
             ("n_column_clusters", 1, valid.shape[1] // 2),
@@ -89,11 +93,24 @@ class Poneocc:
             "seed": self._seed_levels,
             "level": self._refine_levels,
         }
-        new = advance[state.stage](state, engine)
-        return new, Report(state.stage, _objective(new), _fraction_done(new))
+        # A checkpoint leaves the sample out.
+        state = replace(state, valid=self.valid)
+        if state.stage in ("start", "grid", "merge") and self.valid.sample and self.max_iter is None:
+            new = self._on_sample(advance[state.stage], state, engine)
+        else:
+            new = advance[state.stage](state, engine)
+        return new, Report(state.stage, _objective(new), _fraction_done(new), stop="all stages done")
+
+    def _on_sample(self, advance: Callable[..., PoneoccState], state: PoneoccState, engine: Engine) -> PoneoccState:
+        """The grid only proposes profiles, which are then refined on all rows."""
+        assert self.valid.sample
+        rows = self.valid.sample.rows
+        with engine.in_memory(Matrix.unnamed(DenseSource(rows))) as local:
+            return replace(advance(replace(state, valid=self.valid.of_sample(len(rows))), local), valid=self.valid)
 
     def finish(self, state: PoneoccState, engine: Engine) -> PoneoccResult:
-        valid, effects, rules = state.valid, _effects(state, engine), self._rules(state.valid)
+        valid, rules = self.valid, self._rules(self.valid)
+        effects = _effects(replace(state, valid=valid), engine)
         found = select_profiles(engine, valid, effects, rules, state.candidates)
         if state.levels is not None:
             found = ranked(found, select_levels(engine, valid, effects, rules, state.levels))
@@ -108,7 +125,7 @@ class Poneocc:
 
     def _start(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         rows, columns = divisive_start(
-            engine, state.valid, grid_shape(state.valid.shape, self.n_row_clusters, self.n_column_clusters)
+            engine, state.valid, grid_shape(self.valid.shape, self.n_row_clusters, self.n_column_clusters)
         )
         partition = GridLabels(rows, np.ones(len(rows), np.int8), columns)
         outline = partition.outline(self.top_fraction, self._rules(state.valid).standardise)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dcc._numba.jit import kernel
 from dcc.engine.session import Engine
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask, standardised
@@ -32,17 +33,30 @@ class ColumnEffects:
 
     def separated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's multiple of each trend, by least squares, and the rest, whose columns are exchangeable."""
-        weighted, is_observed, size = rows / self.spreads, ~np.isnan(rows), len(self.trends)
-        multiples = np.nan_to_num(weighted) @ self.trends.T
-        if len(gappy := np.flatnonzero(~is_observed.all(axis=1))):
+        weighted, size = rows / self.spreads, len(self.trends)
+        is_gap = np.isnan(weighted)
+        gappy = np.flatnonzero(is_gap.any(axis=1))
+        multiples = (np.where(is_gap, 0, weighted) if len(gappy) else weighted) @ self.trends.T
+        if len(gappy):
             products = (self.trends[:, None] * self.trends).reshape(size**2, -1)
-            grams = (is_observed[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)
+            grams = (~is_gap[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)
             multiples[gappy] = np.linalg.solve(grams, multiples[gappy, :, None])[:, :, 0]
-        return multiples, weighted - multiples @ self.trends
+        _subtract_trends(weighted, multiples, np.require(self.trends, requirements=["C", "W"]))
+        return multiples, weighted
 
     def removed_from(self, rows: np.ndarray) -> np.ndarray:
         """The rows without these effects, standardised."""
         return standardised(self.separated(rows)[1])
+
+
+@kernel
+def _subtract_trends(rows: np.ndarray, multiples: np.ndarray, trends: np.ndarray) -> None:
+    """A matrix product is slow over so few trends."""
+    for i in range(len(rows)):
+        for k in range(len(trends)):
+            row, trend, multiple = rows[i], trends[k], multiples[i, k]
+            for j in range(len(row)):
+                row[j] -= multiple * trend[j]
 
 
 def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:

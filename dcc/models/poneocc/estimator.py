@@ -10,13 +10,14 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Session
+from dcc.engine.session import Engine, Session
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Model, Seed
 from dcc.models.poneocc import placing
 from dcc.models.poneocc.algorithm import Poneocc, grid_shape
 from dcc.models.poneocc.level.seeds import n_seeds
 from dcc.models.poneocc.notes import notes_on
+from dcc.models.poneocc.scaling import SAMPLE_CELLS, find_valid, kept_share
 from dcc.results.history import History
 from dcc.results.new_data import open_like
 from dcc.results.overlapping import Overlapping
@@ -52,7 +53,7 @@ class PONEOCC(Model):
     effort : float, default 1
         Scales the number of probes and seed rows, which look for small co-clusters. 0 switches them off.
     max_iter : int, optional
-        The most iterations of row and column moves; 20 by default.
+        The most iterations of row and column moves. By default 20, and a tall matrix makes them on a sample.
     random_state : int, RandomState or None, default 0
         The seed of any random choice.
 
@@ -165,19 +166,24 @@ class PONEOCC(Model):
         n_blocks = int(np.prod(grid_shape(matrix.shape, self.n_row_clusters, self.n_column_clusters)))
         n_candidates = self.top_fraction * n_blocks + 96 * self.effort**0.5
         n_levels = n_seeds(matrix.shape[1], self.effort) if self.measure in ("auto", "level") else 0
+        probing = 24 * min(matrix.shape[0] * matrix.shape[1], 2**23 * np.clip(self.effort, 0.25, 2))
+        is_tall = kept_share(matrix.shape) > 0
         return Footprint(
             per_block_value=8,
             per_block_row=64,
             per_cached_value=12 if matrix.absent else 4,
             statistics=max(24 * n_candidates, 8 * n_levels) * matrix.shape[1],
             per_row=200,
-            once=24 * min(matrix.shape[0] * matrix.shape[1], 2**23 * np.clip(self.effort, 0.25, 2)),
+            retained=8 * SAMPLE_CELLS + probing if is_tall else 0,
+            once=0 if is_tall else probing,
         )
 
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
         options = self.get_params()
         del options["random_state"]
-        return run(Poneocc(**options), session, seed, observe)
+        # Earlier checkpoints hold a grid of all the rows.
+        valid = find_valid(Engine(session), keeps_sample=session.format_version >= 6)
+        return run(Poneocc(valid, **options), session, seed, observe)
 
     def _structure(self, fit: Fit) -> Overlapping:
         found, shape = fit.result, (fit.rows.size, fit.columns.size)

@@ -1,4 +1,4 @@
-"""Work that needs random access to rows runs on a bounded sample, on one worker."""
+"""Work that needs random access to rows runs on a bounded sample, in one process."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +9,9 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.start.row_sample import is_sampled
 
 _FEWEST_ROWS = 128
-_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,19 @@ class _Request:
 
 def study_sample(engine: Engine, valid: ValidMask, n_cells: int, study: Callable[..., Any], *arguments: Any) -> Any:
     """`study(sample, *arguments)`, for an evenly spread sample of scaled rows with about `n_cells` cells."""
-    request = _Request(max(n_cells / valid.shape[1], _FEWEST_ROWS) / valid.shape[0], study, arguments)
+    if valid.sample:
+        return study(kept_rows(valid, n_cells), *arguments)
+    request = _Request(_share(valid, n_cells), study, arguments)
     return engine.sweep(_sample, request, view=valid.view, rows={"rank": _ranks(valid)}, finish=_study).statistics
+
+
+def kept_rows(valid: ValidMask, n_cells: int) -> np.ndarray:
+    assert valid.sample
+    return valid.sample.rows[is_sampled(valid.sample.positions, _share(valid, n_cells))]
+
+
+def _share(valid: ValidMask, n_cells: int) -> float:
+    return max(n_cells / valid.shape[1], _FEWEST_ROWS) / valid.shape[0]
 
 
 def _ranks(valid: ValidMask) -> np.ndarray:
@@ -32,9 +43,8 @@ def _ranks(valid: ValidMask) -> np.ndarray:
 
 
 def _sample(work: Work) -> Outcome:
-    # Evenly spread like a stride, but never in step with periodic data.
     ranks = work.rows["rank"]
-    chosen = (ranks >= 0) & (ranks * _GOLDEN_RATIO % 1 < work.shared.share)
+    chosen = (ranks >= 0) & is_sampled(ranks, work.shared.share)
     return Outcome([tile[chosen[span]] for span, tile in work.block.tiles()])
 
 

@@ -1,7 +1,7 @@
 """Rows scaled to a range of 1, without the rows and columns that carry no pattern."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,7 +11,20 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, tiles
 from dcc.models.poneocc.statistics import SufficientStatistics
-from dcc.storage.records import record
+from dcc.models.start.row_sample import LARGEST_SHARE, is_sampled
+from dcc.storage.records import record, transient
+
+SAMPLE_CELLS = 2**24
+_FEWEST_SAMPLED = 512
+_TALL_ROWS, _TALL_CELLS = 512, 2**20
+
+
+@dataclass(frozen=True)
+class KeptSample:
+    """Scaled, usable rows of a tall matrix. They spare a pass for each step that needs only a sample."""
+
+    positions: np.ndarray
+    rows: np.ndarray
 
 
 @record("Scope")
@@ -22,10 +35,15 @@ class ValidMask:
     columns: np.ndarray
     residue: float
     observed_share: float
+    sample: KeptSample | None = transient(default=None)
 
     @property
     def shape(self) -> tuple[int, int]:
         return int(self.usable_rows.sum()), len(self.columns)
+
+    def of_sample(self, n_rows: int) -> "ValidMask":
+        """For a matrix of scaled, usable rows."""
+        return replace(self, usable_rows=np.ones(n_rows, bool), columns=np.arange(len(self.columns)), sample=None)
 
     @property
     def view(self) -> View:
@@ -48,6 +66,11 @@ class ScaledBlock:
         """Float32 tiles. A row that is left out is all NaN."""
         return ((span, self.take(span)) for span in tiles(*self.shape))
 
+    def tall_tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """For work that pays, at each tile, for every column of hundreds of candidates."""
+        height = int(np.clip(_TALL_CELLS // self.shape[1], 16, _TALL_ROWS))
+        return ((span, self.take(span)) for span in tiles(*self.shape, height))
+
     def take(self, rows: slice | np.ndarray) -> np.ndarray:
         return (
             _scale_rows(self.rows.dense_rows(rows), self.columns)
@@ -65,35 +88,51 @@ class _Range:
         return _Range(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
 
 
-def find_valid(engine: Engine) -> ValidMask:
-    ranges = engine.sweep(_column_ranges).statistics
+def kept_share(shape: tuple[int, int]) -> float:
+    """The share of the rows in a `KeptSample`, or 0 if the matrix is not tall enough for one."""
+    n_sampled = SAMPLE_CELLS // shape[1]
+    return n_sampled / shape[0] if _FEWEST_SAMPLED <= n_sampled <= LARGEST_SHARE * shape[0] else 0.0
+
+
+def find_valid(engine: Engine, keeps_sample: bool = False) -> ValidMask:
+    """It takes one pass, or two if a column is left out."""
+    n_rows, n_columns = engine.matrix.shape
+    share = kept_share(engine.matrix.shape) if keeps_sample else 0.0
+    swept = engine.sweep(_survey, (np.arange(n_columns), share))
+    ranges = swept.statistics[0]
     columns = np.flatnonzero(ranges.high > ranges.low)
-    swept = engine.sweep(_summarise_rows, view=View("scaled", _prepare, columns))
-    usable, statistics = swept.rows["usable"], swept.statistics
+    if len(columns) < n_columns:
+        swept = engine.sweep(_survey, (columns, share))
+    usable, (_, statistics, sampled) = swept.rows["usable"], swept.statistics
     if usable.sum() < 2 or len(columns) < 2:
         raise InputError(
             "PONEOCC needs at least 2 rows and 2 columns that are neither constant nor all missing. "
             f"This matrix has {usable.sum()} and {len(columns)}, in {len(usable)} sample(s) of "
             f"{engine.matrix.shape[1]} feature(s)."
         )
-    observed = statistics.counts.sum()
-    return ValidMask(usable, columns, statistics.deviations().sum() / observed, observed / usable.sum() / len(columns))
+    observed, positions = statistics.counts.sum(), np.flatnonzero(usable & is_sampled(np.arange(n_rows), share))
+    return ValidMask(
+        usable,
+        columns,
+        statistics.deviations().sum() / observed,
+        observed / usable.sum() / len(columns),
+        KeptSample(positions, np.concatenate(sampled)) if len(positions) >= _FEWEST_SAMPLED else None,
+    )
 
 
-def _column_ranges(work: Work) -> Outcome:
+def _survey(work: Work) -> Outcome:
+    columns, share = work.shared
     low, high = np.full((2, work.block.shape[1]), np.nan)
+    usable, statistics, sampled = np.empty(work.block.shape[0], bool), SufficientStatistics.zeros(len(columns)), []
     for span in tiles(*work.block.shape):
-        tile = work.block.dense_rows(span)
-        low, high = np.fmin(low, np.fmin.reduce(tile)), np.fmax(high, np.fmax.reduce(tile))
-    return Outcome(_Range(low, high))
-
-
-def _summarise_rows(work: Work) -> Outcome:
-    usable, statistics = np.empty(work.block.shape[0], bool), SufficientStatistics.zeros(work.block.shape[1])
-    for span, tile in work.block.tiles():
+        raw = work.block.dense_rows(span)
+        low, high = np.fmin(low, np.fmin.reduce(raw)), np.fmax(high, np.fmax.reduce(raw))
+        tile = _scale_rows(raw, columns)
         usable[span] = ~np.isnan(tile).all(axis=1)
         statistics.add(tile, np.ones(len(tile), np.int8))
-    return Outcome(statistics, {"usable": usable})
+        if share:
+            sampled.append(tile[usable[span] & is_sampled(work.start + np.arange(span.start, span.stop), share)])
+    return Outcome((_Range(low, high), statistics, sampled), {"usable": usable})
 
 
 def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:

@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import Block, tiles
+from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.found import Found
 from dcc.models.poneocc.scaling import ValidMask
@@ -138,10 +139,13 @@ def _measure_rows(work: Work) -> Outcome:
 
 def moments_of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Means and standard deviations. A row with no spread gets 1."""
-    counts = np.maximum(np.sum(~np.isnan(rows), axis=1), 1)
-    centres = np.nansum(rows, axis=1) / counts
-    # Unlike a sum of squares, this does not overflow.
-    scales = np.hypot.reduce(np.nan_to_num(rows - centres[:, None]), axis=1) / np.sqrt(counts)
+    counts = np.maximum(np.count_nonzero(~np.isnan(rows), axis=1), 1)
+    centres = gaps_as_zeros(rows).sum(axis=1) / counts
+    deviations = gaps_as_zeros(rows - centres[:, None])
+    # Squares of the deviations themselves could overflow.
+    largest = np.abs(deviations).max(axis=1, initial=np.finfo(rows.dtype).tiny)
+    deviations /= largest[:, None]
+    scales = largest * np.sqrt(np.einsum("ij,ij->i", deviations, deviations) / counts)
     return centres, np.where(scales > 0, scales, 1)
 
 

@@ -13,9 +13,9 @@ _USUAL_ROWS = 8192
 _FEWEST_ROWS = 256
 # Short rows of many columns are taken until each column has so many values.
 _VALUES_PER_COLUMN = 200
-MOST_VALUES = 2**24
+_MOST_VALUES = 2**24
 # A larger sample would save little.
-_LARGEST_SHARE = 0.25
+LARGEST_SHARE = 0.25
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
@@ -25,9 +25,11 @@ class RowSample:
     matrix: Matrix
 
     @classmethod
-    def of(cls, blocks: Sequence[Block], n_rows: int, share: float) -> "RowSample":
-        """From what `sampled_from` made of each block."""
-        positions = np.flatnonzero(is_sampled(np.arange(n_rows), share))
+    def of(cls, blocks: Sequence[Block], has_data: np.ndarray, share: float) -> "RowSample | None":
+        """From what `sampled_from` made of each block. None if too few rows have data, as on a map of mostly sea."""
+        positions = np.flatnonzero(is_sampled(np.arange(len(has_data)), share))
+        if has_data[positions].sum() < max(min(len(positions) / 2, _USUAL_ROWS / 8), 1):
+            return None
         return cls(positions, Matrix.unnamed(source_of(stacked(0, blocks))))
 
 
@@ -35,8 +37,8 @@ def sample_share(matrix: Matrix) -> float:
     """The share of the rows to take, or 0 if the matrix is too short for a sample to pay."""
     n_rows, n_columns = matrix.shape
     row_length = max(matrix.source.n_stored / n_rows, 1)
-    wanted = min(max(_USUAL_ROWS, _VALUES_PER_COLUMN * n_columns / row_length), MOST_VALUES / row_length)
-    return wanted / n_rows if _FEWEST_ROWS <= wanted <= _LARGEST_SHARE * n_rows else 0.0
+    wanted = min(max(_USUAL_ROWS, _VALUES_PER_COLUMN * n_columns / row_length), _MOST_VALUES / row_length)
+    return wanted / n_rows if _FEWEST_ROWS <= wanted <= LARGEST_SHARE * n_rows else 0.0
 
 
 def is_sampled(positions: np.ndarray, share: float) -> np.ndarray:

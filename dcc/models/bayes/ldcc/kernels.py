@@ -13,6 +13,7 @@ from dcc._numba.simd import WIDTH, count_at_most, last, load, running_sums, spla
 
 # Plain Gibbs multiplies three probabilities in float32. Lifted by this and kept above the floor, they stay in range.
 LIFT, FLOOR = 1e12, 1e-10
+_RUN = 256
 
 
 class Observations(NamedTuple):
@@ -33,27 +34,37 @@ class Counts(NamedTuple):
     blocks: np.ndarray
 
 
-@kernel
-def _likelihoods(table: np.ndarray, statistics: np.ndarray, out: np.ndarray) -> float:
-    """Fill `out` with one value's likelihood in each block, scaled to a largest of 1; returns the log scale."""
-    width, (n_rows, n_columns) = len(table), out.shape
-    # Few families have more than three statistics, so those share one loop. Absent ones count as zero.
-    first, second, third = table[0], table[min(1, width - 1)], table[min(2, width - 1)]
-    a, b, c = statistics[0], statistics[1] if width > 1 else 0.0, statistics[2] if width > 2 else 0.0
-    for k in range(n_rows):
-        for m in range(n_columns):
-            out[k, m] = first[k, m] * a + second[k, m] * b + third[k, m] * c
-    for d in range(3, width):
-        for k in range(n_rows):
-            for m in range(n_columns):
-                out[k, m] += table[d, k, m] * statistics[d]
-    largest = -np.inf
-    for k in range(n_rows):
-        for m in range(n_columns):
-            largest = max(largest, out[k, m])
-    for k in range(n_rows):
-        for m in range(n_columns):
-            out[k, m] = np.exp(out[k, m] - largest) if out[k, m] > largest - 60 else 1e-26
+@inlined
+def _exp(x: float) -> float:
+    """For -60 <= x <= 0, to 12 digits. Unlike a call to the library, a loop of these is vectorised."""
+    y = x / 1024
+    y = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040)))))))
+    for _ in range(10):
+        y *= y
+    return y
+
+
+@inlined
+def _likelihoods(table: np.ndarray, statistics: np.ndarray, entry: int, out: np.ndarray) -> float:
+    """Fill `out` with an entry's likelihood in each block, scaled to a largest of 1; returns the log scale.
+
+    The blocks are along one axis in both `table` and `out`.
+    """
+    for block in range(len(out)):
+        out[block] = 0.0
+    for d in range(len(table)):
+        amount = statistics[entry, d]
+        for block in range(len(out)):
+            out[block] += table[d, block] * amount
+    # Four maxima side by side, since each comparison waits for the one before.
+    a = b = c = e = out[0]
+    for block in range(3, len(out), 4):
+        a, b, c, e = max(a, out[block - 3]), max(b, out[block - 2]), max(c, out[block - 1]), max(e, out[block])
+    for block in range(len(out) - len(out) % 4, len(out)):
+        a = max(a, out[block])
+    largest = max(a, b, c, e)
+    for block in range(len(out)):
+        out[block] = _exp(out[block] - largest if out[block] - largest > -60 else -60.0)
     return largest
 
 
@@ -74,7 +85,7 @@ def _count_pair(entries: Observations, entry: int, row: int, first: int, second:
             counts.blocks[d, first, second] += entries.statistics[entry, d]
 
 
-@kernel
+@inlined
 def _pick(weights: np.ndarray, uniform: float) -> int:
     total = 0.0
     for n in range(len(weights)):
@@ -143,47 +154,74 @@ def draw_pairs(
     starts: tuple[int, ...],
     counts: Counts,
 ) -> np.ndarray:
-    """Plain Gibbs: each entry's pair, given all memberships, which are lifted and padded. Adds to `counts` too.
+    """Plain Gibbs: each categorical entry's pair, given all memberships, lifted and padded. Adds to `counts` too.
 
     `starts` has the place of each SIMD vector. As a tuple its length is a constant, which unrolls the draws.
     """
-    indptr, columns, codes, statistics, is_categorical = entries
-    width, n_rows, n_columns = table.shape
-    n_codes, n_padded = width if is_categorical else 1, len(starts) * WIDTH
+    indptr, columns, codes = entries.indptr, entries.columns, entries.codes
+    (n_codes, n_rows, n_columns), n_padded = table.shape, len(starts) * WIDTH
     by_row, by_column = (
         np.zeros((n_codes * n_rows, n_padded), np.float32),
         np.zeros((n_codes * n_columns, n_padded), np.float32),
     )
-    for value in range(n_codes if is_categorical else 0):
+    for value in range(n_codes):
         _lay_out(table[value], value, by_row, by_column)
     # The row's memberships are folded into each value's table once, so an entry costs K + L, not K x L.
     folded, folded_for = np.empty((n_codes, n_padded), np.float32), np.full(n_codes, -1)
     firsts, seconds = _clusters_by_rank(n_rows, n_padded), _clusters_by_rank(n_columns, n_padded)
-    pairs, likelihoods = np.empty((len(codes), 2), np.uint8), np.empty((n_rows, n_columns))
+    pairs = np.empty((len(codes), 2), np.uint8)
     # Drawing a run of column labels, then their row labels, and counting last, lets the processor overlap the draws.
-    run = 256 if is_categorical else 1
     for i in range(len(indptr) - 1):
-        for start in range(indptr[i], indptr[i + 1], run):
-            first_entry, end = np.uint64(start), np.uint64(min(start + run, indptr[i + 1]))
-            if not is_categorical:
-                _likelihoods(table, statistics[start], likelihoods)
-                _lay_out(likelihoods, np.int64(0), by_row, by_column)
-                folded_for[0] = -1
+        for start in range(indptr[i], indptr[i + 1], _RUN):
+            first_entry, end = np.uint64(start), np.uint64(min(start + _RUN, indptr[i + 1]))
             for entry in range(first_entry, end):
-                code = _code(codes, entry, is_categorical)
+                code = np.uint32(codes[entry])
                 if folded_for[code] != i:
                     folded_for[code] = i
                     _fold(row_weights, i, by_row, code, folded)
             for entry in range(first_entry, end):
-                code = _code(codes, entry, is_categorical)
-                rank = _draw(column_weights, columns[entry], folded, code, noise[entry, 1], starts)
+                rank = _draw(column_weights, columns[entry], folded, np.uint32(codes[entry]), noise[entry, 1], starts)
                 pairs[entry, 1] = seconds[np.uint64(rank)]
             for entry in range(first_entry, end):
-                code, second = _code(codes, entry, is_categorical), pairs[entry, 1]
-                rank = _draw(row_weights, i, by_column, code * n_columns + second, noise[entry, 0], starts)
-                pairs[entry, 0] = firsts[np.uint64(rank)]
+                line = np.uint32(codes[entry]) * n_columns + pairs[entry, 1]
+                pairs[entry, 0] = firsts[np.uint64(_draw(row_weights, i, by_column, line, noise[entry, 0], starts))]
             for entry in range(first_entry, end):
                 _count_pair(entries, entry, i, pairs[entry, 0], pairs[entry, 1], counts)
+    return pairs
+
+
+@kernel
+def draw_pairs_of_numbers(
+    entries: Observations,
+    row_weights: np.ndarray,
+    column_weights: np.ndarray,
+    table: np.ndarray,
+    noise: np.ndarray,
+    counts: Counts,
+) -> np.ndarray:
+    """The same where every entry has likelihoods of its own. The memberships are plain."""
+    indptr, columns, _, statistics, _ = entries
+    width, n_rows, n_columns = table.shape
+    flat_table, flat, pairs = (
+        table.reshape(width, -1),
+        np.empty(n_rows * n_columns),
+        np.empty((len(columns), 2), np.uint8),
+    )
+    likelihoods, by_row, by_column = flat.reshape(n_rows, n_columns), np.empty(n_rows), np.empty(n_columns)
+    for i in range(len(indptr) - 1):
+        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            _likelihoods(flat_table, statistics, entry, flat)
+            j = np.uint32(columns[entry])
+            for k in range(n_rows):
+                total = 0.0
+                for m in range(n_columns):
+                    total += likelihoods[k, m] * column_weights[j, m]
+                by_row[k] = total * row_weights[i, k]
+            first = np.uint32(_pick(by_row, noise[entry, 0]))
+            for m in range(n_columns):
+                by_column[m] = likelihoods[first, m] * column_weights[j, m]
+            pairs[entry, 0], pairs[entry, 1] = first, _pick(by_column, noise[entry, 1])
+            _count_pair(entries, entry, i, pairs[entry, 0], pairs[entry, 1], counts)
     return pairs
 
 
@@ -207,6 +245,7 @@ def redraw_pairs(
     row_counts = counts.rows
     _, n_rows, n_columns = table.shape
     likelihoods = table if is_categorical else np.empty((1, n_rows, n_columns))
+    flat_table, flat = table.reshape(len(table), -1), likelihoods[0].reshape(-1)
     totals = np.ones((n_rows, n_columns))
     if is_live:
         for k in range(n_rows):
@@ -217,7 +256,7 @@ def redraw_pairs(
         for entry in range(indptr[i], indptr[i + 1]):
             j, code = columns[entry], _code(codes, entry, is_categorical)
             if not is_categorical:
-                _likelihoods(table, statistics[entry], likelihoods[0])
+                _likelihoods(flat_table, statistics, entry, flat)
             first, second = np.int64(pairs[entry, 0]), np.int64(pairs[entry, 1])
             row_counts[i, first] -= 1
             if is_live:
@@ -256,13 +295,14 @@ def spread_pairs(
     row_counts, column_counts, block_counts = counts
     width, n_rows, n_columns = table.shape
     likelihoods = table if is_categorical else np.empty((1, n_rows, n_columns))
+    flat_table, flat = table.reshape(width, -1), likelihoods[0].reshape(-1)
     by_row, by_column, across, down = (np.empty(n_rows), np.empty(n_columns), np.empty(n_rows), np.empty(n_columns))
     is_collapsed, log_normaliser = len(marginals) > 0, 0.0
     for i in range(len(indptr) - 1):
         for entry in range(indptr[i], indptr[i + 1]):
             j, code = columns[entry], _code(codes, entry, is_categorical)
             if not is_categorical:
-                log_normaliser += _likelihoods(table, statistics[entry], likelihoods[0])
+                log_normaliser += _likelihoods(flat_table, statistics, entry, flat)
             for k in range(n_rows):
                 by_row[k] = max(row_weights[i, k] - (marginals[entry, k] if is_collapsed else 0), 1e-100)
             for m in range(n_columns):

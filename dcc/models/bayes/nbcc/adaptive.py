@@ -11,15 +11,13 @@ from dcc.models.bayes.grid import BlockGrid, Labelling
 from dcc.models.bayes.items import draw_clusters
 from dcc.models.bayes.nbcc import misfits
 from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts, usual_sweeps, without_empty_clusters
-from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves
+from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import overlaps
 from dcc.storage.records import record
 
 # The search is over once it gains less than this share of what the clusters explain.
-_TOLERANCE = 0.002
-# At most so many restructurings fit in the longest burn-in.
-_RESTRUCTURINGS = 60
+_TOLERANCE = 0.001
 # Sampling sweeps if every item moved in each; where none move, samples are all alike. Predictions of missing cells
 # go on gaining from them long after the labels have stopped.
 _SWEEPS_FOR_LABELS, _SWEEPS_FOR_GAPS = 50, 1000
@@ -66,15 +64,20 @@ class AdaptiveNbcc:
         return self.nbcc.finish(state.chain, engine)
 
     def _burn(self, state: AdaptiveState, engine: Engine) -> AdaptiveState:
-        """A search, a sweep that only merges, to leave no twins, and a plain one that shows how much moves."""
-        sweep, most = state.chain.sweep + 1, self.nbcc.schedule.burn_in
-        interval = max(most // _RESTRUCTURINGS, 2)
-        moves = Moves(ALL_MERGES * (sweep < state.burn_in)) if state.burn_in else Moves.searching(sweep, interval)
+        """The planned burn-in, until it is level. Then a sweep merges any twins, and one shows how much moves."""
+        sweep, limit = state.chain.sweep + 1, self.nbcc.schedule
+        moves = Moves(ALL_MERGES * (sweep < state.burn_in)) if state.burn_in else Moves.planned(limit, sweep)
         new = self._advanced(state, self.nbcc.sweep(state.chain.grid, engine, moves))
-        if state.burn_in:
-            return self._ready_to_sample(new, state, _FEWEST_SAMPLES) if sweep == state.burn_in else new
-        is_level = sweep % interval == interval - 1 and self._is_level(new, CYCLE * interval)
-        return replace(new, burn_in=sweep + 2, is_converged=is_level) if is_level or sweep + 2 >= most else new
+        if sweep >= (state.burn_in or limit.burn_in):
+            return self._ready_to_sample(new, state, _FEWEST_SAMPLES)
+        interval = interval_of(limit)
+        if state.burn_in or sweep < CYCLE * interval or (sweep + 1) % interval:
+            return new
+        # Where the signal is weak, the objective wanders by more than the tolerance, and the chain takes its time.
+        is_steady = np.std(new.objectives[-interval:]) < self._tolerance(new)
+        if is_steady and self._is_level(new, interval):
+            return replace(new, burn_in=min(sweep + 2, limit.burn_in), is_converged=True)
+        return new
 
     def _advanced(self, state: AdaptiveState, grid: BlockGrid) -> AdaptiveState:
         chain = NbccState(state.chain.sweep + 1, grid, grid)
@@ -85,8 +88,11 @@ class AdaptiveNbcc:
         if len(state.objectives) < 2 * window:
             return False
         before, latest = np.reshape(state.objectives[-2 * window :], (2, window)).mean(axis=1)
-        explained = latest - self.nbcc.log_joint(_as_one_block(state.chain.grid))
-        return bool(latest - before <= _TOLERANCE * max(explained, 0))
+        return bool(latest - before <= self._tolerance(state))
+
+    def _tolerance(self, state: AdaptiveState) -> float:
+        explained = state.objectives[-1] - self.nbcc.log_joint(_as_one_block(state.chain.grid))
+        return _TOLERANCE * max(explained, 0)
 
     def _ready_to_sample(self, state: AdaptiveState, before: AdaptiveState, fewest: int) -> AdaptiveState:
         now, earlier, limit = state.chain.grid, before.chain.grid, self.nbcc.schedule
@@ -94,8 +100,8 @@ class AdaptiveNbcc:
         summary = self.nbcc.data.summary
         missing = 1 - summary.columns.observed.mean() / summary.shape[0]
         wanted = max(int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS)), fewest, self.n_samples or 1)
-        sweep = state.chain.sweep
-        return replace(state, burn_in=sweep, n_sweeps=sweep + min(wanted, limit.n_sweeps - limit.burn_in))
+        sweep, most = state.chain.sweep, limit.n_sweeps - limit.burn_in
+        return replace(state, burn_in=sweep, n_sweeps=sweep + (min(wanted, most) if state.is_converged else most))
 
 
 @dataclass(frozen=True)
@@ -127,7 +133,8 @@ class SampledNbcc(AdaptiveNbcc):
         """A sweep that opens clusters leaves the columns alone, since it has no sums for them. The next catches up."""
         grid, nbcc = state.chain.grid, self.nbcc
         rows = nbcc.data.row_items(engine, grid.columns.labels)
-        scoring = rows.evidence.weights(grid.row_sums(), engine.rng()), grid.rows.sizes
+        sizes = grid.rows.sizes * (engine.matrix.shape[0] / len(grid.rows.labels))
+        scoring = rows.evidence.weights(grid.row_sums(), engine.rng()), sizes
         is_last = state.chain.sweep + 1 >= nbcc.schedule.burn_in
         if state.has_just_opened or is_last or len(grid.blocks) >= nbcc.prior.max_clusters:
             drawn = rows.relabel(draw_clusters, scoring, {}, 1)

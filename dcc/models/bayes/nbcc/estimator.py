@@ -1,5 +1,7 @@
 """`dcc.NBCC`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from dcc._utils.errors import InputError
@@ -17,10 +19,11 @@ from dcc.models.bayes.levels.methods import WithLevels
 from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, SampledNbcc
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
+from dcc.models.start.row_sample import sample_share
 from dcc.results.partition import AXES
 
 # For predicting memory.
-_USUAL_CLUSTERS = 40
+_USUAL_CLUSTERS, _SAMPLED_VALUE_BYTES = 40, 24
 
 
 class NBCC(WithLevels, Sampler):
@@ -44,11 +47,12 @@ class NBCC(WithLevels, Sampler):
     discount : float, default 0
         In [0, 1). Larger values favour many small clusters.
     max_iter : int, optional
-        The number of sweeps. By default from 600 for small data down to 60 for large.
+        The number of sweeps. By default a tall matrix is searched on a sample, and the chain stops once it has
+        settled, after at most 600 sweeps for small data and 60 for large. `history_` says why it stopped.
     burn_in : int, optional
-        The sweeps to discard first; by default half.
+        The sweeps to discard first; by default half of `max_iter`. Giving either makes the length fixed.
     n_samples : int, optional
-        How many of the later sweeps predictions average over; by default 100, or fewer for large data.
+        How many of the later sweeps predictions average over; by default up to 100.
     n_chains : int, default 1
     random_state : int, RandomState or None, default 0
 
@@ -103,7 +107,9 @@ class NBCC(WithLevels, Sampler):
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_clusters = max(self.n_row_clusters or 0, _USUAL_CLUSTERS)
-        return self._sized_for(matrix, n_summed=n_clusters, n_memberships=n_clusters, sample_bytes=sum(matrix.shape))
+        usual = self._sized_for(matrix, n_summed=n_clusters, n_memberships=n_clusters, sample_bytes=sum(matrix.shape))
+        n_sampled = sample_share(matrix) * matrix.source.n_stored
+        return replace(usual, retained=usual.retained + _SAMPLED_VALUE_BYTES * n_sampled)
 
     def _chain(self, data: Data) -> Algorithm:
         # An impossible number is refused before the chain runs.

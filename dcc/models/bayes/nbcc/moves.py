@@ -27,20 +27,19 @@ class Moves:
     is_exact: bool = False
 
     @classmethod
-    def searching(cls, sweep: int, interval: int) -> "Moves":
-        if sweep % interval:
-            return cls()
+    def planned(cls, schedule: Schedule, sweep: int) -> "Moves":
+        """Splits and merges at intervals through burn-in. The last quarter only merges, to leave no twins."""
+        interval = interval_of(schedule)
+        if sweep > schedule.burn_in or sweep % interval:
+            return cls(is_exact=sweep > schedule.burn_in)
+        if sweep > 0.75 * schedule.burn_in:
+            return cls(merges=1)
         return cls(ALL_MERGES if sweep == interval else 1, splits=True, from_misfits=sweep // interval % CYCLE == 0)
 
-    @classmethod
-    def planned(cls, schedule: Schedule, sweep: int) -> "Moves":
-        """The last quarter of burn-in only merges, to leave no twins."""
-        interval = max(schedule.burn_in // _RESTRUCTURINGS, 2)
-        if sweep > schedule.burn_in:
-            return cls(is_exact=True)
-        if sweep > 0.75 * schedule.burn_in:
-            return cls(merges=int(sweep % interval == 0))
-        return cls.searching(sweep, interval)
+
+def interval_of(schedule: Schedule) -> int:
+    """Merging before the labels have settled would lose weak clusters, so a long chain restructures less often."""
+    return max(schedule.burn_in // _RESTRUCTURINGS, 2)
 
 
 def update_local(items: LocalItems, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, moves: Moves) -> np.ndarray:

@@ -64,14 +64,16 @@ class Scores:
 def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
     inside = np.ascontiguousarray(query.candidates.inside.T, np.float32)
     sizes, limits = inside.sum(axis=0), (query.candidates.least_shifts, query.least_evidence)
-    for span, tile in work.block.tiles():
+    for span, tile in work.block.tall_tiles():
         rows = query.effects.removed_from(tile)
         is_observed = ~np.isnan(rows)
         if is_observed.all():
             sums, n_inside = rows @ inside, np.tile(sizes, (len(rows), 1))
+            n_observed = np.full(len(rows), len(inside))
         else:
             sums, n_inside = np.where(is_observed, rows, 0) @ inside, is_observed.astype(np.float32) @ inside
-        yield Scores(span, tile, rows, *_members(sums, n_inside, is_observed.sum(axis=1), *limits))
+            n_observed = is_observed.sum(axis=1)
+        yield Scores(span, tile, rows, *_members(sums, n_inside, n_observed, *limits))
 
 
 @kernel

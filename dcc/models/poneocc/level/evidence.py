@@ -14,6 +14,7 @@ from dcc.models.poneocc.level.candidates import MOST_CORRELATION
 _NEWTON_STEPS = 8
 _LEAST_GAIN = 0.05
 _LARGEST_LOGIT = 30.0
+_BINS, _BINS_PER_DEVIATION = 128, 8
 
 
 def log_p_value(n_members: int, evidence: float, n_inside: int, shape: tuple[int, int]) -> float:
@@ -36,16 +37,32 @@ def row_evidence(rows: np.ndarray, inside: np.ndarray, is_wanted: np.ndarray) ->
     for i in range(len(rows)):
         if is_wanted[i].any():
             observed = np.flatnonzero(rows[i] == rows[i])
+            values = rows[i][observed]
             for candidate in np.flatnonzero(is_wanted[i]):
-                evidence[i, candidate] = _logistic_gain(rows[i][observed], inside[candidate][observed])
+                evidence[i, candidate] = _logistic_gain(*_binned(values, inside[candidate][observed]))
     return evidence
 
 
 @kernel
-def _logistic_gain(values: np.ndarray, is_inside: np.ndarray) -> float:
+def _binned(values: np.ndarray, is_inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values, their sides and their counts. In a long row, each side's close values stand as one, at their mean."""
+    if len(values) <= 2 * _BINS:
+        return values, is_inside, np.ones(len(values), np.float32)
+    sums, counts = np.zeros(2 * _BINS, np.float32), np.zeros(2 * _BINS, np.float32)
+    for j in range(len(values)):
+        place = np.uint32(min(max(values[j] * _BINS_PER_DEVIATION + _BINS / 2, 0), _BINS - 1)) + _BINS * is_inside[j]
+        sums[place] += values[j]
+        counts[place] += 1
+    used = np.flatnonzero(counts)
+    return sums[used] / counts[used], used >= _BINS, counts[used]
+
+
+@kernel
+def _logistic_gain(values: np.ndarray, is_inside: np.ndarray, counts: np.ndarray) -> float:
     """Newton's method. Stopping early only understates the gain."""
-    share = is_inside.mean()
-    null = len(values) * (share * np.log(share) + (1 - share) * np.log(1 - share))
+    n_values = np.float64(counts.sum())
+    share = (counts * is_inside).sum() / n_values
+    null = n_values * (share * np.log(share) + (1 - share) * np.log(1 - share))
     intercept, slope = np.log(share / (1 - share)), 0.0
     best, best_intercept, best_slope = null, intercept, slope
     for step in range(_NEWTON_STEPS):
@@ -54,8 +71,8 @@ def _logistic_gain(values: np.ndarray, is_inside: np.ndarray) -> float:
             logit = min(max(intercept + slope * values[j], -_LARGEST_LOGIT), _LARGEST_LOGIT)
             odds = np.exp(logit)
             chance = odds / (1 + odds)
-            error, weight = is_inside[j] - chance, chance * (1 - chance)
-            likelihood += is_inside[j] * logit - np.log(1 + odds)
+            error, weight = counts[j] * (is_inside[j] - chance), counts[j] * chance * (1 - chance)
+            likelihood += counts[j] * (is_inside[j] * logit - np.log(1 + odds))
             by_intercept, by_slope = by_intercept + error, by_slope + error * values[j]
             weights, weighted = weights + weight, weighted + weight * values[j]
             weighted_squares += weight * values[j] ** 2

@@ -6,6 +6,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.level.candidates import LEAST_SHIFT, Candidates, Query, scored_tiles
 from dcc.models.poneocc.scaling import ValidMask
@@ -55,7 +56,7 @@ def _vote(work: Work) -> Outcome:
         correlations, shifts = scores.correlations[members], scores.shifts[members]
         # Each row's slope over its residual variance, as in a linear discriminant.
         weights = correlations / (1 - correlations**2)
-        sums += weights.T @ np.nan_to_num(scores.rows[members], copy=False)
+        sums += weights.T @ gaps_as_zeros(scores.rows[members])
         noise += (weights * correlations).sum(axis=0)
         n_rows += np.count_nonzero(shifts, axis=0)
         best_shifts = _largest(np.vstack([best_shifts, shifts]))

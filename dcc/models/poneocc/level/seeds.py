@@ -13,6 +13,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.level.candidates import Candidates
 from dcc.models.poneocc.sampling import study_sample
@@ -81,8 +82,8 @@ def _best_rows(work: Work) -> Outcome:
     reference, n_columns = work.shared, work.block.shape[1]
     best = _BestRows(np.empty(0), np.empty((0, n_columns), bool), reference.n_seeds)
     allowed = slice(reference.min_columns - 1, n_columns - reference.min_columns)
-    for _, tile in work.block.tiles():
-        rows = np.nan_to_num(reference.effects.removed_from(tile), copy=False)
+    for _, tile in work.block.tall_tiles():
+        rows = gaps_as_zeros(reference.effects.removed_from(tile))
         ordered, shares = explained_shares(rows)
         surprises = ((shares - reference.means) / reference.deviations)[:, allowed]
         inside = smaller_sides(rows, ordered, allowed.start + surprises.argmax(axis=1))

@@ -10,26 +10,26 @@ from dcc.matrix.sources import DenseSource
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.rules import Rules
 from dcc.models.poneocc.sampling import study_sample
-from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.scaling import SAMPLE_CELLS, ValidMask
 from dcc.models.poneocc.search.candidates import Candidate
 from dcc.models.poneocc.search.refinement import MAX_ROUNDS, refine
 
 HUGE_CELLS = 2**28
 # What follows on the whole matrix: one round that weeds, three more that move columns, and one for the rows alone.
 FIRST_ROUND, LAST_ROUND = 12, 16
-# It holds the rows that the probes saw, and as many again.
-_SAMPLE_CELLS = 2**24
 
 
 def is_worthwhile(valid: ValidMask) -> bool:
-    return valid.shape[0] * valid.shape[1] > HUGE_CELLS
+    return valid.sample is not None or valid.shape[0] * valid.shape[1] > HUGE_CELLS
 
 
 def refine_on_sample(
     engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rules, candidates: tuple[Candidate, ...]
 ) -> tuple[Candidate, ...]:
-    sample_valid = replace(valid, usable_rows=np.empty(0, bool), columns=np.arange(valid.shape[1]))
-    return study_sample(engine, valid, _SAMPLE_CELLS, _refined, sample_valid, effects, rules, candidates, engine.seed)
+    # The sample holds the rows that the probes saw, and as many again.
+    return study_sample(
+        engine, valid, SAMPLE_CELLS, _refined, valid.of_sample(0), effects, rules, candidates, engine.seed
+    )
 
 
 def _refined(
@@ -40,7 +40,7 @@ def _refined(
     candidates: tuple[Candidate, ...],
     seed: int,
 ) -> tuple[Candidate, ...]:
-    valid = replace(valid, usable_rows=np.ones(len(sample), bool))
+    valid = valid.of_sample(len(sample))
     with open_session(Matrix.unnamed(DenseSource(sample)), n_threads=1) as session:
         for number in range(1, MAX_ROUNDS + 1):
             candidates = refine(Engine(session, seed, (0, number)), valid, effects, rules, candidates, number)

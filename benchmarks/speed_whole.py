@@ -1,0 +1,94 @@
+"""Whole default fits against those of peers: a tall matrix from Zarr, a cube, and small real data."""
+
+import os
+import tempfile
+import warnings
+
+import anndata
+import numpy as np
+from common import counting_passes, seconds, show_ratio
+from groups_real import leiden, r_squared
+from sklearn.cluster import SpectralBiclustering
+from sklearn.metrics import adjusted_rand_score as ari
+
+import dcc
+
+SHAPE, CLUSTERS, NOISE = (500_000, 1000), (8, 5), 2
+
+
+def timed_fit(model, matrix):
+    with counting_passes(matrix) as passes:
+        return seconds(lambda: model.fit(matrix)), len(passes)
+
+
+def tall(folder):
+    board = dcc.datasets.make_checkerboard(SHAPE, n_clusters=CLUSTERS, noise=NOISE)
+    values, model, peer = board.matrix.to_numpy(), dcc.NBCC(), SpectralBiclustering(CLUSTERS, random_state=0)
+    matrix, theirs = dcc.convert(values, f"{folder}/board"), seconds(lambda: peer.fit(values))
+    model.fit(values[:40_000])
+    ours, n_passes = timed_fit(model, matrix)
+    scores = [ari(board.row_labels, fit.row_labels_) for fit in (model, peer)]
+    show_ratio("NBCC on 2 GB, passes", n_passes, "<= 8", "ARI {:.3f}; the peer's {:.3f}".format(*scores))
+    show_ratio("SpectralBiclustering / NBCC, in time", theirs / ours, ">= 5", f"{theirs:.1f} s against {ours:.1f} s")
+
+    # The rare rows differ from a large cluster in one column cluster, by half the noise.
+    rare = np.flatnonzero(board.row_labels == 0)[: SHAPE[0] // 1000]
+    values[np.ix_(rare, board.column_labels == 0)] += NOISE / 2
+    _, n_passes = timed_fit(model, dcc.convert(values, f"{folder}/rare"))
+    found = np.flatnonzero(model.row_labels_ == np.bincount(model.row_labels_[rare]).argmax())
+    jaccard = len(np.intersect1d(found, rare)) / len(np.union1d(found, rare))
+    show_ratio("A cluster of 0.1% of the rows, Jaccard index", jaccard, ">= 0.9", f"{n_passes} passes")
+
+    ours, n_passes = timed_fit(dcc.PONEOCC(), matrix)
+    show_ratio("PONEOCC on 2 GB, passes", n_passes, "<= 15", f"{ours:.0f} s")
+
+
+def cube(data):
+    from cgc.coclustering import Coclustering
+
+    matrix = dcc.open(data / "cube" / "spring-indices.zarr", variable="first-leaf", column_dims="time")
+    values = matrix.to_numpy()
+    # CGC takes no gaps.
+    values = values[~np.isnan(values).any(axis=1)]
+    model, runs = dcc.NBCC(n_row_clusters=5, n_column_clusters=3), []
+    peer = Coclustering(values.astype(np.float64), 5, 3, max_iterations=100, nruns=5)
+    ours = seconds(lambda: model.fit(values), 3)
+    theirs = seconds(lambda: runs.append(peer.run_with_threads(os.cpu_count())), 3)
+    scores = [r_squared(values, run.row_clusters, run.col_clusters) for run in runs]
+    details = f"{theirs:.2f} s against {ours:.2f} s; R-squared {np.median(scores):.3f} against "
+    details += f"{r_squared(values, model.row_labels_, model.column_labels_):.3f}"
+    show_ratio("The cube at 5 x 3: CGC, five restarts / NBCC", theirs / ours, ">= 1", details)
+
+
+def labelled(data):
+    sets = [anndata.read_h5ad(path) for path in sorted((data / "labelled").glob("*.h5ad"))]
+
+    def nbcc(counts):
+        return dcc.NBCC().fit(counts.X).row_labels_
+
+    def run(method):
+        """The first round compiles."""
+        for counts in sets:
+            method(counts[:200])
+        scores = []
+        took = seconds(lambda: scores.extend(ari(counts.obs.label, method(counts)) for counts in sets))
+        return took, f"{took:.1f} s, mean ARI {np.mean(scores):.2f}"
+
+    ours, theirs = run(nbcc), run(leiden)
+    show_ratio("Labelled sets: NBCC / scanpy", ours[0] / theirs[0], "<= 8", f"{ours[1]}; scanpy {theirs[1]}")
+
+
+def mixtures():
+    values = dcc.datasets.make_checkerboard((1000, 100)).matrix.to_numpy()
+    ldcc, nbcc = (seconds(lambda model=model: model.fit(values), 3) for model in (dcc.LDCC(), dcc.NBCC()))
+    show_ratio("1,000 x 100: LDCC / NBCC", ldcc / nbcc, "<= 3", f"{ldcc:.2f} s against {nbcc:.2f} s")
+
+
+def run(arguments):
+    warnings.simplefilter("ignore")
+    cube(arguments.data)
+    labelled(arguments.data)
+    mixtures()
+    os.environ["DCC_CACHE"] = "0"
+    with tempfile.TemporaryDirectory() as folder:
+        tall(folder)

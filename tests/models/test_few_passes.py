@@ -1,0 +1,146 @@
+"""Default fits start on a sample, read the matrix a few times, and stop when they have settled."""
+
+import json
+from concurrent.futures import CancelledError
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.base import clone
+from sklearn.metrics import adjusted_rand_score as ari
+
+import dcc
+from dcc.engine.threads import ThreadExecutor
+from dcc.metrics import recovery, relevance
+from dcc.models.base import Where
+from dcc.models.start.row_sample import is_sampled, sample_share
+from dcc.storage.location import Location
+from tests.comparing import assert_identical
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+BOARD = dcc.datasets.make_checkerboard((6000, 40), n_clusters=(4, 3), noise=1)
+TALL = dcc.open(BOARD.matrix.to_numpy(), block_rows=2500)
+PLANTED = dcc.datasets.make_planted((4000, 60), cocluster_shape=(400, 20), noise=0.05, mirrored=0.3)
+
+
+@pytest.fixture(autouse=True)
+def _small_samples(monkeypatch):
+    monkeypatch.setattr("dcc.models.start.row_sample._USUAL_ROWS", 400)
+    monkeypatch.setattr("dcc.models.poneocc.scaling.SAMPLE_CELLS", 40_000)
+
+
+def count_passes(model, matrix, monkeypatch, **inputs):
+    passes, run = [], ThreadExecutor.run
+
+    def counting(executor, sweep, *rest):
+        passes.append(sweep.source is not None and sweep.source.shape == matrix.shape)
+        return run(executor, sweep, *rest)
+
+    monkeypatch.setattr(ThreadExecutor, "run", counting)
+    model.fit(matrix, **inputs)
+    return sum(passes)
+
+
+def sparse_counts():
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(0.5, 2, (4, 3))[BOARD.row_labels][:, BOARD.column_labels]
+    counts = rng.negative_binomial(3, 3 / (3 + rates)).astype(np.float32)
+    counts[rng.random(counts.shape) < 0.01] = np.nan
+    return dcc.open(scipy.sparse.csr_array(counts), block_rows=2500)
+
+
+def stop(report):
+    raise CancelledError
+
+
+def test_nbcc_reads_a_tall_matrix_at_most_eight_times_and_says_why_it_stopped(monkeypatch):
+    model = dcc.NBCC()
+    assert count_passes(model, TALL, monkeypatch) <= 8
+    assert ari(BOARD.row_labels, model.row_labels_) == ari(BOARD.column_labels, model.column_labels_) == 1
+    assert model.history_.stop.tolist() == [""] * (model.n_iter_ - 1) + ["converged"]
+    assert count_passes(dcc.NBCC(), TALL, monkeypatch, init=model) <= 8
+
+
+def test_rare_groups_that_the_sample_lacks_are_found():
+    rng, values, truth = np.random.default_rng(0), BOARD.matrix.to_numpy(), BOARD.row_labels.copy()
+    unsampled = rng.permutation(np.flatnonzero(~is_sampled(np.arange(len(values)), sample_share(TALL))))
+    for label, rows in ((4, unsampled[:8]), (5, unsampled[8:28])):
+        means = rng.uniform(2, 10, 3)[BOARD.column_labels]
+        values[rows], truth[rows] = means + rng.normal(size=(len(rows), 40)), label
+    assert ari(truth, dcc.NBCC().fit(values).row_labels_) == 1
+
+
+def test_a_matrix_whose_sampled_rows_are_empty_is_searched_whole():
+    values = BOARD.matrix.to_numpy()
+    has_data = ~is_sampled(np.arange(len(values)), 0.9)
+    values[~has_data] = np.nan
+    assert ari(BOARD.row_labels[has_data], dcc.NBCC().fit(values).row_labels_[has_data]) == 1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_worst_rows_of_noise_get_no_cluster(seed):
+    noise = np.random.default_rng(seed).normal(size=(6000, 40))
+    assert len(dcc.NBCC(random_state=seed).fit(noise).coclusters_) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "n_burn_in", "n_sweeps"), [({"max_iter": 14}, 7, 14), ({"burn_in": 3, "max_iter": 5}, 3, 5)]
+)
+def test_a_given_number_of_sweeps_is_made_in_full(options, n_burn_in, n_sweeps):
+    history = dcc.NBCC(**options).fit(TALL).history_
+    assert ((history.stage == "burn-in").sum(), len(history)) == (n_burn_in, n_sweeps)
+    assert history.stop.iloc[-1] == "sweep limit"
+
+
+@pytest.mark.parametrize("matrix", [TALL, TALL[:300]], ids=["tall", "short"])
+def test_the_samples_that_are_asked_for_are_drawn(matrix):
+    assert len(dcc.NBCC(n_samples=25).fit(matrix).result_.fit.result.posterior.blocks) == 25
+
+
+def test_a_short_matrix_stops_early_unless_it_has_cells_to_predict():
+    weak = dcc.datasets.make_checkerboard((400, 40), means=[[0, 1], [1, 0], [0, 0]], noise=1).matrix.to_numpy()
+    gappy = np.where(np.random.default_rng(0).random(weak.shape) < 0.6, np.nan, weak)
+    full, with_gaps = ((dcc.NBCC().fit(values).history_.stage == "sampling").sum() for values in (weak, gappy))
+    assert full <= 50 < with_gaps
+
+
+@pytest.mark.parametrize(
+    ("model", "matrix", "inputs"),
+    [
+        (dcc.NBCC(n_chains=2), TALL, {"row_features": pd.DataFrame({"kind": BOARD.row_labels % 2 == 0})}),
+        (dcc.NBCC(n_row_clusters=3), sparse_counts(), {}),
+        (dcc.PONEOCC(effort=0.2), dcc.open(PLANTED.matrix.to_numpy(), block_rows=1500), {}),
+    ],
+    ids=["features", "counts", "poneocc"],
+)
+def test_a_sampled_fit_is_the_same_on_a_cluster_and_after_stops(model, matrix, inputs, cluster, tmp_path):
+    expected = clone(model).fit(matrix, **inputs)
+    assert_identical(clone(model).fit(matrix, client=cluster, **inputs), expected)
+    for _ in range(3):
+        with suppress(CancelledError):
+            clone(model)._fit_matrix(matrix, Where(checkpoint=Location.of(tmp_path)), stop, inputs)
+    assert_identical(clone(model).fit(matrix, checkpoint=tmp_path, **inputs), expected)
+
+
+def test_an_earlier_checkpoint_of_a_default_fit_goes_on_to_its_planned_length(tmp_path, monkeypatch):
+    monkeypatch.setattr("dcc.models.bayes.nbcc.estimator.usual_sweeps", lambda data: 12)
+    with monkeypatch.context() as earlier, suppress(CancelledError):
+        earlier.setattr("dcc.engine.checkpoints.FORMAT_VERSION", 5)
+        dcc.NBCC()._fit_matrix(TALL, Where(checkpoint=Location.of(tmp_path)), stop, {})
+    assert json.loads((tmp_path / "manifest.json").read_text())["format_version"] == 5
+    assert dcc.NBCC().fit(TALL, checkpoint=tmp_path).n_iter_ == 12
+
+
+def test_poneocc_reads_a_tall_matrix_at_most_fifteen_times(monkeypatch):
+    values = PLANTED.matrix.to_numpy()
+    rows = np.setdiff1d(np.arange(len(values)), np.concatenate([one.rows for one in PLANTED.coclusters]))
+    # Raised rows that the sample lacks. Only a full pass can hand them back.
+    raised = rows[~is_sampled(rows, 0.2)][:25]
+    values[raised, :8] += 3
+    model = dcc.PONEOCC(effort=0.2)
+    assert count_passes(model, dcc.open(values), monkeypatch) <= 15
+    profiles, levels = ([one for one in model.coclusters_ if one.kind == kind] for kind in ("profile", "level"))
+    assert min(score(profiles, PLANTED.coclusters) for score in (recovery, relevance)) > 0.99
+    assert any(set(raised) <= set(one.rows) and list(one.columns) == list(range(8)) for one in levels)
