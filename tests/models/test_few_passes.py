@@ -99,11 +99,17 @@ def test_the_samples_that_are_asked_for_are_drawn(matrix):
     assert len(dcc.NBCC(n_samples=25).fit(matrix).result_.fit.result.posterior.blocks) == 25
 
 
-def test_a_short_matrix_stops_early_unless_it_has_cells_to_predict():
-    weak = dcc.datasets.make_checkerboard((400, 40), means=[[0, 1], [1, 0], [0, 0]], noise=1).matrix.to_numpy()
-    gappy = np.where(np.random.default_rng(0).random(weak.shape) < 0.6, np.nan, weak)
-    full, with_gaps = ((dcc.NBCC().fit(values).history_.stage == "sampling").sum() for values in (weak, gappy))
-    assert full <= 50 < with_gaps
+def test_a_short_matrix_stops_early_unless_its_signal_is_weak_or_it_has_cells_to_predict():
+    def sweeps(means, missing):
+        matrix = dcc.datasets.make_checkerboard((1000, 40), means=means, noise=1, missing=missing).matrix
+        history = dcc.NBCC().fit(matrix).history_
+        return history.stop.iloc[-1], (history.stage == "sampling").sum()
+
+    strong = [[0, 30], [1.5, 30], [30, 0]]
+    (why, n_sampled), (why_with_gaps, n_sampled_with_gaps) = sweeps(strong, 0), sweeps(strong, 0.7)
+    assert why == why_with_gaps == "converged"
+    assert n_sampled < n_sampled_with_gaps
+    assert sweeps([[0, 0.3], [0.3, 0]], 0) == ("sweep limit", 300)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""NBCC's default chain, which stops when it has stopped changing. A tall matrix is searched on a sample of its rows."""
+"""NBCC's default chain, which stops when it has stopped changing."""
 
 from dataclasses import dataclass, replace
 
@@ -8,9 +8,7 @@ from dcc.engine.loop import Report
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Chain
 from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import draw_clusters
-from dcc.models.bayes.nbcc import misfits
-from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts, usual_sweeps, without_empty_clusters
+from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import overlaps
@@ -21,8 +19,6 @@ _TOLERANCE = 0.001
 # Sampling sweeps if every item moved in each; where none move, samples are all alike. Predictions of missing cells
 # go on gaining from them long after the labels have stopped.
 _SWEEPS_FOR_LABELS, _SWEEPS_FOR_GAPS = 50, 1000
-# On each side of the end of burn-in.
-_MOST_FULL_SWEEPS = 10
 # R-hat needs so many, and on a short matrix they cost little.
 _FEWEST_SAMPLES = 10
 
@@ -102,56 +98,6 @@ class AdaptiveNbcc:
         wanted = max(int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS)), fewest, self.n_samples or 1)
         sweep, most = state.chain.sweep, limit.n_sweeps - limit.burn_in
         return replace(state, burn_in=sweep, n_sweeps=sweep + (min(wanted, most) if state.is_converged else most))
-
-
-@dataclass(frozen=True)
-class SampledNbcc(AdaptiveNbcc):
-    """Splitting and merging rows takes many passes, so it is done on the sample. A full sweep takes one."""
-
-    @classmethod
-    def of(cls, nbcc: Nbcc, n_samples: int | None) -> "SampledNbcc":
-        n_sampling = max(_MOST_FULL_SWEEPS, n_samples or 1)
-        schedule = Schedule(_MOST_FULL_SWEEPS + n_sampling, _MOST_FULL_SWEEPS, nbcc.schedule.n_samples)
-        return cls(replace(nbcc, schedule=schedule), n_samples)
-
-    def init(self, engine: Engine) -> AdaptiveState:
-        """Until the first sweep, the grid is that of the sample."""
-        data = self.nbcc.data
-        if data.start:
-            return super().init(engine)
-        assert data.summary.sample
-        sample = data.of_sample()
-        limit = Schedule.of(None, None, None, int(usual_sweeps(sample)), 1)
-        search = AdaptiveNbcc(Nbcc(sample, self.nbcc.prior, limit), None)
-        with engine.in_memory(data.summary.sample.matrix) as local:
-            state = search.init(local)
-            while state.n_sweeps is None:
-                state = search.step(state, local)[0]
-        return AdaptiveState(NbccState(0, state.chain.grid, state.chain.grid))
-
-    def _burn(self, state: AdaptiveState, engine: Engine) -> AdaptiveState:
-        """A sweep that opens clusters leaves the columns alone, since it has no sums for them. The next catches up."""
-        grid, nbcc = state.chain.grid, self.nbcc
-        rows = nbcc.data.row_items(engine, grid.columns.labels)
-        sizes = grid.rows.sizes * (engine.matrix.shape[0] / len(grid.rows.labels))
-        scoring = rows.evidence.weights(grid.row_sums(), engine.rng()), sizes
-        is_last = state.chain.sweep + 1 >= nbcc.schedule.burn_in
-        if state.has_just_opened or is_last or len(grid.blocks) >= nbcc.prior.max_clusters:
-            drawn = rows.relabel(draw_clusters, scoring, {}, 1)
-        else:
-            drawn = rows.relabel(misfits.draw_and_hand_back, (rows.evidence, *scoring), {}, 1)
-            columns = nbcc.data.column_items(engine, drawn.sums.columns)
-            held = BlockGrid.of(Labelling(drawn.labels, drawn.sums.features), columns, grid.columns.labels)
-            opened = misfits.with_new_clusters(held, drawn.found, rows.evidence, nbcc.prior)
-            if len(opened.blocks) > len(held.blocks):
-                return replace(self._advanced(state, without_empty_clusters(opened)), has_just_opened=True)
-        moves = Moves(ALL_MERGES, splits=True)
-        new = self._advanced(state, nbcc.update_columns(drawn, grid.columns.labels, engine, moves))
-        new, is_level = replace(new, has_just_opened=False), self._is_level(new, 1)
-        # One rare group can crowd another out of the misfits, so they are searched again after an opening.
-        if is_last or (is_level and not state.has_just_opened):
-            return self._ready_to_sample(replace(new, is_converged=is_level), state, 1)
-        return new
 
 
 def _moved(before: Labelling, after: Labelling) -> float:

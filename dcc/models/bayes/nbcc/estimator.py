@@ -16,9 +16,10 @@ from dcc.models.bayes.estimator import Sampler, wanted_numbers
 from dcc.models.bayes.items import Data
 from dcc.models.bayes.levels.choosing import with_level
 from dcc.models.bayes.levels.methods import WithLevels
-from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, SampledNbcc
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
+from dcc.models.bayes.nbcc.sampled import SampledNbcc
 from dcc.models.start.row_sample import sample_share
 from dcc.results.partition import AXES
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.engine.block_state import Arrays
 from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Batch, Evidence
+from dcc.models.bayes.items import Evidence
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
-from dcc.models.labels import choose, sum_by_label
+from dcc.models.labels import sum_by_label
 
 _MOST_MISFITS = 256
 _GROWING_ROUNDS = 3
@@ -23,24 +22,18 @@ class Misfits:
     fits: np.ndarray
     gains: np.ndarray
 
+    @classmethod
+    def among(cls, start: int, vectors: np.ndarray, scores: np.ndarray, evidence: Evidence) -> "Misfits":
+        """Of the rows from `start` on, with their `scores` in each cluster."""
+        fits = _log_sum(scores)
+        return cls(start + np.arange(len(vectors)), vectors, fits, evidence.log_marginal(vectors) - fits).worst()
+
     def __add__(self, other: "Misfits") -> "Misfits":
         return Misfits(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))).worst()
 
     def worst(self) -> "Misfits":
         kept = np.argsort(-self.gains, kind="stable")[:_MOST_MISFITS]
         return Misfits(*(part[kept] for part in vars(self).values()))
-
-
-def draw_and_hand_back(batch: Batch, shared: tuple[Evidence, np.ndarray, np.ndarray]) -> tuple[Misfits | None, Arrays]:
-    """Each item draws a cluster, given their weights and sizes."""
-    (evidence, weights, sizes), labels, misfits = shared, np.empty(batch.size, np.int32), None
-    for span, vectors in batch.tiles():
-        scores = vectors @ weights.T + np.log(sizes)
-        labels[span], fits = choose(scores, batch.rng), _log_sum(scores)
-        positions = batch.start + np.arange(span.start, span.stop)
-        found = Misfits(positions, vectors, fits, evidence.log_marginal(vectors) - fits).worst()
-        misfits = misfits + found if misfits else found
-    return misfits, {"labels": labels}
 
 
 def _log_sum(scores: np.ndarray) -> np.ndarray:
@@ -50,12 +43,13 @@ def _log_sum(scores: np.ndarray) -> np.ndarray:
 
 
 def with_new_clusters(grid: BlockGrid, misfits: Misfits, evidence: Evidence, prior: PitmanYor) -> BlockGrid:
-    """A group of misfits gets a cluster if that makes the labelling likelier. The next sweep brings in its kin."""
+    """A group of misfits gets a cluster if that makes the labelling much likelier. The next sweep brings in its kin."""
     labels, sums, is_left = grid.rows.labels.copy(), grid.row_sums(), np.ones(len(misfits.fits), bool)
     while len(sums) < prior.max_clusters and is_left.any():
         left = np.flatnonzero(is_left)
         members, log_odds = _best_group(misfits.vectors[left], misfits.fits[left], evidence, prior)
-        if log_odds + prior.log_opening(len(sums)) <= 0:
+        # The best of so many groups gains a little by chance.
+        if log_odds + prior.log_opening(len(sums)) <= np.log(_MOST_MISFITS):
             break
         positions, vectors = misfits.positions[left[members]], misfits.vectors[left[members]]
         sums = np.vstack([sums - sum_by_label(vectors, labels[positions], len(sums)), vectors.sum(axis=0)])

@@ -98,7 +98,14 @@ def merge_to_mode(
 def _merge_pairs(
     evidence: Evidence, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, surprise: np.ndarray | float
 ) -> tuple[np.ndarray, np.ndarray]:
-    sizes, targets = np.bincount(labels), np.arange(len(sums))
+    return _regrouped(labels, sums, merge_targets(evidence, np.bincount(labels), sums, prior, surprise))
+
+
+def merge_targets(
+    evidence: Evidence, sizes: np.ndarray, sums: np.ndarray, prior: PitmanYor, surprise: np.ndarray | float
+) -> np.ndarray:
+    """For each cluster, itself or the one that it should join."""
+    targets = np.arange(len(sums))
     odds, alone = np.full((len(sums), len(sums)), np.inf), _log_cluster(evidence, prior, sums, sizes)
     for one in range(len(sums) - 1):
         later = slice(one + 1, None)
@@ -109,7 +116,7 @@ def _merge_pairs(
         pair = list(divmod(int(odds.argmin()), len(sums)))
         targets[pair[1]] = pair[0]
         odds[pair], odds[:, pair] = np.inf, np.inf
-    return _regrouped(labels, sums, targets)
+    return targets
 
 
 def _log_cluster(evidence: Evidence, prior: PitmanYor, sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
@@ -148,14 +155,17 @@ def _worst_members(batch: Batch, shared: tuple[Evidence, np.ndarray]) -> tuple[_
 
 
 def _pair_surprise(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, Arrays]:
-    """For clusters a and b: minus the log chance that the members of a, offered both, all choose a."""
     weights, log_sizes = shared
     surprise = np.zeros((len(weights), len(weights)))
     for span, vectors in batch.tiles():
-        labels, scores = batch.state["labels"][span], vectors @ weights.T + log_sizes
-        at_home = np.take_along_axis(scores, labels[:, None], 1)
-        surprise += sum_by_label(_softplus(scores - at_home), labels, len(weights))
+        surprise += pair_surprise(vectors @ weights.T + log_sizes, batch.state["labels"][span])
     return surprise, {}
+
+
+def pair_surprise(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For clusters a and b: minus the log chance that the members of a, offered both, all choose a."""
+    at_home = np.take_along_axis(scores, labels[:, None], 1)
+    return sum_by_label(_softplus(scores - at_home), labels, scores.shape[1])
 
 
 def _softplus(log_odds: np.ndarray) -> np.ndarray:

@@ -1,0 +1,105 @@
+"""NBCC's default chain on a tall matrix: a search on a sample of its rows, then a few sweeps of them all."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dcc.engine.block_state import Arrays
+from dcc.engine.session import Engine
+from dcc.engine.sums import add
+from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.models.bayes.items import Batch, ClusterSums, Evidence, Relabelled
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState
+from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, usual_sweeps, without_empty_clusters
+from dcc.models.bayes.nbcc.misfits import Misfits, with_new_clusters
+from dcc.models.bayes.nbcc.moves import ALL_MERGES, Moves
+from dcc.models.bayes.nbcc.split_merge import merge_targets, pair_surprise
+from dcc.models.bayes.schedule import Schedule
+from dcc.models.labels import choose, compact, sum_by_groups
+
+# On each side of the end of burn-in.
+_MOST_FULL_SWEEPS = 10
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The clusters that rows choose among."""
+
+    evidence: Evidence
+    weights: np.ndarray
+    sizes: np.ndarray
+    seeks_misfits: bool
+
+
+@dataclass(frozen=True)
+class SampledNbcc(AdaptiveNbcc):
+    """Splitting row clusters takes many passes, so it is done on the sample. A full sweep takes one."""
+
+    @classmethod
+    def of(cls, nbcc: Nbcc, n_samples: int | None) -> "SampledNbcc":
+        n_sampling = max(_MOST_FULL_SWEEPS, n_samples or 1)
+        schedule = Schedule(_MOST_FULL_SWEEPS + n_sampling, _MOST_FULL_SWEEPS, nbcc.schedule.n_samples)
+        return cls(replace(nbcc, schedule=schedule), n_samples)
+
+    def init(self, engine: Engine) -> AdaptiveState:
+        """Until the first sweep, the grid is that of the sample."""
+        data = self.nbcc.data
+        if data.start:
+            return super().init(engine)
+        assert data.summary.sample
+        sample = data.of_sample()
+        limit = Schedule.of(None, None, None, int(usual_sweeps(sample)), 1)
+        search = AdaptiveNbcc(Nbcc(sample, self.nbcc.prior, limit), None)
+        with engine.in_memory(data.summary.sample.matrix) as local:
+            state = search.init(local)
+            while state.n_sweeps is None:
+                state = search.step(state, local)[0]
+        return AdaptiveState(NbccState(0, state.chain.grid, state.chain.grid))
+
+    def _burn(self, state: AdaptiveState, engine: Engine) -> AdaptiveState:
+        """A sweep that opens clusters leaves the columns alone, since it has no sums for them. The next catches up."""
+        grid, nbcc = state.chain.grid, self.nbcc
+        is_last = state.chain.sweep + 1 >= nbcc.schedule.burn_in
+        seeks_misfits = not (state.has_just_opened or is_last) and len(grid.blocks) < nbcc.prior.max_clusters
+        rows = nbcc.data.row_items(engine, grid.columns.labels)
+        sizes = grid.rows.sizes * (engine.matrix.shape[0] / len(grid.rows.labels))
+        choice = _Choice(rows.evidence, rows.evidence.weights(grid.row_sums(), engine.rng()), sizes, seeks_misfits)
+        drawn = rows.relabel(_draw_rows, choice, {}, len(sizes))
+        (surprise, misfits), held = drawn.found, self._grid_of(drawn, grid.columns.labels, engine)
+        if misfits:
+            opened = with_new_clusters(held, misfits, rows.evidence, nbcc.prior)
+            if len(opened.blocks) > len(held.blocks):
+                return replace(self._advanced(state, without_empty_clusters(opened)), has_just_opened=True)
+        merged = self._merged(drawn, held, surprise, rows.evidence)
+        grid = nbcc.update_columns(merged, grid.columns.labels, engine, Moves(ALL_MERGES, splits=True))
+        new = replace(self._advanced(state, grid), has_just_opened=False)
+        # One rare group can crowd another out of the misfits, so they are searched again after an opening.
+        if (is_level := self._is_level(new, 1) and not state.has_just_opened) or is_last:
+            return self._ready_to_sample(replace(new, is_converged=is_level), state, 1)
+        return new
+
+    def _grid_of(self, rows: Relabelled, column_labels: np.ndarray, engine: Engine) -> BlockGrid:
+        columns = self.nbcc.data.column_items(engine, rows.sums.columns)
+        return BlockGrid.of(Labelling(rows.labels, rows.sums.features), columns, column_labels)
+
+    def _merged(self, rows: Relabelled, grid: BlockGrid, surprise: np.ndarray, evidence: Evidence) -> Relabelled:
+        """A cluster of misfits may turn out to be the tail of another."""
+        labels, used = compact(rows.labels)
+        both_ways = (surprise + surprise.T)[np.ix_(used, used)]
+        targets = merge_targets(evidence, grid.rows.sizes[used], grid.row_sums()[used], self.nbcc.prior, both_ways)
+        groups, sums = compact(targets)[0], rows.sums[used]
+        return Relabelled(
+            groups[labels], ClusterSums(sum_by_groups(sums.columns, groups, 0), sum_by_groups(sums.features, groups, 0))
+        )
+
+
+def _draw_rows(batch: Batch, choice: _Choice) -> tuple[tuple[np.ndarray, Misfits | None] | None, Arrays]:
+    """Each row on its own. The same scores say which clusters are twins, and which rows fit worst."""
+    labels, found = np.empty(batch.size, np.int32), None
+    for span, vectors in batch.tiles():
+        scores = vectors @ choice.weights.T + np.log(choice.sizes)
+        labels[span] = choose(scores, batch.rng)
+        start = batch.start + span.start
+        misfits = Misfits.among(start, vectors, scores, choice.evidence) if choice.seeks_misfits else None
+        found = add(found, (pair_surprise(scores, labels[span]), misfits))
+    return found, {"labels": labels}
