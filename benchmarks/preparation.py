@@ -57,7 +57,7 @@ def clusters(data):
         cells = anndata.read_h5ad(data / f"labelled/{name}.h5ad")
         logs, n_kept = dcc.open(cells).normalize_total().log1p(), cells.n_vars // 2
         theirs = anndata.AnnData(scipy.sparse.csr_matrix(logs.to_numpy()))
-        chosen = scanpy.pp.highly_variable_genes(theirs, n_top_genes=n_kept, inplace=False).highly_variable
+        chosen = scanpy.pp.highly_variable_genes(theirs, n_top_genes=n_kept, inplace=False).highly_variable.to_numpy()
         ways = {"raw": cells, "logs": logs, "most_variable": logs.most_variable(n_kept), "scanpy's": logs[:, chosen]}
         scores = {way: adjusted_rand_score(cells.obs.label, dcc.NBCC().fit(X).row_labels_) for way, X in ways.items()}
         print(name, cells.shape, ", ".join(f"{way} {score:.2f}" for way, score in scores.items()), flush=True)

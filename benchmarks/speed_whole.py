@@ -80,7 +80,8 @@ def labelled(data):
 
 def mixtures():
     values = dcc.datasets.make_checkerboard((1000, 100)).matrix.to_numpy()
-    ldcc, nbcc = (seconds(lambda model=model: model.fit(values), 3) for model in (dcc.LDCC(), dcc.NBCC()))
+    dcc.LDCC(max_iter=2).fit(values)
+    ldcc, nbcc = seconds(lambda: dcc.LDCC().fit(values)), seconds(lambda: dcc.NBCC().fit(values), 3)
     show_ratio("1,000 x 100: LDCC / NBCC", ldcc / nbcc, "<= 3", f"{ldcc:.2f} s against {nbcc:.2f} s")
 
 

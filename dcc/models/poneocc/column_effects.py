@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from dcc._numba.jit import kernel
 from dcc.engine.session import Engine
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask, standardised
@@ -41,22 +40,13 @@ class ColumnEffects:
             products = (self.trends[:, None] * self.trends).reshape(size**2, -1)
             grams = (~is_gap[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)
             multiples[gappy] = np.linalg.solve(grams, multiples[gappy, :, None])[:, :, 0]
-        _subtract_trends(weighted, multiples, np.require(self.trends, requirements=["C", "W"]))
+        # A matrix product is slow over a single trend.
+        weighted -= multiples @ self.trends if self.has_levels else multiples * self.trends
         return multiples, weighted
 
     def removed_from(self, rows: np.ndarray) -> np.ndarray:
         """The rows without these effects, standardised."""
         return standardised(self.separated(rows)[1])
-
-
-@kernel
-def _subtract_trends(rows: np.ndarray, multiples: np.ndarray, trends: np.ndarray) -> None:
-    """A matrix product is slow over so few trends."""
-    for i in range(len(rows)):
-        for k in range(len(trends)):
-            row, trend, multiple = rows[i], trends[k], multiples[i, k]
-            for j in range(len(row)):
-                row[j] -= multiple * trend[j]
 
 
 def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:

@@ -3,37 +3,17 @@
 import numpy as np
 from scipy.special import ndtri
 
-from dcc._numba.jit import kernel
-
 # In standard deviations. Closer values count as tied.
 _TIE = 1e-5
 
 
 def explained_shares(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each vector in ascending order, and the share of its variance that a step after each place explains."""
-    ordered = np.sort(np.ascontiguousarray(vectors), axis=1)
-    return ordered, _shares(ordered)
-
-
-@kernel
-def _shares(ordered: np.ndarray) -> np.ndarray:
-    n_vectors, size = ordered.shape
-    shares, running, per_pair = np.zeros((n_vectors, size - 1), ordered.dtype), np.empty(size), np.empty(size - 1)
-    for place in range(size - 1):
-        per_pair[place] = 1 / ((place + 1) * (size - place - 1))
-    for i in range(n_vectors):
-        row, total, squares = ordered[i], 0.0, 0.0
-        for place in range(size):
-            total += row[place]
-            running[place] = total
-        mean = total / size
-        for place in range(size):
-            squares += (row[place] - mean) ** 2
-        tie, per_variance = _TIE * np.sqrt(squares / size), size / squares
-        for place in range(size - 1):
-            share = (running[place] - (place + 1) * mean) ** 2 * per_pair[place] * per_variance
-            shares[i, place] = share if row[place + 1] - row[place] > tie else 0.0
-    return shares
+    ordered, size = np.sort(vectors, axis=1), vectors.shape[1]
+    centred, n_below = ordered - ordered.mean(axis=1, keepdims=True), np.arange(1, size, dtype=vectors.dtype)
+    variances = np.mean(centred**2, axis=1, keepdims=True) + np.finfo(vectors.dtype).tiny
+    shares = np.cumsum(centred, axis=1)[:, :-1] ** 2 / (n_below * (size - n_below)) / variances
+    return ordered, np.where(np.diff(ordered, axis=1) > _TIE * np.sqrt(variances), shares, 0)
 
 
 def smaller_sides(vectors: np.ndarray, ordered: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -29,8 +29,6 @@ from dcc.results.partition import AXES
 from dcc.results.result import Fit
 
 _MOST_SWEEPS = 2000
-# What a default fit may spend on weighing each entry against each block.
-_BLOCK_VISITS = 8e8
 _MOST_ZEROS = 10**9
 _COUNT_PRIOR = 0.1
 # EM ends when a sweep gains less than this per count.
@@ -210,8 +208,6 @@ class LDCC(Sampler):
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, summary.shape)
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, summary.shape, strict=True))
         sweeps = int(np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, _MOST_SWEEPS))
-        if data.is_adaptive and not is_cheap:
-            sweeps = min(sweeps, max(int(_BLOCK_VISITS / (n_entries * n_rows * n_columns)), 100))
         if data.start:
             (n_rows, n_columns), sweeps = data.start.checked_shape(wanted), int(sweeps * WARM_SHARE)
         if self.inference in VARIATIONAL:
