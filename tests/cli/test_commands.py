@@ -42,6 +42,7 @@ def test_faults_are_one_message_and_a_failing_exit(run, line, message):
     assert len(result.stderr.splitlines()) == 1
 
 
+@pytest.mark.slow
 def test_the_demo_finds_what_it_planted():
     done = subprocess.run([sys.executable, "-m", "dcc", "demo"], capture_output=True, text=True, check=True)
     assert float(done.stdout.split("recovery")[1].split()[0]) >= 0.95

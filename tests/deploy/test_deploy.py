@@ -33,6 +33,7 @@ def certificates(tmp_path):
     return tmp_path / "tls"
 
 
+@pytest.mark.slow
 def test_composes_commands_fit_over_tls_and_refuse_strangers(certificates, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -169,6 +170,7 @@ def test_slurm_replaces_a_job_of_several_processes_when_it_expires(certificates,
             launcher.terminate()
 
 
+@pytest.mark.slow
 def test_the_notebook_submits_detaches_and_reattaches(cluster, tmp_path, monkeypatch):
     monkeypatch.setenv("DASK_SCHEDULER_ADDRESS", cluster.scheduler.address)
     monkeypatch.setenv("DCC_STORAGE", str(tmp_path))
