@@ -28,6 +28,7 @@ PLANTED = dcc.datasets.make_planted((4000, 60), cocluster_shape=(400, 20), noise
 @pytest.fixture(autouse=True)
 def _small_samples(monkeypatch):
     monkeypatch.setattr("dcc.models.start.row_sample._USUAL_ROWS", 400)
+    monkeypatch.setattr("dcc.models.start.row_sample._FEWEST_VALUES", 0)
     monkeypatch.setattr("dcc.models.poneocc.scaling.SAMPLE_CELLS", 40_000)
 
 

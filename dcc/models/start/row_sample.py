@@ -11,8 +11,8 @@ from dcc.matrix.sources import source_of
 
 _USUAL_ROWS = 8192
 _FEWEST_ROWS = 256
-# Short rows of many columns are taken until each column has so many values.
-_VALUES_PER_COLUMN = 200
+# Short rows say little each, so they are taken until there are so many values in all, and in each column.
+_FEWEST_VALUES, _VALUES_PER_COLUMN = 2**20, 200
 _MOST_VALUES = 2**24
 # A larger sample would save little.
 LARGEST_SHARE = 0.25
@@ -37,7 +37,8 @@ def sample_share(matrix: Matrix) -> float:
     """The share of the rows to take, or 0 if the matrix is too short for a sample to pay."""
     n_rows, n_columns = matrix.shape
     row_length = max(matrix.source.n_stored / n_rows, 1)
-    wanted = min(max(_USUAL_ROWS, _VALUES_PER_COLUMN * n_columns / row_length), _MOST_VALUES / row_length)
+    n_values = max(_USUAL_ROWS * row_length, _FEWEST_VALUES, _VALUES_PER_COLUMN * n_columns)
+    wanted = min(n_values, _MOST_VALUES) / row_length
     return wanted / n_rows if _FEWEST_ROWS <= wanted <= LARGEST_SHARE * n_rows else 0.0
 
 

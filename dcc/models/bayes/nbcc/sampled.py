@@ -17,8 +17,7 @@ from dcc.models.bayes.nbcc.split_merge import merge_targets, pair_surprise
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import choose, compact, sum_by_groups
 
-# On each side of the end of burn-in.
-_MOST_FULL_SWEEPS = 10
+_LONGEST_BURN_IN = 10
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,8 @@ class SampledNbcc(AdaptiveNbcc):
 
     @classmethod
     def of(cls, nbcc: Nbcc, n_samples: int | None) -> "SampledNbcc":
-        n_sampling = max(_MOST_FULL_SWEEPS, n_samples or 1)
-        schedule = Schedule(_MOST_FULL_SWEEPS + n_sampling, _MOST_FULL_SWEEPS, nbcc.schedule.n_samples)
+        usual = nbcc.schedule
+        schedule = Schedule(_LONGEST_BURN_IN + usual.n_sweeps - usual.burn_in, _LONGEST_BURN_IN, usual.n_samples)
         return cls(replace(nbcc, schedule=schedule), n_samples)
 
     def init(self, engine: Engine) -> AdaptiveState:
