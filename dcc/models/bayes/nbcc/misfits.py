@@ -11,6 +11,8 @@ from dcc.models.labels import sum_by_label
 
 _MOST_MISFITS = 256
 _GROWING_ROUNDS = 3
+# A seed alone says little of its group, so it starts with this share of the misfits: those most like it.
+_FIRST_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Misfits:
 
 
 def _log_sum(scores: np.ndarray) -> np.ndarray:
-    """As SciPy's `logsumexp`, in a third of its time."""
+    """As SciPy's `logsumexp`, with the faster exponential of float32."""
     best = scores.max(axis=1)
     return best + np.log(np.exp(scores - best[:, None], dtype=np.float32).sum(axis=1))
 
@@ -62,9 +64,8 @@ def _best_group(
 ) -> tuple[np.ndarray, float]:
     """A group grows from each misfit, by taking those that it explains better than their own clusters do."""
     is_seed = np.eye(len(vectors), dtype=bool)
-    # A seed alone says little of its group, so its first members are simply those that are most like it.
     scores = evidence.weights(vectors) @ vectors.T - fits
-    groups = is_seed | (scores >= np.quantile(scores, 0.97, axis=1, keepdims=True))
+    groups = is_seed | (scores >= np.quantile(scores, 1 - _FIRST_SHARE, axis=1, keepdims=True))
     for _ in range(_GROWING_ROUNDS):
         scores = evidence.weights(groups @ vectors) @ vectors.T + np.log(groups.sum(axis=1, keepdims=True))
         groups = is_seed | (scores > fits)
