@@ -42,20 +42,26 @@ def test_sigterm_leaves_nothing_behind(call, sign_of_work, tmp_path):
     assert process.returncode == 128 + signal.SIGTERM
 
 
-@pytest.mark.timeout(120)
-def test_a_fit_makes_an_empty_adaptive_cluster_start_a_worker_and_says_so(caplog, monkeypatch):
+@pytest.fixture
+def log(caplog, monkeypatch):
     monkeypatch.setattr("dcc._utils.waiting.PATIENCE_SECONDS", 0.1)
+    # While the shared cluster lives, Dask silences the root logger's handlers, and pytest's is one of them.
+    caplog.set_level("WARNING")
+    return caplog
+
+
+@pytest.mark.timeout(120)
+def test_a_fit_makes_an_empty_adaptive_cluster_start_a_worker_and_says_so(log):
     with local_cluster(0, silence_logs=False) as client:
         client.cluster.adapt(minimum=0, maximum=1)
         assert_identical(dcc.NBCC(max_iter=4).fit(BOARD, client=client), dcc.NBCC(max_iter=4).fit(BOARD))
-    assert "Waiting for a worker" in caplog.text
+    assert "Waiting for a worker" in log.text
 
 
-def test_a_job_says_that_it_waits_for_a_worker(caplog, monkeypatch, tmp_path):
-    monkeypatch.setattr("dcc._utils.waiting.PATIENCE_SECONDS", 0.1)
+def test_a_job_says_that_it_waits_for_a_worker(log, tmp_path):
     with local_cluster(0, silence_logs=False) as client, pytest.raises(TimeoutError, match="queued"):
         dcc.submit(dcc.NBCC(), BOARD, output=tmp_path / "fit", client=client).result(timeout=1)
-    assert "Waiting for a free worker" in caplog.text
+    assert "Waiting for a free worker" in log.text
 
 
 def test_a_job_outlives_more_deaths_than_dask_allows_and_a_retirement(tmp_path):
