@@ -10,8 +10,8 @@ from scipy.special import softmax
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.matrix.blocks import tiles
-from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Batch, ClusterSums, Data
+from dcc.models.bayes.grid import BlockGrid, grid_of
+from dcc.models.bayes.items import Batch, ClusterSums, Data, Relabelled
 from dcc.models.bayes.posterior import Posterior, hard_sample
 from dcc.results.partition import Assignment, cluster_sizes
 from dcc.storage import spill
@@ -114,8 +114,7 @@ def clustering_of(
     engine: Engine, data: Data, rows: Assignment, columns: Assignment, sums: ClusterSums, regions: np.ndarray
 ) -> Clustering:
     """`sums` are under the labels of `rows`."""
-    row_labelling, column_items = Labelling(rows.labels.clip(0), sums.features), data.column_items(engine, sums.columns)
-    grid = BlockGrid.of(row_labelling, column_items, columns.labels.clip(0), regions.shape[1])
+    grid = grid_of(engine, data, Relabelled(rows.labels.clip(0), sums), columns.labels.clip(0), regions.shape[1])
     sizes = [cluster_sizes(axis.labels) for axis in (rows, columns)]
     return Clustering(rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions)
 

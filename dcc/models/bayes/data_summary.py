@@ -116,7 +116,7 @@ def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False, s
         *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
     )
     fingerprint = _fingerprint(rows.observed, by_row[1], by_column[1])
-    sample = RowSample.of(found.sampled, rows.observed > 0, share)
+    sample = RowSample.of(found.sampled, rows.observed > 0, share) if share else None
     return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, wild_cells, notes, sample=sample)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.models.bayes.items import Data, LocalItems, keep_labels
+from dcc.models.bayes.items import Data, LocalItems, Relabelled, keep_labels
 from dcc.models.labels import sizes_of, sum_by_label
 from dcc.storage.records import record
 
@@ -51,5 +51,12 @@ def grid_statistics(
 ) -> BlockGrid:
     """It takes one pass."""
     relabelled = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
-    column_items = data.column_items(engine, relabelled.sums.columns)
-    return BlockGrid.of(Labelling(rows, relabelled.sums.features), column_items, columns, shape[1])
+    return grid_of(engine, data, relabelled, columns, shape[1])
+
+
+def grid_of(
+    engine: Engine, data: Data, rows: Relabelled, column_labels: np.ndarray, n_column_clusters: int | None = None
+) -> BlockGrid:
+    """From the sums that a pass has already made."""
+    columns = data.column_items(engine, rows.sums.columns)
+    return BlockGrid.of(Labelling(rows.labels, rows.sums.features), columns, column_labels, n_column_clusters)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dcc.engine.session import Engine
+from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask, standardised
 from dcc.storage.records import record
@@ -35,7 +36,7 @@ class ColumnEffects:
         weighted, size = rows / self.spreads, len(self.trends)
         is_gap = np.isnan(weighted)
         gappy = np.flatnonzero(is_gap.any(axis=1))
-        multiples = (np.where(is_gap, 0, weighted) if len(gappy) else weighted) @ self.trends.T
+        multiples = gaps_as_zeros(weighted) @ self.trends.T
         if len(gappy):
             products = (self.trends[:, None] * self.trends).reshape(size**2, -1)
             grams = (~is_gap[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)

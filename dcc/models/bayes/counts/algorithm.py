@@ -62,7 +62,7 @@ class CountEm:
         counts, objectives = swept.statistics
         objectives += self.prior.columns * np.log(profiles).sum(axis=(1, 2))
         objectives += self.prior.blocks * np.log(transitions).sum(axis=(1, 2))
-        ratios = counts.transpose(1, 0, 2).astype(np.float64) / rates
+        ratios = counts.transpose(1, 0, 2) / rates
         columns, blocks = profiles * (ratios @ transitions), transitions * (ratios.transpose(0, 2, 1) @ profiles)
         is_level = state.objectives is not None and (objectives - state.objectives).mean() < self.tolerance
         state = CountState(columns, blocks, swept.block_state, state.sweep + 1, objectives)

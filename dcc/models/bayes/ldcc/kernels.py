@@ -36,7 +36,7 @@ class Counts(NamedTuple):
 
 @inlined
 def _exp(x: float) -> float:
-    """For -60 <= x <= 0, to 12 digits. Unlike a call to the library, a loop of these is vectorised."""
+    """For -60 <= x <= 0, to about 11 digits. Unlike a call to the library, a loop of these is vectorised."""
     y = x / 1024
     y = 1 + y * (1 + y * (1 / 2 + y * (1 / 6 + y * (1 / 24 + y * (1 / 120 + y * (1 / 720 + y * (1 / 5040)))))))
     for _ in range(10):

@@ -7,7 +7,7 @@ import numpy as np
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.engine.sums import add
-from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.models.bayes.grid import BlockGrid, grid_of
 from dcc.models.bayes.items import Batch, ClusterSums, Evidence, Relabelled
 from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState
 from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, usual_sweeps, without_empty_clusters
@@ -64,7 +64,7 @@ class SampledNbcc(AdaptiveNbcc):
         sizes = grid.rows.sizes * (engine.matrix.shape[0] / len(grid.rows.labels))
         choice = _Choice(rows.evidence, rows.evidence.weights(grid.row_sums(), engine.rng()), sizes, seeks_misfits)
         drawn = rows.relabel(_draw_rows, choice, {}, len(sizes))
-        (surprise, misfits), held = drawn.found, self._grid_of(drawn, grid.columns.labels, engine)
+        (surprise, misfits), held = drawn.found, grid_of(engine, nbcc.data, drawn, grid.columns.labels)
         if misfits:
             opened = with_new_clusters(held, misfits, rows.evidence, nbcc.prior)
             if len(opened.blocks) > len(held.blocks):
@@ -76,10 +76,6 @@ class SampledNbcc(AdaptiveNbcc):
         if (is_level := self._is_level(new, 1) and not state.has_just_opened) or is_last:
             return self._ready_to_sample(replace(new, is_converged=is_level), state, 1)
         return new
-
-    def _grid_of(self, rows: Relabelled, column_labels: np.ndarray, engine: Engine) -> BlockGrid:
-        columns = self.nbcc.data.column_items(engine, rows.sums.columns)
-        return BlockGrid.of(Labelling(rows.labels, rows.sums.features), columns, column_labels)
 
     def _merged(self, rows: Relabelled, grid: BlockGrid, surprise: np.ndarray, evidence: Evidence) -> Relabelled:
         """A cluster of misfits may turn out to be the tail of another."""
