@@ -85,9 +85,7 @@ def check_fits(need: Need, worker_limit: int, threads: int) -> None:
     least = need.least(threads)
     if least.worker > worker_limit:
         is_wide = 2 * need.footprint.statistics > need.block / 2
-        change = (
-            "fewer clusters or columns, or transpose the matrix" if is_wide else "a smaller block_rows (--block-rows)"
-        )
+        change = "fewer clusters or columns" if is_wide else "a smaller block_rows (--block-rows)"
         raise InputError(
             f"This fit needs at least {least.worker / 1e9:.2f} GB per worker, and has {worker_limit / 1e9:.2f} GB. "
             f"Use more memory, fewer threads per worker, or {change}."

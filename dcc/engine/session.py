@@ -1,11 +1,14 @@
 """A matrix, an executor and scratch space, held together for the length of one fit."""
 
+import logging
 import sys
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from functools import partial
+from itertools import count, pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -25,10 +28,13 @@ from dcc.io.writing import write_matrix
 from dcc.matrix import derived, fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
+from dcc.matrix.steps import Transpose
 from dcc.storage.changes import Watch, watching
 from dcc.storage.location import Location, write_errors
 from dcc.storage.ownership import Output, temporary, temporary_folder
 from dcc.storage.stores import FORMAT_VERSION
+
+_COLUMNS_STAY_HERE = f"The workers cannot read a transposed copy, so this process sweeps the columns. {SCRATCH_ADVICE}"
 
 
 class Executor(Protocol):
@@ -57,10 +63,16 @@ class Session:
     client: Any
     n_threads: int
     watch: Watch
+    _across: "_Across"
     takes_digests: bool = True
     checkpoint: Checkpoint | None = None
     # One per block. The first sweep to read the matrix fills it, which saves a pass.
     digests: list[Digest] = field(default_factory=list)
+
+    def transposed(self) -> "Session":
+        """The same fit, on a transposed copy that is made when it is first asked for."""
+        across = self._across.opened()
+        return replace(across, _across=_Across(lambda: self), checkpoint=self.checkpoint, watch=self.watch)
 
     @property
     def format_version(self) -> int:
@@ -76,6 +88,19 @@ class Session:
         return sum(digest.n_missing for digest in self.digests) if self.digests else None
 
 
+class _Across:
+    """Opens a session once, however many chains ask for it."""
+
+    def __init__(self, open_it: Callable[[], Session]) -> None:
+        self._open_it, self._lock = open_it, threading.Lock()
+        self._session: Session | None = None
+
+    def opened(self) -> Session:
+        with self._lock:
+            self._session = self._session or self._open_it()
+        return self._session
+
+
 @dataclass
 class Engine:
     """What one step of an algorithm works with. Its random streams follow from `seed` and `step` alone."""
@@ -84,7 +109,7 @@ class Engine:
     seed: int = 0
     step: tuple[int, ...] = (0, 0)
     written: set[str] = field(default_factory=set)
-    _phase: int = 0
+    _phases: Iterator[int] = field(default_factory=partial(count, 1))
 
     @property
     def matrix(self) -> Matrix:
@@ -115,6 +140,10 @@ class Engine:
         seed = int(self.rng().integers(2**63))
         with open_session(matrix, n_threads=self._session.n_threads, is_single_pass=True) as session:
             yield Engine(session, seed, (self.run_number, 0))
+
+    def transposed(self) -> "Engine":
+        """An engine that sweeps the columns. The two take turns at one series of streams."""
+        return replace(self, _session=self._session.transposed())
 
     def rng(self) -> np.random.Generator:
         """A new stream for the coordinator."""
@@ -160,8 +189,7 @@ class Engine:
         return Swept(sums.total(total.subtrees), joined, new_state)
 
     def _next_stream(self) -> tuple[int, ...]:
-        self._phase += 1
-        return (*self.step, self._phase)
+        return (*self.step, next(self._phases))
 
 
 @contextmanager
@@ -185,7 +213,7 @@ def open_session(
             (folder / "marker").write_bytes(b"dcc")
         stack.callback(cache.release, fit_id)
         executor: Executor
-        is_shared = True
+        is_shared, sweeping_client = True, None
         # A single block has no parallelism to pay for a cluster's round trips.
         if client is None or matrix.n_blocks == 1 or (is_single_pass and matrix.location is None):
             executor = ThreadExecutor(n_threads)
@@ -195,7 +223,7 @@ def open_session(
         else:
             from dcc.engine.cluster import ClusterExecutor
 
-            executor = ClusterExecutor(client)
+            executor, sweeping_client = ClusterExecutor(client), client
             workers.wait_for_any(client)
             is_shared = not workers.blind_workers(client, folder / "marker")
             if matrix.location is None:
@@ -207,7 +235,16 @@ def open_session(
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
         state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
-        yield Session(matrix, executor, state_store, fit_id, client, n_threads, watch, not is_single_pass)
+
+        def open_across() -> Session:
+            if not is_shared:
+                logging.getLogger("dcc").warning(_COLUMNS_STAY_HERE)
+            cluster, threads = (sweeping_client, None) if sweeping_client and is_shared else (None, n_threads)
+            across = open_session(matrix.changed_by(Transpose()), cluster, threads, scratch, checkpoint)
+            return replace(stack.enter_context(across), takes_digests=False)
+
+        across = _Across(open_across)
+        yield Session(matrix, executor, state_store, fit_id, client, n_threads, watch, across, not is_single_pass)
 
 
 def chosen_client(client: Any, n_threads: int | None) -> Any:

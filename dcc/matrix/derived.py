@@ -16,6 +16,7 @@ from dcc.matrix.sources import (
     Relaid,
     Source,
     blocks_of,
+    copied,
     default_block_rows,
     even_bounds,
     sparse_bounds,
@@ -159,6 +160,9 @@ def transposed(source: Source) -> Source:
 def _transposed_copy(source: Source) -> Source:
     if source.fill is not None:
         return triplets.transposed(source)
+    # The long axis stays contiguous on disk, so that both writing and reading go in long runs.
+    if source.shape[0] < source.shape[1]:
+        return transposed(copied(blocks_of(source), source))
     return DenseSource(Relaid(_Cells(source), (default_block_rows(source.shape[1]), source.shape[1]), transpose=True))
 
 

@@ -14,6 +14,11 @@ from dcc.storage.records import record, stored
 AXES = ("rows", "columns")
 
 
+def swapped_axes(by_axis: dict[str, Any]) -> dict[str, Any]:
+    """What was the rows' is the columns', and the other way round."""
+    return {axis: by_axis[other] for axis, other in zip(AXES, AXES[::-1], strict=True) if other in by_axis}
+
+
 def cluster_sizes(labels: np.ndarray, n_clusters: int = 0) -> np.ndarray:
     """Items with the label -1 are in no cluster."""
     return np.bincount(labels + 1, minlength=n_clusters + 1)[1:]

@@ -28,12 +28,13 @@ FITS = {
     "ldcc": (dcc.LDCC(max_iter=4), "sparse"),
     "nbcc": (dcc.NBCC(max_iter=4, likelihood="poisson"), "sparse"),
     "adaptive": (dcc.NBCC(), "zeros"),
+    "transposed": (dcc.NBCC(max_iter=4), "wide"),
     "mondrian": (dcc.Mondrian(max_iter=4), "dense"),
     "ensemble": (dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4, consensus="mondrian"), "sparse"),
     "recommender": (dcc.Recommender(n_fits=2, max_iter=4), "sparse"),
     "counts": (dcc.LDCC(n_row_clusters=2, max_iter=4), "zeros"),
 }
-MATRICES = ("dense", "sparse", "prepared", "zeros")
+MATRICES = ("dense", "sparse", "prepared", "zeros", "wide")
 FEATURES = {"nbcc": {"row_features": pd.DataFrame({"age": np.arange(22.0), "city": list("ab") * 11})}}
 
 
@@ -93,6 +94,7 @@ def write_archive(folder):
         "sparse": dcc.convert(dcc.datasets.make_ratings((20, 10), density=0.6).matrix, folder / "sparse"),
     }
     stored["zeros"] = dcc.convert(planted_counts((20, 10)), folder / "zeros")
+    stored["wide"] = dcc.convert(np.tile([[0.5, 9], [1, 8], [7, 2]], 40_001), folder / "wide")
     stored["fit of prepared"] = dcc.NBCC(max_iter=4).fit(stored["prepared"])
     stored["fit of prepared"].save(folder / "fit of prepared")
     for name, (model, source) in FITS.items():

@@ -95,7 +95,7 @@ def map_assignment(
     scoring = rows.evidence.weights(grid.row_sums()), np.log(row_prior)
     relabelled = rows.relabel_softly(responsibilities_of, scoring, shape[0])
     row_assignment, row_order = assign(relabelled.found, is_known(data, "rows"), drop_empty=True)
-    columns = data.column_items(engine, relabelled.sums.columns)
+    columns = data.column_items(engine, relabelled)
     scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
     responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
     column_assignment, column_order = assign(responsibilities, is_known(data, "columns"), drop_empty=True)

@@ -12,12 +12,12 @@ from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.models.bayes.entries import Encoding, prepare_entries
 from dcc.models.bayes.likelihoods.categorical import Categorical
-from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family
+from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
 from dcc.models.bayes.margins import Margin, counts_and_totals, moments_of
 from dcc.models.bayes.scales import scale_notes, wild_cell_notes
 from dcc.models.bayes.value_summary import ValueSummary
 from dcc.models.bayes.wild_cells import WildCells, find_wild_cells
-from dcc.models.start.row_sample import RowSample, sampled_from
+from dcc.models.start.row_sample import RowSample, sample_share, sampled_from
 
 _AUTO_CLASSES = 12
 # Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
@@ -34,9 +34,10 @@ class DataSummary:
     fingerprint: int
     wild_cells: WildCells
     notes: tuple[str, ...]
-    weights: CellWeights | None = None
-    # Without the wild cells.
+    weights: CellWeights | TransposedWeights | None = None
+    # Without the wild cells. A sample of columns is that of the transposed matrix.
     sample: RowSample | None = None
+    column_sample: RowSample | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -63,6 +64,18 @@ class DataSummary:
             sample=None,
         )
 
+    def transposed(self) -> "DataSummary":
+        weights = self.weights and TransposedWeights(self.weights.columns, self.weights.of_rows(self.rows.factors))
+        return replace(
+            self,
+            rows=self.columns,
+            columns=self.rows,
+            wild_cells=self.wild_cells.transposed(),
+            weights=weights,
+            sample=self.column_sample,
+            column_sample=self.sample,
+        )
+
     def encoding(self, lists_all: bool = False) -> Encoding:
         has_gaps = bool(self.columns.observed.min() < self.shape[0])
         return Encoding(self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights)
@@ -81,16 +94,19 @@ class _Statistics:
     sampled: list[Block]
 
 
-def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False, share: float = 0.0) -> DataSummary:
-    """The same pass samples `share` of the rows.
+def summarise_data(
+    engine: Engine, likelihood: str, is_format_1: bool = False, sampled_axis: str | None = None
+) -> DataSummary:
+    """The same pass samples the rows or the columns, if that pays.
 
     A checkpoint of format 1 holds statistics of every cell, under the likelihood that its own rule chose.
     """
     keeps_all = is_format_1 or likelihood in Categorical.names
-    swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share))
+    share = sample_share(engine.matrix, sampled_axis) if sampled_axis else 0.0
+    swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share, sampled_axis))
     wild_cells = swept.statistics.wild_cells.lone()
     if len(wild_cells) < len(swept.statistics.wild_cells):
-        swept = engine.sweep(_summarise_block, (wild_cells, share))
+        swept = engine.sweep(_summarise_block, (wild_cells, share, sampled_axis))
     found, matrix = swept.statistics, engine.matrix
     if found.values.count == 0:
         raise InputError("Every cell of the matrix is missing.")
@@ -116,8 +132,12 @@ def summarise_data(engine: Engine, likelihood: str, is_format_1: bool = False, s
         *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
     )
     fingerprint = _fingerprint(rows.observed, by_row[1], by_column[1])
-    sample = RowSample.of(found.sampled, rows.observed > 0, share) if share else None
-    return DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, wild_cells, notes, sample=sample)
+    summary = DataSummary(family, rows, columns, matrix.source.n_stored, fingerprint, wild_cells, notes)
+    if not share:
+        return summary
+    if sampled_axis == "columns":
+        return replace(summary, column_sample=RowSample.of(found.sampled, columns.observed > 0, share, "columns"))
+    return replace(summary, sample=RowSample.of(found.sampled, rows.observed > 0, share))
 
 
 def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
@@ -157,7 +177,7 @@ def _format_1_likelihood(values: ValueSummary) -> str:
 
 def _summarise_block(work: Work) -> Outcome:
     """The cells to leave out are shared, or else None, and are then looked for."""
-    left_out, share = work.shared
+    left_out, share, axis = work.shared
     wild_cells = find_wild_cells(work.block) if left_out is None else WildCells()
     block = (left_out or wild_cells).removed_from(work.block)
     omits_zeros = isinstance(block, SparseBlock) and block.fill == 0
@@ -165,5 +185,5 @@ def _summarise_block(work: Work) -> Outcome:
     is_gap = np.isnan(block.values)
     values = ValueSummary.of(block.values[~is_gap] if is_gap.any() else block.values.ravel(), n_zeros)
     by_row, by_column = moments_of(block)
-    statistics = _Statistics(values, by_column, wild_cells, [sampled_from(block, share)] if share else [])
+    statistics = _Statistics(values, by_column, wild_cells, [sampled_from(block, share, axis)] if share else [])
     return Outcome(statistics, {"moments": by_row.T})

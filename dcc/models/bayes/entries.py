@@ -8,7 +8,7 @@ import scipy.sparse
 from dcc._numba.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.dense_entries import DenseEntries
-from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily
+from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily, TransposedWeights
 from dcc.models.bayes.margins import counts_and_totals
 from dcc.models.bayes.wild_cells import WildCells
 
@@ -93,7 +93,7 @@ class Encoding:
     has_gaps: bool
     lists_all: bool
     wild_cells: WildCells = field(default_factory=WildCells)
-    weights: CellWeights | None = None
+    weights: CellWeights | TransposedWeights | None = None
 
 
 def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
@@ -111,8 +111,8 @@ def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
     return Entries(listed.indptr, listed.indices, family.encode(listed.values), zero, family, column_factors)
 
 
-def _weighted(block: Block, family: Family, weights: CellWeights) -> Block:
+def _weighted(block: Block, family: Family, weights: CellWeights | TransposedWeights) -> Block:
     """The rows' size factors are worked out again here, which spares sending every row's to every task."""
-    by_row = weights.of_rows(family.size_factors(*counts_and_totals(block, "rows")))
+    by_row = weights.of_rows(family.size_factors(*counts_and_totals(block, "rows")), block.start)
     by_cell = block.per_value(by_row, "rows"), block.per_value(weights.columns, "columns")
     return replace(block, values=block.values * by_cell[0] * by_cell[1])

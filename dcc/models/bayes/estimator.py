@@ -1,5 +1,6 @@
 """What the Bayesian estimators share: chains, and the clustering that they report."""
 
+import copy
 import logging
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -32,14 +33,17 @@ from dcc.models.bayes.posterior import stack
 from dcc.models.bayes.predict.rows import RowClusterer
 from dcc.models.bayes.residuals import with_adapted_likelihood
 from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
+from dcc.models.bayes.transposing import swapped_counts, transposed_chain, transposed_observer
 from dcc.models.bayes.warm_start import WarmStart, earlier_fit
-from dcc.models.start.row_sample import sample_share
+from dcc.models.start.row_sample import MANY_COLUMNS, is_wide
 from dcc.results.history import History
 from dcc.results.partition import AXES, Partition
 from dcc.results.result import Fit
 
 # Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
 _USUAL_WIDTH = 5
+# Per column, in the first pass and in the spectral start.
+_SURVEY_BYTES = 100
 
 
 class Bayesian(RowClusterer):
@@ -111,6 +115,10 @@ class Sampler(Bayesian):
     n_chains: int
 
     _STARTS_ON_SAMPLE: ClassVar[bool] = False
+    # Whether a wide matrix is fitted as its transpose.
+    _TRANSPOSES: ClassVar[bool] = False
+    # Whether many columns are updated on the workers, and need no statistics of their own.
+    _SWEEPS_COLUMNS: ClassVar[bool] = True
 
     @abstractmethod
     def _chain(self, data: Data) -> Algorithm:
@@ -126,39 +134,57 @@ class Sampler(Bayesian):
     def _schedule(self, usual_sweeps: float, sample_bytes: int) -> Schedule:
         return Schedule.of(self.max_iter, self.burn_in, self.n_samples, int(usual_sweeps), sample_bytes * self.n_chains)
 
+    def _is_fitted_transposed(self, matrix: Matrix) -> bool:
+        return self._TRANSPOSES and is_wide(matrix.shape)
+
+    def _swept_shape(self, matrix: Matrix) -> tuple[int, int]:
+        return matrix.shape[::-1] if self._is_fitted_transposed(matrix) else matrix.shape
+
     def _sized_for(self, matrix: Matrix, n_summed: int, n_memberships: int, sample_bytes: int) -> Footprint:
         """For column statistics of `n_summed` row clusters, and `n_memberships` memberships per row."""
+        n_rows, n_columns = self._swept_shape(matrix)
+        n_items = n_rows
+        if n_columns > MANY_COLUMNS and self._SWEEPS_COLUMNS:
+            n_items, n_summed = n_rows + n_columns, 0
         return Footprint(
             per_block_value=40,
             per_block_row=48 * n_memberships,
             per_cached_value=9,
-            statistics=8 * _USUAL_WIDTH * n_summed * matrix.shape[1],
-            per_row=64 + 12 * n_memberships,
+            statistics=max(8 * _USUAL_WIDTH * n_summed * n_columns, _SURVEY_BYTES * matrix.shape[1]),
+            per_row=(64 + 12 * n_memberships) * n_items / matrix.shape[0],
             retained=3 * self.n_chains * self._schedule(200, sample_bytes).n_samples * sample_bytes,
         )
 
     def _data(self, session: Session, **inputs: Any) -> Data:
         """`inputs` are the further arguments of `fit`."""
+        return self._ready(session, self._summarised(session, inputs, "rows"))
+
+    def _summarised(self, session: Session, inputs: dict[str, Any], long_axis: str) -> Data:
         rows = join_features(inputs.get("row_features"), session.matrix.rows, "row_features")
         columns = join_features(inputs.get("column_features"), session.matrix.columns, "column_features")
         init = inputs.get("init")
         start = None if init is None else WarmStart.of(earlier_fit(init, type(self)), session.matrix)
-        engine = Engine(session)
-        version = session.format_version
         # Earlier checkpoints are of chains of a fixed length.
-        is_format_1, is_adaptive = version == 1, version >= 6 and (self.max_iter, self.burn_in) == (None, None)
-        share = sample_share(session.matrix) if is_adaptive and self._STARTS_ON_SAMPLE else 0.0
-        summary = summarise_data(engine, self.likelihood, is_format_1, share)
+        is_adaptive = session.format_version >= 6 and (self.max_iter, self.burn_in) == (None, None)
+        sampled_axis = long_axis if is_adaptive and self._STARTS_ON_SAMPLE else None
+        summary = summarise_data(Engine(session), self.likelihood, session.format_version == 1, sampled_axis)
         logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
-        data = Data(summary, rows, columns, summary.view(), is_adaptive=is_adaptive)
-        return replace(data if is_format_1 else self._prepared(engine, data), start=start)
+        data = Data(summary, rows, columns, summary.view(), start=start, is_adaptive=is_adaptive)
+        self._wanted(data)
+        return data
+
+    def _ready(self, session: Session, data: Data) -> Data:
+        if session.format_version == 1:
+            return data
+        return replace(with_adapted_likelihood(Engine(session), replace(data, start=None)), start=data.start)
+
+    def _wanted(self, data: Data) -> dict[str, int]:
+        """By axis, the numbers of clusters that were given. An impossible one is refused."""
+        return {}
 
     def _as_sampler(self) -> "Sampler":
         """As an ensemble runs it."""
         return self
-
-    def _prepared(self, engine: Engine, data: Data) -> Data:
-        return with_adapted_likelihood(engine, data)
 
     def _leveled(self, engine: Engine, data: Data, finest: Clustering) -> Clustering:
         """With the level to report."""
@@ -180,9 +206,28 @@ class Sampler(Bayesian):
             chains.append(replace(chain, clustering=self._to_report(engine, data, chain)))
         return chains, runs
 
-    def _compute(self, session: Session, seed: int, observe: Observer, **features: Any) -> tuple[Any, Steps]:
-        data = self._data(session, **features)
-        chains, runs = self._run_chains(data, session, seed, observe)
+    def _run_transposed(
+        self, session: Session, seed: int, observe: Observer, inputs: dict[str, Any]
+    ) -> tuple[Data, list[Chain], list[tuple[Any, Steps]]]:
+        """The data is summarised as it was given, so that notes and errors name the user's axes."""
+        data, across = self._summarised(session, inputs, "columns").transposed, session.transposed()
+        across = replace(across, matrix=self._arranged(across.matrix))
+        model = copy.copy(self).set_params(**swapped_counts(self.get_params(deep=False)))
+        data = model._ready(across, data)
+        chains, runs = model._run_chains(data, across, seed, transposed_observer(observe))
+        chains = [transposed_chain(chain) for chain in chains]
+        return (
+            data.transposed,
+            chains,
+            [(chain, swapped_counts(run[1])) for chain, run in zip(chains, runs, strict=True)],
+        )
+
+    def _compute(self, session: Session, seed: int, observe: Observer, **inputs: Any) -> tuple[Any, Steps]:
+        if session.format_version >= 7 and self._is_fitted_transposed(session.matrix):
+            data, chains, runs = self._run_transposed(session, seed, observe, inputs)
+        else:
+            data = self._data(session, **inputs)
+            chains, runs = self._run_chains(data, session, seed, observe)
         best, posterior = max(chains, key=lambda chain: chain.merit), stack([chain.posterior for chain in chains])
         notes = self._limit_notes(best, data) + drift_notes(best)
         if len(chains) > 1:

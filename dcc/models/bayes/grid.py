@@ -3,8 +3,8 @@
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.models.bayes.items import Data, LocalItems, Relabelled, keep_labels
-from dcc.models.labels import sizes_of, sum_by_label
+from dcc.models.bayes.items import Data, Items, Relabelled, keep_labels
+from dcc.models.labels import sizes_of
 from dcc.storage.records import record
 
 
@@ -33,8 +33,8 @@ class BlockGrid:
     blocks: np.ndarray
 
     @classmethod
-    def of(cls, rows: Labelling, columns: LocalItems, labels: np.ndarray, n_clusters: int | None = None) -> "BlockGrid":
-        sums = sum_by_label(columns.vectors[:], labels, n_clusters or int(labels.max()) + 1)
+    def of(cls, rows: Labelling, columns: Items, labels: np.ndarray, n_clusters: int | None = None) -> "BlockGrid":
+        sums = columns.summed(labels, n_clusters or int(labels.max()) + 1)
         blocks = columns.evidence.blocks(sums).transpose(1, 0, 2)
         return cls(rows, Labelling(labels, columns.evidence.feature_sums(sums)), np.ascontiguousarray(blocks))
 
@@ -58,5 +58,5 @@ def grid_of(
     engine: Engine, data: Data, rows: Relabelled, column_labels: np.ndarray, n_column_clusters: int | None = None
 ) -> BlockGrid:
     """From the sums that a pass has already made."""
-    columns = data.column_items(engine, rows.sums.columns)
+    columns = data.column_items(engine, rows)
     return BlockGrid.of(Labelling(rows.labels, rows.sums.features), columns, column_labels, n_column_clusters)

@@ -1,13 +1,14 @@
 """Rows or columns as items to cluster.
 
 Given the other axis's labels, an item is a vector of statistics: a set per cluster across, then its features'.
-Rows are visited on the workers and columns on the coordinator, by the same functions.
+Rows are visited on the workers, and columns by the same functions: on the coordinator, or if they are many on the
+workers, as the rows of a transposed copy.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -20,6 +21,7 @@ from dcc.models.bayes.data_summary import DataSummary
 from dcc.models.bayes.features import Features, Side
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.labels import choose, sum_by_label
+from dcc.models.start.row_sample import MANY_COLUMNS
 from dcc.storage import spill
 
 _TILE_ITEMS = 4096
@@ -83,7 +85,13 @@ class Items(Protocol):
     @property
     def bounds(self) -> np.ndarray: ...
 
+    @property
+    def rng(self) -> np.random.Generator: ...
+
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]: ...
+
+    def summed(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        """The sum of each cluster's vectors."""
 
     def remembered(self) -> AbstractContextManager["Items"]:
         """The same items, made ready for several visits."""
@@ -109,12 +117,25 @@ class Data:
         summary = self.summary.of_sample()
         return replace(self, summary=summary, rows=self.rows.take(self.summary.sample.positions), view=summary.view())
 
+    @property
+    def has_many_columns(self) -> bool:
+        return self.summary.shape[1] > MANY_COLUMNS
+
+    @cached_property
+    def transposed(self) -> "Data":
+        summary, start = self.summary.transposed(), self.start and self.start.transposed()
+        # A view without a name is not cached.
+        view = summary.view() if self.view.name else replace(summary.view(), name=None)
+        return Data(summary, self.columns, self.rows, view, start=start, is_adaptive=self.is_adaptive)
+
     def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
         evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
         return RowItems(engine, self, evidence, column_labels)
 
-    def column_items(self, engine: Engine, statistics: np.ndarray) -> "LocalItems":
-        """From `statistics` of shape (row clusters, columns, statistics)."""
+    def column_items(self, engine: Engine, rows: "Relabelled") -> Items:
+        statistics = rows.sums.columns
+        if self.has_many_columns:
+            return self.transposed.row_items(engine.transposed(), rows.labels, len(statistics))
         return local_items(
             self.summary.family, _by_item(np.require(statistics, requirements=["C", "W"])), self.columns, engine.rng()
         )
@@ -134,6 +155,9 @@ class LocalItems:
 
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
         return visitor(Batch(0, len(self.vectors), self.vectors.__getitem__, state, self.rng), shared)
+
+    def summed(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        return sum_by_label(self.vectors[:], labels, n_clusters)
 
     def remembered(self) -> AbstractContextManager["LocalItems"]:
         return nullcontext(self)
@@ -170,7 +194,7 @@ class _Visit:
 
 @dataclass(frozen=True)
 class ClusterSums:
-    """Per row cluster: the statistics of each column, and of the row features."""
+    """Per row cluster: the statistics of each column, unless there are many, and those of the row features."""
 
     columns: np.ndarray
     features: np.ndarray
@@ -207,6 +231,13 @@ class RowItems:
     @property
     def bounds(self) -> np.ndarray:
         return self.engine.matrix.bounds
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return self.engine.rng()
+
+    def summed(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        return self.visit(_sum_clusters, n_clusters, {"labels": labels})[0]
 
     def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
         swept = self._sweep(_visit_rows, visitor, shared, state, 0)
@@ -293,8 +324,19 @@ def _visit_rows(work: Work) -> Outcome:
     labels = state["labels"]
     n_clusters = max(visit.n_summed, int(labels.max()) + 1)
     feature_sums = sum_by_label(visit.evidence.features.statistics(work.rows["features"]), labels, n_clusters)
-    sums = ClusterSums(work.block.column_statistics(_factors(work), labels, n_clusters), feature_sums)
+    sums = ClusterSums(column_sums(work.block, _factors(work), labels, n_clusters), feature_sums)
     return Outcome((statistics, sums), state)
+
+
+def column_sums(entries: Any, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """(row clusters, columns, statistics). Many columns are left out, since they get a pass of their own."""
+    if len(entries.column_factors) > MANY_COLUMNS:
+        return np.empty((n_clusters, 0, entries.family.width))
+    return entries.column_statistics(row_factors, row_labels, n_clusters)
+
+
+def _sum_clusters(batch: Batch, n_clusters: int) -> tuple[Any, Arrays]:
+    return sum(sum_by_label(vectors, batch.state["labels"][span], n_clusters) for span, vectors in batch.tiles()), {}
 
 
 def draw_clusters(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:

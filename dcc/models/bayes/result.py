@@ -67,7 +67,7 @@ class BayesResult:
             clustering,
             rhat,
             summary.fingerprint,
-            weights=summary.weights,
+            weights=summary.weights and summary.weights.for_new_rows(),
             notes=(*summary.notes, *notes),
         )
 

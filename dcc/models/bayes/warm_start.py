@@ -10,7 +10,7 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, listed, positions_of
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.posterior import Posterior
-from dcc.results.partition import AXES
+from dcc.results.partition import AXES, swapped_axes
 from dcc.results.result import Fit
 
 # A fit that starts near its answer makes this share of the usual sweeps.
@@ -32,6 +32,9 @@ class WarmStart:
         positions = {axis: earlier_positions(earlier, axis, matrix.names(axis)) for axis in AXES}
         labels = {axis: np.append(finest.along(axis).labels[:], np.int32(-1))[positions[axis]] for axis in AXES}
         return cls(finest.point, earlier.result.family, positions, labels)
+
+    def transposed(self) -> "WarmStart":
+        return WarmStart(self.point.transposed(), self.family, swapped_axes(self.positions), swapped_axes(self.labels))
 
     @property
     def shape(self) -> tuple[int, int]:

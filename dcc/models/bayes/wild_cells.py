@@ -28,6 +28,9 @@ class WildCells:
     def __add__(self, other: "WildCells") -> "WildCells":
         return WildCells(*map(np.append, vars(self).values(), vars(other).values()))
 
+    def transposed(self) -> "WildCells":
+        return WildCells(self.columns, self.rows, self.values)
+
     def lone(self) -> "WildCells":
         """Without those that form a pattern down a column, which no single block of rows can see."""
         is_lone = np.bincount(self.columns)[self.columns] <= _MOST_IN_LINE

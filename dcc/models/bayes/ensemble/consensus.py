@@ -17,7 +17,7 @@ from dcc.models.bayes.mondrian.algorithm import N_BINS, Binned, draw_bins
 from dcc.models.bayes.mondrian.moves import update_tree
 from dcc.models.bayes.mondrian.tree import Cut, Process, Tree, intervals
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
-from dcc.models.bayes.nbcc.moves import Moves, update_local
+from dcc.models.bayes.nbcc.moves import Moves, update_axis
 from dcc.models.bayes.nbcc.split_merge import merge_to_mode
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import compact
@@ -116,7 +116,7 @@ class Consensus:
         for votes, labels in zip(self.votes, now.labels, strict=True):
             sums = votes.sums(labels, labels.max() + 1)
             drawn.append(
-                update_local(votes.items(rng), labels, sums, _DIRICHLET_PROCESS, Moves.planned(schedule, sweep))
+                update_axis(votes.items(rng), labels, sums, _DIRICHLET_PROCESS, Moves.planned(schedule, sweep))
             )
         return _grid_draws(drawn)
 

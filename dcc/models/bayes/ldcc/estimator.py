@@ -73,6 +73,8 @@ class LDCC(Sampler):
     """
 
     _INPUTS = ("init",)
+    _TRANSPOSES = True
+    _SWEEPS_COLUMNS = False
 
     def __init__(
         self,
@@ -182,19 +184,19 @@ class LDCC(Sampler):
         n_rows, n_columns = self.n_row_clusters or 20, self.n_column_clusters or 20
         if self._may_count and matrix.absent == "zero":
             return fitting.footprint(matrix, n_rows, self.n_chains)
-        usual = self._sized_for(matrix, n_rows, n_rows, 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns))
+        n_swept = n_columns if self._is_fitted_transposed(matrix) else n_rows
+        usual = self._sized_for(matrix, n_swept, n_swept, 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns))
         per_value = usual.per_block_value + (16 * (n_rows + n_columns) if self.inference == "cvb" else 0)
         if matrix.absent == "zero":
             return replace(usual, per_block_row=usual.per_block_row + per_value * matrix.shape[1])
         return replace(usual, per_block_value=per_value)
 
-    def _data(self, session: Session, **inputs: Any) -> Data:
-        data = super()._data(session, **inputs)
+    def _ready(self, session: Session, data: Data) -> Data:
+        """The likelihood is not adapted: every cell is a mixture of blocks, which allows for heavy tails by itself."""
         return replace(data, view=data.summary.view(lists_all=True))
 
-    def _prepared(self, engine: Engine, data: Data) -> Data:
-        """Every cell is a mixture of blocks, which allows for heavy tails by itself."""
-        return data
+    def _wanted(self, data: Data) -> dict[str, int]:
+        return wanted_numbers(self.n_row_clusters, self.n_column_clusters, data.summary.shape)
 
     def _to_report(self, engine: Engine, data: Data, chain: Chain) -> Clustering:
         """Its clusters are the parts of a mixture, and their number is the user's."""
@@ -205,7 +207,7 @@ class LDCC(Sampler):
         # Other likelihoods cost K x L per entry rather than K + L.
         is_cheap = isinstance(summary.family, Categorical)
         usual = int(np.clip(n_entries**0.5 / 12, 2, 20 if is_cheap else 8))
-        wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, summary.shape)
+        wanted = self._wanted(data)
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, summary.shape, strict=True))
         sweeps = int(np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, _MOST_SWEEPS))
         if data.start:

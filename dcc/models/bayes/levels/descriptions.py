@@ -12,7 +12,7 @@ from dcc.models.bayes.dense_entries import DenseEntries
 from dcc.models.bayes.entries import Encoding, Entries, prepare_entries
 from dcc.models.bayes.features import Side
 from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Data, local_items
+from dcc.models.bayes.items import ClusterSums, Data, Relabelled, column_sums, local_items
 from dcc.models.bayes.levels.points import TINY, Points
 from dcc.models.bayes.levels.scatter import excess_scatter
 from dcc.models.labels import sum_by_label
@@ -32,34 +32,45 @@ class Descriptions:
 
 
 def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Assignment) -> Descriptions:
-    """It takes one pass."""
-    rng, summary, family = engine.rng(), data.summary, data.summary.family
+    """It takes one pass, and three over the columns if they are many."""
+    rng, family = engine.rng(), data.summary.family
     is_row_sampled, is_column_sampled = _sample(rows, rng), _sample(columns, rng)
     row_labels, column_labels = rows.labels.clip(0), columns.labels.clip(0)
-    state = {
-        "labels": row_labels,
-        "is_sampled": is_row_sampled,
-        "factors": summary.rows.factors,
-        "weighted_factors": summary.weighted_row_factors,
-    }
-    shared = column_labels, (rows.n_clusters, columns.n_clusters)
-    view = View(None, _prepare, summary.encoding())
-    modelled, described = engine.sweep(_sum_both_ways, shared, view=view, rows=state).statistics
+    modelled, described = _summed(engine, data, rows, columns, is_row_sampled)
 
     sampled_rows = local_items(family, np.concatenate(modelled.by_row), data.rows.take(is_row_sampled), rng)
-    all_columns = data.column_items(engine, modelled.by_column)
     features = sum_by_label(data.rows.features.statistics(data.rows.encoded), row_labels, rows.n_clusters)
+    all_columns = data.column_items(engine, Relabelled(row_labels, ClusterSums(modelled.by_column, features)))
     grid = BlockGrid.of(Labelling(row_labels, features), all_columns, column_labels, columns.n_clusters)
     scatters = {
         "rows": excess_scatter(sampled_rows, grid.row_sums(), rows.labels[is_row_sampled], rows.sizes),
         "columns": excess_scatter(all_columns, grid.transposed().row_sums(), columns.labels, columns.sizes),
     }
-    by_column = described.by_column[:, is_column_sampled].swapaxes(0, 1)
+    if data.has_many_columns:
+        across = _summed(engine.transposed(), data.transposed, columns, rows, is_column_sampled)[1]
+        by_column = np.concatenate(across.by_row)
+    else:
+        by_column = described.by_column[:, is_column_sampled].swapaxes(0, 1)
     points = {
         "rows": _points(family.describe(np.concatenate(described.by_row)), data.rows, rows, is_row_sampled),
         "columns": _points(family.describe(by_column), data.columns, columns, is_column_sampled),
     }
     return Descriptions(grid.blocks, points, scatters)
+
+
+def _summed(
+    engine: Engine, data: Data, rows: Assignment, columns: Assignment, is_sampled: np.ndarray
+) -> tuple["_Sums", "_Sums"]:
+    """As the model sees the values, and as they are described."""
+    summary = data.summary
+    state = {
+        "labels": rows.labels.clip(0),
+        "is_sampled": is_sampled,
+        "factors": summary.rows.factors,
+        "weighted_factors": summary.weighted_row_factors,
+    }
+    shared = columns.labels.clip(0), (rows.n_clusters, columns.n_clusters)
+    return engine.sweep(_sum_both_ways, shared, view=View(None, _prepare, summary.encoding()), rows=state).statistics
 
 
 def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:
@@ -97,7 +108,7 @@ def _prepare(block: Block, encoding: Encoding) -> list[Entries | DenseEntries]:
 
 
 class _Sums(NamedTuple):
-    """Per block, the statistics of its sampled rows; and those of every column."""
+    """Per block, the statistics of its sampled rows; and the `column_sums`."""
 
     by_row: list[np.ndarray]
     by_column: np.ndarray
@@ -108,7 +119,7 @@ def _sum_both_ways(work: Work) -> Outcome:
     sums = [
         _Sums(
             [entries.row_statistics(sampled, work.rows[factors], column_labels, shape[1])],
-            entries.column_statistics(work.rows[factors], work.rows["labels"], shape[0]),
+            column_sums(entries, work.rows[factors], work.rows["labels"], shape[0]),
         )
         for entries, factors in zip(work.block, ("weighted_factors", "factors"), strict=False)
     ]

@@ -8,7 +8,7 @@ from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.models.bayes.clustering import Clustering, clustering_of, grid_regions, numbered, responsibilities_of
 from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Batch, ClusterSums, Data, Items, LocalItems, Relabelled, keep_labels
+from dcc.models.bayes.items import Batch, ClusterSums, Data, Items, Relabelled, keep_labels
 from dcc.models.labels import sizes_of
 from dcc.results.partition import AXES, Assignment
 
@@ -44,7 +44,7 @@ def refined(
 @dataclass(frozen=True)
 class _Labelled:
     rows: Relabelled
-    columns: LocalItems
+    columns: Items
     column_labels: np.ndarray
 
     @property
@@ -54,7 +54,7 @@ class _Labelled:
 
 @dataclass(frozen=True)
 class _Rounds:
-    """Moving the rows takes a pass, and moving the columns none."""
+    """Moving the rows takes a pass, and moving the columns none unless they are many."""
 
     engine: Engine
     data: Data
@@ -64,7 +64,7 @@ class _Rounds:
     def summed(self, row_labels: np.ndarray, column_labels: np.ndarray) -> _Labelled:
         items = self.data.row_items(self.engine, column_labels)
         rows = items.relabel(keep_labels, None, {"labels": row_labels}, len(self.sizes["rows"]))
-        return _Labelled(rows, self.data.column_items(self.engine, rows.sums.columns), column_labels)
+        return _Labelled(rows, self.data.column_items(self.engine, rows), column_labels)
 
     def move_rows(self, now: _Labelled) -> _Labelled:
         items = self.data.row_items(self.engine, now.column_labels)
@@ -94,7 +94,7 @@ class _Rounds:
         labels = _emptying_none(likeliest.labels, now.rows.labels, self.is_known["rows"])
         if not np.array_equal(labels, likeliest.labels):
             return self.summed(labels, now.column_labels)
-        return _Labelled(likeliest, self.data.column_items(self.engine, likeliest.sums.columns), now.column_labels)
+        return _Labelled(likeliest, self.data.column_items(self.engine, likeliest), now.column_labels)
 
     def _scoring(self, axis: str, items: Items, grid: BlockGrid) -> tuple[np.ndarray, np.ndarray]:
         return items.evidence.weights(grid.row_sums()), np.log(self.sizes[axis])

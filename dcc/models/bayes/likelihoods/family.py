@@ -63,8 +63,26 @@ class CellWeights:
     columns: np.ndarray
     row_slope: float
 
-    def of_rows(self, factors: np.ndarray) -> np.ndarray:
+    def of_rows(self, factors: np.ndarray, start: int = 0) -> np.ndarray:
+        """For the rows from `start` on, which have these size factors."""
         return 1 / (1 + self.row_slope * (factors - 1))
+
+    def for_new_rows(self) -> "CellWeights":
+        return self
+
+
+class TransposedWeights(NamedTuple):
+    """`CellWeights` for the transposed matrix."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+
+    def of_rows(self, factors: np.ndarray, start: int = 0) -> np.ndarray:
+        return self.rows[start : start + len(factors)]
+
+    def for_new_rows(self) -> CellWeights:
+        """Nothing tells how much they scatter."""
+        return CellWeights(self.columns, 0.0)
 
 
 class Family(ABC):

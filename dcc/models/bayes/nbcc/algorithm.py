@@ -1,4 +1,4 @@
-"""NBCC's chain: rows on the workers, then columns on the coordinator."""
+"""NBCC's chain: each sweep updates the rows, and then the columns."""
 
 from dataclasses import dataclass
 
@@ -12,12 +12,12 @@ from dcc.models.bayes.grid import BlockGrid, Labelling
 from dcc.models.bayes.items import Data, Relabelled
 from dcc.models.bayes.nbcc import gibbs
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
-from dcc.models.bayes.nbcc.moves import Moves, restructure, update_local
+from dcc.models.bayes.nbcc.moves import Moves, restructure, update_axis
 from dcc.models.bayes.posterior import Sample, hard_sample, stack
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.seeding import seed_grid
 from dcc.models.bayes.warm_start import WARM_SHARE
-from dcc.models.labels import compact, sum_by_label
+from dcc.models.labels import compact
 from dcc.storage.records import record
 
 _MOST_SEEDS = 20
@@ -73,9 +73,8 @@ class Nbcc:
     def update_columns(self, rows: Relabelled, labels: np.ndarray, engine: Engine, moves: Moves) -> BlockGrid:
         row_labels, used = compact(rows.labels)
         summed = rows.sums if len(used) == len(rows.sums.columns) else rows.sums[used]
-        columns = self.data.column_items(engine, summed.columns)
-        sums = sum_by_label(columns.vectors, labels, int(labels.max()) + 1)
-        labels = update_local(columns, labels, sums, self.prior, moves)
+        columns = self.data.column_items(engine, Relabelled(row_labels, summed))
+        labels = update_axis(columns, labels, columns.summed(labels, int(labels.max()) + 1), self.prior, moves)
         return BlockGrid.of(Labelling(row_labels, summed.features), columns, labels)
 
     def log_joint(self, grid: BlockGrid) -> float:

@@ -68,6 +68,7 @@ class NBCC(WithLevels, Sampler):
 
     _INPUTS = ("row_features", "column_features", "init")
     _STARTS_ON_SAMPLE = True
+    _TRANSPOSES = True
 
     def __init__(
         self,
@@ -109,12 +110,11 @@ class NBCC(WithLevels, Sampler):
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_clusters = max(self.n_row_clusters or 0, _USUAL_CLUSTERS)
         usual = self._sized_for(matrix, n_summed=n_clusters, n_memberships=n_clusters, sample_bytes=sum(matrix.shape))
-        n_sampled = sample_share(matrix) * matrix.source.n_stored
+        long_axis = "columns" if self._is_fitted_transposed(matrix) else "rows"
+        n_sampled = sample_share(matrix, long_axis) * matrix.source.n_stored
         return replace(usual, retained=usual.retained + _SAMPLED_VALUE_BYTES * n_sampled)
 
     def _chain(self, data: Data) -> Algorithm:
-        # An impossible number is refused before the chain runs.
-        self._wanted(data)
         schedule = self._schedule(usual_sweeps(data), int(np.sum(data.summary.shape)))
         nbcc = Nbcc(data, PitmanYor(self.concentration, self.discount, self.max_clusters), schedule)
         if data.summary.sample:

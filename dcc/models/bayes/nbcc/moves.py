@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.models.bayes.items import Items, LocalItems
+from dcc.models.bayes.items import Items
 from dcc.models.bayes.nbcc import gibbs, split_merge
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.schedule import Schedule
@@ -42,8 +42,8 @@ def interval_of(schedule: Schedule) -> int:
     return max(schedule.burn_in // _RESTRUCTURINGS, 2)
 
 
-def update_local(items: LocalItems, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, moves: Moves) -> np.ndarray:
-    """A whole sweep of items that are on the coordinator."""
+def update_axis(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, moves: Moves) -> np.ndarray:
+    """The new labels, after a whole sweep of `items`."""
     labels, sums = restructure(items, labels, sums, prior, moves)
     draw, state = gibbs.prepare(items, labels, sums, prior, items.rng, moves.is_exact)
     return compact(items.visit(gibbs.draw_labels, draw, state)[1]["labels"])[0]
