@@ -13,7 +13,7 @@ from dcc._numba.simd import WIDTH, count_at_most, last, load, running_sums, spla
 
 # Plain Gibbs multiplies three probabilities in float32. Lifted by this and kept above the floor, they stay in range.
 LIFT, FLOOR = 1e12, 1e-10
-_RUN = 256
+_RUN, _RUN_OF_NUMBERS = 256, 128
 
 
 class Observations(NamedTuple):
@@ -42,6 +42,17 @@ def _exp(x: float) -> float:
     for _ in range(10):
         y *= y
     return y
+
+
+@inlined
+def _quick_exp(x: np.float32) -> np.float32:
+    """For x <= 0, to 5 digits: a whole power of two, written as its bits, times a series for the rest."""
+    x = x if x > np.float32(-60) else np.float32(-60)
+    power = np.rint(x * np.float32(1 / np.log(2)))
+    y = x - power * np.float32(np.log(2))
+    series = np.float32(1 / 6) + y * (np.float32(1 / 24) + y * np.float32(1 / 120))
+    series = np.float32(1) + y * (np.float32(1) + y * (np.float32(1 / 2) + y * series))
+    return series * np.int32((np.int32(power) + 127) << 23).view(np.float32)
 
 
 @inlined
@@ -193,36 +204,69 @@ def draw_pairs(
 @kernel
 def draw_pairs_of_numbers(
     entries: Observations,
-    row_weights: np.ndarray,
-    column_weights: np.ndarray,
+    row_logs: np.ndarray,
+    column_logs: np.ndarray,
     table: np.ndarray,
     noise: np.ndarray,
+    parts: tuple[int, ...],
     counts: Counts,
 ) -> np.ndarray:
-    """The same where every entry has likelihoods of its own. The memberships are plain."""
+    """The same where every entry has likelihoods of its own, given the logarithms of the memberships.
+
+    `parts` numbers the statistics, so that their loop unrolls. The others run along many entries, and vectorise.
+    """
     indptr, columns, _, statistics, _ = entries
-    width, n_rows, n_columns = table.shape
-    flat_table, flat, pairs = (
-        table.reshape(width, -1),
-        np.empty(n_rows * n_columns),
-        np.empty((len(columns), 2), np.uint8),
-    )
-    likelihoods, by_row, by_column = flat.reshape(n_rows, n_columns), np.empty(n_rows), np.empty(n_columns)
-    for i in range(len(indptr) - 1):
-        for entry in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            _likelihoods(flat_table, statistics, entry, flat)
-            j = np.uint32(columns[entry])
-            for k in range(n_rows):
-                total = 0.0
-                for m in range(n_columns):
-                    total += likelihoods[k, m] * column_weights[j, m]
-                by_row[k] = total * row_weights[i, k]
-            first = np.uint32(_pick(by_row, noise[entry, 0]))
+    _, n_rows, n_columns = table.shape
+    pairs, rows, row = np.empty((len(columns), 2), np.uint8), np.empty(_RUN_OF_NUMBERS, np.int64), 0
+    by_row, by_column = np.empty((n_rows, len(rows))), np.empty((n_columns, len(rows)))
+    amounts, logs = np.empty((len(parts), len(rows))), np.empty((n_rows * n_columns, len(rows)))
+    largest, running, chosen = np.empty(len(rows)), np.empty(logs.shape, np.float32), np.empty(len(rows), np.int32)
+    for start in range(0, len(columns), len(rows)):
+        size = min(len(rows), len(columns) - start)
+        for place in range(size):
+            while indptr[row + 1] <= start + place:
+                row += 1
+            rows[place], largest[place] = row, -np.inf
+            _copy_to_column(row_logs, row, by_row, place)
+            _copy_to_column(column_logs, columns[start + place], by_column, place)
+            _copy_to_column(statistics, start + place, amounts, place)
+        for k in range(n_rows):
             for m in range(n_columns):
-                by_column[m] = likelihoods[first, m] * column_weights[j, m]
-            pairs[entry, 0], pairs[entry, 1] = first, _pick(by_column, noise[entry, 1])
-            _count_pair(entries, entry, i, pairs[entry, 0], pairs[entry, 1], counts)
+                block = np.uint64(k * n_columns + m)
+                for place in range(size):
+                    log = by_row[k, place] + by_column[m, place]
+                    for part in range(len(parts)):
+                        log += table[part, k, m] * amounts[part, place]
+                    logs[block, place], largest[place] = log, log if log > largest[place] else largest[place]
+        _choose_blocks(logs, largest, noise[start : start + size], running, chosen)
+        for place in range(size):
+            first, second = divmod(np.uint32(chosen[place]), np.uint32(n_columns))
+            pairs[start + place, 0], pairs[start + place, 1] = first, second
+            _count_pair(entries, np.uint64(start + place), np.uint64(rows[place]), first, second, counts)
     return pairs
+
+
+@inlined
+def _copy_to_column(source: np.ndarray, row: int, target: np.ndarray, column: int) -> None:
+    for n in range(len(target)):
+        target[n, column] = source[np.uint64(row), n]
+
+
+@kernel
+def _choose_blocks(
+    logs: np.ndarray, largest: np.ndarray, noise: np.ndarray, running: np.ndarray, chosen: np.ndarray
+) -> None:
+    """For each column of `logs`, a row in proportion to their exponentials. `running` is room to work in."""
+    totals = np.zeros(len(noise), np.float32)
+    for block in range(len(logs)):
+        for place in range(len(noise)):
+            totals[place] += _quick_exp(np.float32(logs[block, place] - largest[place]))
+            running[block, place] = totals[place]
+    totals *= noise
+    chosen[:] = 0
+    for block in range(len(logs) - 1):
+        for place in range(len(noise)):
+            chosen[place] += running[block, place] < totals[place]
 
 
 @kernel

@@ -100,15 +100,16 @@ def collapsed_variational(work: Work) -> Outcome:
 def _draw_pairs(work: Work, keep_pairs: bool) -> Outcome:
     shared, rng, (cells, before, counts) = work.shared, work.rng(), _begin(work)
     memberships = draw_memberships(before + shared.row_prior, rng), shared.column_weights
-    noise = uniforms(2 * len(cells.codes), rng).reshape(-1, 2)
     if cells.is_categorical:
+        noise = uniforms(2 * len(cells.codes), rng).reshape(-1, 2)
         # One width serves all the usual sizes, since each is compiled anew.
         width = 3 * WIDTH * math.ceil(max(shared.table.shape[1:]) / (3 * WIDTH))
         lifted = (padded(weights * kernels.LIFT + kernels.FLOOR, width) for weights in memberships)
         pairs = kernels.draw_pairs(cells, *lifted, shared.table, noise, tuple(range(0, width, WIDTH)), counts)
     else:
-        plain = (weights.astype(np.float64) + kernels.FLOOR / kernels.LIFT for weights in memberships)
-        pairs = kernels.draw_pairs_of_numbers(cells, *plain, shared.table, noise, counts)
+        logs = (np.log(weights + np.float32(kernels.FLOOR / kernels.LIFT)) for weights in memberships)
+        noise, parts = uniforms(len(cells.codes), rng), tuple(range(len(shared.table)))
+        pairs = kernels.draw_pairs_of_numbers(cells, *logs, shared.table, noise, parts, counts)
     return _outcome(shared, counts, {"pairs": pairs} if keep_pairs else {})
 
 
