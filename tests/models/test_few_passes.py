@@ -151,3 +151,16 @@ def test_poneocc_reads_a_tall_matrix_at_most_fifteen_times(monkeypatch):
     profiles, levels = ([one for one in model.coclusters_ if one.kind == kind] for kind in ("profile", "level"))
     assert min(score(profiles, PLANTED.coclusters) for score in (recovery, relevance)) > 0.99
     assert any(set(raised) <= set(one.rows) and list(one.columns) == list(range(8)) for one in levels)
+
+
+def test_a_profile_that_is_too_faint_in_the_sample_shows_in_the_sketch(monkeypatch):
+    monkeypatch.setattr("dcc.models.poneocc.scaling.SAMPLE_CELLS", 600_000)
+    planted = dcc.datasets.make_planted((40_000, 600), cocluster_shape=(800, 24), noise=0.05, mirrored=0.4)
+    model, values = dcc.PONEOCC(measure="correlation", effort=0.2), planted.matrix.to_numpy()
+    assert recovery(model.fit(values).coclusters_, planted.coclusters) > 0.95
+    monkeypatch.setattr("dcc.models.poneocc.search.probes.leading_patterns", lambda sketch: None)
+    assert recovery(model.fit(values).coclusters_, planted.coclusters) < 0.6
+
+
+def test_a_tall_matrix_of_two_columns_is_sketched():
+    assert dcc.PONEOCC(effort=0.1).fit(np.random.default_rng(0).random((90_000, 2))).coclusters_ == []

@@ -96,3 +96,17 @@ def test_the_same_on_a_cluster_and_after_stops(model, make, cluster, tmp_path):
         with suppress(CancelledError):
             clone(model)._fit_matrix(matrix, Where(checkpoint=Location.of(tmp_path)), stop, {})
     assert_identical(clone(model).fit(matrix, checkpoint=tmp_path), expected)
+
+
+@pytest.mark.parametrize("measure", ["auto", "residue"])
+def test_poneocc_searches_some_columns_and_reports_all(measure, monkeypatch, cluster, tmp_path):
+    monkeypatch.setattr("dcc.models.start.row_sample.MANY_COLUMNS", 1000)
+    monkeypatch.setattr("dcc.models.poneocc.wide._SAMPLE_CELLS", 0)
+    planted = dcc.datasets.make_planted((60, 2400), cocluster_shape=(20, 600), noise=0.03, mirrored=0.3)
+    values = np.hstack([planted.matrix.to_numpy(), np.zeros((60, 1))])
+    matrix, model = dcc.open(values, block_rows=25), dcc.PONEOCC(measure=measure, effort=0.2, min_columns=400)
+    expected = clone(model).fit(matrix)
+    assert dcc.metrics.recovery(expected.coclusters_, planted.coclusters) > 0.95
+    with suppress(CancelledError):
+        clone(model)._fit_matrix(matrix, Where(checkpoint=Location.of(tmp_path)), stop, {})
+    assert_identical(clone(model).fit(matrix, checkpoint=tmp_path, client=cluster), expected)

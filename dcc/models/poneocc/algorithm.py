@@ -109,7 +109,7 @@ class Poneocc:
             return replace(advance(replace(state, valid=self.valid.of_sample(len(rows))), local), valid=self.valid)
 
     def finish(self, state: PoneoccState, engine: Engine) -> PoneoccResult:
-        valid, rules = self.valid, self._rules(self.valid)
+        valid, rules = self.valid, self.rules
         effects = _effects(replace(state, valid=valid), engine)
         found = select_profiles(engine, valid, effects, rules, state.candidates)
         if state.levels is not None:
@@ -128,7 +128,7 @@ class Poneocc:
             engine, state.valid, grid_shape(self.valid.shape, self.n_row_clusters, self.n_column_clusters)
         )
         partition = GridLabels(rows, np.ones(len(rows), np.int8), columns)
-        outline = partition.outline(self.top_fraction, self._rules(state.valid).standardise)
+        outline = partition.outline(self.top_fraction, self.rules.standardise)
         return replace(
             state, stage="grid", partition=partition, grid=score_grid(engine, state.valid.view, partition, outline)
         )
@@ -147,7 +147,7 @@ class Poneocc:
     def _merge(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         assert state.partition is not None
         assert state.grid is not None
-        budget = self._rules(state.valid).budget
+        budget = self.rules.budget
         groups = merge(engine, state.valid.view, state.partition, state.grid, budget)
         candidates = tuple(replace(group, limit=max(group.limit, budget)) for group in groups)
         return replace(
@@ -155,11 +155,11 @@ class Poneocc:
         )
 
     def _probe(self, state: PoneoccState, engine: Engine) -> PoneoccState:
-        seeds = probe(engine, state.valid, self._rules(state.valid), self.effort)
+        seeds = probe(engine, state.valid, self.rules, self.effort)
         return replace(state, stage="refine", candidates=(*state.candidates, *seeds))
 
     def _refine(self, state: PoneoccState, engine: Engine) -> PoneoccState:
-        rules, candidates, iteration = self._rules(state.valid), state.candidates, state.iteration + 1
+        rules, candidates, iteration = self.rules, state.candidates, state.iteration + 1
         effects = _effects(state, engine)
         last = warm_start.LAST_ROUND if warm_start.is_worthwhile(state.valid) else refinement.MAX_ROUNDS
         if iteration == 1 and warm_start.is_worthwhile(state.valid):
@@ -175,12 +175,12 @@ class Poneocc:
 
     def _seed_levels(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         effects = _effects(state, engine)
-        levels = find_seeds(engine, state.valid, effects, self._rules(state.valid).min_columns, self.effort)
+        levels = find_seeds(engine, state.valid, effects, self.rules.min_columns, self.effort)
         return replace(state, stage="level" if len(levels) else "done", iteration=0, effects=effects, levels=levels)
 
     def _refine_levels(self, state: PoneoccState, engine: Engine) -> PoneoccState:
         assert state.levels is not None
-        iteration, min_columns = state.iteration + 1, self._rules(state.valid).min_columns
+        iteration, min_columns = state.iteration + 1, self.rules.min_columns
         levels = level_refinement.refine(engine, state.valid, _effects(state, engine), state.levels, min_columns)
         is_done = iteration >= level_refinement.N_ROUNDS or not len(levels)
         return replace(state, stage="done" if is_done else "level", iteration=iteration, levels=levels)
@@ -189,8 +189,9 @@ class Poneocc:
     def _least_correlation(self) -> float:
         return _DEFAULT_CORRELATION if self.min_correlation is None else self.min_correlation
 
-    def _rules(self, valid: ValidMask) -> Rules:
-        standardise = self.measure != "residue"
+    @property
+    def rules(self) -> Rules:
+        valid, standardise = self.valid, self.measure != "residue"
         budget = 1 - self._least_correlation**2 if standardise else self.max_residue or valid.residue / 4
         return Rules(
             max(float(budget), 1e-9),

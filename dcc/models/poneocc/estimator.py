@@ -17,11 +17,16 @@ from dcc.models.poneocc import placing
 from dcc.models.poneocc.algorithm import Poneocc, grid_shape
 from dcc.models.poneocc.level.seeds import n_seeds
 from dcc.models.poneocc.notes import notes_on
+from dcc.models.poneocc.sampling import FEWEST_ROWS
 from dcc.models.poneocc.scaling import SAMPLE_CELLS, find_valid, kept_share
+from dcc.models.poneocc.wide import column_share, on_column_sample
 from dcc.results.history import History
 from dcc.results.new_data import open_like
 from dcc.results.overlapping import Overlapping
 from dcc.results.result import Fit
+
+# For predicting the memory of a wide fit.
+_USUAL_PROFILES = 16
 
 
 class PONEOCC(Model):
@@ -53,7 +58,7 @@ class PONEOCC(Model):
     effort : float, default 1
         Scales the number of probes and seed rows, which look for small co-clusters. 0 switches them off.
     max_iter : int, optional
-        The most iterations of row and column moves. By default 20, and a tall matrix makes them on a sample.
+        The most iterations of row and column moves. By default 20, and a large matrix makes them on a sample.
     random_state : int, RandomState or None, default 0
         The seed of any random choice.
 
@@ -165,8 +170,11 @@ class PONEOCC(Model):
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_blocks = int(np.prod(grid_shape(matrix.shape, self.n_row_clusters, self.n_column_clusters)))
         n_candidates = self.top_fraction * n_blocks + 96 * self.effort**0.5
+        if self._may_sample_columns and column_share(matrix.shape):
+            n_candidates = _USUAL_PROFILES
         n_levels = n_seeds(matrix.shape[1], self.effort) if self.measure in ("auto", "level") else 0
-        probing = 24 * min(matrix.shape[0] * matrix.shape[1], 2**23 * np.clip(self.effort, 0.25, 2))
+        n_studied = max(2**23 * np.clip(self.effort, 0.25, 2), FEWEST_ROWS * matrix.shape[1])
+        probing = 24 * min(matrix.shape[0] * matrix.shape[1], n_studied)
         is_tall = kept_share(matrix.shape) > 0
         return Footprint(
             per_block_value=8,
@@ -183,7 +191,13 @@ class PONEOCC(Model):
         del options["random_state"]
         # Earlier checkpoints hold a grid of all the rows.
         valid = find_valid(Engine(session), keeps_sample=session.format_version >= 6)
-        return run(Poneocc(valid, **options), session, seed, observe)
+        whole = Poneocc(valid, **options)
+        samples_columns = session.format_version >= 7 and self._may_sample_columns
+        return run(on_column_sample(Engine(session), whole) if samples_columns else whole, session, seed, observe)
+
+    @property
+    def _may_sample_columns(self) -> bool:
+        return self.max_iter is None and self.measure != "level"
 
     def _structure(self, fit: Fit) -> Overlapping:
         found, shape = fit.result, (fit.rows.size, fit.columns.size)

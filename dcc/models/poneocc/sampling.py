@@ -11,7 +11,7 @@ from dcc.engine.tasks import Outcome, Work
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.start.row_sample import is_sampled
 
-_FEWEST_ROWS = 128
+FEWEST_ROWS = 128
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def kept_rows(valid: ValidMask, n_cells: int) -> np.ndarray:
 
 
 def _share(valid: ValidMask, n_cells: int) -> float:
-    return max(n_cells / valid.shape[1], _FEWEST_ROWS) / valid.shape[0]
+    return max(n_cells / valid.shape[1], FEWEST_ROWS) / valid.shape[0]
 
 
 def _ranks(valid: ValidMask) -> np.ndarray:

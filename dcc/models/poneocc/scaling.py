@@ -10,6 +10,7 @@ from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, tiles
+from dcc.models.poneocc.sketch import SKETCHED_CELLS, random_directions, sketch_of
 from dcc.models.poneocc.statistics import SufficientStatistics
 from dcc.models.start.row_sample import LARGEST_SHARE, is_sampled
 from dcc.storage.records import record, transient
@@ -21,10 +22,14 @@ _TALL_ROWS, _TALL_CELLS = 512, 2**20
 
 @dataclass(frozen=True)
 class KeptSample:
-    """Scaled, usable rows of a tall matrix. They spare a pass for each step that needs only a sample."""
+    """Scaled, usable rows of a tall matrix. They spare a pass for each step that needs only a sample.
+
+    The `sketch` is of many more rows.
+    """
 
     positions: np.ndarray
     rows: np.ndarray
+    sketch: np.ndarray
 
 
 @record("Scope")
@@ -68,8 +73,7 @@ class ScaledBlock:
 
     def tall_tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
         """For work that pays, at each tile, for every column of hundreds of candidates."""
-        height = int(np.clip(_TALL_CELLS // self.shape[1], 16, _TALL_ROWS))
-        return ((span, self.take(span)) for span in tiles(*self.shape, height))
+        return ((span, self.take(span)) for span in _tall_spans(self.shape))
 
     def take(self, rows: slice | np.ndarray) -> np.ndarray:
         return (
@@ -88,6 +92,25 @@ class _Range:
         return _Range(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
 
 
+@dataclass(frozen=True)
+class _Survey:
+    """The shares are those of the rows to keep and to sketch. With none kept, none are sketched."""
+
+    columns: np.ndarray
+    kept_share: float
+    sketched_share: float
+    directions: np.ndarray
+
+    @classmethod
+    def of(cls, columns: np.ndarray, n_rows: int, kept_share: float) -> "_Survey":
+        directions = random_directions(len(columns)) if kept_share and len(columns) else np.empty((0, 0), np.float32)
+        return cls(columns, kept_share, SKETCHED_CELLS / max(n_rows * len(columns), 1), directions)
+
+
+def _tall_spans(shape: tuple[int, int]) -> Iterator[slice]:
+    return tiles(*shape, int(np.clip(_TALL_CELLS // shape[1], 16, _TALL_ROWS)))
+
+
 def kept_share(shape: tuple[int, int]) -> float:
     """The share of the rows in a `KeptSample`, or 0 if the matrix is not tall enough for one."""
     n_sampled = SAMPLE_CELLS // shape[1]
@@ -98,12 +121,12 @@ def find_valid(engine: Engine, keeps_sample: bool = False) -> ValidMask:
     """It takes one pass, or two if a column is left out."""
     n_rows, n_columns = engine.matrix.shape
     share = kept_share(engine.matrix.shape) if keeps_sample else 0.0
-    swept = engine.sweep(_survey, (np.arange(n_columns), share))
+    swept = engine.sweep(_survey, _Survey.of(np.arange(n_columns), n_rows, share))
     ranges = swept.statistics[0]
     columns = np.flatnonzero(ranges.high > ranges.low)
     if len(columns) < n_columns:
-        swept = engine.sweep(_survey, (columns, share))
-    usable, (_, statistics, sampled) = swept.rows["usable"], swept.statistics
+        swept = engine.sweep(_survey, _Survey.of(columns, n_rows, share))
+    usable, (_, statistics, sampled, sketch) = swept.rows["usable"], swept.statistics
     if usable.sum() < 2 or len(columns) < 2:
         raise InputError(
             "PONEOCC needs at least 2 rows and 2 columns that are neither constant nor all missing. "
@@ -116,23 +139,26 @@ def find_valid(engine: Engine, keeps_sample: bool = False) -> ValidMask:
         columns,
         statistics.deviations().sum() / observed,
         observed / usable.sum() / len(columns),
-        KeptSample(positions, np.concatenate(sampled)) if len(positions) >= _FEWEST_SAMPLED else None,
+        KeptSample(positions, np.concatenate(sampled), sketch) if len(positions) >= _FEWEST_SAMPLED else None,
     )
 
 
 def _survey(work: Work) -> Outcome:
-    columns, share = work.shared
+    survey, columns = work.shared, work.shared.columns
+    sketch = np.zeros_like(survey.directions)
     low, high = np.full((2, work.block.shape[1]), np.nan)
     usable, statistics, sampled = np.empty(work.block.shape[0], bool), SufficientStatistics.zeros(len(columns)), []
-    for span in tiles(*work.block.shape):
+    for span in _tall_spans(work.block.shape) if sketch.size else tiles(*work.block.shape):
         raw = work.block.dense_rows(span)
         low, high = np.fmin(low, np.fmin.reduce(raw)), np.fmax(high, np.fmax.reduce(raw))
         tile = _scale_rows(raw, columns)
         usable[span] = ~np.isnan(tile).all(axis=1)
         statistics.add(tile, np.ones(len(tile), np.int8))
-        if share:
-            sampled.append(tile[usable[span] & is_sampled(work.start + np.arange(span.start, span.stop), share)])
-    return Outcome((_Range(low, high), statistics, sampled), {"usable": usable})
+        if sketch.size:
+            positions = work.start + np.arange(span.start, span.stop)
+            sampled.append(tile[usable[span] & is_sampled(positions, survey.kept_share)])
+            sketch += sketch_of(tile[is_sampled(positions, survey.sketched_share)], survey.directions)
+    return Outcome((_Range(low, high), statistics, sampled, sketch), {"usable": usable})
 
 
 def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:

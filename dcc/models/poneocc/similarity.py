@@ -26,3 +26,9 @@ def distinct(is_alike: np.ndarray, priority: Iterable[int]) -> list[int]:
         if not is_alike[number, kept].any():
             kept.append(number)
     return kept
+
+
+def first_of_each(sets: np.ndarray) -> np.ndarray:
+    """Where each distinct row of booleans first occurs, in sorted order. NumPy's `axis=0` is slow on long rows."""
+    packed = np.packbits(sets, axis=1)
+    return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1]

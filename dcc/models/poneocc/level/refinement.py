@@ -10,6 +10,7 @@ from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.level.candidates import LEAST_SHIFT, Candidates, Query, scored_tiles
 from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.similarity import first_of_each
 from dcc.models.poneocc.steps import best_steps, sharpness
 
 # More rounds let the strongest signal draw the others in.
@@ -45,7 +46,7 @@ def refine(
     merits = sharpness(explained[alive], inside[alive].mean(axis=1)) * np.log1p(votes.n_rows[alive])
     least_shifts = np.clip(_SHARE_OF_BEST * votes.best_shifts[0, alive], LEAST_SHIFT, _AMPLE_SHIFT)
     ranked = Candidates(inside[alive], least_shifts, merits)[np.argsort(-merits, kind="stable")]
-    return ranked[np.sort(np.unique(ranked.inside, axis=0, return_index=True)[1])]
+    return ranked[np.sort(first_of_each(ranked.inside))]
 
 
 def _vote(work: Work) -> Outcome:

@@ -3,22 +3,20 @@
 Both start from fixed numbers, so that the levels found do not depend on `random_state`.
 """
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.decomposition import FastICA
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import randomized_svd
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.models.poneocc.components import unmixing
 from dcc.models.poneocc.level.candidates import Candidates
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask
-from dcc.models.poneocc.similarity import are_alike
+from dcc.models.poneocc.similarity import are_alike, first_of_each
 from dcc.models.poneocc.steps import best_steps, explained_shares, smaller_sides
 
 _SEED_ROWS = 256
@@ -75,7 +73,8 @@ def find_seeds(engine: Engine, valid: ValidMask, effects: ColumnEffects, min_col
         shares = explained_shares(np.random.default_rng(0).standard_normal((_GAUSSIAN_ROWS, n_columns), np.float32))[1]
         reference = _Reference(effects, shares.mean(axis=0), shares.std(axis=0), min_columns, n_rows)
         inside = np.vstack([inside, engine.sweep(_best_rows, reference, view=valid.view).statistics.inside])
-    return Candidates.of(np.unique(inside[inside.sum(axis=1) >= min_columns], axis=0))
+    inside = inside[inside.sum(axis=1) >= min_columns]
+    return Candidates.of(inside[first_of_each(inside)])
 
 
 def _best_rows(work: Work) -> Outcome:
@@ -98,9 +97,4 @@ def _component_steps(sample: np.ndarray, effects: ColumnEffects) -> np.ndarray:
     is_real = singular_values > 1e-3 * singular_values[0]
     if not is_real.any():
         return np.empty((0, rows.shape[1]), bool)
-    whitened = left[:, is_real].astype(np.float64) * np.sqrt(len(rows))
-    with warnings.catch_warnings():
-        # Components of pure noise never converge, and are not needed.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        unmixing = FastICA(whiten=False, max_iter=100, tol=1e-3, random_state=0).fit(whitened).components_
-    return best_steps(unmixing @ (singular_values[:, None] * right)[is_real])[0]
+    return best_steps(unmixing(left[:, is_real]) @ (singular_values[:, None] * right)[is_real])[0]

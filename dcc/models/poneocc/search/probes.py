@@ -1,11 +1,12 @@
 """Extra starting points, for co-clusters too small to show in a grid.
 
-A probe starts from one anchor row over all columns. It then alternates between the rows that its profile
-explains best and the columns that those rows agree on, keeping fewer columns each time. Probes are
-independent, so a batch of them advances by a few matrix products.
+A probe starts over all columns, from one anchor row or from a pattern in a tall matrix's sketch. It then alternates
+between the rows that its profile explains best and the columns that those rows agree on, keeping fewer columns each
+time. Probes are independent, so a batch of them advances by a few matrix products.
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.special import betaln
@@ -16,6 +17,7 @@ from dcc.models.poneocc.rules import Rules
 from dcc.models.poneocc.sampling import study_sample
 from dcc.models.poneocc.scaling import ValidMask
 from dcc.models.poneocc.search.candidates import Candidate
+from dcc.models.poneocc.sketch import leading_patterns
 
 _SAMPLE_CELLS = 2**23
 _N_PROBES = 512
@@ -41,13 +43,17 @@ class _Seed:
 
 def probe(engine: Engine, valid: ValidMask, rules: Rules, effort: float) -> list[Candidate]:
     n_cells = int(_SAMPLE_CELLS * np.clip(effort, 1 / 8, 2))
-    return study_sample(engine, valid, n_cells, _probe_sample, rules, effort, engine.rng())
+    patterns = leading_patterns(valid.sample.sketch) if valid.sample else None
+    return study_sample(engine, valid, n_cells, _probe_sample, patterns, rules, effort, engine.rng())
 
 
-def _probe_sample(sample: np.ndarray, rules: Rules, effort: float, rng: np.random.Generator) -> list[Candidate]:
+def _probe_sample(
+    sample: np.ndarray, patterns: np.ndarray | None, rules: Rules, effort: float, rng: np.random.Generator
+) -> list[Candidate]:
     search = _Search(np.nan_to_num(sample, copy=False), rules.standardise)
     n_rows, n_columns = sample.shape
-    n_probes = 2 * _N_PROBES if n_rows > _LARGE_SAMPLE else _N_PROBES
+    is_large = n_rows > _LARGE_SAMPLE
+    n_probes = 2 * _N_PROBES if is_large else _N_PROBES
     n_batches = int(np.ceil(effort * n_probes / _BATCH))
     # The sizes of co-clusters are unknown, so each batch tries another, evenly spread on a log scale.
     heights = _spread(max(min(n_rows // 3, 8), n_rows // 512, 2), n_rows // 8, n_batches, rng)
@@ -62,7 +68,12 @@ def _probe_sample(sample: np.ndarray, rules: Rules, effort: float, rng: np.rando
         inside = rng.permuted(inside, axis=1)
         for start in range(0, _BATCH, at_once):
             part = slice(start, start + at_once)
-            seeds += search.run(batch[part], inside[part], min(height, n_rows), min(width, n_columns))
+            seeds += search.run(
+                search.values[batch[part]], inside[part], min(height, n_rows), min(width, n_columns), is_large
+            )
+    if patterns is not None:
+        for height, width in product(_quartiles(heights)[::2], _quartiles(widths)):
+            seeds += search.run(patterns, np.ones_like(patterns), height, min(width, n_columns), tracks=False)
     return _unlike(
         sorted(seeds, key=lambda seed: -seed.surprise), sample.shape, int(_SEEDS_KEPT * max(effort, 1) ** 0.5)
     )
@@ -72,18 +83,21 @@ def _spread(low: int, high: int, count: int, rng: np.random.Generator) -> list[i
     return rng.permutation(np.geomspace(low, max(high, 2 * low), count).round().astype(int)).tolist()
 
 
+def _quartiles(sizes: list[int]) -> list[int]:
+    return np.quantile(sizes, [0.25, 0.5, 0.75], method="lower").tolist()
+
+
 class _Search:
     def __init__(self, sample: np.ndarray, standardise: bool) -> None:
         self.values, self.squares, self.standardise = sample, np.square(sample), standardise
         self.variances = self.squares.mean(axis=1) + _TINY
 
-    def run(self, anchors: np.ndarray, inside: np.ndarray, height: int, width: int) -> list[_Seed]:
+    def run(self, profiles: np.ndarray, inside: np.ndarray, height: int, width: int, tracks: bool) -> list[_Seed]:
         n_rows, n_columns = self.values.shape
-        profiles = self.values[anchors]
         widths = np.geomspace(max(n_columns / 2, width), width, _NARROWING_ROUNDS).round().astype(int).tolist()
         for number, next_width in enumerate(widths + [width] * _POLISHING_ROUNDS):
             is_polishing = number >= _NARROWING_ROUNDS
-            if number == 0 and n_rows > _LARGE_SAMPLE:
+            if number == 0 and tracks:
                 rows, means, slopes = self._tracking_rows(profiles, height)
             else:
                 rows, means, slopes = self._best_rows(profiles, inside, height, is_polishing)

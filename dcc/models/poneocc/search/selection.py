@@ -38,8 +38,7 @@ def select(
     engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rules, candidates: tuple[Candidate, ...]
 ) -> list[Found]:
     """Most significant first."""
-    wide = [one for one in candidates if len(one.columns) >= rules.min_columns]
-    chosen = _choose(engine, valid, effects, rules, [replace(one, limit=min(one.limit, rules.budget)) for one in wide])
+    chosen = choose(engine, valid, effects, rules, candidates)
     if not chosen:
         return []
     query = Query.of([candidate for candidate, _ in chosen], valid.observed_share, rules.standardise)
@@ -71,10 +70,12 @@ def _described(members: _Members, number: int, candidate: Candidate, log_p_value
     )
 
 
-def _choose(
-    engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rules, candidates: list[Candidate]
+def choose(
+    engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rules, refined: tuple[Candidate, ...]
 ) -> list[tuple[Candidate, float]]:
     """Candidates with their log p-values, best first, without those that only repeat better ones."""
+    wide = [one for one in refined if len(one.columns) >= rules.min_columns]
+    candidates = [replace(one, limit=min(one.limit, rules.budget)) for one in wide]
     if not candidates:
         return []
     query = Query.of(candidates, valid.observed_share, rules.standardise)

@@ -84,10 +84,11 @@ def _shuffled_rates(
         if number in wanted:
             query = Query.of([replace(candidate, columns=np.arange(width))], observed_share, standardise)
             common = multiples @ effects.trends[:, candidate.columns]
-            decoys = np.vstack(
-                [(shuffled[:, drawn] + common) * effects.spreads[candidate.columns] for drawn in decoy_columns]
+            spreads = effects.spreads[candidate.columns]
+            decoys = ((shuffled.take(drawn, axis=1) + common) * spreads for drawn in decoy_columns)
+            residues = np.concatenate(
+                [query.match(rows[span])[0].ravel() for rows in decoys for span in tiles(*rows.shape)]
             )
-            residues = np.concatenate([query.match(decoys[span])[0].ravel() for span in tiles(*decoys.shape)])
             in_place = query.match(np.ascontiguousarray(redealt[:, candidate.columns]))[0].ravel()
             rates[number] = np.maximum(_log_rates(np.sort(residues), width, standardise), _seen_rates(in_place))
     return rates
