@@ -67,6 +67,22 @@ def test_wide_ldcc_is_the_fit_of_the_transpose():
     assert ari(wide.column_labels_, tall.row_labels_) > 0.99
 
 
+def test_wide_ldcc_names_the_axis_that_differs_from_init():
+    first = dcc.LDCC(n_row_clusters=2, n_column_clusters=3, max_iter=2).fit(WIDE)
+    with pytest.raises(dcc.InputError, match="n_row_clusters is 4, but init has 2"):
+        dcc.LDCC(n_row_clusters=4).fit(WIDE, init=first)
+
+
+def test_overdispersed_columns_are_placed_like_the_rows_of_the_transpose(tmp_path):
+    rng = np.random.default_rng(0)
+    rates = np.exp(BOARD.means[BOARD.row_labels][:, BOARD.column_labels] / 3 + rng.normal(size=LONG))
+    counts = rng.negative_binomial(2, 2 / (2 + rates * rng.lognormal(size=(12, 1))))
+    wide, tall = (dcc.NBCC(likelihood="poisson", max_iter=4).fit(values) for values in (counts, counts.T))
+    wide.save(tmp_path / "fit")
+    placed = dcc.load(tmp_path / "fit").place_columns(counts[:, :500]).to_numpy()
+    assert placed == pytest.approx(tall.place_rows(counts.T[:500]).to_numpy(), abs=0.02)
+
+
 def test_columns_are_clustered_without_statistics_of_each(monkeypatch):
     sizes, run = [], ThreadExecutor.run
 

@@ -65,13 +65,12 @@ class DataSummary:
         )
 
     def transposed(self) -> "DataSummary":
-        weights = self.weights and TransposedWeights(self.weights.columns, self.weights.of_rows(self.rows.factors))
         return replace(
             self,
             rows=self.columns,
             columns=self.rows,
             wild_cells=self.wild_cells.transposed(),
-            weights=weights,
+            weights=self.weights and self.weights.transposed(self.rows.factors),
             sample=self.column_sample,
             column_sample=self.sample,
         )

@@ -116,7 +116,7 @@ class Sampler(Bayesian):
 
     _STARTS_ON_SAMPLE: ClassVar[bool] = False
     # Whether a wide matrix is fitted as its transpose.
-    _TRANSPOSES: ClassVar[bool] = False
+    _transposes: bool = False
     # Whether many columns are updated on the workers, and need no statistics of their own.
     _SWEEPS_COLUMNS: ClassVar[bool] = True
 
@@ -135,7 +135,7 @@ class Sampler(Bayesian):
         return Schedule.of(self.max_iter, self.burn_in, self.n_samples, int(usual_sweeps), sample_bytes * self.n_chains)
 
     def _is_fitted_transposed(self, matrix: Matrix) -> bool:
-        return self._TRANSPOSES and is_wide(matrix.shape)
+        return self._transposes and is_wide(matrix.shape)
 
     def _swept_shape(self, matrix: Matrix) -> tuple[int, int]:
         return matrix.shape[::-1] if self._is_fitted_transposed(matrix) else matrix.shape

@@ -67,7 +67,7 @@ class BayesResult:
             clustering,
             rhat,
             summary.fingerprint,
-            weights=summary.weights and summary.weights.for_new_rows(),
+            weights=summary.weights and summary.weights.to_store(),
             notes=(*summary.notes, *notes),
         )
 

@@ -30,5 +30,5 @@ def distinct(is_alike: np.ndarray, priority: Iterable[int]) -> list[int]:
 
 def first_of_each(sets: np.ndarray) -> np.ndarray:
     """Where each distinct row of booleans first occurs, in sorted order. NumPy's `axis=0` is slow on long rows."""
-    packed = np.packbits(sets, axis=1)
+    packed = np.ascontiguousarray(np.packbits(sets, axis=1))
     return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1]

@@ -220,7 +220,9 @@ class Ensemble(WithLevels, Bayesian):
 
     def _as_chains(self) -> Sampler:
         """As chains of one model, the runs share one budget for retained samples."""
-        return copy.copy(self._base._as_sampler()).set_params(n_chains=self.n_runs)
+        base = copy.copy(self._base._as_sampler()).set_params(n_chains=self.n_runs)
+        base._transposes = False
+        return base
 
     def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
         def during(start: float, end: float) -> Observer:

@@ -73,7 +73,7 @@ class LDCC(Sampler):
     """
 
     _INPUTS = ("init",)
-    _TRANSPOSES = True
+    _transposes = True
     _SWEEPS_COLUMNS = False
 
     def __init__(
@@ -196,7 +196,8 @@ class LDCC(Sampler):
         return replace(data, view=data.summary.view(lists_all=True))
 
     def _wanted(self, data: Data) -> dict[str, int]:
-        return wanted_numbers(self.n_row_clusters, self.n_column_clusters, data.summary.shape)
+        wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, data.summary.shape)
+        return dict(zip(AXES, data.start.checked_shape(wanted), strict=True)) if data.start else wanted
 
     def _to_report(self, engine: Engine, data: Data, chain: Chain) -> Clustering:
         """Its clusters are the parts of a mixture, and their number is the user's."""
@@ -211,7 +212,7 @@ class LDCC(Sampler):
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, summary.shape, strict=True))
         sweeps = int(np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, _MOST_SWEEPS))
         if data.start:
-            (n_rows, n_columns), sweeps = data.start.checked_shape(wanted), int(sweeps * WARM_SHARE)
+            sweeps = int(sweeps * WARM_SHARE)
         if self.inference in VARIATIONAL:
             schedule = Schedule(self.max_iter or 100, sweeps // 8, 1)
         else:

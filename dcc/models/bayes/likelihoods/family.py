@@ -5,6 +5,7 @@ affects. Every method works on sums of statistics along the last axis, for any n
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
@@ -62,27 +63,34 @@ class CellWeights:
 
     columns: np.ndarray
     row_slope: float
+    # Whether they are those of the transpose of the user's matrix.
+    is_transposed: bool = False
 
     def of_rows(self, factors: np.ndarray, start: int = 0) -> np.ndarray:
         """For the rows from `start` on, which have these size factors."""
         return 1 / (1 + self.row_slope * (factors - 1))
 
-    def for_new_rows(self) -> "CellWeights":
+    def transposed(self, row_factors: np.ndarray) -> "TransposedWeights":
+        return TransposedWeights(self, self.of_rows(row_factors))
+
+    def to_store(self) -> "CellWeights":
         return self
 
 
 class TransposedWeights(NamedTuple):
     """`CellWeights` for the transposed matrix."""
 
-    rows: np.ndarray
+    original: CellWeights
     columns: np.ndarray
 
     def of_rows(self, factors: np.ndarray, start: int = 0) -> np.ndarray:
-        return self.rows[start : start + len(factors)]
+        return self.original.columns[start : start + len(factors)]
 
-    def for_new_rows(self) -> CellWeights:
-        """Nothing tells how much they scatter."""
-        return CellWeights(self.columns, 0.0)
+    def transposed(self, row_factors: np.ndarray) -> CellWeights:
+        return self.original
+
+    def to_store(self) -> CellWeights:
+        return replace(self.original, is_transposed=True)
 
 
 class Family(ABC):

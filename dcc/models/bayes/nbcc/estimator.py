@@ -68,7 +68,7 @@ class NBCC(WithLevels, Sampler):
 
     _INPUTS = ("row_features", "column_features", "init")
     _STARTS_ON_SAMPLE = True
-    _TRANSPOSES = True
+    _transposes = True
 
     def __init__(
         self,

@@ -79,7 +79,7 @@ class Predictor:
         """As in the fit, for cells of new rows with these size factors in fitted `columns`."""
         if self.weights is None:
             return np.ones(len(columns))
-        if self.is_transposed:
+        if self.is_transposed != self.weights.is_transposed:
             return self.weights.of_rows(self.column_factors[columns])
         return self.weights.of_rows(row_factors) * self.weights.columns[columns]
 
