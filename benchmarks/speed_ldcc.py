@@ -27,7 +27,7 @@ def sweeps(ratings):
     times = [(our_sweep(), seconds(lambda: topics.train(20, workers=1), 5) / 20) for _ in range(5)]
     ours, theirs = len(ratings) / np.median(times, axis=0)
     details = f"dcc {ours / 1e6:.1f}, tomotopy {theirs / 1e6:.1f} million a second"
-    show_ratio("LDCC entries / tomotopy tokens, one thread", ours / theirs, ">= 1", details)
+    show_ratio("LDCC entries / tomotopy tokens, one thread", ours / theirs, ">= 1.5", details)
 
 
 def first_to_reach(goal, attempts):

@@ -47,7 +47,7 @@ def run(arguments):
     with threadpool_limits(1):
         # Its other path, low_memory, does not take float32.
         theirs = their_iteration(coclustering_numpy.coclustering, values, board)
-    show("NBCC / CGC, in memory, one thread", ">= 3", *our_iteration(dcc.open(values), n_threads=1), theirs)
+    show("NBCC / CGC, in memory, one thread", ">= 6", *our_iteration(dcc.open(values), n_threads=1), theirs)
     os.environ["DCC_CACHE"] = "0"
     with tempfile.TemporaryDirectory() as folder, local_cluster(2) as client:
         matrix = dcc.convert(values, f"{folder}/m.zarr")

@@ -40,7 +40,7 @@ def row_scoring():
             axis=0,
         )
     details = f"dcc {ours * 1e3:.0f} ms, product {bare * 1e3:.0f} ms; grid of {state.grid.scores.shape}"
-    show_ratio("PONEOCC row scoring / float32 product", bare / ours, ">= 0.6", details)
+    show_ratio("PONEOCC row scoring / float32 product", bare / ours, ">= 0.8", details)
 
 
 def four_steps(path):

@@ -1,0 +1,83 @@
+"""What the coordinator and the scheduler spend on an iteration, on real clusters of up to 32 processes.
+
+The workers share a few cores, so the clock says nothing here. CPU time and bytes do not depend on that.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from common import counting_passes
+from distributed import Client, SubprocessCluster
+from tornado.iostream import IOStream
+
+from dcc.models.base import Where
+
+N_WORKERS = (2, 8, 32)
+_traffic = [0]
+
+
+def count_traffic():
+    def counted(method):
+        def call(stream, data):
+            n_bytes = method(stream, data)
+            _traffic[0] += n_bytes or 0
+            return n_bytes
+
+        return call
+
+    IOStream.read_from_fd, IOStream.write_to_fd = counted(IOStream.read_from_fd), counted(IOStream.write_to_fd)
+
+
+def spent():
+    """This process's CPU seconds, and the bytes that it has sent and received."""
+    return time.process_time(), _traffic[0]
+
+
+def readings(client):
+    return np.array([time.perf_counter(), *spent(), *client.run_on_scheduler(spent)])
+
+
+def per_sweep(model, stage, matrix, client):
+    """CPU seconds and bytes of the coordinator, and then of the scheduler, in the iterations of `stage`."""
+    marks = []
+
+    def observe(report):
+        if report.stage == stage:
+            marks.append([len(passes), *readings(client)])
+        elif marks:
+            raise StopIteration
+
+    with counting_passes(matrix) as passes, suppress(StopIteration):
+        model._fit_matrix(matrix, Where(client=client), observe, {})
+    # Heartbeats go on whether or not there is work.
+    before = readings(client)
+    time.sleep(3)
+    idle_seconds, *idle = readings(client) - before
+    n_sweeps, took, *busy = np.subtract(marks[-1], marks[0])
+    return (busy - np.array(idle) * took / idle_seconds) / n_sweeps
+
+
+def measure_overheads(models, stages, matrix):
+    """Per model, a line of `per_sweep` for each of `N_WORKERS`."""
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    found = {name: [] for name in models}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_class": "distributed.Worker"}
+    worker_options = {"memory_limit": 0, "dashboard_address": "127.0.0.1:0"}
+    with (
+        SubprocessCluster(n_workers=1, threads_per_worker=1, worker_kwargs=worker_options, **options) as cluster,
+        Client(cluster, set_as_default=False, direct_to_workers=True) as client,
+    ):
+        count_traffic()
+        client.run_on_scheduler(count_traffic)
+        for n_workers in N_WORKERS:
+            cluster.scale(n_workers)
+            client.wait_for_workers(n_workers)
+            for name, model in models.items():
+                found[name].append(per_sweep(model, stages[name], matrix, client))
+                figures = "coordinator {:.0f} ms, {:.2f} MB; scheduler {:.0f} ms, {:.2f} MB"
+                scaled = found[name][-1] * [1e3, 1e-6, 1e3, 1e-6]
+                print(f"{name} on {n_workers} workers, per sweep: {figures.format(*scaled)}", flush=True)
+    return {name: np.array(lines) for name, lines in found.items()}
