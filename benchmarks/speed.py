@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-PARTS = ("whole", "nbcc", "poneocc", "ldcc", "startup", "scaling", "projection", "wide", "large")
+PARTS = ("whole", "nbcc", "poneocc", "ldcc", "startup", "scaling", "projection", "wide", "sparse", "large")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
