@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
     from dcc.models.submitting import attach as attach
     from dcc.models.submitting import submit as submit
+    from dcc.models.triclustering.estimator import Triclustering as Triclustering
     from dcc.results.cocluster import Cocluster as Cocluster
 
 # Imported on first use, so that the command line and Dask workers start quickly.

@@ -70,7 +70,11 @@ def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
 
 @pytest.mark.parametrize(
     ("example", "expected"),
-    [("genes", "pathway 2       60"), ("ratings", "newcomer     3"), ("cube", "4 regions, 2 periods")],
+    [
+        ("genes", "pathway 2       60"),
+        ("ratings", "newcomer     3"),
+        ("cube", "leaf: 4 regions, 2 periods\nAll variables: 4 regions, 2 periods, 2 groups"),
+    ],
 )
 def test_the_examples_find_what_they_plant(example, expected, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data, a path or an option cannot be used. The message says why, and what to change."""
 
 
+class ExtraDimensionError(InputError):
+    """The input has more dimensions than a matrix, and was not told what to do with them."""
+
+
 class ClusterError(InputError, RuntimeError):
     """The cluster failed under a fit."""
 

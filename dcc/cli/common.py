@@ -41,9 +41,12 @@ input_options = option_group(
     click.option("--sheet", help="The sheet of an Excel workbook."),
     click.option("--layer", help="The layer of AnnData, or raw."),
     click.option("--feature-type", help="The kind of feature to keep, of a 10x matrix."),
-    click.option("--variable", help="The variable of a cube, or of a .mat or .npz file."),
+    click.option("--variable", multiple=True, help="The variable of a cube, .mat or .npz file. Repeat it for layers."),
     click.option("--row-dims", metavar="DIM,DIM", help="The dimensions of a cube that form the rows."),
     click.option("--column-dims", metavar="DIM,DIM", help="Those that form the columns."),
+    click.option(
+        "--layer-dims", metavar="DIM,DIM", help="Those that form the layers: 'variable' for a file's variables."
+    ),
 )
 step_options = option_group(*STEP_OPTIONS)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
@@ -69,9 +72,8 @@ def take_input_options(options: dict[str, Any]) -> dict[str, Any]:
     for flag in ("pair_columns", "triplet_columns"):
         if headings := options.pop(flag, None):
             taken["triplets"] = headings
-    if len(taken.get("columns", ())) == 1:
-        taken["columns"] = taken["columns"][0]
-    taken |= {name: taken[name].split(",") for name in ("row_dims", "column_dims") if name in taken}
+    taken |= {name: taken[name][0] for name in ("columns", "variable") if len(taken.get(name, ())) == 1}
+    taken |= {name: taken[name].split(",") for name in ("row_dims", "column_dims", "layer_dims") if name in taken}
     if taken.get("separator") in ("\\t", "tab"):
         taken["separator"] = "\t"
     return taken

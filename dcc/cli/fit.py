@@ -73,7 +73,7 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
     Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
     with _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
-        matrix = dcc.open(source, progress=arguments["progress"], **reading)
+        matrix = estimator._open(source, progress=arguments["progress"], **reading)
         with connected(*place) as executor, echoing_log():
             matrix = with_steps(matrix, executor.get("client"))
             click.echo(described(matrix, may_count=False))

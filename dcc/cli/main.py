@@ -91,7 +91,7 @@ def info(path: str, **options: Any) -> None:
 
     if kind_of(Location.of(path)) == "fit":
         model = dcc.load(path)
-        click.echo(f"{model!r}, fitted to {len(model.row_names_):,} x {len(model.column_names_):,}")
+        click.echo(f"{model!r}, fitted to " + " x ".join(f"{size:,}" for size in model.result_.shape))
         preparation = model.result_.fit.preparation
         for step in preparation.steps if preparation else ():
             click.echo(f"step: {step}")

@@ -31,7 +31,7 @@ def report(
 
 @click.command()
 @click.argument("fit")
-@click.option("-o", "--output", required=True, help="A file ending in .csv or .gmt.")
+@click.option("-o", "--output", required=True, help="A file ending in .csv or .gmt, or for a cube in .nc.")
 @overwrite_option
 def export(fit: str, output: str, overwrite: bool) -> None:
     """Write the members of a fit's co-clusters."""

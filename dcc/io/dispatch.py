@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse
 import zarr
 
-from dcc._utils.errors import InputError
+from dcc._utils.errors import ExtraDimensionError, InputError
 from dcc.io.backing import backing_of
 from dcc.io.formats import (
     anndata,
@@ -61,7 +61,8 @@ def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]
     except InputError as error:
         if str(location) in str(error):
             raise
-        raise InputError(f"{location}: {error}") from None
+        kind = ExtraDimensionError if isinstance(error, ExtraDimensionError) else InputError
+        raise kind(f"{location}: {error}") from None
 
 
 def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
@@ -113,8 +114,9 @@ def _read_zarr(node: Any, location: Location | None, options: ReadOptions, codes
             return anndata.read_anndata_group(node, location, options)
         if options.variable or any(zarr_stores.is_variable(array) for _, array in node.arrays()):
             return _read_cube(node, location, options, codes)
-    options.allow("this Zarr store")
-    return zarr_stores.read_member(node, location)
+    is_matrix = header_of(node) or "encoding-type" in node.attrs
+    options.allow("this Zarr store", *([] if is_matrix else ["layer_dims"]))
+    return zarr_stores.read_member(node, location, options.layer_dims)
 
 
 def _read_cube(group: Any, location: Location | None, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
@@ -130,7 +132,7 @@ def read_object(X: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matri
         return anndata.read_anndata(X, options, lambda values: read_object(values, ReadOptions(), ()))
     if package == "xarray":
         with watching([Opened.at(location) for location in backing_of(X)]):
-            return cubes.read_cube(X, options, codes)
+            return cubes.read_xarray(X, options, codes)
     if package == "zarr":
         location = zarr_stores.location_of(X)
         if location:
@@ -139,11 +141,12 @@ def read_object(X: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matri
             group = zarr.open_group(X.store, path=X.path.rpartition("/")[0], mode="r")
             return _read_cube(group, None, replace(options, variable=X.basename), codes)
         return _read_zarr(X, None, options, codes)
-    options.allow(f"an input of type {type(X).__name__}")
+    is_matrix = isinstance(X, Matrix) or scipy.sparse.issparse(X) or hasattr(X, "columns")
+    options.allow(f"an input of type {type(X).__name__}", *([] if is_matrix else ["layer_dims"]))
     if isinstance(X, Matrix):
         return X
     if package == "dask":
-        matrix = arrays.read_dask_frame(X) if hasattr(X, "columns") else arrays.read_dask_array(X)
+        matrix = arrays.read_dask_frame(X) if hasattr(X, "columns") else arrays.read_dask_array(X, options.layer_dims)
     else:
-        matrix = arrays.read_sparse(X) if scipy.sparse.issparse(X) else arrays.read_array(X)
+        matrix = arrays.read_sparse(X) if scipy.sparse.issparse(X) else arrays.read_array(X, options.layer_dims)
     return replace(matrix, opened=tuple(map(Opened.at, backing_of(X))))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pandas.api.types import is_list_like
 
-from dcc._utils.errors import InputError
+from dcc._utils.errors import ExtraDimensionError, InputError
 from dcc._utils.progress import showing_bars, wants_progress
 from dcc._utils.validation import check_choice, check_integer
 from dcc.io import dispatch
@@ -49,9 +49,10 @@ def open(
     feature_type: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
-    variable: str | None = None,
+    variable: str | Sequence[str] | None = None,
     row_dims: str | Sequence[str] | None = None,
     column_dims: str | Sequence[str] | None = None,
+    layer_dims: str | int | Sequence[str] | None = None,
     prepared: bool = False,
     progress: bool | None = None,
 ) -> Matrix:
@@ -90,6 +91,9 @@ def open(
         Which part of an Excel workbook, of AnnData ("raw" too) or of a Dataset, .mat or .npz file to read.
     row_dims, column_dims : str or list of str, optional
         The dimensions of a cube that form the rows, and the columns. One is enough: the other gets the rest.
+    layer_dims : str, list of str or int, optional
+        For `Triclustering`: those that form the layers. "variable" stands for a Dataset's variables, which `variable`
+        may list. For a plain array of three dimensions, it is the position of one.
     prepared : bool, default False
         Whether `X` has had a fit's steps already, so that the fit is not to apply them when it places `X`.
     progress : bool, optional
@@ -116,7 +120,7 @@ def open(
         separator, decimal, encoding, header, row_names, triplets, aside, sheet, layer, variable, row_dims, column_dims
     )
     picked = columns if columns is None or isinstance(columns, str) else tuple(map(str, np.atleast_1d(columns)))
-    options = replace(options, columns=picked, duplicates=duplicates, feature_type=feature_type)
+    options = replace(options, columns=picked, duplicates=duplicates, feature_type=feature_type, layer_dims=layer_dims)
     given, options = options.given(), replace(options, missing_words=words or None)
     with showing_bars(progress):
         if isinstance(X, str | os.PathLike):
@@ -140,6 +144,16 @@ def open(
     if not isinstance(X, Matrix) and not matrix.is_converted:
         matrix = replace(matrix, notes=matrix.notes + repeat_notes(matrix))
     return matrix if block_rows is None else replace(matrix, block_rows=int(block_rows))
+
+
+def open_three_way(X: Any, **options: Any) -> Matrix:
+    """Unless `options` say otherwise, a third dimension is the layers, and so are a Dataset's variables."""
+    try:
+        return open(X, **options)
+    except ExtraDimensionError:
+        if "layer_dims" in options:
+            raise
+    return open(X, **options, layer_dims=-1)
 
 
 def convert(

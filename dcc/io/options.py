@@ -25,12 +25,13 @@ class ReadOptions:
     set_aside: Sequence[str] | None = None
     sheet: str | None = None
     layer: str | None = None
-    variable: str | None = None
+    variable: str | Sequence[str] | None = None
     row_dims: str | Sequence[str] | None = None
     column_dims: str | Sequence[str] | None = None
     columns: str | Sequence[str] | None = None
     duplicates: str | None = None
     feature_type: str | None = None
+    layer_dims: str | int | Sequence[str] | None = None
     # Those codes for a missing cell that are not numbers.
     missing_words: tuple[str, ...] | None = None
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dcc._utils.errors import InputError
+from dcc._utils.errors import ExtraDimensionError, InputError
 from dcc.io import opening
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -12,9 +12,22 @@ from dcc.matrix.replaying import replayed
 from dcc.matrix.steps import Preparation
 
 
+def open_like_axes(X: Any, rows: Names, columns: Names) -> Matrix:
+    """A cube is flattened as the fit's was, which had these axes."""
+    try:
+        return opening.open(X)
+    except ExtraDimensionError:
+        if not (index := columns.stacked_index):
+            raise
+    if not rows.stacked_index:
+        return opening.open(X, layer_dims=-1)
+    layer_dims = index.dims[len(index.dims) - index.n_layer_dims :]
+    return opening.open(X, row_dims=rows.stacked_index.dims, layer_dims=layer_dims or None)
+
+
 def fitted_matrix(X: Any, rows: Names, columns: Names, preparation: Preparation | None = None) -> Matrix:
     """One of the fit's shape is taken as it is; any other may be the matrix before the fit's steps."""
-    matrix = opening.open(X)
+    matrix = open_like_axes(X, rows, columns)
     if matrix.shape != (rows.size, columns.size):
         matrix = replayed(matrix, preparation)
     if matrix.shape != (rows.size, columns.size):

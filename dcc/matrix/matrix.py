@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from dcc._utils.errors import InputError
+from dcc._utils.errors import ExtraDimensionError, InputError
 from dcc.matrix import derived
 from dcc.matrix.blocks import Block, check_finite, count_missing
 from dcc.matrix.names import Names, counted
@@ -25,6 +25,11 @@ MAX_COLUMNS = 10**8
 
 
 def check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) == 3:
+        raise ExtraDimensionError(
+            f"The input is 3-dimensional, of shape {shape}. Reshape your data to two dimensions. Or fit it with "
+            "Triclustering; layer_dims= (--layer-dims) gives the position of its layers, such as 2."
+        )
     if len(shape) != 2:
         kind = "one-dimensional" if len(shape) == 1 else f"{len(shape)}-dimensional"
         raise InputError(f"The input is {kind}, of shape {shape}. Reshape your data to two dimensions.")

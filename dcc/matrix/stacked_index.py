@@ -24,12 +24,17 @@ class Coordinate:
 
 @record("Footing")
 class StackedIndex:
-    """Item `i` lay at flat position `kept[i]` of a grid of these `dims` and `shape`."""
+    """Item `i` lay at flat position `kept[i]` of a grid of these `dims` and `shape`.
+
+    The last `n_layer_dims` of them form layers. `georeference` has the cube's attributes that give its CRS.
+    """
 
     dims: tuple[str, ...]
     shape: tuple[int, ...]
     kept: Any
     coordinates: tuple[Coordinate, ...]
+    n_layer_dims: int = 0
+    georeference: dict[str, str] | None = None
 
     def loaded(self) -> "StackedIndex":
         coordinates = tuple(replace(coordinate, values=coordinate.values[:]) for coordinate in self.coordinates)
@@ -49,13 +54,19 @@ class StackedIndex:
         """A DataArray of `values`, whose last axis is the items. Skipped places hold `fill`."""
         whole = np.full((*values.shape[:-1], math.prod(self.shape)), fill, values.dtype)
         whole[..., self.kept] = values
-        xarray, coordinates = require("xarray", "xarray"), {}
-        for coordinate in self.coordinates:
-            variable = xarray.Variable(coordinate.dims, self._shaped(coordinate), coordinate.attributes)
-            coordinates[coordinate.name] = (
-                xarray.coders.CFDatetimeCoder(True).decode(variable) if coordinate.is_encoded else variable
-            )
-        return xarray.DataArray(whole.reshape(*values.shape[:-1], *self.shape), coordinates, (*more_dims, *self.dims))
+        coordinates = {coordinate.name: self.variable(coordinate) for coordinate in self.coordinates}
+        return require("xarray", "xarray").DataArray(
+            whole.reshape(*values.shape[:-1], *self.shape),
+            coordinates,
+            (*more_dims, *self.dims),
+            attrs=self.georeference,
+        )
+
+    def variable(self, coordinate: Coordinate) -> Any:
+        """As xarray had it."""
+        xarray = require("xarray", "xarray")
+        variable = xarray.Variable(coordinate.dims, self._shaped(coordinate), coordinate.attributes)
+        return xarray.coders.CFDatetimeCoder(True).decode(variable) if coordinate.is_encoded else variable
 
     def _shaped(self, coordinate: Coordinate) -> np.ndarray:
         return coordinate.values.reshape([self.shape[self.dims.index(dim)] for dim in coordinate.dims])

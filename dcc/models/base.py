@@ -29,6 +29,7 @@ from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
 from dcc.engine.statistics import ready_to_fit
 from dcc.io import opening
+from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.results.accessors import ResultAccessors
 from dcc.results.history import History
@@ -74,6 +75,15 @@ class Model(ResultAccessors, BaseEstimator):
 
     def _check_options(self) -> None:
         """Raise an `InputError` for an option that cannot be used."""
+
+    def _open(self, X: Any, **options: Any) -> Matrix:
+        matrix = opening.open(X, **options)
+        if has_layers(matrix.columns):
+            raise InputError(
+                f"{type(self).__name__} clusters rows and columns, but this matrix has layers too. "
+                "Use Triclustering, or move the layers' dimensions to column_dims=."
+            )
+        return matrix
 
     def _arranged(self, matrix: Matrix) -> Matrix:
         """The matrix in the blocks that suit this model."""
@@ -143,7 +153,7 @@ class Model(ResultAccessors, BaseEstimator):
         if unknown := features.keys() - set(self._INPUTS):
             raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")
         self._validate()
-        matrix = opening.open(X, storage_options=storage_options, progress=progress)
+        matrix = self._open(X, storage_options=storage_options, progress=progress)
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
         folders = (None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint))

@@ -15,7 +15,6 @@ from dcc.engine.jobs.folder import JobFolder, Status
 from dcc.engine.jobs.handle import Job
 from dcc.engine.loop import Observer
 from dcc.engine.session import chosen_client, staged
-from dcc.io import opening
 from dcc.io.backing import inputs_of
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Model, Where
@@ -62,7 +61,7 @@ def submit(
         files.check_apart([*inputs, folder.output])
     with workers.scheduler_errors(client):
         workers.check_versions(client)
-        matrix = opening.open(X, storage_options=storage_options)
+        matrix = model._open(X, storage_options=storage_options)
         # A job that this cluster does not know may still be running on another.
         with CheckpointFolder(checkpoint_folder).locked():
             if is_resubmitted:

@@ -10,8 +10,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.results import labelled
-from dcc.results.cocluster import Cocluster, cells_of
-from dcc.results.partition import AXES
+from dcc.results.cocluster import Cocluster
 from dcc.results.result import Result
 from dcc.results.saving import save_fit
 from dcc.storage.location import Location, PathLike
@@ -50,7 +49,7 @@ class ResultAccessors(ABC):
     @property
     def column_names_(self) -> pd.Index:
         """The names of the fitted matrix's columns."""
-        return self.result_.fit.columns.index
+        return self.result_.names("columns").index
 
     @property
     def n_features_in_(self) -> int:
@@ -79,37 +78,38 @@ class ResultAccessors(ABC):
         """`rows_` and `columns_`."""
         return self.rows_, self.columns_
 
-    def get_indices(self, i: int) -> tuple[np.ndarray, np.ndarray]:
-        """The row and column positions of co-cluster `i`."""
-        return self.coclusters_[i].rows, self.coclusters_[i].columns
+    def get_indices(self, i: int) -> tuple[np.ndarray, ...]:
+        """The positions of the rows, the columns and any layers of co-cluster `i`."""
+        return self.coclusters_[i]._indices
 
-    def get_shape(self, i: int) -> tuple[int, int]:
-        """The numbers of rows and of columns of co-cluster `i`."""
+    def get_shape(self, i: int) -> tuple[int, ...]:
+        """The numbers of rows, of columns and of any layers of co-cluster `i`."""
         return self.coclusters_[i].shape
 
     def get_submatrix(self, i: int, data: Any) -> np.ndarray:
         """The cells of co-cluster `i` in `data`, the matrix that was fitted, as a dense array."""
-        return cells_of(self.coclusters_[i], data, self.coclusters_[i].rows)
+        return self.coclusters_[i]._cells(data)
 
     def summary(self) -> pd.DataFrame:
         """A table with one line per co-cluster: its size, and what the model knows of it."""
         return self.result_.structure.summary()
 
     def to_pandas(self, axis: str = "rows") -> pd.DataFrame:
-        """What the fit says of each of the "rows" or "columns", beside their annotations.
+        """What the fit says of each of the "rows", "columns" or any "layers", beside their annotations.
 
         `cluster` is the label, or where co-clusters overlap the best that holds the item; -1 is none. Bayesian
         models add its `probability`. Overlapping co-clusters add a column each: 1 in, -1 in and mirrored, 0 out.
         """
-        check_choice("axis", axis, AXES)
+        check_choice("axis", axis, self.result_.structure.axes)
         return labelled.to_pandas(self.result_, axis)
 
     def to_xarray(self, axis: str = "rows") -> Any:
-        """The labels of a cube's "rows" or "columns", as a DataArray on its coordinates. Skipped pixels are -1.
+        """The labels of a cube's "rows", "columns" or any "layers", as a DataArray with its coordinates and CRS.
 
-        Co-clusters that overlap get a dimension of their own, with values as in `to_pandas`.
+        Skipped pixels are -1, which is declared as no data. Co-clusters that overlap get a dimension of their own,
+        with values as in `to_pandas`.
         """
-        check_choice("axis", axis, AXES)
+        check_choice("axis", axis, self.result_.structure.axes)
         return labelled.to_xarray(self.result_, axis)
 
     def annotate(self, adata: Any, *, key: str = "dcc", rows: str | None = None) -> None:
@@ -133,9 +133,9 @@ class ResultAccessors(ABC):
         title = f"<p><code>{html.escape(repr(self))}</code></p>"
         if not self.__sklearn_is_fitted__():
             return f"{title}<p>Not fitted yet.</p>"
-        table, (n_rows, n_columns) = self.summary(), self.result_.shape
+        table, shape = self.summary(), " x ".join(f"{size:,}" for size in self.result_.shape)
         lines = table.to_html(max_rows=12, float_format="{:.4g}".format)
-        return f"{title}<p>{len(table):,} co-clusters in {n_rows:,} x {n_columns:,}</p>{lines}"
+        return f"{title}<p>{len(table):,} co-clusters in {shape}</p>{lines}"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}

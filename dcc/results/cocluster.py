@@ -64,17 +64,29 @@ class Cocluster:
         return self._all_columns.index[self.columns]
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """The numbers of rows and of columns."""
-        return len(self.rows), len(self.columns)
+    def shape(self) -> tuple[int, ...]:
+        """The numbers of rows and of columns, and of any layers."""
+        return tuple(map(len, self._indices))
 
     def submatrix(self, X: Any) -> pd.DataFrame:
         """This co-cluster's cells of `X`, the matrix that was fitted."""
-        return pd.DataFrame(cells_of(self, X, self.rows), self.row_names, self.column_names)
+        return pd.DataFrame(self._cells(X), self.row_names, self.column_names)
+
+    @property
+    def _indices(self) -> tuple[np.ndarray, ...]:
+        return self.rows, self.columns
+
+    @property
+    def _unfolded(self) -> "Cocluster":
+        """As it lies in the fitted matrix, which has any layers side by side."""
+        return self
+
+    def _cells(self, X: Any) -> np.ndarray:
+        return cells_of(self, X, self.rows)
 
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))
-        size = f"{self.shape[0]:,} x {self.shape[1]:,}"
+        size = " x ".join(f"{size:,}" for size in self.shape)
         if self.score is None:
             return f"<Cocluster {size}>"
         if self.kind == "level":

@@ -7,6 +7,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.matrix.names import listed, positions_of
+from dcc.matrix.stacked_index import StackedIndex
 from dcc.results.overlapping import Overlapping
 from dcc.results.partition import AXES, Partition
 from dcc.results.result import Result
@@ -23,13 +24,22 @@ def _membership_table(result: Result, axis: str) -> pd.DataFrame:
 
 
 def to_xarray(result: Result, axis: str) -> Any:
-    index, structure = result.names(axis).stacked_index, result.structure
-    if index is None:
-        raise InputError("This fit is not of an xarray cube. Use to_pandas.")
-    if isinstance(structure, Overlapping):
-        signs = index.spread(structure.sign_table(axis), 0, "cocluster")
+    if isinstance(structure := result.structure, Overlapping):
+        signs = _stacked_index(result, axis).spread(structure.sign_table(axis), 0, "cocluster")
         return signs.assign_coords(cocluster=range(len(structure))).rename("sign")
-    return index.spread(structure.memberships(axis)["cluster"], -1).rename("cluster")
+    return cube_labels(result, axis)
+
+
+def cube_labels(result: Result, axis: str) -> Any:
+    """Each item's cluster, or where co-clusters overlap the best that holds it."""
+    labels = result.structure.memberships(axis)["cluster"].astype(np.int32)
+    return _stacked_index(result, axis).spread(labels, -1).rename("cluster").assign_attrs(_FillValue=np.int32(-1))
+
+
+def _stacked_index(result: Result, axis: str) -> StackedIndex:
+    if (index := result.names(axis).stacked_index) is None:
+        raise InputError("This fit is not of an xarray cube. Use to_pandas.")
+    return index
 
 
 def into_anndata(result: Result, adata: Any, description: str, key: str, rows: str | None) -> None:

@@ -115,3 +115,9 @@ class Partition(Structure):
         ranks = self.ranks[axis] if self.ranks else np.arange(assignment.n_clusters)
         # The label -1 picks the rank that is added here, so items in no cluster come last.
         return np.argsort(np.append(ranks, ranks.max() + 1)[assignment.labels[:]], kind="stable")
+
+    def cluster_means(self, axis: str) -> np.ndarray | None:
+        if "mean" not in (parameters := self.parameters or {}):
+            return None
+        means, others = (parameters["mean"], self.columns) if axis == "rows" else (parameters["mean"].T, self.rows)
+        return np.average(means, axis=1, weights=cluster_sizes(others.labels[:], means.shape[1]))

@@ -1,11 +1,12 @@
 """A finished fit: as it is stored, and as its consumers read it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from dcc.matrix.folding import Folding
 from dcc.matrix.names import Names
 from dcc.matrix.steps import Preparation
 from dcc.results.cocluster import Cocluster
@@ -59,11 +60,23 @@ class Result:
     notes: list[str]
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.fit.rows.size, self.fit.columns.size
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.names(axis).size for axis in self.structure.axes)
 
     def names(self, axis: str) -> Names:
-        return self.fit.rows if axis == "rows" else self.fit.columns
+        if axis == "rows" or "layers" not in self.structure.axes:
+            return getattr(self.fit, axis)
+        return getattr(self._folding, axis)
+
+    @cached_property
+    def _folding(self) -> Folding:
+        return Folding.of(self.fit.columns)
+
+    @property
+    def unfolded(self) -> "Result":
+        """As it lies in the fitted matrix, which has any layers side by side."""
+        structure = self.structure.unfolded(self.fit.columns)
+        return self if structure is self.structure else replace(self, structure=structure)
 
     @cached_property
     def coclusters(self) -> list[Cocluster]:

@@ -1,6 +1,7 @@
 """What every kind of result can say of itself."""
 
 from abc import ABC, abstractmethod
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,9 @@ from dcc.results.cocluster import Cocluster
 
 
 class Structure(ABC):
-    """Co-clusters, by position. An `axis` is "rows" or "columns"."""
+    """Co-clusters, by position. An `axis` is one of `axes`."""
+
+    axes: ClassVar[tuple[str, ...]] = ("rows", "columns")
 
     @abstractmethod
     def coclusters(self, row_names: Names, column_names: Names) -> list[Cocluster]: ...
@@ -26,3 +29,11 @@ class Structure(ABC):
     @abstractmethod
     def order(self, axis: str) -> np.ndarray:
         """The items' positions, with the members of a co-cluster together."""
+
+    def cluster_means(self, axis: str) -> np.ndarray | None:
+        """The mean value in each of the clusters that `memberships` gives, if it is known."""
+        return None
+
+    def unfolded(self, column_names: Names) -> "Structure":
+        """As it lies in the fitted matrix, which has any layers side by side."""
+        return self

@@ -85,7 +85,7 @@ def test_labels_come_back_on_the_cubes_coordinates_from_stores(tmp_path, pixels)
     dcc.NBCC(max_iter=20).fit(tmp_path / "m").save(tmp_path / "fit")
     expected = cube().isel(time=-1, drop=True)
     expected = (expected < 10).astype(np.int32).where(expected.notnull(), -1).rename("cluster")
-    xr.testing.assert_identical(dcc.load(tmp_path / "fit").to_xarray(pixels), expected)
+    xr.testing.assert_identical(dcc.load(tmp_path / "fit").to_xarray(pixels), expected.assign_attrs(_FillValue=-1))
 
 
 def test_netcdf_with_a_models_calendar_default_fills_or_a_lost_end(tmp_path):

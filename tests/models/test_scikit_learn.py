@@ -19,6 +19,7 @@ MODELS = [
     dcc.Mondrian(max_iter=2),
     dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4),
     dcc.Recommender(n_fits=2, max_iter=4),
+    dcc.Triclustering(n_init=1),
 ]
 BOARD = dcc.datasets.make_checkerboard((150, 24), n_clusters=(3, 2), means=[[0, 3], [3, 0], [6, 6]])
 VALUES = BOARD.matrix.to_numpy()

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+import xarray as xr
 from sklearn.base import clone
 
 import dcc
@@ -33,8 +34,9 @@ FITS = {
     "ensemble": (dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4, consensus="mondrian"), "sparse"),
     "recommender": (dcc.Recommender(n_fits=2, max_iter=4), "sparse"),
     "counts": (dcc.LDCC(n_row_clusters=2, max_iter=4), "zeros"),
+    "three-way": (dcc.Triclustering(n_init=1), "layered"),
 }
-MATRICES = ("dense", "sparse", "prepared", "zeros", "wide")
+MATRICES = ("dense", "sparse", "prepared", "zeros", "wide", "layered")
 FEATURES = {"nbcc": {"row_features": pd.DataFrame({"age": np.arange(22.0), "city": list("ab") * 11})}}
 
 
@@ -95,6 +97,8 @@ def write_archive(folder):
     }
     stored["zeros"] = dcc.convert(planted_counts((20, 10)), folder / "zeros")
     stored["wide"] = dcc.convert(np.tile([[0.5, 9], [1, 8], [7, 2]], 40_001), folder / "wide")
+    cube = xr.Dataset({"a": (("t", "y", "x"), dense.to_numpy().reshape(30, 4, 5))}, attrs={"crs": "EPSG:4326"})
+    stored["layered"] = dcc.convert(cube.assign(b=-cube.a), folder / "layered", column_dims="t", layer_dims="variable")
     stored["fit of prepared"] = dcc.NBCC(max_iter=4).fit(stored["prepared"])
     stored["fit of prepared"].save(folder / "fit of prepared")
     for name, (model, source) in FITS.items():

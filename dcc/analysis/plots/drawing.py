@@ -13,11 +13,12 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.analysis.plots.thumbnail import thumbnail
 from dcc.io.submatrices import fitted_matrix
-from dcc.results.accessors import AXES, result_of
+from dcc.results.accessors import result_of
 from dcc.results.cocluster import cells_of
 from dcc.results.overlapping import N_ORDERED, Overlapping
-from dcc.results.partition import Partition
+from dcc.results.partition import AXES, Partition
 from dcc.results.result import Result
+from dcc.results.tripartition import Tripartition
 
 _MOST_LINES = 60
 _MOST_ITEMS = 1000
@@ -29,8 +30,8 @@ def heatmap(model: Any, X: Any, *, ax: Axes | None = None, client: Any = None) -
 
     Where co-clusters overlap, as PONEOCC's do, rows are standardised, and the six best are ordered and outlined.
     """
-    result = result_of(model)
-    ax, orders, is_overlapping = _axes(ax), _orders(result), isinstance(result.structure, Overlapping)
+    result = result_of(model).unfolded
+    ax, orders, is_overlapping = axes_or_new(ax), _orders(result), isinstance(result.structure, Overlapping)
     matrix = fitted_matrix(X, result.fit.rows, result.fit.columns, result.fit.preparation)
     picture = thumbnail(matrix, orders, is_overlapping, client)
     low, high = np.nanquantile(picture, [0.01, 0.99]) if np.isfinite(picture).any() else (0, 1)
@@ -47,7 +48,7 @@ def heatmap(model: Any, X: Any, *, ax: Axes | None = None, client: Any = None) -
     else:
         blocks = chain.from_iterable(_rectangles(result.coclusters, orders))
         ax.add_collection(PatchCollection(list(blocks), facecolor="none", edgecolor="white", linewidth=0.6))
-    ax.set(xlabel="columns, reordered", ylabel="rows, reordered")
+    ax.set(xlabel=_column_title(model), ylabel="rows, reordered")
     return ax
 
 
@@ -65,7 +66,8 @@ def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
 
     A level is drawn across all columns, with its own shaded.
     """
-    ax, shown, is_level = _axes(ax), _evenly(len(cocluster.rows), _MOST_LINES), cocluster.kind == "level"
+    cocluster = cocluster._unfolded
+    ax, shown, is_level = axes_or_new(ax), evenly(len(cocluster.rows), _MOST_LINES), cocluster.kind == "level"
     values = np.ma.masked_invalid(cells_of(cocluster, X, cocluster.rows[shown], all_columns=is_level))
     values, signs = values - values.mean(axis=1, keepdims=True), cocluster.signs[shown]
     order = np.argsort((values * signs[:, None]).mean(axis=0).filled(0))
@@ -85,7 +87,7 @@ def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
 
 def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """The objective at each step, with a line per chain and burn-in shaded."""
-    history, ax = result_of(model).history, _axes(ax)
+    history, ax = result_of(model).history, axes_or_new(ax)
     for trace in history.traces():
         # A single iteration would be a line of no length.
         ax.plot(trace, linewidth=1, marker="o" if len(trace) == 1 else None)
@@ -98,11 +100,11 @@ def convergence(model: Any, *, ax: Axes | None = None) -> Axes:
 
 def memberships(model: Any, axis: str = "rows", *, ax: Axes | None = None) -> Axes:
     """Each row's or column's probability of each cluster; where co-clusters overlap, its sign in each."""
-    check_choice("axis", axis, AXES)
     structure = result_of(model).structure
-    ax, order = _axes(ax), structure.order(axis)
-    shown = order[_evenly(len(order), _MOST_ITEMS)]
-    if isinstance(structure, Partition):
+    check_choice("axis", axis, structure.axes)
+    ax, order = axes_or_new(ax), structure.order(axis)
+    shown = order[evenly(len(order), _MOST_ITEMS)]
+    if isinstance(structure, Partition | Tripartition):
         table = structure.along(axis).probabilities_at(shown).T
         title, label, colours, low = "cluster", "probability", "Blues", 0
     elif isinstance(structure, Overlapping):
@@ -120,10 +122,10 @@ def memberships(model: Any, axis: str = "rows", *, ax: Axes | None = None) -> Ax
 
 def partition(model: Any, *, ax: Axes | None = None) -> Axes:
     """The blocks of a partition, such as a Bayesian model's, coloured by their means. It needs no data."""
-    result = result_of(model)
+    result = result_of(model).unfolded
     if not isinstance(result.structure, Partition):
         raise InputError(f"{result.model}'s co-clusters overlap, so they are not a partition. Use heatmap.")
-    ax, orders, table = _axes(ax), _orders(result), result.structure.summary()
+    ax, orders, table = axes_or_new(ax), _orders(result), result.structure.summary()
     groups = _rectangles(result.coclusters, orders)
     blocks = PatchCollection(
         [one for group in groups for one in group], edgecolor="white", linewidth=0.6, cmap=colormaps["viridis"]
@@ -132,11 +134,11 @@ def partition(model: Any, *, ax: Axes | None = None) -> Axes:
         blocks.set_array(np.repeat(table["mean"].to_numpy(), list(map(len, groups))))
         ax.figure.colorbar(blocks, ax=ax, label="block mean")
     ax.add_collection(blocks)
-    ax.set(xlim=(0, len(orders[1])), ylim=(len(orders[0]), 0), xlabel="columns, reordered", ylabel="rows, reordered")
+    ax.set(xlim=(0, len(orders[1])), ylim=(len(orders[0]), 0), xlabel=_column_title(model), ylabel="rows, reordered")
     return ax
 
 
-def _axes(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
@@ -144,8 +146,12 @@ def _axes(ax: Axes | None) -> Axes:
     return ax
 
 
-def _evenly(size: int, most: int) -> np.ndarray:
+def evenly(size: int, most: int) -> np.ndarray:
     return np.linspace(0, size - 1, min(size, most)).astype(int)
+
+
+def _column_title(model: Any) -> str:
+    return "columns within layers, reordered" if "layers" in result_of(model).structure.axes else "columns, reordered"
 
 
 def _orders(result: Result) -> list[np.ndarray]:

@@ -13,8 +13,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dcc._utils.errors import InputError
+from dcc.analysis import geography
 from dcc.analysis.enrichment import enrich
-from dcc.analysis.plots import drawing
+from dcc.analysis.plots import cubes, drawing
 from dcc.io import opening
 from dcc.io.backing import inputs_of
 from dcc.io.submatrices import fitted_matrix
@@ -26,6 +27,7 @@ from dcc.results.new_data import open_like_fitted
 from dcc.results.overlapping import Overlapping
 from dcc.results.partition import Partition
 from dcc.results.result import Fit, Result
+from dcc.results.tripartition import Tripartition
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 from dcc.version import __version__
@@ -107,9 +109,14 @@ def _plots(model: Any, matrix: Any) -> dict[str, str]:
         figure.savefig(image, format="png", dpi=120)
         plots[title] = base64.b64encode(image.getvalue()).decode()
 
+    labels = geography.labels_by_axis(result)
+    if geography.map_axis(labels):
+        add("The clusters in space", cubes.map, model)
+    if geography.time_axis(labels):
+        add("The clusters in time", cubes.timeline, model)
     if matrix is not None:
         add("The matrix, reordered", drawing.heatmap, model, matrix)
-    if isinstance(result.structure, Partition):
+    if isinstance(result.structure, Partition | Tripartition):
         add("The blocks", drawing.partition, model)
     if result.coclusters and isinstance(result.structure, Partition | Overlapping):
         add("Row memberships", drawing.memberships, model)
@@ -123,12 +130,12 @@ def _plots(model: Any, matrix: Any) -> dict[str, str]:
 def _member_lists(result: Result) -> dict[str, tuple[int, list[str]]]:
     """By title, each with its full size. A partition lists its clusters, which its blocks share."""
     lists = {}
-    if isinstance(result.structure, Partition):
-        for axis, noun in (("rows", "Row"), ("columns", "Column")):
+    if isinstance(result.structure, Partition | Tripartition):
+        for axis in result.structure.axes:
             labels, names = result.structure.along(axis).labels[:], result.names(axis).index
             for label in np.unique(labels[labels >= 0]):
                 members = names[labels == label]
-                lists[f"{noun} cluster {label}"] = len(members), list(map(str, members[:_MOST_NAMES]))
+                lists[f"{axis[:-1].capitalize()} cluster {label}"] = len(members), list(map(str, members[:_MOST_NAMES]))
         return lists
     for number, found in enumerate(result.coclusters):
         signed = zip(found.row_names[:_MOST_NAMES], found.signs, strict=False)

@@ -10,6 +10,7 @@ import scipy.sparse
 
 from dcc._utils.errors import InputError
 from dcc.io.formats.frames import read_frame
+from dcc.io.formats.three_way import Unfolded
 from dcc.io.options import ReadOptions
 from dcc.matrix.blocks import float_type
 from dcc.matrix.derived import Deferred
@@ -21,13 +22,16 @@ from dcc.storage.reading_ahead import ahead
 from dcc.storage.spill import Growing
 
 
-def read_array(values: Any) -> Matrix:
+def read_array(values: Any, layer_dims: Any = None) -> Matrix:
     try:
         array = np.asanyarray(values)
     except ValueError as error:
         raise InputError("The rows of the matrix differ in length. Mark missing cells with NaN.") from error
     if array.ndim == 0 and array.dtype.kind == "O":
         raise InputError(f"Cannot read a matrix from {type(values).__name__}. Pass a path, an array or a DataFrame.")
+    if layer_dims is not None:
+        unfolded = Unfolded.of(array, layer_dims)
+        return unfolded.with_layers(Matrix.unnamed(DenseSource(unfolded)))
     check_shape(array.shape)
     if array.dtype.kind == "O":
         return read_frame(pd.DataFrame(array), ReadOptions(triplets=False))
@@ -47,9 +51,12 @@ def read_sparse(matrix: Any) -> Matrix:
     return Matrix.unnamed(sorted_into_rows(batches, matrix.shape, float_type(matrix.dtype)))
 
 
-def read_dask_array(array: Any) -> Matrix:
+def read_dask_array(array: Any, layer_dims: Any = None) -> Matrix:
     if np.isnan(array.shape).any():
         array = array.compute_chunk_sizes()
+    if layer_dims is not None:
+        unfolded = Unfolded.of(array, layer_dims)
+        return unfolded.with_layers(read_dask_array(array.transpose(unfolded.order).reshape(unfolded.shape)))
     check_shape(array.shape)
     if scipy.sparse.issparse(array._meta):
         dtype = float_type(array.dtype)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import zarr
@@ -9,6 +10,7 @@ from zarr.core.group import ConsolidatedMetadata
 
 from dcc._utils.errors import unreadable_as
 from dcc._utils.optional import require
+from dcc.io.formats.cube_variables import Cube, chosen_cube, with_georeference
 from dcc.io.formats.cubes import read_cube
 from dcc.io.formats.zarr_stores import dimensions_of
 from dcc.io.options import ReadOptions
@@ -32,31 +34,35 @@ def read_netcdf(location: Location, options: ReadOptions, codes: tuple[float, ..
         reading = {"engine": "scipy" if is_classic else "netcdf4", "cache": False, **_DECODING}
         groups = {"/": xarray.open_dataset(path, **reading)} if is_classic else xarray.open_groups(path, **reading)
         try:
-            cube = _variable(groups, options)
-            return read_cube(_with_dates(cube), replace(options, variable=None), (*codes, _NETCDF_FILL))
+            return read_cube(_cube(groups, options), replace(options, variable=None), (*codes, _NETCDF_FILL))
         finally:
             for group in groups.values():
                 group.close()
 
 
-def _variable(groups: dict[str, Any], options: ReadOptions) -> Any:
-    """By its path, as in "group/name", with the coordinates of the groups above it."""
-    cubes = {
-        f"{path}/{name}".lstrip("/"): array
+def _cube(groups: dict[str, Any], options: ReadOptions) -> Cube:
+    dims_of = {
+        f"{path}/{name}".lstrip("/"): array.dims
         for path, group in groups.items()
         for name, array in group.data_vars.items()
         if array.ndim > 1
     }
-    in_root = [name for name in cubes if "/" not in name]
-    options = replace(options, variable=options.variable and options.variable.lstrip("/"))
-    name = options.chosen("variable", list(cubes), default=in_root[0] if len(in_root) == 1 else None)
-    cube, path = cubes[name], name.rpartition("/")[0]
+    in_root = [name for name in dims_of if "/" not in name]
+    if isinstance(options.variable, str):
+        options = replace(options, variable=options.variable.lstrip("/"))
+    return chosen_cube(dims_of, partial(_variable, groups), options, in_root[0] if len(in_root) == 1 else None)
+
+
+def _variable(groups: dict[str, Any], name: str) -> Any:
+    """By its path, as in "group/name", with the coordinates of the groups above it."""
+    path, _, own_name = name.rpartition("/")
+    array = with_georeference(groups[f"/{path}"][own_name], groups[f"/{path}"])
     while path:
         path = path.rpartition("/")[0]
         above = groups[f"/{path}"]
-        inherited = [dim for dim in cube.dims if dim in above.coords and dim not in cube.coords]
-        cube = cube.assign_coords({dim: above[dim] for dim in inherited if above.sizes[dim] == cube.sizes[dim]})
-    return cube
+        inherited = [dim for dim in array.dims if dim in above.coords and dim not in array.coords]
+        array = array.assign_coords({dim: above[dim] for dim in inherited if above.sizes[dim] == array.sizes[dim]})
+    return _with_dates(array)
 
 
 def read_zarr_cube(group: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
@@ -65,9 +71,9 @@ def read_zarr_cube(group: Any, options: ReadOptions, codes: tuple[float, ...]) -
     with unreadable_as("a cube"):
         labelled = _labelled_part(group, options.variable)
         store = xarray.backends.ZarrStore(labelled, use_zarr_fill_value_as_mask=masks_fill_value)
-        cube = _variable({"/": xarray.open_dataset(store, engine="store", cache=False, **_DECODING)}, options)
-        matrix = read_cube(_with_dates(cube), replace(options, variable=None), codes)
-    if masks_fill_value and cube.encoding.get("_FillValue") == 0 and matrix.n_missing:
+        cube = _cube({"/": xarray.open_dataset(store, engine="store", cache=False, **_DECODING)}, options)
+        matrix = read_cube(cube, replace(options, variable=None), codes)
+    if masks_fill_value and any(array.encoding.get("_FillValue") == 0 for array in cube.arrays) and matrix.n_missing:
         note = (
             "Zeros were read as missing, because they are the array's fill value. If they are values, "
             "open xarray.open_zarr(path, mask_and_scale=False), or write the array with another fill value."
@@ -76,12 +82,13 @@ def read_zarr_cube(group: Any, options: ReadOptions, codes: tuple[float, ...]) -
     return matrix
 
 
-def _labelled_part(group: Any, variable: str | None) -> zarr.Group:
+def _labelled_part(group: Any, variable: Any) -> zarr.Group:
     """xarray refuses a whole group if one of its arrays does not name its dimensions, so it is shown the others."""
     arrays = dict(group.arrays())
     # A web server may list nothing.
-    if not arrays and variable in group:
-        arrays = {name: group[name] for name in (variable, *dimensions_of(group[variable])) if name in group}
+    if not arrays and variable:
+        asked = [name for name in ([variable] if isinstance(variable, str) else variable) if name in group]
+        arrays = {name: group[name] for own in asked for name in (own, *dimensions_of(group[own])) if name in group}
     members = {name: array.metadata for name, array in arrays.items() if len(dimensions_of(array)) == array.ndim}
     metadata = replace(group.metadata, consolidated_metadata=ConsolidatedMetadata(members))
     return zarr.Group(zarr.AsyncGroup(metadata, group.store_path))

@@ -12,26 +12,34 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc._utils.optional import require
 from dcc._utils.progress import bar
+from dcc.io.formats.cube_variables import VARIABLE, Cube, Dims, axes_of, chosen_cube, with_georeference
 from dcc.io.options import ReadOptions
 from dcc.matrix.blocks import float_type, normalised, with_gaps
 from dcc.matrix.matrix import Matrix, check_shape
-from dcc.matrix.names import Names, listed
+from dcc.matrix.names import Names
 from dcc.matrix.sources import BLOCK_CELLS, DenseSource
 from dcc.matrix.stacked_index import Coordinate, StackedIndex
 from dcc.storage import spill
 
 
-def read_cube(cube: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+def read_xarray(source: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
+    if not hasattr(source, "data_vars"):
+        return read_cube(Cube([source]), options, codes)
+    dims_of = {name: array.dims for name, array in source.data_vars.items() if array.ndim > 1}
+    cube = chosen_cube(dims_of, lambda name: with_georeference(source[name], source), options)
+    return read_cube(cube, replace(options, variable=None), codes)
+
+
+def read_cube(cube: Cube, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
     """Where several dimensions form an axis, its items with no value at all are skipped. That takes two passes."""
-    if hasattr(cube, "data_vars"):
-        cube, options = _chosen(cube, options), replace(options, variable=None)
-    options.allow("a cube", "row_dims", "column_dims")
-    axes = _axes(cube, options)
-    shapes = [tuple(cube.sizes[dim] for dim in dims) for dims in axes]
-    check_shape(tuple(map(math.prod, shapes)))
-    spill.check_room(cube.size)
-    is_kept = [np.full(math.prod(shape), len(shape) == 1) for shape in shapes]
-    for rows, columns, tile in _tiles(cube, axes, codes) if cube.ndim > 2 else ():
+    options.allow("a cube", "row_dims", "column_dims", "layer_dims")
+    row_dims, column_dims, layer_dims = axes_of(tuple(cube.sizes), options)
+    axes = [row_dims, column_dims + layer_dims]
+    shape = tuple(math.prod(cube.sizes[dim] for dim in dims) for dims in axes)
+    check_shape(shape)
+    spill.check_room(math.prod(shape))
+    is_kept = [np.full(size, len(dims) == 1) for size, dims in zip(shape, (row_dims, column_dims), strict=True)]
+    for rows, columns, tile in _tiles(cube, axes, codes) if len(row_dims + column_dims) > 2 else ():
         is_observed = ~np.isnan(tile)
         is_kept[0][rows] |= is_observed.any(axis=1)
         is_kept[1][columns] |= is_observed.any(axis=0)
@@ -49,11 +57,8 @@ def read_cube(cube: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matr
         for noun, dims, every, chosen in zip(("rows", "columns"), axes, is_kept, kept, strict=True)
         if len(chosen) < len(every)
     )
-    return Matrix(DenseSource(values), _names(cube, axes[0], kept[0]), _names(cube, axes[1], kept[1]), notes=notes)
-
-
-def _chosen(dataset: Any, options: ReadOptions) -> Any:
-    return dataset[options.chosen("variable", [name for name, array in dataset.data_vars.items() if array.ndim > 1])]
+    names = _names(cube, axes[0], kept[0], 0), _names(cube, axes[1], kept[1], len(layer_dims))
+    return Matrix(DenseSource(values), *names, notes=cube.notes + notes)
 
 
 def _valid_range(cube: Any) -> tuple[float, float]:
@@ -76,41 +81,30 @@ def _valid_range(cube: Any) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _axes(cube: Any, options: ReadOptions) -> list[tuple[str, ...]]:
-    given = [
-        (dims,) if isinstance(dims, str) else tuple(dims or ()) for dims in (options.row_dims, options.column_dims)
-    ]
-    if not any(given) and cube.ndim == 2:
-        return [cube.dims[:1], cube.dims[1:]]
-    for dim in {*given[0], *given[1]} - set(cube.dims):
-        raise InputError(f"There is no dimension {dim!r}. The cube has {listed(cube.dims, 20)}.")
-    rest = tuple(dim for dim in cube.dims if dim not in given[0] + given[1])
-    axes = [dims or rest for dims in given]
-    if not all(axes) or sorted(axes[0] + axes[1]) != sorted(cube.dims):
-        raise InputError(
-            f"The cube has the dimensions {listed(cube.dims, 20)}. Say which form the rows with row_dims= "
-            "(--row-dims), or the columns with column_dims= (--column-dims). Each axis needs its own."
-        )
-    return axes
-
-
 def _tiles(
-    cube: Any, axes: list[tuple[str, ...]], codes: tuple[float, ...]
+    cube: Cube, axes: list[Dims], codes: tuple[float, ...]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Pieces made of whole chunks, each as a matrix with its flat row and column positions."""
     from dask.array.core import normalize_chunks
 
-    stored = cube.chunks or tuple(cube.encoding.get("preferred_chunks", {}).get(dim, 1) for dim in cube.dims)
-    sizes = normalize_chunks("auto", cube.shape, 8 * BLOCK_CELLS, np.dtype(np.float64), stored)
+    first, dtype = cube.arrays[0], float_type(cube.dtype)
+    stored = first.chunks or tuple(first.encoding.get("preferred_chunks", {}).get(dim, 1) for dim in first.dims)
+    sizes = normalize_chunks("auto", first.shape, 8 * BLOCK_CELLS // len(cube.arrays), np.dtype(np.float64), stored)
     cuts = [[slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *lengths]).tolist())] for lengths in sizes]
-    low, high = _valid_range(cube)
-    with bar("flattening", cube.size, " cells") as progress:
+    order = [list(cube.sizes).index(dim) for dim in axes[0] + axes[1]]
+
+    def part(array: Any, where: dict[str, slice]) -> np.ndarray:
+        values = array.variable.isel(where).compute().transpose(*first.dims).values
+        values, (low, high) = with_gaps(normalised(values, dtype), codes), _valid_range(array)
+        return np.where((values < low) | (values > high), np.nan, values)
+
+    with bar("flattening", math.prod(cube.sizes.values()), " cells") as progress:
         for piece in itertools.product(*cuts):
-            where = dict(zip(cube.dims, piece, strict=True))
-            rows, columns = (_flat_positions({dim: where[dim] for dim in dims}, cube.sizes) for dims in axes)
-            tile = cube.variable[piece].compute().transpose(*axes[0], *axes[1]).values.reshape(len(rows), len(columns))
-            tile = with_gaps(normalised(tile, float_type(cube.dtype)), codes)
-            yield rows, columns, np.where((tile < low) | (tile > high), np.nan, tile)
+            where = dict(zip(first.dims, piece, strict=True))
+            parts, spans = [part(array, where) for array in cube.arrays], {VARIABLE: slice(0, len(cube.arrays))} | where
+            rows, columns = (_flat_positions({dim: spans[dim] for dim in dims}, cube.sizes) for dims in axes)
+            tile = np.stack(parts, axis=-1) if cube.names else parts[0]
+            yield rows, columns, tile.transpose(order).reshape(len(rows), len(columns))
             progress.update(tile.size)
 
 
@@ -119,15 +113,18 @@ def _flat_positions(spans: dict[str, slice], sizes: Any) -> np.ndarray:
     return np.ravel(np.ravel_multi_index(places, [sizes[dim] for dim in spans]))
 
 
-def _names(cube: Any, dims: tuple[str, ...], kept: np.ndarray) -> Names:
+def _names(cube: Cube, dims: Dims, kept: np.ndarray, n_layer_dims: int) -> Names:
     found = (
         _coordinate(str(name), coordinate.variable)
-        for name, coordinate in cube.coords.items()
+        for name, coordinate in cube.coordinates.items()
         if set(coordinate.dims) <= set(dims)
     )
-    coordinates = tuple(filter(None, found))
-    names = Names.of(cube.indexes[dims[0]]) if len(dims) == 1 and dims[0] in cube.indexes else Names(len(kept))
-    return replace(names, stacked_index=StackedIndex(dims, tuple(cube.sizes[dim] for dim in dims), kept, coordinates))
+    shape, indexes = tuple(cube.sizes[dim] for dim in dims), cube.coordinates.indexes
+    # A time axis has no place on a map.
+    georeference = cube.georeference if len(dims) - n_layer_dims > 1 else None
+    names = Names.of(indexes[dims[0]]) if len(dims) == 1 and dims[0] in indexes else Names(len(kept))
+    index = StackedIndex(dims, shape, kept, tuple(filter(None, found)), n_layer_dims, georeference)
+    return replace(names, stacked_index=index)
 
 
 def _coordinate(name: str, variable: Any) -> Coordinate | None:
@@ -141,6 +138,14 @@ def _coordinate(name: str, variable: Any) -> Coordinate | None:
             return None
         values = np.array(values.tolist(), object)
     attributes = {
-        str(key): value for key, value in variable.attrs.items() if isinstance(value, str | int | float | np.number)
+        str(key): value if isinstance(value, str) else np.asarray(value).tolist()
+        for key, value in variable.attrs.items()
+        if isinstance(value, str) or _is_numeric(value)
     }
     return Coordinate(name, variable.dims, values, attributes, is_encoded)
+
+
+def _is_numeric(value: Any) -> bool:
+    """One number or several, such as a projection's standard parallels."""
+    parts = value if isinstance(value, list | tuple) else np.atleast_1d(value)
+    return all(isinstance(part, int | float | np.integer | np.floating) for part in parts)

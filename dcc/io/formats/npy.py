@@ -1,13 +1,15 @@
 """NumPy's files. They are read, not mapped: a mapped file that is shortened kills the process."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from dcc._utils.errors import InputError, unreadable_as
+from dcc.io.formats.three_way import Unfolded
 from dcc.io.options import ReadOptions
 from dcc.matrix.matrix import Matrix, check_shape
-from dcc.matrix.sources import DenseSource, Relaid
+from dcc.matrix.sources import DenseSource, Relaid, blocks_of, copied
 from dcc.storage.changes import Opened
 from dcc.storage.location import Location
 
@@ -34,9 +36,19 @@ class _NpyRows:
 
 
 def read_npy(location: Location, options: ReadOptions) -> Matrix:
-    options.allow("a NumPy file")
+    options.allow("a NumPy file", "layer_dims")
     with location.as_local() as path, unreadable_as("a NumPy file of numbers"):
         mapped = np.lib.format.open_memmap(path, mode="r")
+    if options.layer_dims is None:
+        return _read_rows(mapped, location)
+    unfolded = Unfolded.of(mapped, options.layer_dims)
+    if mapped.flags.c_contiguous and unfolded.order == (0, 1, 2):
+        return unfolded.with_layers(_read_rows(mapped.reshape(unfolded.shape), location))
+    source = DenseSource(unfolded)
+    return unfolded.with_layers(Matrix.unnamed(copied(blocks_of(source), source)))
+
+
+def _read_rows(mapped: Any, location: Location) -> Matrix:
     check_shape(mapped.shape)
     if not location.is_local:
         # Nobody can shorten our copy, which lasts as long as its mapping.

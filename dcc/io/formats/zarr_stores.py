@@ -9,6 +9,7 @@ import numpy as np
 import zarr
 
 from dcc._utils.errors import InputError
+from dcc.io.formats.three_way import Unfolded
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names, listed
 from dcc.matrix.sources import DenseSource, Relaid, Source, SparseSource, default_block_rows
@@ -42,20 +43,20 @@ def dimensions_of(array: Any) -> list[str]:
     return list(filter(None, names))
 
 
-def read_member(node: Any, location: Location | None) -> Matrix:
+def read_member(node: Any, location: Location | None, layer_dims: Any = None) -> Matrix:
     origin = str(location or "The Zarr store")
     header = header_of(node)
     if header is not None:
         return replace(_read_ours(node, header, origin), location=location, is_converted=True, opened=_opened(location))
     if isinstance(node, zarr.Array):
-        return replace(read_chunked(StoredArray(node, origin), location), opened=_opened(location))
+        return replace(read_chunked(StoredArray(node, origin), location, layer_dims), opened=_opened(location))
     if node.attrs.get("encoding-type") in ("csr_matrix", "csc_matrix"):
         matrix = _read_group(node, origin, location)
         # CSC has been copied by now.
         return replace(matrix, opened=_opened(matrix.location, *_SPARSE_ARRAYS))
     inside = sorted(node.keys())
     if len(inside) == 1:
-        return read_member(node[inside[0]], location and location / inside[0])
+        return read_member(node[inside[0]], location and location / inside[0], layer_dims)
     raise InputError(
         f"{origin} is a Zarr group, not a matrix. It holds {listed(inside) or 'nothing'}: "
         "add the name of the array to the path."
@@ -101,11 +102,18 @@ def _array(group: Any, name: str, origin: str, lazy: bool) -> Any:
     return member(group, name, origin) if lazy else member(group, name, origin)[:]
 
 
-def read_chunked(array: StoredArray, location: Location | None) -> Matrix:
-    check_shape(array.shape)
+def read_chunked(array: StoredArray, location: Location | None, layer_dims: Any = None) -> Matrix:
+    unfolded = None if layer_dims is None else Unfolded.of(array, layer_dims)
+    check_shape((unfolded or array).shape)
     array.check_chunks_fit()
-    height, width = np.minimum(array.array.chunks, array.shape).tolist()
-    advice = f"{array.origin} has chunks of {height} x {width}; `dcc convert` would make fits of it faster."
+    if unfolded:
+        return unfolded.with_layers(_read_tiled(unfolded, unfolded.tile(array.array.chunks), array.origin, location))
+    return _read_tiled(array, np.minimum(array.array.chunks, array.shape).tolist(), array.origin, location)
+
+
+def _read_tiled(array: Any, tile: Sequence[int], origin: str, location: Location | None) -> Matrix:
+    height, width = tile
+    advice = f"{origin} has chunks of {height} x {width}; `dcc convert` would make fits of it faster."
     if height > 4 * default_block_rows(array.shape[1]):
         return replace(Matrix.unnamed(DenseSource(Relaid(array, (height, width)))), notes=(advice,))
     is_slow = height * width < _TINY_CHUNK_CELLS and math.prod(array.shape) > _MANY_CHUNKS * height * width
