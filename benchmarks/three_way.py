@@ -2,6 +2,8 @@
 
 import itertools
 import os
+import subprocess
+import sys
 import tempfile
 
 import dask.array
@@ -98,11 +100,13 @@ def write_large_cube(path):
 def large(data):
     cap_memory(1)
     with tempfile.TemporaryDirectory() as folder:
-        labels, model, stored = write_large_cube(f"{folder}/cube.zarr"), dcc.Triclustering(), []
-        options = {"column_dims": "time", "layer_dims": "variable"}
-        converting = seconds(lambda: stored.append(dcc.convert(f"{folder}/cube.zarr", f"{folder}/m.zarr", **options)))
-        with local_cluster(2) as client, counting_passes(stored[0]) as passes:
-            took = seconds(lambda: model.fit(stored[0], client=client))
+        labels, model = write_large_cube(f"{folder}/cube.zarr"), dcc.Triclustering()
+        command = [sys.executable, "-m", "dcc", "convert", "cube.zarr", "m.zarr"]
+        command += ["--column-dims", "time", "--layer-dims", "variable"]
+        converting = seconds(lambda: subprocess.run(command, cwd=folder, check=True))
+        matrix = dcc.open(f"{folder}/m.zarr")
+        with local_cluster(2) as client, counting_passes(matrix) as passes:
+            took = seconds(lambda: model.fit(matrix, client=client))
             details = f"converted in {converting:.0f} s, fitted in {took:.0f} s and {len(passes)} passes"
             show_ratio("8 GB, ARI of the worst axis", min(map(ari, labels, labels_of(model))), ">= 0.99", details)
             show_memory(client)

@@ -63,6 +63,12 @@ def test_a_datasets_variables_are_its_layers(form, tmp_path):
     assert model.to_xarray().dims == ("y", "x")
 
 
+def test_a_stores_variables_are_in_the_order_of_their_names(tmp_path):
+    xr.Dataset(dict.fromkeys("hdgbface", DATASET.a)).to_zarr(tmp_path / "cube", consolidated=False)
+    matrix = dcc.open(tmp_path / "cube", column_dims="time", layer_dims="variable")
+    assert "".join(matrix.column_annotations["variable"][:8]) == "abcdefgh"
+
+
 def test_variables_are_chosen_by_name_or_by_their_dimensions():
     dataset, options = DATASET.assign(land=DATASET.a.mean("time")), {"column_dims": "time", "layer_dims": "variable"}
     assert "Left out 'land'" in dcc.open(dataset, **options).notes[0]

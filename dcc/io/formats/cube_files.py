@@ -84,7 +84,8 @@ def read_zarr_cube(group: Any, options: ReadOptions, codes: tuple[float, ...]) -
 
 def _labelled_part(group: Any, variable: Any) -> zarr.Group:
     """xarray refuses a whole group if one of its arrays does not name its dimensions, so it is shown the others."""
-    arrays = dict(group.arrays())
+    # A store lists its arrays in no fixed order, and they may become layers.
+    arrays = dict(sorted(group.arrays()))
     # A web server may list nothing.
     if not arrays and variable:
         asked = [name for name in ([variable] if isinstance(variable, str) else variable) if name in group]
