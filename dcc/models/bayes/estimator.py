@@ -157,9 +157,10 @@ class Sampler(Bayesian):
 
     def _data(self, session: Session, **inputs: Any) -> Data:
         """`inputs` are the further arguments of `fit`."""
-        return self._ready(session, self._summarised(session, inputs, "rows"))
+        engine = Engine(session)
+        return self._ready(session, engine, self._summarised(session, engine, inputs, "rows"))
 
-    def _summarised(self, session: Session, inputs: dict[str, Any], long_axis: str) -> Data:
+    def _summarised(self, session: Session, engine: Engine, inputs: dict[str, Any], long_axis: str) -> Data:
         rows = join_features(inputs.get("row_features"), session.matrix.rows, "row_features")
         columns = join_features(inputs.get("column_features"), session.matrix.columns, "column_features")
         init = inputs.get("init")
@@ -167,16 +168,16 @@ class Sampler(Bayesian):
         # Earlier checkpoints are of chains of a fixed length.
         is_adaptive = session.format_version >= 6 and (self.max_iter, self.burn_in) == (None, None)
         sampled_axis = long_axis if is_adaptive and self._STARTS_ON_SAMPLE else None
-        summary = summarise_data(Engine(session), self.likelihood, session.format_version == 1, sampled_axis)
+        summary = summarise_data(engine, self.likelihood, session.format_version == 1, sampled_axis)
         logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
         data = Data(summary, rows, columns, summary.view(), start=start, is_adaptive=is_adaptive)
         self._wanted(data)
         return data
 
-    def _ready(self, session: Session, data: Data) -> Data:
+    def _ready(self, session: Session, engine: Engine, data: Data) -> Data:
         if session.format_version == 1:
             return data
-        return replace(with_adapted_likelihood(Engine(session), replace(data, start=None)), start=data.start)
+        return replace(with_adapted_likelihood(engine, replace(data, start=None)), start=data.start)
 
     def _wanted(self, data: Data) -> dict[str, int]:
         """By axis, the numbers of clusters that were given. An impossible one is refused."""
@@ -210,10 +211,10 @@ class Sampler(Bayesian):
         self, session: Session, seed: int, observe: Observer, inputs: dict[str, Any]
     ) -> tuple[Data, list[Chain], list[tuple[Any, Steps]]]:
         """The data is summarised as it was given, so that notes and errors name the user's axes."""
-        data, across = self._summarised(session, inputs, "columns").transposed, session.transposed()
+        data, across = self._summarised(session, Engine(session), inputs, "columns").transposed, session.transposed()
         across = replace(across, matrix=self._arranged(across.matrix))
         model = copy.copy(self).set_params(**swapped_counts(self.get_params(deep=False)))
-        data = model._ready(across, data)
+        data = model._ready(across, Engine(across), data)
         chains, runs = model._run_chains(data, across, seed, transposed_observer(observe))
         chains = [transposed_chain(chain) for chain in chains]
         return (

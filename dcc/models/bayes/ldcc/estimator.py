@@ -191,7 +191,7 @@ class LDCC(Sampler):
             return replace(usual, per_block_row=usual.per_block_row + per_value * matrix.shape[1])
         return replace(usual, per_block_value=per_value)
 
-    def _ready(self, session: Session, data: Data) -> Data:
+    def _ready(self, session: Session, engine: Engine, data: Data) -> Data:
         """The likelihood is not adapted: every cell is a mixture of blocks, which allows for heavy tails by itself."""
         return replace(data, view=data.summary.view(lists_all=True))
 
