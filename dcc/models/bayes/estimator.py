@@ -211,10 +211,11 @@ class Sampler(Bayesian):
         self, session: Session, seed: int, observe: Observer, inputs: dict[str, Any]
     ) -> tuple[Data, list[Chain], list[tuple[Any, Steps]]]:
         """The data is summarised as it was given, so that notes and errors name the user's axes."""
-        data, across = self._summarised(session, Engine(session), inputs, "columns").transposed, session.transposed()
+        engine = Engine(session)
+        data, across = self._summarised(session, engine, inputs, "columns").transposed, session.transposed()
         across = replace(across, matrix=self._arranged(across.matrix))
         model = copy.copy(self).set_params(**swapped_counts(self.get_params(deep=False)))
-        data = model._ready(across, Engine(across), data)
+        data = model._ready(across, engine.transposed(), data)
         chains, runs = model._run_chains(data, across, seed, transposed_observer(observe))
         chains = [transposed_chain(chain) for chain in chains]
         return (
