@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from dcc.results.labelled import cube_labels
 from dcc.results.result import Result
 
@@ -17,7 +19,9 @@ def labels_by_axis(result: Result) -> dict[str, Any]:
     """Empty unless the fit is of a cube."""
     if not result.fit.rows.stacked_index:
         return {}
-    return {axis: cube_labels(result, axis) for axis in result.structure.axes if result.names(axis).stacked_index}
+    found = {axis: cube_labels(result, axis) for axis in result.structure.axes if result.names(axis).stacked_index}
+    # A dimension of one value, such as a single height, is no part of a map.
+    return {axis: labels.squeeze() if labels.ndim > 2 else labels for axis, labels in found.items()}
 
 
 def coordinate_along(array: Any, direction: str) -> str | None:
@@ -41,7 +45,12 @@ def map_coordinates(labels: Any) -> tuple[str, str] | None:
     """The names of x and y, if the labels lie on a grid or at stations."""
     x, y, time = (coordinate_along(labels, direction) for direction in "XYT")
     if x and y:
-        return (x, y) if set(labels.dims) == {*labels[x].dims, *labels[y].dims} else None
+        is_numeric = all(labels[name].dtype.kind in "iuf" for name in (x, y))
+        return (
+            (x, y)
+            if is_numeric and labels.ndim <= 2 and set(labels.dims) == {*labels[x].dims, *labels[y].dims}
+            else None
+        )
     is_grid = labels.ndim == 2 and not time and all(labels[dim].dtype.kind in "iuf" for dim in labels.dims)
     return (labels.dims[1], labels.dims[0]) if is_grid else None
 
@@ -53,6 +62,15 @@ def map_axis(labels: dict[str, Any]) -> str | None:
 def time_axis(labels: dict[str, Any]) -> str | None:
     """Without a known name for time, the axis of one dimension that goes with a map."""
     on_map = map_axis(labels)
-    others = {axis: own for axis, own in labels.items() if axis != on_map and own.ndim <= 2}
+    others = {axis: own for axis, own in labels.items() if axis != on_map and own.ndim in (1, 2)}
     timed = [axis for axis, own in others.items() if coordinate_along(own, "T")]
     return next(iter(timed or [axis for axis, own in others.items() if on_map and own.ndim == 1]), None)
+
+
+def without_seam(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Longitudes of a region that straddles the meridian at which they wrap around, made continuous."""
+    known = np.unique(x[np.isfinite(x)])
+    if len(known) < 2 or np.ptp(known) > 360 or np.any(np.abs(y) > 90):
+        return x
+    gaps = np.diff(known)
+    return np.where(x > known[gaps.argmax()], x - 360, x) if gaps.max() > max(2 * (360 - np.ptp(known)), 30) else x

@@ -19,7 +19,7 @@ def labels_dataset(result: Result) -> Any:
     variables = {}
     for axis, own in labels.items():
         array = to_xarray(result, axis)
-        if own.ndim == 2 and (names := geography.map_coordinates(own)) and set(names) == set(own.dims):
+        if (names := geography.map_coordinates(own)) and set(names) == set(own.dims):
             array = _as_raster(array, *names)
         variables[f"{axis[:-1]}_{array.name}"] = array
     source = f"dcc, {result.model}"

@@ -6,33 +6,33 @@ import numpy as np
 
 from dcc._utils.errors import ExtraDimensionError, InputError
 from dcc.io import opening
+from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.replaying import replayed
 from dcc.matrix.steps import Preparation
 
 
-def open_like_axes(X: Any, rows: Names, columns: Names) -> Matrix:
-    """A cube is flattened as the fit's was, which had these axes."""
+def open_like_columns(X: Any, columns: Names) -> Matrix:
+    """A cube is flattened as the one that had these `columns` was."""
     try:
         return opening.open(X)
     except ExtraDimensionError:
-        if not (index := columns.stacked_index):
+        if not (options := columns.stacked_index and columns.stacked_index.opened_with):
             raise
-    if not rows.stacked_index:
-        return opening.open(X, layer_dims=-1)
-    layer_dims = index.dims[len(index.dims) - index.n_layer_dims :]
-    return opening.open(X, row_dims=rows.stacked_index.dims, layer_dims=layer_dims or None)
+    is_one_variable = hasattr(X, "dims") and not hasattr(X, "data_vars")
+    return opening.open(X, **(options | {"variable": None} if is_one_variable else options))
 
 
 def fitted_matrix(X: Any, rows: Names, columns: Names, preparation: Preparation | None = None) -> Matrix:
     """One of the fit's shape is taken as it is; any other may be the matrix before the fit's steps."""
-    matrix = open_like_axes(X, rows, columns)
+    matrix = open_like_columns(X, columns)
     if matrix.shape != (rows.size, columns.size):
         matrix = replayed(matrix, preparation)
     if matrix.shape != (rows.size, columns.size):
         raise InputError(f"The fit is of a {rows.size} x {columns.size} matrix, but this one is {matrix.shape}.")
-    for ours, theirs in ((rows, matrix.rows), (columns, matrix.columns)):
+    folded, other = Folding.of(columns), Folding.of(matrix.columns)
+    for ours, theirs in ((rows, matrix.rows), (folded.columns, other.columns), (folded.layers, other.layers)):
         if ours.labels is not None and theirs.labels is not None and not ours.index.equals(theirs.index):
             raise InputError("This matrix's names, or their order, differ from those of the fit.")
     return matrix

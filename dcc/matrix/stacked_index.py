@@ -35,6 +35,8 @@ class StackedIndex:
     coordinates: tuple[Coordinate, ...]
     n_layer_dims: int = 0
     georeference: dict[str, str] | None = None
+    # For the columns: the arguments of `dcc.open` that flatten the cube in this way.
+    opened_with: dict[str, Any] | None = None
 
     def loaded(self) -> "StackedIndex":
         coordinates = tuple(replace(coordinate, values=coordinate.values[:]) for coordinate in self.coordinates)

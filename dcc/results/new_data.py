@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from dcc.io import opening
-from dcc.io.submatrices import open_like_axes
+from dcc.io.submatrices import open_like_columns
 from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.replaying import OTHER, prepared_like, replayed
@@ -42,7 +42,7 @@ def warn_of_row_totals(fit: Fit, held_out: Matrix) -> None:
 
 def open_like_fitted(fit: Fit, X: Any) -> Matrix:
     """The fit's own matrix, given from before its steps or after."""
-    matrix = open_like_axes(X, fit.rows, fit.columns)
+    matrix = open_like_columns(X, fit.columns)
     return replayed(matrix, fit.preparation) if fit.preparation and not _holds_fitted_values(fit, matrix) else matrix
 
 

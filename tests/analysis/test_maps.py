@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from matplotlib.figure import Figure
 
 import dcc
+from dcc.analysis import geography
 from dcc.cli.main import main
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -64,6 +65,31 @@ def test_stations_curved_grids_bands_and_overlapping_fits_are_drawn():
     stacked = dcc.PONEOCC(effort=0).fit(dcc.open(CUBE, column_dims=("variable", "time")))
     assert [text.get_text() for text in drawn(dcc.plots.timeline, stacked).get_yticklabels()] == ["leaf", "bloom"]
     assert drawn(dcc.plots.map, stacked).get_ylabel() == "y"
+
+
+def test_a_region_across_the_seam_of_longitudes_stays_in_one_piece():
+    assert drawn(dcc.plots.map, fit(CUBE.assign_coords(x=(CUBE.x - 5) % 360))).get_xlim() == (-5.5, 6.5)
+
+
+@pytest.mark.parametrize(
+    ("cube", "has_map"),
+    [
+        (
+            CUBE.assign_coords(lon=(CUBE.x + CUBE.y).where(CUBE.x > 0), lat=CUBE.y + 0 * CUBE.x).drop_vars(["x", "y"]),
+            True,
+        ),
+        (CUBE.assign_coords(x=list("abcdefghijkl"), time=list("ABCDEFGHIJKL")), False),
+        (CUBE.assign_coords(time=CUBE.time.where(CUBE.time.dt.year > 2000)), True),
+        (CUBE.expand_dims(height=[2]), True),
+        (CUBE.isel(y=[0]), True),
+    ],
+    ids=["swath", "text", "lost date", "one level", "one line"],
+)
+def test_odd_coordinates_are_drawn_or_passed_over(cube, has_map):
+    model = dcc.Triclustering(2, 2, n_init=1).fit(dcc.open(cube, column_dims=("time", "variable")))
+    drawn(dcc.plots.timeline, model)
+    assert bool(geography.map_axis(geography.labels_by_axis(model.result_))) == has_map
+    assert not has_map or drawn(dcc.plots.map, model).collections[0].get_array().count() >= 11
 
 
 @pytest.mark.parametrize("plot", [dcc.plots.map, dcc.plots.timeline])

@@ -69,12 +69,39 @@ def test_a_stores_variables_are_in_the_order_of_their_names(tmp_path):
     assert "".join(matrix.column_annotations["variable"][:8]) == "abcdefgh"
 
 
+def test_a_code_is_matched_in_each_variables_own_precision():
+    dataset = DATASET.assign(a=DATASET.a.where(DATASET.time > 2000, -999.9).astype(np.float32))
+    assert dcc.open(dataset, column_dims="time", layer_dims="variable", missing=-999.9).n_missing == 12
+
+
+@pytest.mark.parametrize("times", [slice(3), slice(None, None, -1)])
+def test_variables_on_other_grids_are_refused(times, tmp_path):
+    xr.DataTree.from_dict({"one": DATASET.isel(time=times), "two": DATASET}).to_netcdf(tmp_path / "groups.nc")
+    with pytest.raises(dcc.InputError, match="'two/a' differs from the first variable along 'time'"):
+        dcc.open(tmp_path / "groups.nc", column_dims="time", layer_dims="variable")
+
+
+def test_a_fit_reads_its_cube_again_as_it_first_did():
+    model, options = dcc.Triclustering(1, 1, 1, n_init=1), {"column_dims": "time", "layer_dims": "variable"}
+    model.fit(dcc.open(DATASET, variable=["c", "a"], **options))
+    np.testing.assert_array_equal(model.get_submatrix(0, DATASET), VALUES[:, :, [2, 0]])
+    with pytest.raises(dcc.InputError, match="their order"):
+        model.get_submatrix(0, dcc.open(DATASET, variable=["a", "c"], **options))
+    model.fit(dcc.open(VALUES, layer_dims=1))
+    np.testing.assert_array_equal(model.get_submatrix(0, VALUES), VALUES.swapaxes(1, 2))
+
+
 def test_variables_are_chosen_by_name_or_by_their_dimensions():
-    dataset, options = DATASET.assign(land=DATASET.a.mean("time")), {"column_dims": "time", "layer_dims": "variable"}
-    assert "Left out 'land'" in dcc.open(dataset, **options).notes[0]
+    dataset, options = (
+        DATASET.assign(
+            land=DATASET.a.mean("time"), day=DATASET.a.astype("m8[ns]"), soil=DATASET.a.expand_dims(depth=2)
+        ),
+        {"column_dims": "time", "layer_dims": "variable"},
+    )
+    assert "Left out 'land', 'day', 'soil'" in dcc.open(dataset, **options).notes[0]
     chosen = dcc.open(dataset, variable=["c", "a"], **options)
     np.testing.assert_array_equal(chosen.to_numpy(), VALUES[:, :, [2, 0]].reshape(12, -1))
-    with pytest.raises(dcc.InputError, match="'land' has others"):
+    with pytest.raises(dcc.InputError, match="'land' is not"):
         dcc.open(dataset, variable=["a", "land"], **options)
 
 

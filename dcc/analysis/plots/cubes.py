@@ -46,8 +46,7 @@ class _Legend:
         return {"cmap": colormaps["viridis"].resampled(len(self.names)), "vmin": -0.5, "vmax": len(self.names) - 0.5}
 
     def mark(self, axis: Any) -> None:
-        ticks = evenly(len(self.names), _MOST_TICKS)
-        axis.set_ticks(ticks, [self.names[tick] for tick in ticks])
+        _name_ticks(axis, self.names, _MOST_TICKS)
         axis.set_label_text(self.title)
 
 
@@ -61,13 +60,11 @@ def map(model: Any, axis: str | None = None, *, ax: Axes | None = None) -> Axes:
     if not axis or not (names := geography.map_coordinates(labels[axis])):
         raise InputError("A map needs an axis of two dimensions, or with x and y. Fit with row_dims=('y', 'x').")
     ax, legend, (x, y) = axes_or_new(ax), _Legend.of(result, axis, labels[axis]), names
-    if (ranks := legend.ranks).ndim == 1:
-        drawn: Any = ax.scatter(ranks[x], ranks[y], c=ranks, s=16, **legend.colours)
-    else:
+    ranks = legend.ranks.assign_coords({x: _continuous(legend.ranks[x], legend.ranks[y])})
+    if ranks.ndim == 2:
         ranks = ranks.thin({dim: -(-size // _MOST_PIXELS) for dim, size in ranks.sizes.items()})
-        # Longitudes may wrap around.
         ranks = ranks.sortby([name for name in names if name in ranks.indexes])
-        drawn = _mesh(ax, ranks[x], ranks[y], ranks, legend)
+    drawn = _cells(ax, ranks[x], ranks[y], ranks, legend)
     legend.mark(ax.figure.colorbar(drawn, cax=ax.inset_axes((1.03, 0, 0.04, 1))).ax.yaxis)
     ax.set(xlabel=_title(ranks[x]), ylabel=_title(ranks[y]), aspect="equal")
     return ax
@@ -83,9 +80,12 @@ def timeline(model: Any, axis: str | None = None, *, ax: Axes | None = None) -> 
     if not axis or labels[axis].ndim > 2:
         raise InputError("A timeline needs an axis of time. Fit with column_dims='time', or name the axis.")
     ax, legend = axes_or_new(ax), _Legend.of(result, axis, labels[axis])
-    name = geography.coordinate_along(legend.ranks, "T") or legend.ranks.dims[0]
-    ranks = legend.ranks.sortby(name) if legend.ranks[name].dtype.kind in "iufM" else legend.ranks
-    times = _plottable(ranks[name])
+    name = geography.coordinate_along(legend.ranks, "T")
+    if not name or legend.ranks[name].ndim > 1:
+        name = legend.ranks.dims[0]
+    is_text = legend.ranks[name].dtype.kind not in "iufM" and not geography.is_dated(legend.ranks[name])
+    ranks = legend.ranks if is_text else legend.ranks.sortby(name)
+    times = ranks[name].copy(data=np.arange(ranks[name].size)) if is_text else _plottable(ranks[name])
     if ranks.ndim == 1:
         ax.plot(times, ranks, color="0.8", linewidth=0.8, zorder=1)
         ax.scatter(times, ranks, c=ranks, marker="s", edgecolors="0.3", linewidths=0.4, **legend.colours)
@@ -93,13 +93,16 @@ def timeline(model: Any, axis: str | None = None, *, ax: Axes | None = None) -> 
         ax.set_ylim(-0.5, len(legend.names) - 0.5)
     else:
         bands = ranks[next(dim for dim in ranks.dims if dim not in times.dims)]
-        drawn = _mesh(ax, times, bands.copy(data=np.arange(bands.size)), ranks, legend)
+        drawn = _cells(ax, times, bands.copy(data=np.arange(bands.size)), ranks, legend)
         legend.mark(ax.figure.colorbar(drawn, ax=ax).ax.yaxis)
-        ticks = evenly(bands.size, _MOST_TICKS)
-        ax.set_yticks(ticks, [_as_text(band) for band in bands.values[ticks]])
+        _name_ticks(ax.yaxis, bands.values, _MOST_TICKS)
         ax.set_ylabel(_title(bands))
-    if times.dtype.kind == "M":
+    if is_text:
+        _name_ticks(ax.xaxis, ranks[name].values, _MOST_TICKS // 3)
+    elif times.dtype.kind == "M":
         ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+    else:
+        ax.ticklabel_format(axis="x", useOffset=False)
     ax.set_xlabel(_title(ranks[name]))
     return ax
 
@@ -111,16 +114,27 @@ def _chosen(result: Result, axis: str | None, find: Any) -> tuple[str | None, di
     return axis or find(labels), labels
 
 
-def _mesh(ax: Axes, x: Any, y: Any, ranks: Any, legend: _Legend) -> Any:
+def _cells(ax: Axes, x: Any, y: Any, ranks: Any, legend: _Legend) -> Any:
+    """A mesh needs a whole grid with every cell's place known. Anything else is drawn as points."""
     grids = [own.variable.set_dims(dict(ranks.sizes)).values for own in (x, y, ranks)]
-    return ax.pcolormesh(*grids, shading="nearest", rasterized=True, **legend.colours)
+    if ranks.ndim == 2 and min(ranks.shape) > 1 and x.notnull().all() and y.notnull().all():
+        return ax.pcolormesh(*grids, shading="nearest", rasterized=True, **legend.colours)
+    size = np.clip(4e4 / ranks.size, 1, 25)
+    return ax.scatter(grids[0], grids[1], s=size, c=grids[2], linewidths=0, rasterized=True, **legend.colours)
+
+
+def _continuous(x: Any, y: Any) -> Any:
+    return x.dims, geography.without_seam(x.values, y.values), x.attrs
 
 
 def _plottable(times: Any) -> Any:
     """Matplotlib does not know the calendars of climate models, so their dates become years with a fraction."""
-    if times.dtype.kind in "iufM":
-        return times
-    return times.dt.decimal_year if geography.is_dated(times) else times.copy(data=np.arange(times.size))
+    return times if times.dtype.kind in "iufM" else times.dt.decimal_year
+
+
+def _name_ticks(axis: Any, names: Any, most: int) -> None:
+    ticks = evenly(len(names), most)
+    axis.set_ticks(ticks, [_as_text(names[tick]) for tick in ticks])
 
 
 def _title(coordinate: Any) -> str:

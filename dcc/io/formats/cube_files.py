@@ -41,16 +41,16 @@ def read_netcdf(location: Location, options: ReadOptions, codes: tuple[float, ..
 
 
 def _cube(groups: dict[str, Any], options: ReadOptions) -> Cube:
-    dims_of = {
-        f"{path}/{name}".lstrip("/"): array.dims
+    variables = {
+        f"{path}/{name}".lstrip("/"): array
         for path, group in groups.items()
         for name, array in group.data_vars.items()
         if array.ndim > 1
     }
-    in_root = [name for name in dims_of if "/" not in name]
+    in_root = [name for name in variables if "/" not in name]
     if isinstance(options.variable, str):
         options = replace(options, variable=options.variable.lstrip("/"))
-    return chosen_cube(dims_of, partial(_variable, groups), options, in_root[0] if len(in_root) == 1 else None)
+    return chosen_cube(variables, partial(_variable, groups), options, in_root[0] if len(in_root) == 1 else None)
 
 
 def _variable(groups: dict[str, Any], name: str) -> Any:

@@ -1,8 +1,8 @@
 """Which variables of a Dataset are read, and which of their dimensions form each axis."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -24,6 +24,17 @@ class Cube:
     arrays: list[Any]
     names: list[str] | None = None
     notes: tuple[str, ...] = ()
+    # What `variable=` must be to choose these again.
+    variable: str | list[str] | None = None
+
+    def __post_init__(self) -> None:
+        first = self.arrays[0]
+        for name, array in zip(self.names or (), self.arrays, strict=False):
+            if differing := [dim for dim in first.dims if not array[dim].variable.equals(first[dim].variable)]:
+                raise InputError(
+                    f"{name!r} differs from the first variable along {listed(differing)}, so they cannot be layers. "
+                    "Put them on one grid, or choose others with variable=."
+                )
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -59,31 +70,42 @@ def _grid_mapping(array: Any) -> str:
 
 
 def chosen_cube(
-    dims_of: dict[str, Dims], array_of: Callable[[str], Any], options: ReadOptions, default: str | None = None
+    variables: dict[str, Any], array_of: Callable[[str], Any], options: ReadOptions, default: str | None = None
 ) -> Cube:
-    """From the variables that `dims_of` lists. `default` is the one to read if none is asked for."""
+    """`array_of` gives one of `variables` ready to read. `default` is the one to read if none is asked for."""
     named = {dim for dims in _given(options) for dim in dims}
-    is_several = not isinstance(options.variable or default, str) and len(dims_of) > 1
-    is_stacked = (VARIABLE in named and not any(VARIABLE in dims for dims in dims_of.values())) or (
-        is_several and -1 in named
-    )
-    if is_several and not is_stacked:
-        _check_known(sorted(named, key=str), (*dict.fromkeys(chain(*dims_of.values())), VARIABLE))
+    dims = tuple(dict.fromkeys(dim for array in variables.values() for dim in array.dims))
+    is_several = not isinstance(options.variable or default, str) and len(variables) > 1
+    if variables and ((VARIABLE in named and VARIABLE not in dims) or (is_several and -1 in named)):
+        names, notes = _stackable(variables, named, options.variable)
+        return Cube([array_of(name) for name in names], names, notes, names)
+    if is_several:
+        _check_known(sorted(named, key=str), (*dims, VARIABLE))
         raise ExtraDimensionError(
-            f"There are several matrices. Choose one of {listed(list(dims_of), 20)} with variable= (--variable). "
+            f"There are several matrices. Choose one of {listed(list(variables), 20)} with variable= (--variable). "
             f"For Triclustering, layer_dims={VARIABLE!r} (--layer-dims) makes them the layers."
         )
-    if not is_stacked or not dims_of:
-        return Cube([array_of(options.chosen("variable", list(dims_of), default))])
-    asked = [options.variable] if isinstance(options.variable, str) else list(options.variable or ())
-    names = [ReadOptions(variable=name).chosen("variable", list(dims_of)) for name in asked] or list(dims_of)
-    dims = max((dims_of[name] for name in names), key=lambda dims: (len(named.intersection(dims)), len(dims)))
-    others = [name for name in names if set(dims_of[name]) != set(dims)]
-    if others and asked:
-        raise InputError(f"Variables must share the dimensions {listed(dims, 20)}, but {listed(others)} has others.")
-    notes = (f"Left out {listed(others)}, whose dimensions are not {listed(dims, 20)}.",) if others else ()
-    names = [name for name in names if name not in others]
-    return Cube([array_of(name) for name in names], names, notes)
+    name = options.chosen("variable", list(variables), default)
+    return Cube([array_of(name)], variable=name)
+
+
+def _stackable(variables: dict[str, Any], named: set[Any], asked: Any) -> tuple[list[str], tuple[str, ...]]:
+    """The numeric variables with the commonest dimensions that include the `named`, and a note of the others."""
+    asked = [asked] if isinstance(asked, str) else list(asked or ())
+    names = [ReadOptions(variable=name).chosen("variable", list(variables)) for name in asked] or list(variables)
+    dims_of = {name: frozenset(variables[name].dims) for name in names if _holds_numbers(variables[name])}
+    counts = Counter(dims_of.values())
+    usual = max(counts, key=lambda dims: (len(named & dims), len(dims) > 2, counts[dims], len(dims)), default=None)
+    kept = [name for name, dims in dims_of.items() if dims == usual]
+    others = listed([name for name in names if name not in kept])
+    if not kept or (others and asked):
+        raise InputError(f"Layers must be numbers with the same dimensions, but {others} is not. Change variable=.")
+    return kept, (f"Left out {others}: layers must be numbers with the same dimensions.",) if others else ()
+
+
+def _holds_numbers(array: Any) -> bool:
+    """Dates in a file are numbers, with units such as "days since 2000"."""
+    return array.dtype.kind in "biuf" and " since " not in str(array.attrs.get("units"))
 
 
 def axes_of(dims: Dims, options: ReadOptions) -> list[Dims]:

@@ -25,8 +25,8 @@ from dcc.storage import spill
 def read_xarray(source: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
     if not hasattr(source, "data_vars"):
         return read_cube(Cube([source]), options, codes)
-    dims_of = {name: array.dims for name, array in source.data_vars.items() if array.ndim > 1}
-    cube = chosen_cube(dims_of, lambda name: with_georeference(source[name], source), options)
+    variables = {name: array for name, array in source.data_vars.items() if array.ndim > 1}
+    cube = chosen_cube(variables, lambda name: with_georeference(source[name], source), options)
     return read_cube(cube, replace(options, variable=None), codes)
 
 
@@ -57,7 +57,9 @@ def read_cube(cube: Cube, options: ReadOptions, codes: tuple[float, ...]) -> Mat
         for noun, dims, every, chosen in zip(("rows", "columns"), axes, is_kept, kept, strict=True)
         if len(chosen) < len(every)
     )
-    names = _names(cube, axes[0], kept[0], 0), _names(cube, axes[1], kept[1], len(layer_dims))
+    reading = {"row_dims": row_dims, "column_dims": column_dims, "layer_dims": layer_dims, "variable": cube.variable}
+    layout = {"n_layer_dims": len(layer_dims), "opened_with": {name: own for name, own in reading.items() if own}}
+    names = _names(cube, axes[0], kept[0]), _names(cube, axes[1], kept[1], **layout)
     return Matrix(DenseSource(values), *names, notes=cube.notes + notes)
 
 
@@ -87,7 +89,7 @@ def _tiles(
     """Pieces made of whole chunks, each as a matrix with its flat row and column positions."""
     from dask.array.core import normalize_chunks
 
-    first, dtype = cube.arrays[0], float_type(cube.dtype)
+    first = cube.arrays[0]
     stored = first.chunks or tuple(first.encoding.get("preferred_chunks", {}).get(dim, 1) for dim in first.dims)
     sizes = normalize_chunks("auto", first.shape, 8 * BLOCK_CELLS // len(cube.arrays), np.dtype(np.float64), stored)
     cuts = [[slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *lengths]).tolist())] for lengths in sizes]
@@ -95,7 +97,7 @@ def _tiles(
 
     def part(array: Any, where: dict[str, slice]) -> np.ndarray:
         values = array.variable.isel(where).compute().transpose(*first.dims).values
-        values, (low, high) = with_gaps(normalised(values, dtype), codes), _valid_range(array)
+        values, (low, high) = with_gaps(normalised(values, float_type(array.dtype)), codes), _valid_range(array)
         return np.where((values < low) | (values > high), np.nan, values)
 
     with bar("flattening", math.prod(cube.sizes.values()), " cells") as progress:
@@ -113,17 +115,15 @@ def _flat_positions(spans: dict[str, slice], sizes: Any) -> np.ndarray:
     return np.ravel(np.ravel_multi_index(places, [sizes[dim] for dim in spans]))
 
 
-def _names(cube: Cube, dims: Dims, kept: np.ndarray, n_layer_dims: int) -> Names:
+def _names(cube: Cube, dims: Dims, kept: np.ndarray, **layout: Any) -> Names:
     found = (
         _coordinate(str(name), coordinate.variable)
         for name, coordinate in cube.coordinates.items()
         if set(coordinate.dims) <= set(dims)
     )
     shape, indexes = tuple(cube.sizes[dim] for dim in dims), cube.coordinates.indexes
-    # A time axis has no place on a map.
-    georeference = cube.georeference if len(dims) - n_layer_dims > 1 else None
     names = Names.of(indexes[dims[0]]) if len(dims) == 1 and dims[0] in indexes else Names(len(kept))
-    index = StackedIndex(dims, shape, kept, tuple(filter(None, found)), n_layer_dims, georeference)
+    index = StackedIndex(dims, shape, kept, tuple(filter(None, found)), georeference=cube.georeference, **layout)
     return replace(names, stacked_index=index)
 
 

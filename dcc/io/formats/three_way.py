@@ -53,7 +53,8 @@ class Unfolded:
         return height, width * self.sizes[2]
 
     def with_layers(self, matrix: Matrix) -> Matrix:
-        index = StackedIndex(("column", "layer"), self.sizes[1:], np.arange(self.shape[1]), (), n_layer_dims=1)
+        kept, reading = np.arange(self.shape[1]), {"layer_dims": self.order[2]}
+        index = StackedIndex(("column", "layer"), self.sizes[1:], kept, (), n_layer_dims=1, opened_with=reading)
         return replace(matrix, columns=Names(self.shape[1], stacked_index=index))
 
     def __getitem__(self, selection: slice | tuple[slice, slice]) -> np.ndarray:
