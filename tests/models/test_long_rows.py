@@ -93,7 +93,7 @@ def test_columns_are_clustered_without_statistics_of_each(monkeypatch):
         return whole
 
     monkeypatch.setattr(ThreadExecutor, "run", measuring)
-    model = dcc.NBCC(max_clusters=4, max_iter=8).fit(long_both_ways())
+    model = dcc.NBCC().fit(long_both_ways())
     assert min(ari(np.arange(LONG) % 2, labels) for labels in (model.row_labels_, model.column_labels_)) > 0.99
     assert set(sizes) == {0}
 
