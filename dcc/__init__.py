@@ -11,8 +11,10 @@ if TYPE_CHECKING:
     from dcc import datasets as datasets
     from dcc import metrics as metrics
     from dcc import plots as plots
+    from dcc.analysis.associations import associate as associate
     from dcc.analysis.enrichment import enrich as enrich
     from dcc.analysis.export import export as export
+    from dcc.analysis.markers import markers as markers
     from dcc.analysis.report.page import report as report
     from dcc.datasets.splitting import holdout as holdout
     from dcc.engine.jobs.handle import Job as Job
@@ -37,12 +39,14 @@ _HOMES = {
     "Cocluster": "dcc.results.cocluster",
     "Job": "dcc.engine.jobs.handle",
     "Matrix": "dcc.matrix.matrix",
+    "associate": "dcc.analysis.associations",
     "attach": "dcc.models.submitting",
     "convert": "dcc.io.opening",
     "enrich": "dcc.analysis.enrichment",
     "export": "dcc.analysis.export",
     "holdout": "dcc.datasets.splitting",
     "load": "dcc.models.loading",
+    "markers": "dcc.analysis.markers",
     "open": "dcc.io.opening",
     "report": "dcc.analysis.report.page",
     "submit": "dcc.models.submitting",

@@ -1,4 +1,4 @@
-"""Gene-set enrichment of co-clusters' rows."""
+"""Gene-set enrichment of clusters and co-clusters."""
 
 import os
 import re
@@ -13,15 +13,17 @@ from scipy import stats
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
+from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, names_by
 from dcc.io.text.lines import read_lines
 from dcc.io.text.small_tables import read_cells
 from dcc.matrix.names import Names, listed
 from dcc.results.accessors import result_of
+from dcc.results.result import Result
 from dcc.storage.location import Location
 
 # Enrichr writes one after each gene.
 _WEIGHT = re.compile(r",-?\d+\.\d+(e-?\d+)?$|,1$")
-_HEADINGS = ["cocluster", "gene_set", "overlap", "set_size", "p_value", "adjusted_p_value"]
+_HEADINGS = ["group", "gene_set", "overlap", "set_size", "p_value", "adjusted_p_value"]
 
 
 def enrich(
@@ -33,8 +35,9 @@ def enrich(
     min_size: int = 5,
     max_size: int = 500,
     names: str | None = None,
+    axis: str | None = None,
 ) -> pd.DataFrame:
-    """The gene sets that are over-represented in each co-cluster, against the matrix's own rows.
+    """The gene sets that are over-represented in each cluster or co-cluster, against the matrix's own genes.
 
     Parameters
     ----------
@@ -42,52 +45,81 @@ def enrich(
     gene_sets : path, DataFrame or mapping
         A GMT file, a table of two columns (sets and genes, in either order), or genes by set name.
     correction : {"bonferroni", "fdr"}
-        For the number of sets tested on each co-cluster. The test is hypergeometric, P(X >= overlap).
+        For the number of sets tested on each group. The test is hypergeometric, P(X >= overlap).
     level : float
         The largest adjusted p-value to list; 1 lists all.
     min_size, max_size : int
-        Only sets with this many of the matrix's rows are tested.
+        Only sets with this many of the matrix's genes are tested.
     names : str, optional
-        The annotation that holds the rows' names as the sets spell them. By default the rows' own names, or if
+        The annotation that holds the genes' names as the sets spell them. By default their own names, or if
         none of those is in a set, the annotation with the most that are.
+    axis : {"rows", "columns"}, optional
+        Where the genes are. Each cluster is then tested once, and a co-cluster's rows of either `sign` apart.
+        Without it, all the rows of every co-cluster are tested, or the columns if only they are in the sets.
 
     Returns
     -------
     DataFrame
-        A line per co-cluster and set, best first. `attrs["unmapped"]` lists the rows that are in no set.
+        A line per group and set, best first. `attrs["unmapped"]` lists the genes that are in no set.
     """
-    check_choice("correction", correction, ("bonferroni", "fdr"))
+    check_choice("correction", correction, CORRECTIONS)
     check_number("level", level, "(0, 1]", required=True)
     check_integer("min_size", min_size, 1, required=True)
     check_integer("max_size", max_size, min_size, required=True)
     result = result_of(model)
-    is_path = isinstance(gene_sets, str | os.PathLike)
-    source, descriptions = _read(Location.of(gene_sets)) if is_path else (gene_sets, {})
-    pairs = _pairs(source)
-    gene_of_row, genes = pd.factorize(_row_names(result.fit.rows, pairs, names))
-    pairs = _memberships(pairs, genes)
+    pairs, descriptions = _read_any(gene_sets)
+    if axis is None and _axis_of(result, pairs) == "rows":
+        axis, groups = "rows", Groups.of_coclusters(result, "rows")
+    else:
+        groups = Groups.of(result, axis := axis or "columns")
+    gene_of_item, genes = pd.factorize(_gene_names(result.names(axis), pairs, names, axis))
+    pairs = _memberships(pairs, genes, axis)
     set_of_pair, titles = pd.factorize(pairs.iloc[:, 0])
     sets = scipy.sparse.csr_array(
         (np.ones(len(pairs)), (set_of_pair, genes.get_indexer(pairs.iloc[:, 1]))), (len(titles), len(genes))
     )
     if len(unmapped := genes[sets.sum(axis=0) == 0]):
-        warnings.warn(f"{len(unmapped):,} of {len(genes):,} rows are in no gene set: {listed(unmapped)}.", stacklevel=2)
+        warnings.warn(
+            f"{len(unmapped):,} of {len(genes):,} {axis} are in no gene set: {listed(unmapped)}.", stacklevel=2
+        )
     sizes = sets.sum(axis=1).astype(int)
     if not len(tested := np.flatnonzero((sizes >= min_size) & (sizes <= max_size))):
-        raise InputError(f"No gene set has from {min_size} to {max_size} of the matrix's rows. Change those limits.")
+        raise InputError(f"No gene set has from {min_size} to {max_size} of the matrix's {axis}. Change those limits.")
     sets, titles, sizes, parts = sets[tested], titles[tested], sizes[tested], []
-    for number, found in enumerate(result.coclusters):
-        is_member = np.bincount(gene_of_row[found.rows], minlength=len(genes)) > 0
+    for number, members in enumerate(groups.members):
+        is_member = np.bincount(gene_of_item[members], minlength=len(genes)) > 0
         overlaps = (sets @ is_member).astype(int)
         raw = stats.hypergeom.sf(overlaps - 1, len(genes), sizes, is_member.sum()).clip(0, 1)
-        adjusted = np.minimum(raw * len(raw), 1) if correction == "bonferroni" else stats.false_discovery_control(raw)
-        table = pd.DataFrame(dict(zip(_HEADINGS, (number, titles, overlaps, sizes, raw, adjusted), strict=True)))
-        parts.append(table[adjusted <= level].sort_values("p_value", kind="stable"))
+        corrected = adjusted(raw, correction)
+        table = pd.DataFrame(dict(zip(_HEADINGS, (number, titles, overlaps, sizes, raw, corrected), strict=True)))
+        parts.append(table[corrected <= level].sort_values("p_value", kind="stable"))
     table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_HEADINGS)
     if descriptions:
         table.insert(2, "description", table.gene_set.map(descriptions))
+    table = groups.keyed(table)
     table.attrs["unmapped"] = unmapped.tolist()
     return table
+
+
+def axis_of_genes(result: Result, gene_sets: Any) -> str:
+    return _axis_of(result, _read_any(gene_sets)[0])
+
+
+def _axis_of(result: Result, pairs: pd.DataFrame) -> str:
+    """The rows, unless only the columns are in the sets, by name or by an annotation."""
+    words = pd.Index(pd.unique(pairs.to_numpy().ravel())).str.upper()
+
+    def is_in_sets(names: Names) -> bool:
+        spellings = (names.index, *(column for _, column in names.table().select_dtypes(exclude="float").items()))
+        return any(pd.Index(own.astype(str)).str.upper().isin(words).any() for own in spellings)
+
+    return "columns" if not is_in_sets(result.names("rows")) and is_in_sets(result.names("columns")) else "rows"
+
+
+def _read_any(gene_sets: Any) -> tuple[pd.DataFrame, dict[str, str]]:
+    is_path = isinstance(gene_sets, str | os.PathLike)
+    source, descriptions = _read(Location.of(gene_sets)) if is_path else (gene_sets, {})
+    return _pairs(source), descriptions
 
 
 def _pairs(source: Any) -> pd.DataFrame:
@@ -99,33 +131,34 @@ def _pairs(source: Any) -> pd.DataFrame:
     return source.dropna().astype(str).drop_duplicates()
 
 
-def _row_names(rows: Names, pairs: pd.DataFrame, heading: str | None) -> pd.Index:
-    """As the sets spell them. A row whose annotation is empty keeps its own name."""
-    own, words = rows.index.astype(str), pd.Index(pd.unique(pairs.to_numpy().ravel()))
-    described = {title: pd.Index(column.astype(str)) for title, column in rows.table().items()}
-    if heading is not None and heading not in described:
-        raise InputError(f"The rows have no annotation {heading!r}. They have {listed(list(described)) or 'none'}.")
+def _gene_names(items: Names, pairs: pd.DataFrame, heading: str | None, axis: str) -> pd.Index:
+    """As the sets spell them."""
+    own, words = items.index.astype(str), pd.Index(pd.unique(pairs.to_numpy().ravel()))
+    described = {title: pd.Index(column.astype(str)) for title, column in items.table().items()}
     if heading is None and described and not own.isin(words).any():
         best = max(described, key=lambda title: described[title].unique().isin(words).sum())
         if described[best].isin(words).any():
-            warnings.warn(f"Rows were matched to the gene sets by their annotation {best!r}.", stacklevel=3)
+            warnings.warn(
+                f"{axis.capitalize()} were matched to the gene sets by their annotation {best!r}.", stacklevel=3
+            )
             heading = best
-    names = own if heading is None else described[heading].where(described[heading] != "", own)
+    names = names_by(items, heading, axis).astype(str)
     n_matched, n_in_any_case = names.isin(words).sum(), names.str.upper().isin(words.str.upper()).sum()
     if n_in_any_case > 2 * n_matched:
         raise InputError(
-            f"The rows and the gene sets differ in letter case: {n_matched:,} rows match, and {n_in_any_case:,} would "
-            "in any case. Use sets of the same species (mouse Actb is human ACTB), or change the case of one side."
+            f"The {axis} and the gene sets differ in letter case: {n_matched:,} {axis} match, and "
+            f"{n_in_any_case:,} would in any case. Use sets of the same species (mouse Actb is human ACTB), "
+            "or change the case of one side."
         )
     return names
 
 
-def _memberships(pairs: pd.DataFrame, genes: pd.Index) -> pd.DataFrame:
+def _memberships(pairs: pd.DataFrame, genes: pd.Index, axis: str) -> pd.DataFrame:
     """(set, gene) pairs, for the matrix's genes."""
     matches = pairs.isin(genes.tolist()).sum().to_numpy()
     if not matches.any():
         raise InputError(
-            f"No gene of the sets ({listed(pairs.iloc[:, 1].tolist(), 3)}) is among the matrix's rows "
+            f"No gene of the sets ({listed(pairs.iloc[:, 1].tolist(), 3)}) is among the matrix's {axis} "
             f"({listed(genes, 3)}). Use the same kind of identifier."
         )
     pairs = pairs.iloc[:, ::-1] if matches[0] > matches[1] else pairs

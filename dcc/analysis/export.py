@@ -11,6 +11,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.optional import require
+from dcc.analysis.groups import Groups, names_by
 from dcc.analysis.netcdf import labels_dataset
 from dcc.results.accessors import result_of
 from dcc.results.cocluster import Cocluster
@@ -20,21 +21,31 @@ from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 
 
-def export(model: Any, output: PathLike, *, overwrite: bool = False) -> None:
+def export(
+    model: Any, output: PathLike, *, overwrite: bool = False, axis: str | None = None, names: str | None = None
+) -> None:
     """Write the members of every co-cluster, in the format that `output` ends in.
 
     `.csv` has a line per member: `cocluster`, `axis`, `position`, `name` and `sign`. `.gmt` has each
     co-cluster's rows as a gene set. A name that a spreadsheet would run as a formula gets a leading apostrophe.
     `.nc` has the labels of a cube on its coordinates, as `to_xarray` gives them.
+
+    With `axis`, only its items are written: each cluster once, and a co-cluster's rows of either sign apart.
+    `names` is then an annotation by which to name them, such as "gene_name".
     """
     suffix = Location.of(output).name.lower().rpartition(".")[2]
     if suffix not in ("csv", "gmt", "nc"):
         raise InputError(f"Cannot tell the format of {output}. End its name in .csv or .gmt, or for a cube in .nc.")
+    if (names and not axis) or (axis and suffix == "nc"):
+        raise InputError("names= (--names) needs axis= (--axis), and both apply to .csv and .gmt only.")
     result = result_of(model)
     inputs = result.fit.provenance.locations
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
     if suffix == "nc":
         _write_netcdf(labels_dataset(result), claimed)
+    elif axis:
+        groups, labels = Groups.of(result, axis), names_by(result.names(axis), names, axis)
+        claimed.write_text(safe_csv(_items(groups, labels)) if suffix == "csv" else _sets(groups, labels, axis))
     else:
         claimed.write_text(safe_csv(_members(result)) if suffix == "csv" else _gene_sets(result))
 
@@ -75,9 +86,26 @@ def _axes_of(found: Cocluster) -> Iterator[tuple[str, np.ndarray, pd.Index, Any]
         yield "layer", found.layers, found.layer_names, np.int8(1)
 
 
-def _gene_sets(result: Result) -> str:
+def _items(groups: Groups, labels: pd.Index) -> pd.DataFrame:
+    numbers, positions = groups.indicators().nonzero()
+    return groups.keyed(pd.DataFrame({"group": numbers, "position": positions, "name": labels[positions]}))
+
+
+def _sets(groups: Groups, labels: pd.Index, axis: str) -> str:
     lines = []
-    for number, found in enumerate(result.coclusters):
-        names = as_text(found.row_names.to_series()).str.replace(r"[\t\r\n]", " ", regex=True)
-        lines.append("\t".join([f"cocluster_{number}", "{} rows x {} columns".format(*found.shape), *names]) + "\n")
+    for (number, *sign), members in zip(groups.keys.to_numpy(), groups.members, strict=True):
+        title = f"{groups.keys.columns[0]}_{number}" + "".join("_up" if own > 0 else "_down" for own in sign)
+        lines.append(_gmt_line(title, f"{len(members)} {axis}", labels[members]))
     return "".join(lines)
+
+
+def _gene_sets(result: Result) -> str:
+    return "".join(
+        _gmt_line(f"cocluster_{number}", "{} rows x {} columns".format(*found.shape), found.row_names)
+        for number, found in enumerate(result.coclusters)
+    )
+
+
+def _gmt_line(title: str, description: str, names: pd.Index) -> str:
+    cells = as_text(names.to_series()).str.replace(r"[\t\r\n]", " ", regex=True)
+    return "\t".join([title, description, *cells]) + "\n"

@@ -32,8 +32,10 @@ def report(
 @click.command()
 @click.argument("fit")
 @click.option("-o", "--output", required=True, help="A file ending in .csv or .gmt, or for a cube in .nc.")
+@click.option("--axis", type=click.Choice(["rows", "columns", "layers"]), help="Write only these, each cluster once.")
+@click.option("--names", metavar="ANNOTATION", help="With --axis: the annotation by which to name them.")
 @overwrite_option
-def export(fit: str, output: str, overwrite: bool) -> None:
+def export(fit: str, output: str, **options: Any) -> None:
     """Write the members of a fit's co-clusters."""
-    dcc.export(dcc.load(fit), output, overwrite=overwrite)
+    dcc.export(dcc.load(fit), output, **options)
     click.echo(f"Wrote {output}")

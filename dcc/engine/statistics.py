@@ -57,18 +57,18 @@ class Moments:
 
 
 def moments(matrix: Matrix, axis: str, client: Any) -> Moments:
-    swept = _sweep(matrix, _block_moments, axis, client)
+    swept = single_pass(matrix, _block_moments, axis, client)
     return Moments(**swept.rows) if axis == "rows" else swept.statistics
 
 
 def entry_counts(matrix: Matrix, min_row_entries: int, client: Any) -> tuple[np.ndarray, np.ndarray]:
     """Of each row, and of each column among the rows that have enough."""
-    swept = _sweep(matrix, _count_entries, min_row_entries, client)
+    swept = single_pass(matrix, _count_entries, min_row_entries, client)
     return swept.rows["entries"], swept.statistics
 
 
 def row_totals(matrix: Matrix, client: Any) -> np.ndarray:
-    return _sweep(matrix, _total_rows, None, client).rows["totals"]
+    return single_pass(matrix, _total_rows, None, client).rows["totals"]
 
 
 def ready_to_fit(matrix: Matrix, client: Any, n_threads: int | None, scratch: Location | None) -> Matrix:
@@ -82,7 +82,7 @@ def ready_to_fit(matrix: Matrix, client: Any, n_threads: int | None, scratch: Lo
         return replace(matrix, source=copied(blocks, matrix.source), location=None, opened=())
 
 
-def _sweep(matrix: Matrix, function: Callable[[Work], Outcome], shared: Any, client: Any) -> Swept:
+def single_pass(matrix: Matrix, function: Callable[[Work], Outcome], shared: Any, client: Any) -> Swept:
     with _engine(matrix, client) as engine:
         return engine.sweep(function, shared)
 

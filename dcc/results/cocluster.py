@@ -82,7 +82,7 @@ class Cocluster:
         return self
 
     def _cells(self, X: Any) -> np.ndarray:
-        return cells_of(self, X, self.rows)
+        return take(fitted_matrix(X, self._all_rows, self._all_columns), self.rows, self.columns)
 
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))
@@ -92,9 +92,3 @@ class Cocluster:
         if self.kind == "level":
             return f"<Cocluster {size}, level, {mirrored:,} lowered, effect size {self.effect_size:.1f}>"
         return f"<Cocluster {size}, {mirrored:,} mirrored, score {self.score:.4f}>"
-
-
-def cells_of(cocluster: Cocluster, X: Any, rows: np.ndarray, all_columns: bool = False) -> np.ndarray:
-    """The fitted matrix `X` at these of its `rows`, and at the co-cluster's columns or at all."""
-    matrix = fitted_matrix(X, cocluster._all_rows, cocluster._all_columns)
-    return take(matrix, rows, np.arange(matrix.shape[1]) if all_columns else cocluster.columns)

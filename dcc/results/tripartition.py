@@ -9,7 +9,7 @@ import pandas as pd
 
 from dcc.matrix.folding import Folding
 from dcc.matrix.names import Names
-from dcc.results.cocluster import Cocluster, cells_of
+from dcc.results.cocluster import Cocluster
 from dcc.results.partition import Assignment, Partition
 from dcc.results.structure import Structure
 from dcc.storage.records import record
@@ -48,7 +48,7 @@ class Tricluster(Cocluster):
 
     def _cells(self, X: Any) -> np.ndarray:
         unfolded = self._unfolded
-        values = cells_of(unfolded, X, self.rows)
+        values = unfolded._cells(X)
         columns = self.columns.searchsorted(self._folding.column_of[unfolded.columns])
         layers = self.layers.searchsorted(self._folding.layer_of[unfolded.columns])
         cells = np.full(self.shape, np.nan, values.dtype)

@@ -12,9 +12,10 @@ from matplotlib.patches import Patch, Rectangle
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.analysis.plots.thumbnail import thumbnail
-from dcc.io.submatrices import fitted_matrix
+from dcc.io.submatrices import fitted_matrix, take
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import default_block_rows
 from dcc.results.accessors import result_of
-from dcc.results.cocluster import cells_of
 from dcc.results.overlapping import N_ORDERED, Overlapping
 from dcc.results.partition import AXES, Partition
 from dcc.results.result import Result
@@ -64,13 +65,15 @@ def _outline_each(groups: list[list[Rectangle]], ax: Axes) -> None:
 def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """Up to 60 of a co-cluster's rows across its columns, less their means, coloured by sign.
 
-    A level is drawn across all columns, with its own shaded.
+    The bold lines are the means of all its rows. A level is drawn across all columns, with its own shaded.
     """
     cocluster = cocluster._unfolded
     ax, shown, is_level = axes_or_new(ax), evenly(len(cocluster.rows), _MOST_LINES), cocluster.kind == "level"
-    values = np.ma.masked_invalid(cells_of(cocluster, X, cocluster.rows[shown], all_columns=is_level))
-    values, signs = values - values.mean(axis=1, keepdims=True), cocluster.signs[shown]
-    order = np.argsort((values * signs[:, None]).mean(axis=0).filled(0))
+    matrix = fitted_matrix(X, cocluster._all_rows, cocluster._all_columns)
+    columns = np.arange(matrix.shape[1]) if is_level else cocluster.columns
+    values, signs = _centred(matrix, cocluster.rows[shown], columns), cocluster.signs[shown]
+    means = {sign: _mean_row(matrix, cocluster.rows[cocluster.signs == sign], columns) for sign in (1, -1)}
+    order = np.argsort(sum(sign * np.sum(cocluster.signs == sign) * mean.filled(0) for sign, mean in means.items()))
     if is_level:
         order = order[np.argsort(np.isin(order, cocluster.columns), kind="stable")]
         edges = len(order) - cocluster.shape[1] - 0.5, len(order) - 0.5
@@ -79,10 +82,25 @@ def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     for sign, colour, title in zip((1, -1), ("#0072b2", "#d55e00"), titles, strict=True):
         if len(lines := values[signs == sign][:, order]):
             ax.plot(lines.T, color=colour, alpha=0.15, linewidth=0.8)
-            ax.plot(lines.mean(axis=0), color=colour, label=f"{np.sum(cocluster.signs == sign):,} {title}")
+        if n_rows := np.sum(cocluster.signs == sign):
+            ax.plot(means[sign][order], color=colour, label=f"{n_rows:,} {title}")
     ax.set(xlabel="all columns, by level" if is_level else "columns, by profile", ylabel="value less row mean")
     ax.legend(fontsize="small")
     return ax
+
+
+def _centred(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ma.MaskedArray:
+    values = np.ma.masked_invalid(take(matrix, rows, columns))
+    return values - values.mean(axis=1, keepdims=True)
+
+
+def _mean_row(matrix: Matrix, rows: np.ndarray, columns: np.ndarray) -> np.ma.MaskedArray:
+    """Of centred rows, a bounded number at a time."""
+    sums, counts, height = np.zeros(len(columns)), np.zeros(len(columns)), default_block_rows(len(columns))
+    for start in range(0, len(rows), height):
+        values = _centred(matrix, rows[start : start + height], columns)
+        sums, counts = sums + values.filled(0).sum(axis=0, dtype=np.float64), counts + values.count(axis=0)
+    return np.ma.divide(sums, counts)
 
 
 def convergence(model: Any, *, ax: Axes | None = None) -> Axes:

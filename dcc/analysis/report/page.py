@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from dcc._utils.errors import InputError
 from dcc.analysis import geography
-from dcc.analysis.enrichment import enrich
+from dcc.analysis.enrichment import axis_of_genes, enrich
 from dcc.analysis.plots import cubes, drawing
 from dcc.io import opening
 from dcc.io.backing import inputs_of
@@ -35,6 +35,7 @@ from dcc.version import __version__
 _MOST_PROFILES = 6
 _MOST_NAMES = 5000
 _MOST_LINES = 500
+_GROUP_KEYS = ["cluster", "cocluster", "sign"]
 
 
 def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None, overwrite: bool = False) -> None:
@@ -53,7 +54,7 @@ def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None
     notes = result.notes + doubts
     if matrix is None:
         notes.append("The plots of the data are left out. Pass the matrix as X= (--matrix) to get them.")
-    enriched = None if gene_sets is None else enrich(model, gene_sets)
+    enriched = None if gene_sets is None else enrich(model, gene_sets, axis=axis_of_genes(result, gene_sets))
     template = jinja2.Environment(autoescape=True).from_string(files(__package__).joinpath("page.html").read_text())
     page = template.render(
         name=result.model,
@@ -65,7 +66,9 @@ def report(model: Any, output: PathLike, *, X: Any = None, gene_sets: Any = None
         plots=_plots(model, matrix),
         groups=_member_lists(result),
         most_names=_MOST_NAMES,
-        enrichment=None if enriched is None else _table(enriched.groupby("cocluster").head(5)),
+        enrichment=None
+        if enriched is None
+        else _table(enriched.groupby(list(enriched.columns.intersection(_GROUP_KEYS))).head(5)),
         n_unmapped=0 if enriched is None else len(enriched.attrs["unmapped"]),
         settings=result.settings,
         version=__version__,

@@ -1,0 +1,48 @@
+"""Whether markers and associations say what is known of real data."""
+
+import anndata
+import numpy as np
+import pandas as pd
+from common import run_parts
+
+import dcc
+
+TEXTBOOK = {
+    "B cells": {"CD79A", "CD79B", "MS4A1"},
+    "NK cells": {"NKG7", "GNLY", "GZMB"},
+    "T cells": {"CD3D", "CD3E", "IL32"},
+    "monocytes": {"LYZ", "FCGR3A", "LST1", "S100A8", "S100A9"},
+}
+
+
+def top_ten(path, **options):
+    counts = anndata.read_h5ad(path)
+    print(model := dcc.NBCC(**options).fit(counts))
+    found = dcc.markers(model, counts, 10).groupby("cluster").name.agg(list)
+    for cluster, names in found.items():
+        print(f"{counts.obs.label[model.row_labels_ == cluster].mode()[0]:30}", *names)
+    return found
+
+
+def pbmc(data):
+    # Its makers name ten types.
+    for options in {}, {"n_row_clusters": 10}:
+        found = top_ten(data / "labelled" / "pbmc.h5ad", **options)
+        for kind, genes in TEXTBOOK.items():
+            print(f"{kind}: one cluster has", *sorted(max((genes & set(names) for names in found), key=len)))
+
+
+def classic3(data):
+    top_ten(data / "labelled" / "classic3.h5ad")
+
+
+def chiaretti(data):
+    model = dcc.PONEOCC().fit(data / "labelled" / "cohorts" / "chiaretti.tsv.gz")
+    samples = pd.read_csv(data / "labelled" / "chiaretti-samples.tsv", sep="\t", index_col=0)
+    print(dcc.associate(model, samples).groupby(["annotation", "value"]).head(1).to_string())
+    shuffles = (samples.set_axis(np.random.default_rng(seed).permutation(samples.index)) for seed in range(100))
+    print(f"{sum(len(dcc.associate(model, table)) > 0 for table in shuffles)} of 100 shuffles give anything")
+
+
+if __name__ == "__main__":
+    run_parts({"pbmc": pbmc, "classic3": classic3, "chiaretti": chiaretti}, __doc__, "labelled/")

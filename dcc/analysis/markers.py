@@ -1,0 +1,147 @@
+"""For each cluster, the items of the other axis that set it apart. The workers sum them up."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_choice, check_integer
+from dcc.analysis.groups import Groups, names_by
+from dcc.engine import statistics
+from dcc.engine.tasks import Outcome, Work
+from dcc.io.submatrices import fitted_matrix
+from dcc.matrix.blocks import Block, SparseBlock
+from dcc.matrix.folding import has_layers
+from dcc.matrix.matrix import Matrix
+from dcc.results.accessors import result_of
+from dcc.results.new_data import open_like_fitted
+from dcc.results.partition import AXES
+
+
+@dataclass(frozen=True)
+class _Request:
+    """`indicators` is (groups, items of `axis`), with a last group of all. `depths` are set for counts."""
+
+    axis: str
+    indicators: scipy.sparse.csc_array
+    depths: np.ndarray | None
+    n: int
+    sign: int
+
+
+def markers(
+    model: Any,
+    X: Any,
+    n: int = 20,
+    *,
+    axis: str = "rows",
+    direction: str = "up",
+    names: str | None = None,
+    client: Any = None,
+) -> pd.DataFrame:
+    """For each cluster of `axis`, the `n` items of the other axis that most set it apart from the rest.
+
+    Parameters
+    ----------
+    model : a fitted model
+        Where co-clusters overlap, each one's members are compared, and its rows of either sign apart.
+    X : the matrix that was fitted
+        It is read block by block. For a Poisson fit, counts are scaled to equal totals, and logged.
+    direction : {"up", "down"}
+        Whether to list the items that are higher in the cluster, or lower.
+    names : str, optional
+        An annotation by which to name the markers, such as "gene_name".
+    client : distributed.Client, optional
+
+    Returns
+    -------
+    DataFrame
+        Best first within each cluster: `name`, `position`, `effect_size` (Cohen's d), `mean` and `mean_elsewhere`,
+        the `share` and `share_elsewhere` of values that are not zero, and `n_observed` in the cluster.
+    """
+    check_choice("axis", axis, AXES)
+    check_choice("direction", direction, ("up", "down"))
+    check_integer("n", n, 1, required=True)
+    result = result_of(model)
+    if has_layers(result.fit.columns):
+        raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
+    other, groups = AXES[axis == "rows"], Groups.of(result, axis)
+    labels = names_by(result.names(other), names, other)
+    matrix = fitted_matrix(open_like_fitted(result.fit, X), result.fit.rows, result.fit.columns)
+    depths = _depths(matrix, axis, client) if result.settings.get("likelihood") == "poisson" else None
+    indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
+    request = _Request(axis, indicators, depths, n, 1 if direction == "up" else -1)
+    found = statistics.single_pass(matrix, _sum_block, request, client).statistics
+    table = _best(found, request, 0) if axis == "rows" else found.table
+    table.insert(1, "name", labels[table["position"]])
+    return groups.keyed(table.drop(columns="score"))
+
+
+def _depths(matrix: Matrix, axis: str, client: Any) -> np.ndarray:
+    """Each item's mean count, as a multiple of the usual one."""
+    means = statistics.moments(matrix, axis, client).means
+    return np.where(means > 0, means, 1) / (np.median(means[means > 0]) if means.any() else 1)
+
+
+@dataclass(frozen=True)
+class _Leaders:
+    """The `n` best markers of each group so far."""
+
+    table: pd.DataFrame
+    n: int
+
+    def __add__(self, other: "_Leaders") -> "_Leaders":
+        both = pd.concat([self.table, other.table]).sort_values(["group", "score"], ascending=[True, False])
+        return _Leaders(both.groupby("group").head(self.n), self.n)
+
+
+def _sum_block(work: Work) -> Outcome:
+    """Where the markers are rows, a block has all that is known of its own, and returns only the best."""
+    request, block = work.shared, work.block
+    items = slice(work.start, work.stop) if request.axis == "rows" else slice(None)
+    values = block.values.astype(np.float64)
+    if request.depths is not None:
+        values = np.log1p(values / block.per_value(request.depths[items], request.axis))
+    sums = _group_sums(block, values, request.indicators[:, items], request.axis)
+    return Outcome(sums if request.axis == "rows" else _Leaders(_best(sums, request, work.start), request.n))
+
+
+def _group_sums(block: Block, values: np.ndarray, indicators: Any, axis: str) -> np.ndarray:
+    """Per group and item of the other axis: how many are observed and not zero, their sum, and that of squares."""
+
+    def summed(part: np.ndarray) -> np.ndarray:
+        cells: Any = part.astype(np.float64, copy=False)
+        if isinstance(block, SparseBlock):
+            cells = scipy.sparse.csr_array((cells, block.indices, block.indptr), block.shape)
+        sums = indicators @ (cells if axis == "rows" else cells.T)
+        return sums.toarray() if isinstance(block, SparseBlock) else sums
+
+    is_gap, values = np.isnan(values), np.nan_to_num(values)
+    has_zeros = isinstance(block, SparseBlock) and block.fill == 0
+    counts = indicators.sum(axis=1)[:, None] - summed(is_gap) if has_zeros else summed(~is_gap)
+    return np.array([counts, summed(values != 0), summed(values), summed(values**2)])
+
+
+def _best(sums: np.ndarray, request: _Request, first_position: int) -> pd.DataFrame:
+    """Ranked by the difference over its standard error, so that an item with few values does not lead by chance."""
+    whole, inside = sums[:, -1:], sums[:, :-1]
+    outside = whole - inside
+    with np.errstate(divide="ignore", invalid="ignore"):
+        gaps = inside[2] / inside[0] - outside[2] / outside[0]
+        between = gaps**2 * inside[0] * outside[0] / whole[0]
+        total = whole[3] - whole[2] ** 2 / whole[0]
+        # What rounding leaves of a constant item is no difference.
+        is_marker = (request.sign * gaps > 0) & (inside[0] > 0) & (outside[0] > 0) & (between > 1e-14 * whole[3])
+        scores = np.where(is_marker, between / total * whole[0], 0)
+        best = np.argsort(-scores, axis=1, kind="stable")[:, : request.n]
+        groups, ranks = np.nonzero(np.take_along_axis(scores, best, 1) > 0)
+        at = groups, best[groups, ranks]
+        within = np.maximum(total - between, 0) / np.maximum(whole[0] - 2, 1)
+        table = {"group": groups, "position": first_position + at[1], "effect_size": gaps[at] / np.sqrt(within[at])}
+    for heading, part in (("mean", 2), ("share", 1)):
+        table[heading] = inside[part][at] / inside[0][at]
+        table[f"{heading}_elsewhere"] = outside[part][at] / outside[0][at]
+    return pd.DataFrame(table | {"n_observed": inside[0][at].astype(int), "score": scores[at]})

@@ -1,0 +1,129 @@
+"""Markers, associations, and enrichment and export by axis, against pandas and SciPy."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+from scipy import stats
+
+import dcc
+from dcc.cli.main import main
+from dcc.matrix.names import Names
+from dcc.results.cocluster import Cocluster
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+RNG = np.random.default_rng(0)
+COUNTS = RNG.poisson(np.tile([[6, 1, 0.3], [0.3, 1, 4]], (30, 10)) * RNG.uniform(0.5, 2, (60, 1))).astype(float)
+COUNTS[RNG.random(COUNTS.shape) < 0.05] = np.nan
+FRAME = pd.DataFrame(COUNTS).rename(index="cell{}".format, columns="gene{}".format)
+PLANTED = dcc.datasets.make_planted((120, 60), noise=0.05, mirrored=0.4)
+
+
+@pytest.fixture(scope="module")
+def fits():
+    options = {"n_row_clusters": 2, "n_column_clusters": 3, "max_iter": 10}
+    return {name: dcc.NBCC(likelihood=name, **options).fit(FRAME) for name in ("gaussian", "poisson")}
+
+
+@pytest.fixture(scope="module")
+def overlapping():
+    return dcc.PONEOCC(effort=0.2).fit(PLANTED.matrix)
+
+
+@pytest.mark.parametrize("layout", ["dense", "zero", "missing"])
+@pytest.mark.parametrize("axis", ["rows", "columns"])
+@pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
+def test_markers_are_those_of_a_t_test(fits, likelihood, axis, layout):
+    source = COUNTS if layout == "dense" else dcc.open(scipy.sparse.csr_array(COUNTS), absent=layout)
+    matrix, model = dcc.open(source, block_rows=7), fits[likelihood]
+    values = pd.DataFrame(matrix.to_numpy(), FRAME.index, FRAME.columns)
+    values = values if axis == "rows" else values.T
+    if likelihood == "poisson":
+        values = np.log1p(values.div(values.mean(axis=1) / values.mean(axis=1).median(), axis=0))
+    is_in = model.to_pandas(axis).cluster == 0
+    inside, outside = values[is_in], values[~is_in]
+    test = stats.ttest_ind(inside, outside, nan_policy="omit")
+    effects = (test.statistic * np.sqrt(1 / inside.count() + 1 / outside.count()))[test.statistic > 0]
+    table = dcc.markers(model, matrix, 100, axis=axis).query("cluster == 0")
+    assert dict(zip(table.name, table.effect_size, strict=True)) == pytest.approx(effects.to_dict())
+    assert table.mean_elsewhere.tolist() == pytest.approx(outside.mean()[table.name].tolist())
+    assert table.share.tolist() == pytest.approx(((inside > 0).sum() / inside.count())[table.name].tolist())
+    assert dcc.markers(model, matrix, 3, axis=axis).query("cluster == 0").name.tolist() == table.name[:3].tolist()
+
+
+def test_markers_of_a_cocluster_are_its_rows_on_a_cluster_too(overlapping, cluster, tmp_path):
+    stored = dcc.convert(PLANTED.matrix, tmp_path / "m", block_rows=50)
+    table = dcc.markers(overlapping, stored, 5, direction="down", client=cluster)
+    pd.testing.assert_frame_equal(table, dcc.markers(overlapping, PLANTED.matrix, 5, direction="down"))
+    assert set(table.sign) == {1, -1}
+    assert (table["mean"] < table.mean_elsewhere).all()
+
+
+def test_associations_are_scipys_tests_corrected_together(fits):
+    rng, is_in = np.random.default_rng(1), fits["poisson"].row_labels_ == 0
+    notes = pd.DataFrame({"kind": np.where(is_in ^ (rng.random(60) < 0.1), "a", "b")}, FRAME.index)
+    notes = notes.assign(age=rng.integers(20, size=60) + 9.0 * is_in, barcode=FRAME.index, rare=[1, 2, 3] + [0] * 57)
+    notes.loc["cell5", "age"] = np.nan
+    table = dcc.associate(fits["poisson"], notes[::-1], "rows", level=1)
+    own = table.query("cluster == 0").set_index(["annotation", "value"])
+    assert sorted(own.index) == [("age", ""), ("kind", "a"), ("kind", "b"), ("rare", "not 0")]
+    ranked = stats.mannwhitneyu(notes.age[is_in].dropna(), notes.age[~is_in].dropna())
+    crossed = stats.fisher_exact(pd.crosstab(is_in, notes.kind == "a"), "greater")
+    assert [own.p_value["age", ""], own.p_value["kind", "a"]] == pytest.approx([ranked.pvalue, 2 * crossed.pvalue])
+    assert own.effect_size["age", ""] == pytest.approx(2 * ranked.statistic / (29 * 30) - 1)
+    assert table.adjusted_p_value.tolist() == pytest.approx(np.minimum(8 * table.p_value, 1))
+    assert dcc.associate(fits["poisson"], notes.set_axis(rng.permutation(notes.index)), "rows").empty
+
+
+@pytest.mark.parametrize(
+    ("annotations", "message"),
+    [
+        (None, "no annotations"),
+        (pd.Series(range(30)), "set_index"),
+        (pd.Series([1, 2], ["gene1"] * 2), "more than one"),
+    ],
+)
+def test_annotations_that_cannot_be_matched_are_refused(fits, annotations, message):
+    with pytest.raises(dcc.InputError, match=message):
+        dcc.associate(fits["poisson"], annotations)
+
+
+def test_an_empty_result_gives_empty_tables():
+    model = dcc.PONEOCC(min_rows=100, effort=0).fit(PLANTED.matrix)
+    for axis, size in zip(("rows", "columns"), PLANTED.matrix.shape, strict=True):
+        assert dcc.markers(model, PLANTED.matrix, axis=axis).empty
+        assert dcc.associate(model, pd.DataFrame({"a": range(size), "b": np.arange(size) % 2}), axis).empty
+        assert dcc.enrich(model, {"set": range(9)}, axis=axis).empty
+
+
+def test_genes_in_the_columns_are_enriched_and_exported_once_per_cluster(fits, tmp_path):
+    model, sets = fits["poisson"], {"thirds": FRAME.columns[::3]}
+    table = dcc.enrich(model, sets, axis="columns")
+    assert table[["cluster", "overlap"]].to_numpy().tolist() == [[model.column_labels_[0], 10]]
+    pd.testing.assert_frame_equal(dcc.enrich(model, sets), table)
+    model.save(tmp_path / "fit")
+    for name in "genes.gmt", "genes.csv":
+        CliRunner().invoke(main, ["export", f"{tmp_path}/fit", "-o", f"{tmp_path}/{name}", "--axis", "columns"])
+    lines = [line.split("\t") for line in (tmp_path / "genes.gmt").read_text().splitlines()]
+    assert [line[2:] for line in lines] == [list(FRAME.columns[model.column_labels_ == own]) for own in range(3)]
+    assert pd.read_csv(tmp_path / "genes.csv").sort_values("position").cluster.tolist() == list(model.column_labels_)
+    dcc.report(model, tmp_path / "page.html", gene_sets=sets)
+    assert (tmp_path / "page.html").read_text().count("thirds") == 1
+
+
+def test_mirrored_rows_are_enriched_and_exported_apart(overlapping, tmp_path):
+    best = overlapping.coclusters_[0]
+    table = dcc.enrich(overlapping, {"mirrored": best.rows[best.signs < 0]}, axis="rows").query("cocluster == 0")
+    assert table[["sign", "overlap"]].to_numpy().tolist() == [[-1, np.sum(best.signs < 0)]]
+    dcc.export(overlapping, tmp_path / "sets.gmt", axis="rows")
+    title, _, *names = (tmp_path / "sets.gmt").read_text().splitlines()[1].split("\t")
+    assert (title, list(map(int, names))) == ("cocluster_0_down", best.rows[best.signs < 0].tolist())
+
+
+def test_a_profiles_bold_line_is_the_mean_of_all_its_rows():
+    values = np.random.default_rng(0).normal(size=(500, 8))
+    found = Cocluster(np.arange(500), np.arange(8), np.ones(500), Names(500), Names(8))
+    bold = dcc.plots.profiles(found, values, ax=Figure().subplots()).lines[-1].get_ydata()
+    np.testing.assert_allclose(bold, np.sort(values.mean(axis=0) - values.mean()))
