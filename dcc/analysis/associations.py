@@ -1,6 +1,5 @@
 """Testing a fit's clusters against what else is known of their items."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,10 +8,8 @@ import pandas as pd
 import scipy.sparse
 from scipy import stats
 
-from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_number
-from dcc.analysis.groups import CORRECTIONS, Groups, adjusted
-from dcc.matrix.names import Names, listed
+from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, aligned_annotations
 from dcc.results.accessors import result_of
 
 # Rarer values, such as identifiers, could never be significant, and would only add to the correction.
@@ -47,36 +44,12 @@ def associate(
     result = result_of(model)
     groups = Groups.of(result, axis)
     indicators, parts = groups.indicators(), []
-    for heading, column in _aligned(annotations, result.names(axis), axis).items():
+    for heading, column in aligned_annotations(annotations, result.names(axis), axis).items():
         is_known = (column.notna() & (column.astype(str) != "")).to_numpy()
         parts += [part.assign(annotation=heading) for part in _tests(indicators[:, is_known], column[is_known])]
     table = pd.concat(parts)[_HEADINGS].dropna(subset="effect_size") if parts else pd.DataFrame(columns=_HEADINGS)
     table = table.assign(adjusted_p_value=adjusted(table["p_value"].to_numpy(float), correction))
     return groups.keyed(table[table["adjusted_p_value"] <= level].sort_values("p_value", kind="stable"))
-
-
-def _aligned(annotations: Any, names: Names, axis: str) -> pd.DataFrame:
-    """A line for each of the fit's items."""
-    if annotations is None:
-        if (own := names.table()).empty:
-            raise InputError(f"The {axis} came with no annotations. Pass a DataFrame, or choose another axis=.")
-        return own
-    if not isinstance(annotations, pd.DataFrame | pd.Series):
-        raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
-    table, known = pd.DataFrame(annotations), names.index.astype(str)
-    if (given := table.index.astype(str)).equals(known):
-        return table
-    if given.has_duplicates:
-        raise InputError(f"The annotations have more than one line for {listed(given[given.duplicated()].unique())}.")
-    if (is_absent := ~known.isin(given)).all():
-        raise InputError(
-            f"None of the fit's {axis} ({listed(known, 3)}) is in the annotations' index ({listed(given, 3)}). "
-            "Index them by name, with set_index, or choose another axis=."
-        )
-    if is_absent.any():
-        message = f"{is_absent.sum():,} of {len(known):,} {axis} have no annotations: {listed(known[is_absent])}."
-        warnings.warn(message, stacklevel=3)
-    return table.set_axis(given).convert_dtypes().reindex(known)
 
 
 def _tests(indicators: Any, column: pd.Series) -> Iterator[pd.DataFrame]:

@@ -1,5 +1,6 @@
 """The sets of one axis's items that a fit has found: its clusters, or the members of co-clusters that overlap."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,3 +75,27 @@ def names_by(names: Names, heading: Any, axis: str) -> pd.Index:
         raise InputError(f"The {axis} have no annotation {heading!r}. They have {listed(table.columns) or 'none'}.")
     described = pd.Index(table[heading].astype(str))
     return described.where(described != "", names.index.astype(str))
+
+
+def aligned_annotations(annotations: Any, names: Names, axis: str) -> pd.DataFrame:
+    """A line for each of the fit's items."""
+    if annotations is None:
+        if (own := names.table()).empty:
+            raise InputError(f"The {axis} came with no annotations. Pass a DataFrame, or choose another axis=.")
+        return own
+    if not isinstance(annotations, pd.DataFrame | pd.Series):
+        raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
+    table, known = pd.DataFrame(annotations), names.index.astype(str)
+    if (given := table.index.astype(str)).equals(known):
+        return table
+    if given.has_duplicates:
+        raise InputError(f"The annotations have more than one line for {listed(given[given.duplicated()].unique())}.")
+    if (is_absent := ~known.isin(given)).all():
+        raise InputError(
+            f"None of the fit's {axis} ({listed(known, 3)}) is in the annotations' index ({listed(given, 3)}). "
+            "Index them by name, with set_index, or choose another axis=."
+        )
+    if is_absent.any():
+        message = f"{is_absent.sum():,} of {len(known):,} {axis} have no annotations: {listed(known[is_absent])}."
+        warnings.warn(message, stacklevel=3)
+    return table.set_axis(given).convert_dtypes().reindex(known)

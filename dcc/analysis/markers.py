@@ -16,9 +16,13 @@ from dcc.io.submatrices import fitted_matrix
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import Names
 from dcc.results.accessors import result_of
 from dcc.results.new_data import open_like_fitted
 from dcc.results.partition import AXES
+from dcc.results.result import Result
+
+_OTHER = dict(zip(AXES, AXES[::-1], strict=True))
 
 
 @dataclass(frozen=True)
@@ -28,8 +32,8 @@ class _Request:
     axis: str
     indicators: scipy.sparse.csc_array
     depths: np.ndarray | None
-    n: int
-    sign: int
+    n: int = 0
+    sign: int = 1
 
 
 def markers(
@@ -62,22 +66,47 @@ def markers(
         Best first within each cluster: `name`, `position`, `effect_size` (Cohen's d), `mean` and `mean_elsewhere`,
         the `share` and `share_elsewhere` of values that are not zero, and `n_observed` in the cluster.
     """
-    check_choice("axis", axis, AXES)
     check_choice("direction", direction, ("up", "down"))
     check_integer("n", n, 1, required=True)
-    result = result_of(model)
-    if has_layers(result.fit.columns):
-        raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
-    other, groups = AXES[axis == "rows"], Groups.of(result, axis)
-    labels = names_by(result.names(other), names, other)
-    matrix = fitted_matrix(open_like_fitted(result.fit, X), result.fit.rows, result.fit.columns)
-    depths = _depths(matrix, axis, client) if result.settings.get("likelihood") == "poisson" else None
-    indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
-    request = _Request(axis, indicators, depths, n, 1 if direction == "up" else -1)
-    found = statistics.single_pass(matrix, _sum_block, request, client).statistics
-    table = _best(found, request, 0) if axis == "rows" else found.table
+    comparison = Comparison.of(result_of(model), X, axis, client)
+    labels = comparison.marker_names(names)
+    table = comparison.best(n, 1 if direction == "up" else -1)
     table.insert(1, "name", labels[table["position"]])
-    return groups.keyed(table.drop(columns="score"))
+    return comparison.groups.keyed(table.drop(columns="score"))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of the groups of one axis, in the items of the other."""
+
+    groups: Groups
+    others: Names
+    matrix: Matrix
+    request: _Request
+    client: Any
+
+    @classmethod
+    def of(cls, result: Result, X: Any, axis: str, client: Any) -> "Comparison":
+        check_choice("axis", axis, AXES)
+        if has_layers(result.fit.columns):
+            raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
+        groups = Groups.of(result, axis)
+        matrix = fitted_matrix(open_like_fitted(result.fit, X), result.fit.rows, result.fit.columns)
+        depths = _depths(matrix, axis, client) if result.settings.get("likelihood") == "poisson" else None
+        indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
+        return cls(groups, result.names(_OTHER[axis]), matrix, _Request(axis, indicators, depths), client)
+
+    def marker_names(self, heading: str | None) -> pd.Index:
+        return names_by(self.others, heading, _OTHER[self.request.axis])
+
+    def best(self, n: int, sign: int) -> pd.DataFrame:
+        request = replace(self.request, n=n, sign=sign)
+        found = statistics.single_pass(self.matrix, _rank_block, request, self.client).statistics
+        return _best(found, request, 0) if request.axis == "rows" else found.table
+
+    def sums_at(self, positions: np.ndarray) -> np.ndarray:
+        """As `_group_sums`, for these items only."""
+        return statistics.single_pass(self.matrix, _sum_chosen, (self.request, positions), self.client).statistics
 
 
 def _depths(matrix: Matrix, axis: str, client: Any) -> np.ndarray:
@@ -98,19 +127,28 @@ class _Leaders:
         return _Leaders(both.groupby("group").head(self.n), self.n)
 
 
-def _sum_block(work: Work) -> Outcome:
+def _rank_block(work: Work) -> Outcome:
     """Where the markers are rows, a block has all that is known of its own, and returns only the best."""
-    request, block = work.shared, work.block
-    items = slice(work.start, work.stop) if request.axis == "rows" else slice(None)
-    values = block.values.astype(np.float64)
-    if request.depths is not None:
-        values = np.log1p(values / block.per_value(request.depths[items], request.axis))
-    sums = _group_sums(block, values, request.indicators[:, items], request.axis)
+    request, sums = work.shared, _group_sums(work.block, work.shared)
     return Outcome(sums if request.axis == "rows" else _Leaders(_best(sums, request, work.start), request.n))
 
 
-def _group_sums(block: Block, values: np.ndarray, indicators: Any, axis: str) -> np.ndarray:
+def _sum_chosen(work: Work) -> Outcome:
+    request, positions = work.shared
+    sums = _group_sums(work.block, request)
+    if request.axis == "rows":
+        return Outcome(sums[:, :, positions])
+    is_here = (work.start <= positions) & (positions < work.stop)
+    return Outcome(sums[:, :, np.where(is_here, positions - work.start, 0)] * is_here)
+
+
+def _group_sums(block: Block, request: _Request) -> np.ndarray:
     """Per group and item of the other axis: how many are observed and not zero, their sum, and that of squares."""
+    axis, values = request.axis, block.values.astype(np.float64)
+    items = slice(block.start, block.start + block.shape[0]) if axis == "rows" else slice(None)
+    indicators = request.indicators[:, items]
+    if request.depths is not None:
+        values = np.log1p(values / block.per_value(request.depths[items], axis))
 
     def summed(part: np.ndarray) -> np.ndarray:
         cells: Any = part.astype(np.float64, copy=False)

@@ -9,7 +9,7 @@ import pandas as pd
 from dcc.matrix.names import Names
 from dcc.results.cocluster import Cocluster
 from dcc.results.structure import Structure
-from dcc.storage.records import record, stored
+from dcc.storage.records import record, stored, transient
 
 AXES = ("rows", "columns")
 
@@ -52,7 +52,7 @@ class Partition(Structure):
 
     `parameters` are tables that describe the blocks; plots colour them by "mean". In `regions`, blocks with one
     number form one co-cluster; by default each is its own. `ranks` has, per axis, each cluster's place in plots,
-    and with `is_listed_by_rank` in tables too.
+    and with `is_listed_by_rank` in tables too. `trees` has, for some axes, the clusters' merges as in a SciPy linkage.
     """
 
     rows: Assignment
@@ -61,6 +61,7 @@ class Partition(Structure):
     regions: np.ndarray | None = None
     ranks: dict[str, np.ndarray] | None = None
     is_listed_by_rank: bool = False
+    trees: dict[str, np.ndarray] | None = transient(default=None)
 
     def along(self, axis: str) -> Assignment:
         return self.rows if axis == "rows" else self.columns

@@ -11,7 +11,7 @@ from matplotlib.dates import ConciseDateFormatter
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.analysis import geography
-from dcc.analysis.plots.drawing import axes_or_new, evenly
+from dcc.analysis.plots.style import as_text, axes_or_new, evenly
 from dcc.results.accessors import result_of
 from dcc.results.overlapping import Overlapping
 from dcc.results.result import Result
@@ -134,14 +134,9 @@ def _plottable(times: Any) -> Any:
 
 def _name_ticks(axis: Any, names: Any, most: int) -> None:
     ticks = evenly(len(names), most)
-    axis.set_ticks(ticks, [_as_text(names[tick]) for tick in ticks])
+    axis.set_ticks(ticks, [as_text(names[tick]) for tick in ticks])
 
 
 def _title(coordinate: Any) -> str:
     name, units = coordinate.attrs.get("long_name", coordinate.name), coordinate.attrs.get("units")
-    return _as_text(f"{name} ({units})" if units else name)
-
-
-def _as_text(name: Any) -> str:
-    """Matplotlib would read what lies between dollar signs as a formula."""
-    return str(name).replace("$", r"\$")
+    return as_text(f"{name} ({units})" if units else name)

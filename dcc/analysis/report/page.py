@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from dcc._utils.errors import InputError
 from dcc.analysis import geography
 from dcc.analysis.enrichment import axis_of_genes, enrich
-from dcc.analysis.plots import cubes, drawing
+from dcc.analysis.plots import cubes, drawing, heatmaps
 from dcc.io import opening
 from dcc.io.backing import inputs_of
 from dcc.io.submatrices import fitted_matrix
@@ -118,9 +118,9 @@ def _plots(model: Any, matrix: Any) -> dict[str, str]:
     if geography.time_axis(labels):
         add("The clusters in time", cubes.timeline, model)
     if matrix is not None:
-        add("The matrix, reordered", drawing.heatmap, model, matrix)
+        add("The matrix, reordered", heatmaps.heatmap, model, matrix)
     if isinstance(result.structure, Partition | Tripartition):
-        add("The blocks", drawing.partition, model)
+        add("The blocks", heatmaps.partition, model)
     if result.coclusters and isinstance(result.structure, Partition | Overlapping):
         add("Row memberships", drawing.memberships, model)
     add("Convergence", drawing.convergence, model)

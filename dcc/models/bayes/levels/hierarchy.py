@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dcc.models.bayes.clustering import Clustering, canonical_order, grid_regions, pooled
-from dcc.models.bayes.levels.linkage import group_ranks, ward_linkage
+from dcc.models.bayes.levels.linkage import group_linkage, group_ranks, ward_linkage
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.mondrian.nesting import nested_regions
 from dcc.models.labels import sum_blocks, sum_by_groups
@@ -91,7 +91,10 @@ def reported(clustering: Clustering) -> tuple[Partition, np.ndarray | None]:
     blocks = basis.point.blocks[0] if level.refined else clustering.hierarchy.blocks
     if blocks is not None:
         blocks = pooled(sum_blocks(blocks, level.groups["rows"], level.groups["columns"]), level.regions)
-    return Partition(rows, columns, None, level.regions, level.ranks, is_listed_by_rank=True), blocks
+    # Refined clusters and nested blocks are not ordered by the hierarchy.
+    axes = [axis for axis in AXES if axis not in level.refined_axes and not level.layout]
+    trees = {axis: group_linkage(clustering.hierarchy.linkages[axis], level.groups[axis]) for axis in axes}
+    return Partition(rows, columns, None, level.regions, level.ranks, is_listed_by_rank=True, trees=trees), blocks
 
 
 def _largest_first(groups: np.ndarray, finest: Assignment) -> np.ndarray:

@@ -57,3 +57,14 @@ def group_ranks(linkage: np.ndarray, groups: np.ndarray) -> np.ndarray:
     leaves = hierarchy.leaves_list(linkage) if len(linkage) else np.zeros(1, int)
     first_places = np.unique(groups[leaves], return_index=True)[1]
     return np.argsort(np.argsort(first_places))
+
+
+def group_linkage(linkage: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """The merges above the level `groups`, as two nodes and a height each. The leaves are the groups."""
+    nodes, merges, n_groups = groups.tolist(), [], groups.max() + 1
+    for left, right, height, _ in linkage:
+        pair = nodes[int(left)], nodes[int(right)]
+        if pair[0] != pair[1]:
+            merges.append((*pair, height))
+        nodes.append(pair[0] if pair[0] == pair[1] else n_groups + len(merges) - 1)
+    return np.array(merges).reshape(-1, 3)
