@@ -1,6 +1,8 @@
 """For each cluster, the items of the other axis that set it apart. The workers sum them up."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,8 @@ from dcc.results.new_data import open_like_fitted
 from dcc.results.partition import AXES
 from dcc.results.result import Result
 
+# Of groups times rows at once.
+_MOST_SUMS = 2**20
 _OTHER = dict(zip(AXES, AXES[::-1], strict=True))
 
 
@@ -129,8 +133,12 @@ class _Leaders:
 
 def _rank_block(work: Work) -> Outcome:
     """Where the markers are rows, a block has all that is known of its own, and returns only the best."""
-    request, sums = work.shared, _group_sums(work.block, work.shared)
-    return Outcome(sums if request.axis == "rows" else _Leaders(_best(sums, request, work.start), request.n))
+    request, block = work.shared, work.block
+    if request.axis == "rows":
+        return Outcome(_group_sums(block, request))
+    pieces = np.array_split(np.arange(block.shape[0]), block.shape[0] * request.indicators.shape[0] // _MOST_SUMS + 1)
+    sums = ((rows[0], _group_sums(block.take(rows, "rows"), request)) for rows in pieces)
+    return Outcome(reduce(add, (_Leaders(_best(own, request, work.start + first), request.n) for first, own in sums)))
 
 
 def _sum_chosen(work: Work) -> Outcome:

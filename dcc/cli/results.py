@@ -13,19 +13,25 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
 @click.argument("fit")
 @click.option("-o", "--output", help="The page to write. [default: FIT, ending in .html]")
 @click.option("--gene-sets", metavar="FILE", help="A GMT file or a two-column table, for enrichment.")
+@click.option("--annotations", metavar="FILE", help="A table of names and what is known of them, for associations.")
 @click.option("--matrix", metavar="INPUT", help="The fitted matrix, if it is no longer where it was.")
 @overwrite_option
 @input_options
-def report(
-    fit: str, output: str | None, gene_sets: str | None, matrix: str | None, overwrite: bool, **options: Any
-) -> None:
+def report(fit: str, output: str | None, matrix: str | None, **options: Any) -> None:
     """Write a fit as one self-contained HTML page."""
+    from dcc.cli.tables import read_features
+    from dcc.storage.location import Location
+    from dcc.storage.ownership import Output
+
     output, reading = output or f"{fit.rstrip('/' + os.sep).removesuffix('.zarr')}.html", take_input_options(options)
     if reading and not matrix:
         raise dcc.InputError("Flags that describe a matrix need --matrix.")
-    dcc.report(
-        dcc.load(fit), output, X=matrix and dcc.open(matrix, **reading), gene_sets=gene_sets, overwrite=overwrite
-    )
+    model = dcc.load(fit)
+    if path := options["annotations"]:
+        Output.claim(Location.of(output), inputs=[Location.of(path)], overwrite=options["overwrite"], is_store=False)
+        names = model.row_names_.astype(str).append(model.column_names_.astype(str))
+        options["annotations"] = read_features(path, names, {"encoding": reading.get("encoding")})
+    dcc.report(model, output, X=matrix and dcc.open(matrix, **reading), **options)
     click.echo(f"Wrote {output}")
 
 

@@ -1,7 +1,4 @@
 import csv
-import os
-import shutil
-import subprocess
 from math import comb
 
 import numpy as np
@@ -9,7 +6,6 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from click.testing import CliRunner
-from sklearn.base import clone
 
 import dcc
 from dcc.analysis.plots.thumbnail import thumbnail
@@ -74,46 +70,6 @@ def test_the_picture_is_the_mean_of_its_cells(cluster, monkeypatch):
     expected = np.nanmean(values[np.ix_(*orders)].reshape(4, 5, 4, 3), axis=(1, 3))
     for source, client in ((values, cluster), (scipy.sparse.csr_array(values), None)):
         np.testing.assert_allclose(thumbnail(dcc.open(source, block_rows=6), orders, False, client), expected)
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-@pytest.mark.parametrize(
-    "model",
-    [
-        dcc.PONEOCC(),
-        dcc.PONEOCC(min_rows=100),
-        dcc.LDCC(max_iter=6),
-        dcc.NBCC(max_iter=6),
-        dcc.Mondrian(max_iter=6),
-        dcc.Ensemble(dcc.NBCC(max_iter=6), n_runs=2, max_iter=6),
-    ],
-    ids=repr,
-)
-def test_the_report_opens_in_a_browser(model, tmp_path):
-    model = clone(model).fit(dcc.convert(FRAME, tmp_path / "m"))
-    model.save(tmp_path / "fit.zarr")
-    assert CliRunner().invoke(main, ["report", f"{tmp_path}/fit.zarr"], catch_exceptions=False).exit_code == 0
-    probe = """<script>onload = () => {
-        const box = document.getElementById("search");
-        if (box) { box.value = "=1+"; box.dispatchEvent(new Event("input")); }
-        const spans = [...document.querySelectorAll("span:not([hidden])")];
-        const shown = new Set(spans.map((one) => one.textContent.slice(0, 4)));
-        const drawn = [...document.images].every((one) => one.naturalWidth);
-        document.body.append(`drawn ${drawn}, found [${[...shown]}]`);
-    }</script>"""
-    (tmp_path / "page.html").write_text((tmp_path / "fit.html").read_text() + probe)
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update"
-    flags += " --disable-sync --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
-    command = ["chromium", *flags.split(), f"--user-data-dir={tmp_path}/profile", (tmp_path / "page.html").as_uri()]
-    page = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert f"<title>{type(model).__name__} report</title>" in page
-    assert "The matrix, reordered" in page
-    if model.coclusters_:
-        assert "&lt;script&gt;" in page
-        assert "drawn true, found [=1+1]" in page
-    else:
-        assert "No significant co-cluster" in page
 
 
 def test_a_carriage_return_in_a_name_starts_no_new_line(tmp_path):

@@ -1,5 +1,7 @@
 """Markers, associations, and enrichment and export by axis, against pandas and SciPy."""
 
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,7 +37,8 @@ def overlapping():
 @pytest.mark.parametrize("layout", ["dense", "zero", "missing"])
 @pytest.mark.parametrize("axis", ["rows", "columns"])
 @pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
-def test_markers_are_those_of_a_t_test(fits, likelihood, axis, layout):
+def test_markers_are_those_of_a_t_test(fits, likelihood, axis, layout, monkeypatch):
+    monkeypatch.setattr(sys.modules[dcc.markers.__module__], "_MOST_SUMS", 16)
     source = COUNTS if layout == "dense" else dcc.open(scipy.sparse.csr_array(COUNTS), absent=layout)
     matrix, model = dcc.open(source, block_rows=7), fits[likelihood]
     values = pd.DataFrame(matrix.to_numpy(), FRAME.index, FRAME.columns)

@@ -66,7 +66,7 @@ def test_the_command_fits_loads_exports_and_reports_it(tmp_path, monkeypatch):
     assert_identical(dcc.load("fit.zarr"), BlockMeans().fit(MATRIX))
     np.testing.assert_allclose(np.sort(dcc.load("fit.zarr").summary()["mean"]), np.repeat([0, 4, 8], 3), atol=0.1)
     assert len(pd.read_csv("m.csv")) == 9 * (40 + 10)
-    assert Path("fit.html").read_text().count("<figure>") == 4
+    assert Path("fit.html").read_text().count("<figure>") == 3
     assert "does not apply to NBCC" in CliRunner().invoke(main, "fit m.zarr -o f --model nbcc --n-clusters 3").stderr
 
 

@@ -1,0 +1,37 @@
+"""The report's figures of the whole fit."""
+
+import base64
+import io
+from functools import partial
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from dcc.analysis import geography
+from dcc.analysis.plots import cubes, drawing, heatmaps
+from dcc.matrix.matrix import Matrix
+from dcc.results.accessors import result_of
+from dcc.results.partition import Partition
+
+
+def figures_of(model: Any, matrix: Matrix | None) -> dict[str, str]:
+    """PNG images in base 64, by the names under which the template has their captions."""
+    result = result_of(model)
+    labels, structure = geography.labels_by_axis(result), result.structure
+    has_probabilities = isinstance(structure, Partition) and structure.rows.probabilities is not None
+    plots: dict[str, tuple[Any, Any]] = {
+        "map": (geography.map_axis(labels), cubes.map),
+        "timeline": (geography.time_axis(labels), cubes.timeline),
+        "heatmap": (matrix is not None, partial(heatmaps.heatmap, X=matrix)),
+        "partition": (isinstance(result.unfolded.structure, Partition), heatmaps.partition),
+        "memberships": (has_probabilities, drawing.memberships),
+        "convergence": (True, drawing.convergence),
+    }
+    return {name: _image(plot, model) for name, (is_shown, plot) in plots.items() if is_shown}
+
+
+def _image(plot: Any, model: Any) -> str:
+    figure, image = Figure((6.5, 4.8), layout="constrained"), io.BytesIO()
+    plot(model, ax=figure.subplots())
+    figure.savefig(image, format="png", dpi=120)
+    return base64.b64encode(image.getvalue()).decode()

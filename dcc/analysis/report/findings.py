@@ -1,0 +1,75 @@
+"""The markers, enrichment and associations of every group of a fit."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from dcc._utils.errors import InputError
+from dcc.analysis.associations import associate
+from dcc.analysis.enrichment import axis_of_genes, enrich
+from dcc.analysis.groups import Groups
+from dcc.analysis.markers import markers
+from dcc.matrix.folding import has_layers
+from dcc.matrix.matrix import Matrix
+from dcc.results.accessors import result_of
+from dcc.results.overlapping import Overlapping
+from dcc.results.result import Result
+
+N_MARKERS = 20
+# Row groups times columns, each with four numbers in every task.
+_MOST_MARKER_SUMS = 2**23
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`tables` are by axis and then by kind. Each starts with the keys of that axis's `groups`."""
+
+    groups: dict[str, Groups]
+    tables: dict[str, dict[str, pd.DataFrame]]
+    notes: list[str] = field(default_factory=list)
+
+
+def findings_of(model: Any, matrix: Matrix | None, gene_sets: Any, annotations: Any) -> Findings:
+    result = result_of(model)
+    axes = result.structure.axes
+    found = Findings({axis: Groups.of(result, axis) for axis in axes}, {axis: {} for axis in axes})
+    if matrix is not None and not has_layers(result.fit.columns):
+        _add_markers(found, model, matrix)
+    if gene_sets is not None:
+        axis = axis_of_genes(result, gene_sets)
+        found.tables[axis]["enrichment"] = table = enrich(model, gene_sets, axis=axis)
+        if n_unmapped := len(table.attrs["unmapped"]):
+            found.notes.append(f"{n_unmapped:,} {axis} are in no gene set.")
+    given = {} if annotations is None else {_axis_described(result, annotations): annotations}
+    for axis in axes:
+        if axis in given or result.names(axis).annotations:
+            table = associate(model, given.get(axis), axis)
+            # What a group has tells more than what it lacks.
+            found.tables[axis]["associations"] = table.sort_values(
+                "effect_size", key=lambda own: own < 0, kind="stable"
+            )
+    return found
+
+
+def _add_markers(found: Findings, model: Any, matrix: Matrix) -> None:
+    """What sets an overlapping co-cluster's rows apart is its columns, so only those get markers."""
+    found.tables["columns"]["markers"] = markers(model, matrix, N_MARKERS, axis="columns")
+    if isinstance(result_of(model).structure, Overlapping):
+        return
+    if len(found.groups["rows"].members) * matrix.shape[1] > _MOST_MARKER_SUMS:
+        found.notes.append("With so many columns, the row clusters' markers are left to dcc.markers.")
+    else:
+        found.tables["rows"]["markers"] = markers(model, matrix, N_MARKERS)
+
+
+def _axis_described(result: Result, annotations: Any) -> str:
+    if not isinstance(annotations, pd.DataFrame | pd.Series):
+        raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
+    given = annotations.index.astype(str)
+
+    def agreement(axis: str) -> float:
+        known = result.names(axis).index.astype(str)
+        return len(known.intersection(given)) / len(known.union(given))
+
+    return max(result.structure.axes[::-1], key=agreement)
