@@ -2,10 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-slow test-lowest lint
+.PHONY: demo docs test test-slow test-lowest lint
 
 demo: $(VENV)/.installed
 	$(BIN)/dcc demo
+
+docs: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable ".[docs]"
+	$(BIN)/zensical build --strict
 
 test: $(VENV)/.installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"

@@ -10,12 +10,15 @@ import dcc
 from dcc.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def pages_with(language):
     pages = [page for page in PAGES if f"```{language}" in page.read_text()]
-    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+    # These make many default fits.
+    is_slow = {page: "tutorials" in page.parts or page.name == "models.md" for page in pages}
+    cases = [pytest.param(page, id=page.name, marks=[pytest.mark.slow] * is_slow[page]) for page in pages]
+    return pytest.mark.parametrize("page", cases)
 
 
 def samples(page, language):
@@ -27,6 +30,7 @@ def test_python_samples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(samples(page, "python"), {})
     assert "cluster" in capsys.readouterr().out
+    assert set(re.findall(r"images/(\w+\.png)", page.read_text())) == {path.name for path in Path().glob("*.png")}
 
 
 @pages_with("sh")
@@ -81,3 +85,9 @@ def test_the_examples_find_what_they_plant(example, expected, tmp_path, monkeypa
     monkeypatch.setattr("sys.argv", [example])
     runpy.run_path(str(ROOT / f"examples/{example}.py"))
     assert expected in capsys.readouterr().out
+
+
+def test_every_public_name_has_a_generated_page():
+    assert sorted(re.findall(r"^::: dcc\.(\w+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)) == sorted(
+        dcc.__all__
+    )

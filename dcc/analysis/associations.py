@@ -28,7 +28,7 @@ def associate(
     annotations : DataFrame or Series, optional
         Indexed by the items' names. By default, those that came with the matrix. Each value of a categorical column
         gets a two-sided hypergeometric test, and a numeric column a Mann-Whitney test. Missing values are left out.
-    correction : {"bonferroni", "fdr"}
+    correction : "bonferroni" or "fdr"
         For all the tests together.
     level : float
         The largest adjusted p-value to list; 1 lists all.

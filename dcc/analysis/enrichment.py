@@ -44,7 +44,7 @@ def enrich(
     model : a fitted model
     gene_sets : path, DataFrame or mapping
         A GMT file, a table of two columns (sets and genes, in either order), or genes by set name.
-    correction : {"bonferroni", "fdr"}
+    correction : "bonferroni" or "fdr"
         For the number of sets tested on each group. The test is hypergeometric, P(X >= overlap).
     level : float
         The largest adjusted p-value to list; 1 lists all.
@@ -53,7 +53,7 @@ def enrich(
     names : str, optional
         The annotation that holds the genes' names as the sets spell them. By default their own names, or if
         none of those is in a set, the annotation with the most that are.
-    axis : {"rows", "columns"}, optional
+    axis : "rows" or "columns", optional
         Where the genes are. Each cluster is then tested once, and a co-cluster's rows of either `sign` apart.
         Without it, all the rows of every co-cluster are tested, or the columns if only they are in the sets.
 

@@ -58,7 +58,7 @@ def markers(
         Where co-clusters overlap, each one's members are compared, and its rows of either sign apart.
     X : the matrix that was fitted
         It is read block by block. For a Poisson fit, counts are scaled to equal totals, and logged.
-    direction : {"up", "down"}
+    direction : "up" or "down"
         Whether to list the items that are higher in the cluster, or lower.
     names : str, optional
         An annotation by which to name the markers, such as "gene_name".

@@ -62,7 +62,7 @@ def open(
     ----------
     X : path, URL, or a NumPy, SciPy, pandas, Zarr, Dask, xarray or AnnData object
         NaN marks a missing cell.
-    absent : {"zero", "missing"}, optional
+    absent : "zero" or "missing", optional
         What a cell absent from sparse input means. By default zero, but missing for triplets.
     missing : number, text or a list of them, optional
         Codes that also mark a missing cell, such as 99, -1 or "ND".
@@ -79,7 +79,7 @@ def open(
     triplets : bool, or two or three column names, optional
         Whether a table is a log of (row, column, value) entries, or which of its columns are. Usually detected.
         Pairs without a value are counted.
-    duplicates : {"sum", "mean", "last"}, optional
+    duplicates : "sum", "mean" or "last", optional
         What to keep of a pair that a log gives more than once. Without it, that is refused.
     columns : str or list of str, optional
         The data columns of a table: a regular expression that their headings contain, or the headings.

@@ -145,10 +145,9 @@ class Model(ResultAccessors, BaseEstimator):
             Passed to fsspec for those of `X`, `checkpoint` and `scratch` that are URLs.
         progress : bool, optional
             Show a progress bar. By default only in terminals and notebooks.
-        row_features, column_features : DataFrame, optional
-            For `NBCC` and `Recommender`.
-        init : a fitted model of the same kind, optional
-            For `LDCC`, `NBCC` and `Recommender`: start from it. Items are matched by name, and may be new.
+        **features
+            `row_features` and `column_features` are DataFrames, for `NBCC` and `Recommender`. For those and `LDCC`,
+            `init` is a fitted model of the same kind to start from. Items are matched by name, and may be new.
         """
         if unknown := features.keys() - set(self._INPUTS):
             raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")

@@ -23,7 +23,7 @@ class Cocluster:
         Positions in the matrix, ascending.
     signs : ndarray of int
         +1 or -1 per row. A row of -1 is lowered and not raised, or mirrors the profile.
-    kind : {"level", "profile"}
+    kind : "level" or "profile"
         Whether the rows are raised or lowered in these columns, or follow a profile across them.
     effect_size : float
         For a level, the rows' mean shift against their other columns, in pooled standard deviations. For a profile,

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
+from matplotlib.transforms import ScaledTranslation
 
 from dcc._utils.errors import InputError
 from dcc.analysis.groups import aligned_annotations
@@ -114,14 +115,10 @@ def add_keys(ax: Axes, image: Any, title: str, handles: list[Any], legend_title:
     """The colour bar, and right of it the legend."""
     bar = ax.figure.colorbar(image, ax=ax, label=title, shrink=0.5, aspect=14, format="{x:.3g}")
     if handles:
+        beyond_title = bar.ax.transAxes + ScaledTranslation(0.6, 0, ax.figure.dpi_scale_trans)
+        style: dict[str, Any] = {"fontsize": 7, "title_fontsize": 8, "frameon": False, "loc": "center left"}
         bar.ax.legend(
-            handles=handles,
-            title=legend_title,
-            title_fontsize=8,
-            loc="center left",
-            bbox_to_anchor=(5, 0.5),
-            fontsize=7,
-            frameon=False,
+            handles=handles, title=legend_title, bbox_to_anchor=(1, 0.5), bbox_transform=beyond_title, **style
         )
 
 

@@ -41,7 +41,7 @@ class PONEOCC(Model):
         By default about half the square root of the number of rows or columns, up to 20 and 8.
     top_fraction : float, default 0.7
         The share of the grid's blocks that counts in the objective (the paper's r).
-    measure : {"auto", "level", "correlation", "residue"}, default "auto"
+    measure : "auto", "level", "correlation" or "residue", default "auto"
         "level" finds rows that are raised or lowered in some columns. "correlation" finds rows that follow a profile
         there, up to a shift, a scale and a sign. "auto" finds both kinds. "residue" is the paper's measure for
         profiles: it allows no scale, and flat rows count as alike.

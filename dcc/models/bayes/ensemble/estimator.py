@@ -53,7 +53,7 @@ class Ensemble(WithLevels, Bayesian):
     base : LDCC, NBCC or Mondrian, optional
         An `NBCC()` by default. Its own `random_state` is not used.
     n_runs : int, default 8
-    consensus : {"grid", "mondrian"}, default "grid"
+    consensus : "grid" or "mondrian", default "grid"
         A Dirichlet-process prior on each axis, or a Mondrian prior on both.
     max_iter : int, optional
         Sweeps of the consensus sampler; by default 200, or fewer for large data.

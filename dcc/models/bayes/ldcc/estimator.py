@@ -46,8 +46,8 @@ class LDCC(Sampler):
     n_row_clusters, n_column_clusters : int, optional
         At most 255. By default they grow with the data, up to 20 (8 if it is Gaussian). For counts, one number
         serves both axes.
-    likelihood : {"auto", "categorical", "bernoulli", "poisson", "gaussian"}, default "auto"
-    inference : {"auto", "em", "gibbs", "collapsed-gibbs", "cvb", "vb"}, default "auto"
+    likelihood : "auto", "categorical", "bernoulli", "poisson" or "gaussian", default "auto"
+    inference : "auto", "em", "gibbs", "collapsed-gibbs", "cvb" or "vb", default "auto"
         "em" is the model of counts. The others visit every observed cell: two exact samplers, zero-order collapsed
         variational Bayes, and mean field. "auto" is "em" for a Poisson matrix without gaps, unless `burn_in` or
         `n_samples` is given, and else "gibbs".

@@ -25,7 +25,7 @@ class Mondrian(WithLevels, Sampler):
 
     Parameters
     ----------
-    likelihood : {"auto", "categorical", "bernoulli", "poisson", "gaussian"}, default "auto"
+    likelihood : "auto", "categorical", "bernoulli", "poisson" or "gaussian", default "auto"
     budget : float, optional
         The prior expects about (1 + budget)^2 blocks. By default that matches the tree the chain starts from.
     max_iter, burn_in, n_samples, n_chains, random_state

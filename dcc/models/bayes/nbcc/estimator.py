@@ -42,7 +42,7 @@ class NBCC(WithLevels, Sampler):
         Report exactly so many clusters on that axis.
     max_clusters : int, default 100
         The most clusters that the sampler may have on each axis, up to 1,000. It warns if they are all used.
-    likelihood : {"auto", "categorical", "bernoulli", "poisson", "gaussian"}, default "auto"
+    likelihood : "auto", "categorical", "bernoulli", "poisson" or "gaussian", default "auto"
     concentration : float, default 1
         Of the Pitman-Yor prior on each axis. Larger values favour more clusters.
     discount : float, default 0
