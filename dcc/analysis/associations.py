@@ -27,7 +27,8 @@ def associate(
     model : a fitted model
     annotations : DataFrame or Series, optional
         Indexed by the items' names. By default, those that came with the matrix. Each value of a categorical column
-        gets a two-sided hypergeometric test, and a numeric column a Mann-Whitney test. Missing values are left out.
+        gets a two-sided hypergeometric test, and a numeric column a Mann-Whitney test. Dates count as days from the
+        first. Missing values are left out.
     correction : "bonferroni" or "fdr"
         For all the tests together.
     level : float
@@ -53,6 +54,10 @@ def associate(
 
 
 def _tests(indicators: Any, column: pd.Series) -> Iterator[pd.DataFrame]:
+    if column.dtype.kind in "mM":
+        column = (column - column.min()) / pd.Timedelta(days=1)
+    elif column.dtype == object:
+        column = column.astype(str)
     if column.nunique() < 2:
         return
     if column.dtype.kind not in "iuf" or column.nunique() == 2:

@@ -13,7 +13,7 @@ from scipy import stats
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
-from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, names_by
+from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, names_by, spelled
 from dcc.io.text.lines import read_lines
 from dcc.io.text.small_tables import read_cells
 from dcc.matrix.names import Names, listed
@@ -23,6 +23,8 @@ from dcc.storage.location import Location
 
 # Enrichr writes one after each gene.
 _WEIGHT = re.compile(r",-?\d+\.\d+(e-?\d+)?$|,1$")
+# So many may match by chance, as numeric identifiers do with positions.
+_FEWEST_MATCHES = 5
 _HEADINGS = ["group", "gene_set", "overlap", "set_size", "p_value", "adjusted_p_value"]
 
 
@@ -106,14 +108,15 @@ def axis_of_genes(result: Result, gene_sets: Any) -> str:
 
 
 def _axis_of(result: Result, pairs: pd.DataFrame) -> str:
-    """The rows, unless only the columns are in the sets, by name or by an annotation."""
-    words = pd.Index(pd.unique(pairs.to_numpy().ravel())).str.upper()
+    """The rows, unless hardly any of the genes is a row and more are columns, by name or by an annotation."""
+    genes = pd.Index(max((side.unique() for _, side in pairs.items()), key=len)).astype(str).str.upper()
 
-    def is_in_sets(names: Names) -> bool:
-        spellings = (names.index, *(column for _, column in names.table().select_dtypes(exclude="float").items()))
-        return any(pd.Index(own.astype(str)).str.upper().isin(words).any() for own in spellings)
+    def n_matched(names: Names) -> int:
+        spellings = (names.index, *(column for _, column in names.table().items()))
+        return max(genes.isin(spelled(own.drop_duplicates()).str.upper()).sum() for own in spellings)
 
-    return "columns" if not is_in_sets(result.names("rows")) and is_in_sets(result.names("columns")) else "rows"
+    n_rows = n_matched(result.names("rows"))
+    return "columns" if n_rows < _FEWEST_MATCHES and n_matched(result.names("columns")) > n_rows else "rows"
 
 
 def _read_any(gene_sets: Any) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -134,7 +137,7 @@ def _pairs(source: Any) -> pd.DataFrame:
 def _gene_names(items: Names, pairs: pd.DataFrame, heading: str | None, axis: str) -> pd.Index:
     """As the sets spell them."""
     own, words = items.index.astype(str), pd.Index(pd.unique(pairs.to_numpy().ravel()))
-    described = {title: pd.Index(column.astype(str)) for title, column in items.table().items()}
+    described = {title: spelled(column) for title, column in items.table().items()}
     if heading is None and described and not own.isin(words).any():
         best = max(described, key=lambda title: described[title].unique().isin(words).sum())
         if described[best].isin(words).any():

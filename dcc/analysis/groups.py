@@ -73,8 +73,13 @@ def names_by(names: Names, heading: Any, axis: str) -> pd.Index:
         return names.index
     if heading not in (table := names.table()):
         raise InputError(f"The {axis} have no annotation {heading!r}. They have {listed(table.columns) or 'none'}.")
-    described = pd.Index(table[heading].astype(str))
+    described = spelled(table[heading])
     return described.where(described != "", names.index.astype(str))
+
+
+def spelled(names: Any) -> pd.Index:
+    """As text. A gap turns whole numbers into floats, and they must still match."""
+    return pd.Index(pd.Series(names.to_numpy()).convert_dtypes().astype("string").to_numpy(object, na_value=""))
 
 
 def aligned_annotations(annotations: Any, names: Names, axis: str) -> pd.DataFrame:
@@ -85,8 +90,8 @@ def aligned_annotations(annotations: Any, names: Names, axis: str) -> pd.DataFra
         return own
     if not isinstance(annotations, pd.DataFrame | pd.Series):
         raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
-    table, known = pd.DataFrame(annotations), names.index.astype(str)
-    if (given := table.index.astype(str)).equals(known):
+    table, known = pd.DataFrame(annotations).convert_dtypes(), spelled(names.index)
+    if (given := spelled(table.index)).equals(known):
         return table
     if given.has_duplicates:
         raise InputError(f"The annotations have more than one line for {listed(given[given.duplicated()].unique())}.")
@@ -98,4 +103,4 @@ def aligned_annotations(annotations: Any, names: Names, axis: str) -> pd.DataFra
     if is_absent.any():
         message = f"{is_absent.sum():,} of {len(known):,} {axis} have no annotations: {listed(known[is_absent])}."
         warnings.warn(message, stacklevel=3)
-    return table.set_axis(given).convert_dtypes().reindex(known)
+    return table.set_axis(given).reindex(known)

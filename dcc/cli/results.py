@@ -14,10 +14,13 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
 @click.option("-o", "--output", help="The page to write. [default: FIT, ending in .html]")
 @click.option("--gene-sets", metavar="FILE", help="A GMT file or a two-column table, for enrichment.")
 @click.option("--annotations", metavar="FILE", help="A table of names and what is known of them, for associations.")
+@click.option(
+    "--annotated", type=click.Choice(["rows", "columns"]), help="What it describes, if the names cannot tell."
+)
 @click.option("--matrix", metavar="INPUT", help="The fitted matrix, if it is no longer where it was.")
 @overwrite_option
 @input_options
-def report(fit: str, output: str | None, matrix: str | None, **options: Any) -> None:
+def report(fit: str, output: str | None, matrix: str | None, annotated: str | None, **options: Any) -> None:
     """Write a fit as one self-contained HTML page."""
     from dcc.cli.tables import read_features
     from dcc.storage.location import Location
@@ -30,7 +33,8 @@ def report(fit: str, output: str | None, matrix: str | None, **options: Any) -> 
     if path := options["annotations"]:
         Output.claim(Location.of(output), inputs=[Location.of(path)], overwrite=options["overwrite"], is_store=False)
         names = model.row_names_.astype(str).append(model.column_names_.astype(str))
-        options["annotations"] = read_features(path, names, {"encoding": reading.get("encoding")})
+        table = read_features(path, names, {"encoding": reading.get("encoding")})
+        options["annotations"] = {annotated: table} if annotated else table
     dcc.report(model, output, X=matrix and dcc.open(matrix, **reading), **options)
     click.echo(f"Wrote {output}")
 

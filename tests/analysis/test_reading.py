@@ -2,6 +2,7 @@
 
 import sys
 
+import anndata
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +131,26 @@ def test_a_profiles_bold_line_is_the_mean_of_all_its_rows():
     found = Cocluster(np.arange(500), np.arange(8), np.ones(500), Names(500), Names(8))
     bold = dcc.plots.profiles(found, values, ax=Figure().subplots()).lines[-1].get_ydata()
     np.testing.assert_allclose(bold, np.sort(values.mean(axis=0) - values.mean()))
+
+
+def test_dates_and_numbers_of_any_type_are_ranked(fits):
+    model = fits["poisson"]
+    days = pd.Series(100 * model.row_labels_ + np.arange(60), FRAME.index)
+    notes = pd.DataFrame({"boxed": days.astype(object), "date": pd.Timestamp("2020") + pd.to_timedelta(days, "D")})
+    table = dcc.associate(model, notes.assign(lists=[[1]] * 60), "rows").query("cluster == 1")
+    assert dict(zip(table.annotation, table.effect_size, strict=True)) == {"boxed": 1, "date": 1}
+
+
+def test_a_report_does_not_guess_the_axis_of_numeric_ids(tmp_path):
+    model, kinds = dcc.NBCC(max_iter=10).fit(COUNTS), pd.Series(np.arange(60) % 2, np.arange(60.0), name="parity")
+    with pytest.raises(dcc.InputError, match="both rows and columns"):
+        dcc.report(model, tmp_path / "page.html", annotations=kinds[:20])
+    for annotations in kinds, {"rows": kinds[:30]}:
+        dcc.report(model, tmp_path / "page.html", annotations=annotations, overwrite=True)
+        assert '"parity"' in (tmp_path / "page.html").read_text()
+
+
+def test_genes_are_found_by_numeric_ids_with_gaps_whatever_the_sets_are_called():
+    cells = anndata.AnnData(FRAME, var=pd.DataFrame({"entrez": [np.nan, *range(1001, 1030)]}, FRAME.columns))
+    model = dcc.NBCC(n_row_clusters=2, n_column_clusters=3, max_iter=10).fit(cells)
+    assert dcc.enrich(model, {"cell0": range(1001, 1030, 3)}, names="entrez").overlap.tolist() == [10]

@@ -6,12 +6,14 @@ from typing import Any
 import pandas as pd
 
 from dcc._utils.errors import InputError
+from dcc._utils.validation import check_choice
 from dcc.analysis.associations import associate
 from dcc.analysis.enrichment import axis_of_genes, enrich
-from dcc.analysis.groups import Groups
+from dcc.analysis.groups import Groups, spelled
 from dcc.analysis.markers import markers
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import listed
 from dcc.results.accessors import result_of
 from dcc.results.overlapping import Overlapping
 from dcc.results.result import Result
@@ -41,7 +43,7 @@ def findings_of(model: Any, matrix: Matrix | None, gene_sets: Any, annotations: 
         found.tables[axis]["enrichment"] = table = enrich(model, gene_sets, axis=axis)
         if n_unmapped := len(table.attrs["unmapped"]):
             found.notes.append(f"{n_unmapped:,} {axis} are in no gene set.")
-    given = {} if annotations is None else {_axis_described(result, annotations): annotations}
+    given = _by_axis(result, annotations)
     for axis in axes:
         if axis in given or result.names(axis).annotations:
             table = associate(model, given.get(axis), axis)
@@ -63,13 +65,23 @@ def _add_markers(found: Findings, model: Any, matrix: Matrix) -> None:
         found.tables["rows"]["markers"] = markers(model, matrix, N_MARKERS)
 
 
-def _axis_described(result: Result, annotations: Any) -> str:
+def _by_axis(result: Result, annotations: Any) -> dict[str, Any]:
     if not isinstance(annotations, pd.DataFrame | pd.Series):
-        raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
-    given = annotations.index.astype(str)
-
-    def agreement(axis: str) -> float:
-        known = result.names(axis).index.astype(str)
-        return len(known.intersection(given)) / len(known.union(given))
-
-    return max(result.structure.axes[::-1], key=agreement)
+        if not isinstance(annotations, dict | None):
+            raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
+        for axis in annotations or ():
+            check_choice("A key of annotations", axis, result.structure.axes)
+        return annotations or {}
+    given = spelled(annotations.index)
+    matches = {axis: given.isin(spelled(result.names(axis).index)) for axis in result.structure.axes}
+    axes = [axis for axis, own in matches.items() if own.all()] or [axis for axis, own in matches.items() if own.any()]
+    if not axes:
+        raise InputError(
+            f"The annotations' names ({listed(given, 3)}) are those of no row or column. Index them by name."
+        )
+    if len(axes) > 1:
+        raise InputError(
+            f"The annotations' names match both {' and '.join(axes)}. "
+            "Say which, as in annotations={'rows': table} (--annotated rows)."
+        )
+    return {axes[0]: annotations}

@@ -36,7 +36,7 @@ def report(
 
     `X` is the fitted matrix. By default it is opened from the path that the fit was made from; without it,
     pictures and markers are left out. `gene_sets` is as for `dcc.enrich`. `annotations` describes the rows or the
-    columns, as for `dcc.associate`; by default the matrix's own are tested.
+    columns, as for `dcc.associate`; by default the matrix's own are tested. A dictionary can give a table per axis.
     """
     result = result_of(model)
     fit = result.fit
