@@ -117,6 +117,7 @@ def test_gis_tools_read_the_crs_and_the_sea(convention, tmp_path):
             assert raster.read(1, masked=True).mask.sum() == 10
 
 
+@pytest.mark.slow
 def test_from_a_file_to_a_report_and_exports(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     CUBE.to_netcdf("cube.nc")

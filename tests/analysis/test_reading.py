@@ -1,6 +1,7 @@
 """Markers, associations, and enrichment and export by axis, against pandas and SciPy."""
 
 import sys
+import warnings
 
 import anndata
 import numpy as np
@@ -48,7 +49,9 @@ def test_markers_are_those_of_a_t_test(fits, likelihood, axis, layout, monkeypat
         values = np.log1p(values.div(values.mean(axis=1) / values.mean(axis=1).median(), axis=0))
     is_in = model.to_pandas(axis).cluster == 0
     inside, outside = values[is_in], values[~is_in]
-    test = stats.ttest_ind(inside, outside, nan_policy="omit")
+    # SciPy warns of items that are constant or unobserved on one side.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        test = stats.ttest_ind(inside, outside, nan_policy="omit")
     effects = (test.statistic * np.sqrt(1 / inside.count() + 1 / outside.count()))[test.statistic > 0]
     table = dcc.markers(model, matrix, 100, axis=axis).query("cluster == 0")
     assert dict(zip(table.name, table.effect_size, strict=True)) == pytest.approx(effects.to_dict())

@@ -69,7 +69,11 @@ def test_every_model_is_browsed():
 
 
 @needs_browser
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+@pytest.mark.parametrize(
+    "model",
+    [MODELS[0], *(pytest.param(model, marks=pytest.mark.slow) for model in MODELS[1:])],
+    ids=lambda model: type(model).__name__,
+)
 def test_the_controls_work(model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     model = clone(model).fit(

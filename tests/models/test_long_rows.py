@@ -73,6 +73,7 @@ def test_wide_ldcc_names_the_axis_that_differs_from_init():
         dcc.LDCC(n_row_clusters=4).fit(WIDE, init=first)
 
 
+@pytest.mark.slow
 def test_overdispersed_columns_are_placed_like_the_rows_of_the_transpose(tmp_path):
     rng = np.random.default_rng(0)
     rates = np.exp(BOARD.means[BOARD.row_labels][:, BOARD.column_labels] / 3 + rng.normal(size=LONG))
@@ -83,6 +84,7 @@ def test_overdispersed_columns_are_placed_like_the_rows_of_the_transpose(tmp_pat
     assert placed == pytest.approx(tall.place_rows(counts.T[:500]).to_numpy(), abs=0.02)
 
 
+@pytest.mark.slow
 def test_columns_are_clustered_without_statistics_of_each(monkeypatch):
     sizes, run = [], ThreadExecutor.run
 

@@ -71,6 +71,7 @@ def test_one_layer_gives_the_two_way_answer():
         assert dcc.Triclustering().fit(values[:, :, 0]).summary().equals(three_way.summary())
 
 
+@pytest.mark.slow
 def test_the_same_bits_on_a_cluster_in_a_job_and_after_a_stop(cluster, tmp_path):
     def stop(report):
         raise CancelledError
