@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from dcc._utils.errors import InputError
 
 
@@ -32,3 +34,8 @@ def check_number(name: str, value: Any, interval: str, required: bool = False) -
         if low < number < high or (number, interval[0]) == (low, "[") or (number, interval[-1]) == (high, "]"):
             return
     raise InputError(f"{name} must be a number in {interval}, not {value!r}.")
+
+
+def check_boolean(name: str, value: Any) -> None:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} must be True or False, not {value!r}.")

@@ -111,12 +111,17 @@ def _axis_of(result: Result, pairs: pd.DataFrame) -> str:
     """The rows, unless hardly any of the genes is a row and more are columns, by name or by an annotation."""
     genes = pd.Index(max((side.unique() for _, side in pairs.items()), key=len)).astype(str).str.upper()
 
-    def n_matched(names: Names) -> int:
-        spellings = (names.index, *(column for _, column in names.table().items()))
-        return max(genes.isin(spelled(own.drop_duplicates()).str.upper()).sum() for own in spellings)
+    def n_matched(spellings: Any) -> int:
+        return int(genes.isin(spelled(spellings.drop_duplicates()).str.upper()).sum())
 
-    n_rows = n_matched(result.names("rows"))
-    return "columns" if n_rows < _FEWEST_MATCHES and n_matched(result.names("columns")) > n_rows else "rows"
+    def most_matched(names: Names) -> int:
+        return max(map(n_matched, (names.index, *(column for _, column in names.table().items()))))
+
+    # Annotations can be many and long, so they are searched only if the names do not settle it.
+    rows = result.names("rows")
+    if n_matched(rows.index) >= _FEWEST_MATCHES or (n_rows := most_matched(rows)) >= _FEWEST_MATCHES:
+        return "rows"
+    return "columns" if most_matched(result.names("columns")) > n_rows else "rows"
 
 
 def _read_any(gene_sets: Any) -> tuple[pd.DataFrame, dict[str, str]]:

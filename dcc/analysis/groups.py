@@ -67,13 +67,20 @@ def adjusted(p_values: np.ndarray, correction: str) -> np.ndarray:
     return stats.false_discovery_control(p_values)
 
 
+def own_annotations(names: Names, headings: list[Any], axis: str) -> pd.DataFrame:
+    table = names.table()
+    if unknown := [heading for heading in headings if heading not in table]:
+        raise InputError(
+            f"The {axis} have no annotation {listed(unknown)}. They have {listed(table.columns) or 'none'}."
+        )
+    return table[headings]
+
+
 def names_by(names: Names, heading: Any, axis: str) -> pd.Index:
     """The items' own names, or those in an annotation. An item whose annotation is empty keeps its own."""
     if heading is None:
         return names.index
-    if heading not in (table := names.table()):
-        raise InputError(f"The {axis} have no annotation {heading!r}. They have {listed(table.columns) or 'none'}.")
-    described = spelled(table[heading])
+    described = spelled(own_annotations(names, [heading], axis)[heading])
     return described.where(described != "", names.index.astype(str))
 
 

@@ -19,6 +19,7 @@ from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
+from dcc.matrix.replaying import OTHER
 from dcc.results.accessors import result_of
 from dcc.results.new_data import open_like_fitted
 from dcc.results.partition import AXES
@@ -26,7 +27,6 @@ from dcc.results.result import Result
 
 # Of groups times rows at once.
 _MOST_SUMS = 2**20
-_OTHER = dict(zip(AXES, AXES[::-1], strict=True))
 
 
 @dataclass(frozen=True)
@@ -96,12 +96,12 @@ class Comparison:
             raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
         groups = Groups.of(result, axis)
         matrix = fitted_matrix(open_like_fitted(result.fit, X), result.fit.rows, result.fit.columns)
-        depths = _depths(matrix, axis, client) if result.settings.get("likelihood") == "poisson" else None
+        depths = _depths(matrix, axis, client) if result.is_of_counts else None
         indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
-        return cls(groups, result.names(_OTHER[axis]), matrix, _Request(axis, indicators, depths), client)
+        return cls(groups, result.names(OTHER[axis]), matrix, _Request(axis, indicators, depths), client)
 
     def marker_names(self, heading: str | None) -> pd.Index:
-        return names_by(self.others, heading, _OTHER[self.request.axis])
+        return names_by(self.others, heading, OTHER[self.request.axis])
 
     def best(self, n: int, sign: int) -> pd.DataFrame:
         request = replace(self.request, n=n, sign=sign)

@@ -63,6 +63,10 @@ class Result:
     def shape(self) -> tuple[int, ...]:
         return tuple(self.names(axis).size for axis in self.structure.axes)
 
+    @property
+    def is_of_counts(self) -> bool:
+        return self.settings.get("likelihood") == "poisson"
+
     def names(self, axis: str) -> Names:
         if axis == "rows" or "layers" not in self.structure.axes:
             return getattr(self.fit, axis)

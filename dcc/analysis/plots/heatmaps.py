@@ -55,12 +55,16 @@ def heatmap(
     matrix = fitted_matrix(X, result.fit.rows, result.fit.columns, result.fit.preparation)
     picture = thumbnail(matrix, orders, is_overlapping, client)
     title = _STANDARDISED if is_overlapping else "value"
-    if result.settings.get("likelihood") == "poisson":
+    if result.is_of_counts:
         picture, title = _pearson_residuals(picture), "count above expected (Pearson residual)"
-    scale = value_scale(picture, is_centred=title != "value")
+    scale = value_scale(picture, is_centred=is_overlapping or result.is_of_counts)
     extent = (0, result.shape[1], result.shape[0], 0)
     image = ax.imshow(picture, aspect="auto", interpolation="none", extent=extent, **scale)
-    handles = _outline_best(result, orders, ax) if is_overlapping else _outline_blocks(result, orders, ax)
+    handles = []
+    if is_overlapping:
+        handles = _outline_best(result, orders, ax)
+    else:
+        _outline_blocks(_rectangles(result.coclusters, orders), orders, ax)
     handles += _add_margins(model, ax, orders, (row_annotations, column_annotations))
     add_keys(ax, image, title, handles)
     return ax
@@ -79,7 +83,7 @@ def partition(model: Any, *, ax: Axes | None = None) -> Axes:
         blocks.set_array(np.repeat(table["mean"].to_numpy(), list(map(len, groups))))
         add_keys(ax, blocks, "block mean", [])
     ax.add_collection(blocks)
-    _outline_blocks(result, orders, ax)
+    _outline_blocks(groups, orders, ax)
     ax.set(xlim=(0, len(orders[1])), ylim=(len(orders[0]), 0))
     _add_margins(model, ax, orders, (None, None))
     return ax
@@ -162,12 +166,11 @@ def _outline_best(result: Result, orders: list[np.ndarray], ax: Axes) -> list[Pa
     return handles
 
 
-def _outline_blocks(result: Result, orders: list[np.ndarray], ax: Axes) -> list[Patch]:
+def _outline_blocks(groups: list[list[Rectangle]], orders: list[np.ndarray], ax: Axes) -> None:
     height, width = (_NARROW * len(order) for order in orders)
-    blocks = (one for group in _rectangles(result.coclusters, orders) for one in group)
+    blocks = (one for group in groups for one in group)
     large = [one for one in blocks if one.get_height() >= height and one.get_width() >= width]
     ax.add_collection(PatchCollection(large, facecolor="none", edgecolor="white", linewidth=0.4))
-    return []
 
 
 def _orders(result: Result) -> list[np.ndarray]:

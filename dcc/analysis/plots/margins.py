@@ -12,10 +12,9 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 
-from dcc._utils.errors import InputError
-from dcc.analysis.groups import aligned_annotations
+from dcc.analysis.groups import aligned_annotations, own_annotations
 from dcc.analysis.plots.style import NO_COLOUR, as_text, evenly
-from dcc.matrix.names import Names, listed
+from dcc.matrix.names import Names
 
 _BAR, _TREE, _GAP = 0.04, 0.1, 0.006
 _MOST_NAMES, _LONGEST_NAME = 60, 24
@@ -96,12 +95,8 @@ class Margin:
             return pd.DataFrame()
         if isinstance(annotations, pd.DataFrame | pd.Series):
             return aligned_annotations(annotations, self.items, self.axis)
-        own, headings = self.items.table(), [annotations] if isinstance(annotations, str) else list(annotations)
-        if unknown := [heading for heading in headings if heading not in own]:
-            raise InputError(
-                f"The {self.axis} have no annotation {listed(unknown)}. They have {listed(own.columns) or 'none'}."
-            )
-        return own[headings]
+        headings = [annotations] if isinstance(annotations, str) else list(annotations)
+        return own_annotations(self.items, headings, self.axis)
 
     def _strip(self, thickness: float) -> Axes:
         start, self._offset = self._offset, self._offset + thickness + _GAP

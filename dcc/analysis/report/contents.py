@@ -44,8 +44,7 @@ def contents_of(result: Result, matrix: Matrix | None, findings: Findings) -> di
             if matrix is not None and len(pictures) < _MOST_PICTURES and len(lines := _lines(result, axis, key, found)):
                 pictures[title] = Picture.of(axis, lines, members, groups.n_items)
     if matrix is not None and pictures:
-        are_counts = result.settings.get("likelihood") == "poisson"
-        for title, picture in zip(pictures, painted(list(pictures.values()), matrix, are_counts), strict=True):
+        for title, picture in zip(pictures, painted(list(pictures.values()), matrix, result.is_of_counts), strict=True):
             entries[title]["picture"] = picture
     return {
         "entries": list(entries.values()),

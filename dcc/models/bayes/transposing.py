@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from dcc.engine.loop import Observer
+from dcc.matrix.replaying import OTHER
 from dcc.models.bayes.clustering import Chain, Clustering, grid_regions
 from dcc.models.bayes.levels.hierarchy import Hierarchy, Level
 from dcc.results.partition import swapped_axes
 
-_OTHER_AXIS = {"rows": "columns", "columns": "rows"}
 _OTHER_COUNT = {"n_row_clusters": "n_column_clusters", "n_column_clusters": "n_row_clusters"}
 
 
@@ -45,6 +45,6 @@ def _level(level: Level) -> Level:
         ranks=swapped_axes(level.ranks),
         regions=grid_regions(level.regions.shape[::-1]),
         refined=level.refined and _clustering(level.refined),
-        refined_axes=tuple(_OTHER_AXIS[axis] for axis in reversed(level.refined_axes)),
-        smooth_axes=tuple(_OTHER_AXIS[axis] for axis in reversed(level.smooth_axes)),
+        refined_axes=tuple(OTHER[axis] for axis in reversed(level.refined_axes)),
+        smooth_axes=tuple(OTHER[axis] for axis in reversed(level.smooth_axes)),
     )

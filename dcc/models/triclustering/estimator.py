@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.utils import Tags
 
 from dcc._utils.errors import InputError
-from dcc._utils.validation import check_integer
+from dcc._utils.validation import check_boolean, check_integer
 from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Session
@@ -110,8 +110,7 @@ class Triclustering(Model):
     def _check_options(self) -> None:
         for noun, number in zip(NOUNS, self._wanted, strict=True):
             check_integer(f"n_{noun}_clusters", number, 1, _MOST_CLUSTERS)
-        if not isinstance(self.scale_layers, bool | np.bool_):
-            raise InputError(f"scale_layers must be True or False, not {self.scale_layers!r}.")
+        check_boolean("scale_layers", self.scale_layers)
         check_integer("n_init", self.n_init, 1, 1000, required=True)
 
     def _open(self, X: Any, **options: Any) -> Matrix:

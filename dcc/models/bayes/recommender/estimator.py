@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dcc._utils.errors import InputError
-from dcc._utils.validation import check_integer
+from dcc._utils.validation import check_boolean, check_integer
 from dcc.engine.loop import Observer, Steps
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Engine, Session
@@ -73,8 +72,7 @@ class Recommender(Bayesian):
     def _check_options(self) -> None:
         check_integer("n_clusters", self.n_clusters, 1, 255)
         check_integer("n_fits", self.n_fits, 1, 100)
-        if not isinstance(self.weighted, bool | np.bool_):
-            raise InputError(f"weighted must be True or False, not {self.weighted!r}.")
+        check_boolean("weighted", self.weighted)
 
     def _n_fits(self, n_entries: int, shape: tuple[int, int]) -> int:
         affordable = _BUDGET / (n_entries + _MOST_CLUSTERS * sum(shape))
