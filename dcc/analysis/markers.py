@@ -1,7 +1,7 @@
 """For each cluster, the items of the other axis that set it apart. The workers sum them up."""
 
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
@@ -27,6 +27,10 @@ from dcc.results.result import Result
 
 # Of groups times rows at once.
 _MOST_SUMS = 2**20
+# Of a marker, in its group and outside. Two or three equal ratings would look like a perfect one.
+_FEWEST_VALUES = 5
+# Of a sum of squares: what rounding leaves where there is no variance.
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,10 @@ class _Request:
     depths: np.ndarray | None
     n: int = 0
     sign: int = 1
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return self.indicators.sum(axis=1)
 
 
 def markers(
@@ -58,6 +66,7 @@ def markers(
         Where co-clusters overlap, each one's members are compared, and its rows of either sign apart.
     X : the matrix that was fitted
         It is read block by block. For a Poisson fit, counts are scaled to equal totals, and logged.
+        For a `Recommender`, the values are its choices, with 0 for what was not chosen.
     direction : "up" or "down"
         Whether to list the items that are higher in the cluster, or lower.
     names : str, optional
@@ -96,6 +105,7 @@ class Comparison:
             raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
         groups = Groups.of(result, axis)
         matrix = fitted_matrix(open_like_fitted(result.fit, X), result.fit.rows, result.fit.columns)
+        matrix = result.as_modelled(matrix)
         depths = _depths(matrix, axis, client) if result.is_of_counts else None
         indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
         return cls(groups, result.names(OTHER[axis]), matrix, _Request(axis, indicators, depths), client)
@@ -174,18 +184,19 @@ def _group_sums(block: Block, request: _Request) -> np.ndarray:
 def _best(sums: np.ndarray, request: _Request, first_position: int) -> pd.DataFrame:
     """Ranked by the difference over its standard error, so that an item with few values does not lead by chance."""
     whole, inside = sums[:, -1:], sums[:, :-1]
-    outside = whole - inside
+    outside, sizes = whole - inside, request.sizes[:, None]
+    fewest = np.clip(np.array([sizes[:-1], sizes[-1] - sizes[:-1]]) / 2, 1, _FEWEST_VALUES)
+    is_known = (inside[0] >= fewest[0]) & (outside[0] >= fewest[1])
     with np.errstate(divide="ignore", invalid="ignore"):
         gaps = inside[2] / inside[0] - outside[2] / outside[0]
         between = gaps**2 * inside[0] * outside[0] / whole[0]
         total = whole[3] - whole[2] ** 2 / whole[0]
-        # What rounding leaves of a constant item is no difference.
-        is_marker = (request.sign * gaps > 0) & (inside[0] > 0) & (outside[0] > 0) & (between > 1e-14 * whole[3])
+        is_marker = (request.sign * gaps > 0) & is_known & (between > _ROUNDING * whole[3])
         scores = np.where(is_marker, between / total * whole[0], 0)
         best = np.argsort(-scores, axis=1, kind="stable")[:, : request.n]
         groups, ranks = np.nonzero(np.take_along_axis(scores, best, 1) > 0)
         at = groups, best[groups, ranks]
-        within = np.maximum(total - between, 0) / np.maximum(whole[0] - 2, 1)
+        within = np.where(total - between > _ROUNDING * whole[3], total - between, 0) / np.maximum(whole[0] - 2, 1)
         table = {"group": groups, "position": first_position + at[1], "effect_size": gaps[at] / np.sqrt(within[at])}
     for heading, part in (("mean", 2), ("share", 1)):
         table[heading] = inside[part][at] / inside[0][at]

@@ -31,6 +31,7 @@ from dcc.engine.statistics import ready_to_fit
 from dcc.io import opening
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.steps import ValueStep
 from dcc.results.accessors import ResultAccessors
 from dcc.results.history import History
 from dcc.results.result import Fit, Provenance, Result
@@ -109,6 +110,10 @@ class Model(ResultAccessors, BaseEstimator):
     def _notes(self, fit: Fit) -> list[str]:
         """What the user should know about the finished fit."""
         return []
+
+    def _view(self, fit: Fit) -> ValueStep | None:
+        """What the model makes of the matrix, if it does not take the values as they are."""
+        return None
 
     def _earlier_options(self, format_version: int) -> dict[str, Any]:
         """Options that today's defaults stood for when a checkpoint of this format was written."""
@@ -248,7 +253,7 @@ class Model(ResultAccessors, BaseEstimator):
         return cls(**options)
 
     def _adopt(self, fit: Fit) -> Self:
-        parts = self._structure(fit), self._history(fit), self._settings(fit), self._notes(fit)
+        parts = self._structure(fit), self._history(fit), self._settings(fit), self._notes(fit), self._view(fit)
         self._result = Result(type(self).__name__, fit, *parts)
         return self
 

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from dcc.io.submatrices import fitted_matrix, take
+from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
+from dcc.matrix.steps import Preparation
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -52,6 +54,7 @@ class Cocluster:
     effect_size: float | None = None
     stability: float | None = None
     kind: str | None = None
+    _preparation: Preparation | None = None
 
     @property
     def row_names(self) -> pd.Index:
@@ -81,8 +84,11 @@ class Cocluster:
         """As it lies in the fitted matrix, which has any layers side by side."""
         return self
 
+    def _matrix(self, X: Any) -> Matrix:
+        return fitted_matrix(X, self._all_rows, self._all_columns, self._preparation)
+
     def _cells(self, X: Any) -> np.ndarray:
-        return take(fitted_matrix(X, self._all_rows, self._all_columns), self.rows, self.columns)
+        return take(self._matrix(X), self.rows, self.columns)
 
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))

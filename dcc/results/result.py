@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from dcc.matrix.folding import Folding
+from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.matrix.steps import Preparation
+from dcc.matrix.steps import Preparation, ValueStep
 from dcc.results.cocluster import Cocluster
 from dcc.results.history import History
 from dcc.results.structure import Structure
@@ -58,6 +59,7 @@ class Result:
     history: History
     settings: dict[str, Any]
     notes: list[str]
+    view: ValueStep | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -66,6 +68,10 @@ class Result:
     @property
     def is_of_counts(self) -> bool:
         return self.settings.get("likelihood") == "poisson"
+
+    def as_modelled(self, matrix: Matrix) -> Matrix:
+        """The fitted matrix as the model sees it, which is what tells its clusters apart."""
+        return matrix.changed_by(self.view) if self.view else matrix
 
     def names(self, axis: str) -> Names:
         if axis == "rows" or "layers" not in self.structure.axes:
@@ -84,4 +90,5 @@ class Result:
 
     @cached_property
     def coclusters(self) -> list[Cocluster]:
-        return self.structure.coclusters(self.fit.rows, self.fit.columns)
+        found, preparation = self.structure.coclusters(self.fit.rows, self.fit.columns), self.fit.preparation
+        return [replace(one, _preparation=preparation) for one in found] if preparation else found

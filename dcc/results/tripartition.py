@@ -44,7 +44,8 @@ class Tricluster(Cocluster):
     @property
     def _unfolded(self) -> Cocluster:
         is_in = np.isin(self._folding.column_of, self.columns) & np.isin(self._folding.layer_of, self.layers)
-        return Cocluster(self.rows, np.flatnonzero(is_in), self.signs, self._all_rows, self._all_columns)
+        names = self._all_rows, self._all_columns
+        return Cocluster(self.rows, np.flatnonzero(is_in), self.signs, *names, _preparation=self._preparation)
 
     def _cells(self, X: Any) -> np.ndarray:
         unfolded = self._unfolded

@@ -66,6 +66,18 @@ def test_a_coclusters_columns_come_first_and_its_rows_by_sign():
     assert correlations == pytest.approx(np.sort(found.signs)[::-1] * found.signs.max(), abs=0.1)
 
 
+@pytest.mark.parametrize("plot", [dcc.plots.cocluster, dcc.plots.profiles])
+def test_a_cocluster_is_drawn_alike_from_before_its_fits_steps_and_after(plot):
+    prepared = dcc.open(FRAME).sel(rows=FRAME.index[6:]).log1p()
+    found = dcc.NBCC(max_iter=6).fit(prepared).coclusters_[0]
+    before, after = (drawn(plot, found, X) for X in (FRAME, prepared))
+    for one, other in zip([*before.images, *before.lines], [*after.images, *after.lines], strict=True):
+        np.testing.assert_array_equal(
+            *(own.get_ydata() if own in own.axes.lines else own.get_array() for own in (one, other))
+        )
+    pd.testing.assert_frame_equal(found.submatrix(FRAME), found.submatrix(prepared))
+
+
 def test_an_empty_result_is_drawn():
     model = dcc.PONEOCC(min_rows=36, effort=0).fit(FRAME)
     assert not drawn(dcc.plots.markers, model, FRAME).get_xticklabels()

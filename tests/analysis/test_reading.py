@@ -52,12 +52,39 @@ def test_markers_are_those_of_a_t_test(fits, likelihood, axis, layout, monkeypat
     # SciPy warns of items that are constant or unobserved on one side.
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         test = stats.ttest_ind(inside, outside, nan_policy="omit")
-    effects = (test.statistic * np.sqrt(1 / inside.count() + 1 / outside.count()))[test.statistic > 0]
+    is_known = (inside.count() >= min(len(inside) / 2, 5)) & (outside.count() >= min(len(outside) / 2, 5))
+    effects = (test.statistic * np.sqrt(1 / inside.count() + 1 / outside.count()))[(test.statistic > 0) & is_known]
     table = dcc.markers(model, matrix, 100, axis=axis).query("cluster == 0")
     assert dict(zip(table.name, table.effect_size, strict=True)) == pytest.approx(effects.to_dict())
     assert table.mean_elsewhere.tolist() == pytest.approx(outside.mean()[table.name].tolist())
     assert table.share.tolist() == pytest.approx(((inside > 0).sum() / inside.count())[table.name].tolist())
     assert dcc.markers(model, matrix, 3, axis=axis).query("cluster == 0").name.tolist() == table.name[:3].tolist()
+
+
+def test_a_marker_needs_several_values_and_a_perfect_one_has_an_infinite_effect(fits):
+    model = fits["gaussian"]
+    is_in = model.row_labels_ == 0
+    perfect = np.where(is_in, 0.7, 0.1)
+    rare = np.where(is_in & (is_in.cumsum() > 2), np.nan, perfect)
+    table = dcc.markers(model, FRAME.assign(gene0=perfect, gene1=rare), 100).query("cluster == 0")
+    assert (table.name.iloc[0], table.effect_size.iloc[0]) == ("gene0", np.inf)
+    assert "gene1" not in set(table.name)
+
+
+@pytest.mark.parametrize("layout", ["dense", "log"])
+def test_a_recommenders_markers_are_what_was_chosen_however_it_was_rated(layout, cluster, tmp_path):
+    is_own = np.arange(80)[:, None] % 2 == np.arange(20) % 2
+    is_chosen = np.random.default_rng(0).random(is_own.shape) < np.where(is_own, 0.8, 0.15)
+    ratings = np.where(is_chosen, np.where(is_own, 1.0, 5.0), np.nan)
+    log = dcc.open(scipy.sparse.csr_array(np.nan_to_num(ratings)), absent="missing")
+    matrix = dcc.convert(ratings if layout == "dense" else log, tmp_path / "m", block_rows=30)
+    model = dcc.Recommender(n_clusters=2, n_fits=1).fit(matrix)
+    table = dcc.markers(model, matrix, client=cluster).query(f"cluster == {model.row_labels_[0]}")
+    assert sorted(table.position) == list(range(0, 20, 2))
+    is_in = model.row_labels_ == model.row_labels_[0]
+    assert table.share.tolist() == pytest.approx(is_chosen[is_in].mean(axis=0)[table.position])
+    picture = dcc.plots.heatmap(model, matrix, ax=Figure().subplots()).images[0].get_array()
+    assert picture[:30, :10].mean() > 0 > picture[:30, 10:].mean()
 
 
 def test_markers_of_a_cocluster_are_its_rows_on_a_cluster_too(overlapping, cluster, tmp_path):
@@ -147,8 +174,8 @@ def test_dates_and_numbers_of_any_type_are_ranked(fits):
 def test_a_report_does_not_guess_the_axis_of_numeric_ids(tmp_path):
     model, kinds = dcc.NBCC(max_iter=10).fit(COUNTS), pd.Series(np.arange(60) % 2, np.arange(60.0), name="parity")
     with pytest.raises(dcc.InputError, match="both rows and columns"):
-        dcc.report(model, tmp_path / "page.html", annotations=kinds[:20])
-    for annotations in kinds, {"rows": kinds[:30]}:
+        dcc.report(model, tmp_path / "page.html", annotations=kinds.iloc[:20])
+    for annotations in kinds, {"rows": kinds.iloc[:30]}:
         dcc.report(model, tmp_path / "page.html", annotations=annotations, overwrite=True)
         assert '"parity"' in (tmp_path / "page.html").read_text()
 

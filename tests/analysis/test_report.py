@@ -18,6 +18,7 @@ from click.testing import CliRunner
 from sklearn.base import clone
 
 import dcc
+from dcc.analysis.report.findings import findings_of
 from dcc.analysis.report.pictures import Picture, painted
 from dcc.cli.main import main
 from dcc.models.registry import BUILT_IN
@@ -123,3 +124,16 @@ def test_a_million_rows_make_a_page_under_ten_megabytes(tmp_path):
     frame = dcc.datasets.make_checkerboard((10**6, 12)).matrix.to_pandas().rename(index="AAACCTGAGAAGGCCT-{}".format)
     dcc.report(dcc.Triclustering(30, 4, n_init=1, max_iter=2).fit(frame), tmp_path / "fit.html", X=frame)
     assert (tmp_path / "fit.html").stat().st_size < 10**7
+
+
+@pytest.mark.parametrize("axis", ["rows", "columns"])
+def test_a_cluster_lists_its_subclusters_with_their_markers(axis):
+    rng, types = np.random.default_rng(0), np.repeat([0, 1, 2], [60, 40, 20])
+    means = np.repeat([[9, 0, 0], [0, 9, 0], [0, 9, 4]], 5, axis=1)
+    cells = pd.DataFrame(means[types] + rng.normal(size=(120, 15))).add_prefix("g")
+    matrix = dcc.open(cells if axis == "rows" else cells.T)
+    model = dcc.NBCC().fit(matrix).cut(**{f"n_{axis[:-1]}_clusters": 2})
+    table = findings_of(model, matrix, None, None).tables[axis]["subclusters"]
+    labels = getattr(model, f"{axis[:-1]}_labels_")
+    assert table[["cluster", "members"]].to_numpy().tolist() == [[labels[-1], 40], [labels[-1], 20]]
+    assert set(table["markers"].iloc[1].split(", ")[:5]) == set(cells.columns[10:])

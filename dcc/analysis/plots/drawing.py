@@ -10,7 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.analysis.plots.style import SIGN_COLOURS, axes_or_new, evenly, sign_titles
-from dcc.io.submatrices import fitted_matrix, take
+from dcc.io.submatrices import take
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import default_block_rows
 from dcc.results.accessors import result_of
@@ -30,7 +30,7 @@ def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """
     cocluster = cocluster._unfolded
     ax, shown, is_level = axes_or_new(ax), evenly(len(cocluster.rows), _MOST_LINES), cocluster.kind == "level"
-    matrix = fitted_matrix(X, cocluster._all_rows, cocluster._all_columns)
+    matrix = cocluster._matrix(X)
     columns = np.arange(matrix.shape[1]) if is_level else cocluster.columns
     values, signs = _centred(matrix, cocluster.rows[shown], columns), cocluster.signs[shown]
     means = {sign: _mean_row(matrix, cocluster.rows[cocluster.signs == sign], columns) for sign in (1, -1)}

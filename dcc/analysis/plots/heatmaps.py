@@ -53,7 +53,7 @@ def heatmap(
     result = result_of(model).unfolded
     ax, orders, is_overlapping = axes_or_new(ax, _SIZE), _orders(result), isinstance(result.structure, Overlapping)
     matrix = fitted_matrix(X, result.fit.rows, result.fit.columns, result.fit.preparation)
-    picture = thumbnail(matrix, orders, is_overlapping, client)
+    picture = thumbnail(result.as_modelled(matrix), orders, is_overlapping, client)
     title = _STANDARDISED if is_overlapping else "value"
     if result.is_of_counts:
         picture, title = _pearson_residuals(picture), "count above expected (Pearson residual)"
@@ -97,7 +97,7 @@ def cocluster(
     Up to 300 rows and 1,000 columns of either kind are drawn, evenly chosen. Annotations are as for `heatmap`.
     """
     found, ax = cocluster._unfolded, axes_or_new(ax, _SIZE)
-    matrix, shown = fitted_matrix(X, found._all_rows, found._all_columns), evenly(len(found.rows), _MOST_ROWS)
+    matrix, shown = found._matrix(X), evenly(len(found.rows), _MOST_ROWS)
     others = np.setdiff1d(np.arange(matrix.shape[1]), found.columns)
     parts = [own[evenly(len(own), _MOST_COLUMNS)] for own in (found.columns, others)]
     columns, signs = np.concatenate(parts), found.signs[shown]

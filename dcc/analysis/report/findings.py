@@ -1,5 +1,6 @@
 """The markers, enrichment and associations of every group of a fit."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,9 +17,11 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
 from dcc.results.accessors import result_of
 from dcc.results.overlapping import Overlapping
+from dcc.results.partition import AXES
 from dcc.results.result import Result
 
 N_MARKERS = 20
+_N_SUBCLUSTER_MARKERS = 10
 # Row groups times columns, each with four numbers in every task.
 _MOST_MARKER_SUMS = 2**23
 
@@ -56,13 +59,29 @@ def findings_of(model: Any, matrix: Matrix | None, gene_sets: Any, annotations: 
 
 def _add_markers(found: Findings, model: Any, matrix: Matrix) -> None:
     """What sets an overlapping co-cluster's rows apart is its columns, so only those get markers."""
-    found.tables["columns"]["markers"] = markers(model, matrix, N_MARKERS, axis="columns")
-    if isinstance(result_of(model).structure, Overlapping):
-        return
-    if len(found.groups["rows"].members) * matrix.shape[1] > _MOST_MARKER_SUMS:
-        found.notes.append("With so many columns, the row clusters' markers are left to dcc.markers.")
-    else:
-        found.tables["rows"]["markers"] = markers(model, matrix, N_MARKERS)
+    finest = getattr(model, "finest_", model)
+    for axis in ["columns"] if isinstance(result_of(model).structure, Overlapping) else AXES:
+        n_groups, n_finest = len(found.groups[axis].members), len(Groups.of(result_of(finest), axis).members)
+        most_groups = _MOST_MARKER_SUMS // matrix.shape[1] if axis == "rows" else math.inf
+        if n_groups > most_groups:
+            found.notes.append("With so many columns, the row clusters' markers are left to dcc.markers.")
+            continue
+        found.tables[axis]["markers"] = markers(model, matrix, N_MARKERS, axis=axis)
+        if n_finest > max(n_groups, most_groups):
+            found.notes.append("With so many columns, the rows' subclusters are left to the model's finest_.")
+        elif n_finest > n_groups:
+            found.tables[axis]["subclusters"] = _subclusters(model, finest, matrix, axis)
+
+
+def _subclusters(model: Any, finest: Any, matrix: Matrix, axis: str) -> pd.DataFrame:
+    """The finest clusters within each cluster. A cluster's own markers say nothing of a small part of it."""
+    coarse, fine = (getattr(own, f"{axis[:-1]}_labels_") for own in (model, finest))
+    sizes = pd.DataFrame({"cluster": coarse, "subcluster": fine})[fine >= 0].value_counts()
+    # Given a number of clusters, a fit moves items across the hierarchy. A subcluster stands where most of it went.
+    table = sizes.reset_index(name="members").drop_duplicates("subcluster")
+    names = markers(finest, matrix, _N_SUBCLUSTER_MARKERS, axis=axis).astype({"name": str}).groupby("cluster")["name"]
+    table["markers"] = names.agg(", ".join).reindex(table["subcluster"], fill_value="").to_numpy()
+    return table[table.duplicated("cluster", keep=False)]
 
 
 def _by_axis(result: Result, annotations: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 const ENTRIES = new Map(CONTENTS.entries.map((entry) => [entry.title, entry]));
 const KINDS = {
   markers: ["Best markers", "dcc.markers", "Nothing is higher here than elsewhere."],
+  subclusters: ["Subclusters", "the model's finest_", "The fit found none within this cluster."],
   enrichment: ["Enriched gene sets", "dcc.enrich", "No set is enriched."],
   associations: ["Associations", "dcc.associate", "No annotation is associated."],
 };

@@ -15,7 +15,9 @@ from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
 from dcc.models.bayes.counts.entries import Totals, count_view
 from dcc.models.bayes.estimator import Bayesian
+from dcc.models.bayes.recommender.choices import Choices
 from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
+from dcc.results.result import Fit
 
 _MOST_CLUSTERS = 24
 _SWEEPS = 40
@@ -73,6 +75,9 @@ class Recommender(Bayesian):
         check_integer("n_clusters", self.n_clusters, 1, 255)
         check_integer("n_fits", self.n_fits, 1, 100)
         check_boolean("weighted", self.weighted)
+
+    def _view(self, fit: Fit) -> Choices:
+        return Choices(fit.options["weighted"])
 
     def _n_fits(self, n_entries: int, shape: tuple[int, int]) -> int:
         affordable = _BUDGET / (n_entries + _MOST_CLUSTERS * sum(shape))
