@@ -26,12 +26,12 @@ plugins:
             show_source: false
 nav:
   - index.md
-  - Guide: [models.md, choosing.md, reports.md, glossary.md]
+  - Guide: [models.md, choosing.md, reading.md, glossary.md]
   - Tutorials:
       - tutorials/single-cells.md
       - tutorials/subtypes.md
       - tutorials/ratings.md
-      - cubes.md
+      - tutorials/cube.md
       - tutorials/cluster.md
-  - In detail: [inputs.md, preparing.md, poneocc.md, bayesian.md, recommending.md, clusters.md, files.md]
+  - In detail: [inputs.md, preparing.md, poneocc.md, bayesian.md, recommending.md, cubes.md, reports.md, clusters.md, files.md]
   - Reference: [reference.md, api.md, benchmarks.md, formats.md, architecture.md]

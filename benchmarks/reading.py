@@ -15,9 +15,7 @@ TEXTBOOK = {
 }
 
 
-def top_ten(path, **options):
-    counts = anndata.read_h5ad(path)
-    print(model := dcc.NBCC(**options).fit(counts))
+def top_ten(model, counts):
     found = dcc.markers(model, counts, 10).groupby("cluster").name.agg(list)
     for cluster, names in found.items():
         print(f"{counts.obs.label[model.row_labels_ == cluster].mode()[0]:30}", *names)
@@ -25,15 +23,18 @@ def top_ten(path, **options):
 
 
 def pbmc(data):
-    # Its makers name ten types.
-    for options in {}, {"n_row_clusters": 10}:
-        found = top_ten(data / "labelled" / "pbmc.h5ad", **options)
+    counts = anndata.read_h5ad(data / "labelled" / "pbmc.h5ad")
+    model = dcc.NBCC().fit(counts)
+    for title, level in {"The reported clusters": model, "Their subclusters": model.finest_}.items():
+        print(title)
+        found = top_ten(level, counts)
         for kind, genes in TEXTBOOK.items():
             print(f"{kind}: one cluster has", *sorted(max((genes & set(names) for names in found), key=len)))
 
 
 def classic3(data):
-    top_ten(data / "labelled" / "classic3.h5ad")
+    counts = anndata.read_h5ad(data / "labelled" / "classic3.h5ad")
+    top_ten(dcc.NBCC().fit(counts), counts)
 
 
 def chiaretti(data):
