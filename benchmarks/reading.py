@@ -40,6 +40,8 @@ def classic3(data):
 def chiaretti(data):
     model = dcc.PONEOCC().fit(data / "labelled" / "cohorts" / "chiaretti.tsv.gz")
     samples = pd.read_csv(data / "labelled" / "chiaretti-samples.tsv", sep="\t", index_col=0)
+    # The table has only the stages within each lineage, such as T2.
+    samples["lineage"] = samples.BT.str[0]
     print(dcc.associate(model, samples).groupby(["annotation", "value"]).head(1).to_string())
     shuffles = (samples.set_axis(np.random.default_rng(seed).permutation(samples.index)) for seed in range(100))
     print(f"{sum(len(dcc.associate(model, table)) > 0 for table in shuffles)} of 100 shuffles give anything")

@@ -41,6 +41,15 @@ def test_predictions_average_the_base_fits(tmp_path):
     assert len(again.summary()) == len(again.coclusters_)
 
 
+def test_a_mondrian_consensus_predicts_as_finely_as_its_base_fits():
+    rng = np.random.default_rng(0)
+    smooth = np.add.outer(np.linspace(0, 12, 120), np.linspace(0, 12, 60)) + rng.normal(size=(120, 60))
+    train, test = dcc.holdout(smooth)
+    model = dcc.Ensemble(dcc.Mondrian(max_iter=30), n_runs=3, consensus="mondrian", max_iter=30).fit(train)
+    bases = [base.perplexity(test) for base in model.estimators_]
+    assert model.consensus_.perplexity(test) < 1.1 * np.mean(bases)
+
+
 def test_unusable_bases_and_mismatched_fits_are_refused():
     with pytest.raises(dcc.InputError, match="base must be"):
         dcc.Ensemble(dcc.PONEOCC()).fit(TRAIN)

@@ -100,7 +100,7 @@ class Ensemble(WithLevels, Bayesian):
         model._validate()
         seed, regions = model._draw_seed(), bases.regions if consensus == "mondrian" else None
         with open_session(opening.open(bases.votes[0].labels), n_threads=1) as session:
-            labels, _, history = model._agree(bases.votes, regions, session, seed, lambda report: None)
+            labels, _, history = model._agree(bases.votes, regions, session, seed, lambda report: None, model.n_runs)
         runs, fits = [(None, history)], bases.fits
         assignments = [
             majority.averaged(votes, agreed, [fit._partition.along(axis) for fit in fits] or None)
@@ -233,12 +233,16 @@ class Ensemble(WithLevels, Bayesian):
         base = self._as_chains()
         data = base._data(session)
         chains, runs = base._run_chains(data, session, seed, during(0, _BASE_SHARE_OF_WORK))
-        partitions = [reported(chain.clustering)[0] for chain in chains]
-        votes = reported_votes = _votes_of(partitions)
-        if self._chooses_level:
-            votes = _votes_of([chain.clustering for chain in chains])
-        regions = nested_blocks(votes, partitions) if self.consensus == "mondrian" else None
-        labels, samples, _ = self._agree(votes, regions, session, seed, during(_BASE_SHARE_OF_WORK, 1))
+        coarse = [reported(chain.clustering)[0] for chain in chains]
+        finest = [reported(replace(chain.clustering, level=None))[0] for chain in chains]
+        labelled = finest if self._chooses_level else coarse
+        # Predictions are of the finest clusters, which need a consensus of their own if the labels' is not theirs.
+        agrees_twice = _n_clusters(labelled) < _n_clusters(finest)
+        halfway = (1 + _BASE_SHARE_OF_WORK) / 2 if agrees_twice else 1
+
+        votes, observer = _votes_of(labelled), during(_BASE_SHARE_OF_WORK, halfway)
+        regions = nested_blocks(votes, labelled) if self.consensus == "mondrian" else None
+        labels, samples, _ = self._agree(votes, regions, session, seed, observer, self.n_runs)
         engine = Engine(session, seed, (self.n_runs + 1, 0))
         clustering = self._leveled(
             engine, data, combining.with_data(engine, data, labels, self.consensus == "mondrian")
@@ -246,9 +250,13 @@ class Ensemble(WithLevels, Bayesian):
         posterior, notes = stack([chain.posterior for chain in chains]), base._limit_notes(chains[0], data)
         consensus = combining.consensus_posterior(engine, data, samples)
         clustering = with_mean_shifts(clustering, consensus, data.summary.family)
+        if agrees_twice:
+            # Without regions: predictions use every block of the grid, and votes by axis place items better.
+            samples = self._agree(_votes_of(finest), None, session, seed, during(halfway, 1), self.n_runs + 2)[1]
+            consensus = combining.consensus_posterior(engine, data, samples)
         pooled = BayesResult.of(data, posterior, clustering, rhat_of(runs), notes)
         pooled = replace(pooled, absent=session.matrix.absent)
-        return _result(pooled, consensus, reported_votes, chains), joined_history(runs)
+        return _result(pooled, consensus, _votes_of(coarse), chains), joined_history(runs)
 
     @property
     def _chooses_level(self) -> bool:
@@ -261,13 +269,13 @@ class Ensemble(WithLevels, Bayesian):
         return at_finest_level(with_level(engine, data, finest, {}))
 
     def _agree(
-        self, votes: tuple[Votes, ...], regions: Any, session: Session, seed: int, observe: Observer
+        self, votes: tuple[Votes, ...], regions: Any, session: Session, seed: int, observe: Observer, number: int
     ) -> tuple[list[np.ndarray], tuple[Draws, ...], Steps]:
-        """Each axis's consensus labels, the samples, and the steps taken."""
+        """Each axis's consensus labels, the samples, and the steps taken. `number` names the run."""
         n_items = sum(map(len, votes))
         schedule = Schedule.of(self.max_iter, None, None, int(np.clip(4e6 / n_items, 20, 200)), 8 * n_items)
         sampler = Consensus(votes, self.consensus == "mondrian", schedule, regions=regions)
-        (labels, samples), history = run(sampler, session, seed, observe, self.n_runs)
+        (labels, samples), history = run(sampler, session, seed, observe, number)
         return labels, samples, history
 
     def _settings(self, fit: Fit) -> dict[str, Any]:
@@ -283,7 +291,11 @@ class Ensemble(WithLevels, Bayesian):
         return cls(**{**options, "base": base and model_class(base["model"])(**base["options"])})
 
 
-def _votes_of(fits: Sequence[Partition | Clustering]) -> tuple[Votes, ...]:
+def _n_clusters(fits: Sequence[Partition]) -> int:
+    return sum(fit.along(axis).n_clusters for fit in fits for axis in AXES)
+
+
+def _votes_of(fits: Sequence[Partition]) -> tuple[Votes, ...]:
     return tuple(as_votes(fit.along(axis).labels[:] for fit in fits) for axis in AXES)
 
 
