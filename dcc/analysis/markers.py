@@ -14,14 +14,12 @@ from dcc._utils.validation import check_choice, check_integer
 from dcc.analysis.groups import Groups, names_by
 from dcc.engine import statistics
 from dcc.engine.tasks import Outcome, Work
-from dcc.io.submatrices import fitted_matrix
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.replaying import OTHER
 from dcc.results.accessors import result_of
-from dcc.results.new_data import open_like_fitted
 from dcc.results.partition import AXES
 from dcc.results.result import Result
 
@@ -66,7 +64,7 @@ def markers(
         Where co-clusters overlap, each one's members are compared, and its rows of either sign apart.
     X : the matrix that was fitted
         It is read block by block. For a Poisson fit, counts are scaled to equal totals, and logged.
-        For a `Recommender`, the values are its choices, with 0 for what was not chosen.
+        A `Recommender` is such a fit, whose counts are its choices, with 0 for what was not chosen.
     direction : "up" or "down"
         Whether to list the items that are higher in the cluster, or lower.
     names : str, optional
@@ -104,8 +102,7 @@ class Comparison:
         if has_layers(result.fit.columns):
             raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
         groups = Groups.of(result, axis)
-        matrix = fitted_matrix(open_like_fitted(result.fit, X), result.fit.rows, result.fit.columns)
-        matrix = result.as_modelled(matrix)
+        matrix = result.open_modelled(X)
         depths = _depths(matrix, axis, client) if result.is_of_counts else None
         indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
         return cls(groups, result.names(OTHER[axis]), matrix, _Request(axis, indicators, depths), client)

@@ -9,8 +9,6 @@ from dcc.io import opening
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.matrix.replaying import replayed
-from dcc.matrix.steps import Preparation
 
 
 def open_like_columns(X: Any, columns: Names) -> Matrix:
@@ -24,11 +22,8 @@ def open_like_columns(X: Any, columns: Names) -> Matrix:
     return opening.open(X, **(options | {"variable": None} if is_one_variable else options))
 
 
-def fitted_matrix(X: Any, rows: Names, columns: Names, preparation: Preparation | None = None) -> Matrix:
-    """One of the fit's shape is taken as it is; any other may be the matrix before the fit's steps."""
+def fitted_matrix(X: Any, rows: Names, columns: Names) -> Matrix:
     matrix = open_like_columns(X, columns)
-    if matrix.shape != (rows.size, columns.size):
-        matrix = replayed(matrix, preparation)
     if matrix.shape != (rows.size, columns.size):
         raise InputError(f"The fit is of a {rows.size} x {columns.size} matrix, but this one is {matrix.shape}.")
     folded, other = Folding.of(columns), Folding.of(matrix.columns)

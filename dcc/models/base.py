@@ -33,8 +33,9 @@ from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.steps import ValueStep
 from dcc.results.accessors import ResultAccessors
+from dcc.results.fit import Fit, Provenance
 from dcc.results.history import History
-from dcc.results.result import Fit, Provenance, Result
+from dcc.results.result import Result
 from dcc.results.structure import Structure
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import check_outside

@@ -1,5 +1,6 @@
 """One co-cluster."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,6 @@ import pandas as pd
 from dcc.io.submatrices import fitted_matrix, take
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.matrix.steps import Preparation
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,7 +54,8 @@ class Cocluster:
     effect_size: float | None = None
     stability: float | None = None
     kind: str | None = None
-    _preparation: Preparation | None = None
+    # Set where the fit's steps, or the model's view, stand between the user's matrix and what was fitted.
+    _open_modelled: Callable[[Any], Matrix] | None = None
 
     @property
     def row_names(self) -> pd.Index:
@@ -84,11 +85,11 @@ class Cocluster:
         """As it lies in the fitted matrix, which has any layers side by side."""
         return self
 
-    def _matrix(self, X: Any) -> Matrix:
-        return fitted_matrix(X, self._all_rows, self._all_columns, self._preparation)
+    def _modelled(self, X: Any) -> Matrix:
+        return self._open_modelled(X) if self._open_modelled else fitted_matrix(X, self._all_rows, self._all_columns)
 
     def _cells(self, X: Any) -> np.ndarray:
-        return take(self._matrix(X), self.rows, self.columns)
+        return take(fitted_matrix(X, self._all_rows, self._all_columns), self.rows, self.columns)
 
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))

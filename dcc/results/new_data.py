@@ -10,7 +10,7 @@ from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.replaying import OTHER, prepared_like, replayed
 from dcc.matrix.steps import NormalizeTotal, Tfidf
-from dcc.results.result import Fit
+from dcc.results.fit import Fit
 
 
 def open_like(fit: Fit, X: Any, new_axis: str | None = None) -> Matrix:

@@ -1,52 +1,19 @@
-"""A finished fit: as it is stored, and as its consumers read it."""
+"""A finished fit, as its consumers read it."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from dcc.io.submatrices import fitted_matrix
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
-from dcc.matrix.steps import Preparation, ValueStep
+from dcc.matrix.steps import ValueStep
 from dcc.results.cocluster import Cocluster
+from dcc.results.fit import Fit
 from dcc.results.history import History
+from dcc.results.new_data import open_like_fitted
 from dcc.results.structure import Structure
-from dcc.storage.location import Location
-from dcc.storage.records import record, transient
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What a fit was made from: its files, and the matrix's fingerprint. `store` is where it was loaded from."""
-
-    inputs: tuple[Location, ...] = ()
-    fingerprint: int | None = None
-    store: Location | None = None
-    # Counted with the fingerprint, and not stored.
-    n_missing: int | None = None
-
-    @property
-    def locations(self) -> tuple[Location, ...]:
-        """The inputs of anything that is made from the fit."""
-        return (*self.inputs, self.store) if self.store else self.inputs
-
-
-@record("Fit")
-class Fit:
-    """All that is stored. `result` is the model's own record."""
-
-    options: dict[str, Any]
-    rows: Names
-    columns: Names
-    history: dict[str, np.ndarray]
-    result: Any
-    # The arguments of `dcc.open` that give the matrix again, if it came from a path.
-    origin: dict[str, Any] | None = None
-    # The store's header has it.
-    provenance: Provenance = transient(default=Provenance())
-    preparation: Preparation | None = None
 
 
 @dataclass(frozen=True)
@@ -69,8 +36,9 @@ class Result:
     def is_of_counts(self) -> bool:
         return self.settings.get("likelihood") == "poisson"
 
-    def as_modelled(self, matrix: Matrix) -> Matrix:
-        """The fitted matrix as the model sees it, which is what tells its clusters apart."""
+    def open_modelled(self, X: Any) -> Matrix:
+        """The fit's matrix, given from before its steps or after, as the model saw it."""
+        matrix = fitted_matrix(open_like_fitted(self.fit, X), self.fit.rows, self.fit.columns)
         return matrix.changed_by(self.view) if self.view else matrix
 
     def names(self, axis: str) -> Names:
@@ -90,5 +58,7 @@ class Result:
 
     @cached_property
     def coclusters(self) -> list[Cocluster]:
-        found, preparation = self.structure.coclusters(self.fit.rows, self.fit.columns), self.fit.preparation
-        return [replace(one, _preparation=preparation) for one in found] if preparation else found
+        found = self.structure.coclusters(self.fit.rows, self.fit.columns)
+        if self.fit.preparation or self.view:
+            return [replace(one, _open_modelled=self.open_modelled) for one in found]
+        return found

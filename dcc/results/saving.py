@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.results.result import Fit, Provenance, Result
+from dcc.results.fit import Fit, Provenance
+from dcc.results.result import Result
 from dcc.storage import records
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output

@@ -45,7 +45,7 @@ class Tricluster(Cocluster):
     def _unfolded(self) -> Cocluster:
         is_in = np.isin(self._folding.column_of, self.columns) & np.isin(self._folding.layer_of, self.layers)
         names = self._all_rows, self._all_columns
-        return Cocluster(self.rows, np.flatnonzero(is_in), self.signs, *names, _preparation=self._preparation)
+        return Cocluster(self.rows, np.flatnonzero(is_in), self.signs, *names, _open_modelled=self._open_modelled)
 
     def _cells(self, X: Any) -> np.ndarray:
         unfolded = self._unfolded

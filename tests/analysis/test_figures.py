@@ -66,16 +66,26 @@ def test_a_coclusters_columns_come_first_and_its_rows_by_sign():
     assert correlations == pytest.approx(np.sort(found.signs)[::-1] * found.signs.max(), abs=0.1)
 
 
-@pytest.mark.parametrize("plot", [dcc.plots.cocluster, dcc.plots.profiles])
-def test_a_cocluster_is_drawn_alike_from_before_its_fits_steps_and_after(plot):
-    prepared = dcc.open(FRAME).sel(rows=FRAME.index[6:]).log1p()
-    found = dcc.NBCC(max_iter=6).fit(prepared).coclusters_[0]
-    before, after = (drawn(plot, found, X) for X in (FRAME, prepared))
-    for one, other in zip([*before.images, *before.lines], [*after.images, *after.lines], strict=True):
-        np.testing.assert_array_equal(
-            *(own.get_ydata() if own in own.axes.lines else own.get_array() for own in (one, other))
-        )
-    pd.testing.assert_frame_equal(found.submatrix(FRAME), found.submatrix(prepared))
+@pytest.mark.parametrize("n_dropped", [0, 6])
+def test_a_fit_is_drawn_alike_from_before_its_steps_and_after(n_dropped):
+    prepared = dcc.open(FRAME).sel(rows=FRAME.index[n_dropped:]).log1p()
+    model = dcc.NBCC(max_iter=6).fit(prepared)
+
+    def values(X):
+        images = drawn(dcc.plots.heatmap, model, X), drawn(dcc.plots.cocluster, model.coclusters_[0], X)
+        line = drawn(dcc.plots.profiles, model.coclusters_[0], X).lines[-1].get_ydata()
+        return np.concatenate([line, *(ax.images[0].get_array().ravel() for ax in images)])
+
+    np.testing.assert_array_equal(values(FRAME), values(prepared))
+    np.testing.assert_array_equal(values(prepared.to_pandas()), values(prepared))
+
+
+def test_long_names_leave_room_for_the_dots():
+    frame = FRAME.rename(columns=lambda name: f"A film with a title that goes on for a very long time, part {name}")
+    ax = dcc.plots.markers(dcc.NBCC(max_iter=6).fit(frame), frame)
+    ax.figure.draw_without_rendering()
+    assert min(label.get_window_extent().y0 for label in ax.get_xticklabels()) >= 0
+    assert ax.get_window_extent().height > ax.figure.dpi
 
 
 def test_an_empty_result_is_drawn():

@@ -85,6 +85,8 @@ def test_a_recommenders_markers_are_what_was_chosen_however_it_was_rated(layout,
     assert table.share.tolist() == pytest.approx(is_chosen[is_in].mean(axis=0)[table.position])
     picture = dcc.plots.heatmap(model, matrix, ax=Figure().subplots()).images[0].get_array()
     assert picture[:30, :10].mean() > 0 > picture[:30, 10:].mean()
+    picture = dcc.plots.cocluster(model.coclusters_[0], matrix, ax=Figure().subplots()).images[0].get_array()
+    assert picture[:, :10].mean() > 0 > picture[:, 10:].mean()
 
 
 def test_markers_of_a_cocluster_are_its_rows_on_a_cluster_too(overlapping, cluster, tmp_path):

@@ -39,12 +39,14 @@ def markers(
     means, shares = np.ma.divide(sums, counts), n_nonzero / np.maximum(counts, 1)
     if means.size:
         means = np.ma.divide(means - means.min(axis=0), means.max(axis=0) - means.min(axis=0))
-    ax = axes_or_new(ax, (3.5 + 0.2 * len(positions), 2 + 0.25 * len(means)))
+    marker_names = [as_text(name) for name in labels[positions]]
+    height = 2 + 0.25 * len(means) + 0.07 * max(map(len, marker_names), default=0)
+    ax = axes_or_new(ax, (3.5 + 0.2 * len(positions), height))
     y, x = np.indices(means.shape)
     style: dict[str, Any] = {"cmap": "Reds", "vmin": 0, "vmax": 1, "edgecolors": "0.4", "linewidths": 0.3}
     dots = ax.scatter(x, y, s=_FULL_DOT * shares, c=means.filled(0), **style)
     titles = [f"{number}{''.join(' +' if own > 0 else ' -' for own in sign)}" for number, *sign in keys.to_numpy()]
-    ax.set_xticks(range(len(positions)), [as_text(name) for name in labels[positions]], rotation=90, fontsize=8)
+    ax.set_xticks(range(len(positions)), marker_names, rotation=90, fontsize=8)
     ax.set_yticks(range(len(means)), titles[: len(means)])
     shown = f", the first {_MOST_GROUPS} of {len(keys)}" * (len(keys) > _MOST_GROUPS)
     ax.set(xlim=(-1, len(positions)), ylim=(len(means), -1), ylabel=keys.columns[0].replace("coc", "co-c") + shown)

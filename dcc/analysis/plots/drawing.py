@@ -30,7 +30,7 @@ def profiles(cocluster: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """
     cocluster = cocluster._unfolded
     ax, shown, is_level = axes_or_new(ax), evenly(len(cocluster.rows), _MOST_LINES), cocluster.kind == "level"
-    matrix = cocluster._matrix(X)
+    matrix = cocluster._modelled(X)
     columns = np.arange(matrix.shape[1]) if is_level else cocluster.columns
     values, signs = _centred(matrix, cocluster.rows[shown], columns), cocluster.signs[shown]
     means = {sign: _mean_row(matrix, cocluster.rows[cocluster.signs == sign], columns) for sign in (1, -1)}

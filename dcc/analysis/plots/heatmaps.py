@@ -20,7 +20,7 @@ from dcc.analysis.plots.style import (
     value_scale,
 )
 from dcc.analysis.plots.thumbnail import thumbnail
-from dcc.io.submatrices import fitted_matrix, take
+from dcc.io.submatrices import take
 from dcc.results.accessors import result_of
 from dcc.results.overlapping import N_ORDERED, Overlapping
 from dcc.results.partition import AXES, Partition
@@ -52,8 +52,7 @@ def heatmap(
     """
     result = result_of(model).unfolded
     ax, orders, is_overlapping = axes_or_new(ax, _SIZE), _orders(result), isinstance(result.structure, Overlapping)
-    matrix = fitted_matrix(X, result.fit.rows, result.fit.columns, result.fit.preparation)
-    picture = thumbnail(result.as_modelled(matrix), orders, is_overlapping, client)
+    picture = thumbnail(result.open_modelled(X), orders, is_overlapping, client)
     title = _STANDARDISED if is_overlapping else "value"
     if result.is_of_counts:
         picture, title = _pearson_residuals(picture), "count above expected (Pearson residual)"
@@ -97,7 +96,7 @@ def cocluster(
     Up to 300 rows and 1,000 columns of either kind are drawn, evenly chosen. Annotations are as for `heatmap`.
     """
     found, ax = cocluster._unfolded, axes_or_new(ax, _SIZE)
-    matrix, shown = found._matrix(X), evenly(len(found.rows), _MOST_ROWS)
+    matrix, shown = found._modelled(X), evenly(len(found.rows), _MOST_ROWS)
     others = np.setdiff1d(np.arange(matrix.shape[1]), found.columns)
     parts = [own[evenly(len(own), _MOST_COLUMNS)] for own in (found.columns, others)]
     columns, signs = np.concatenate(parts), found.signs[shown]

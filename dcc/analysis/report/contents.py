@@ -44,7 +44,7 @@ def contents_of(result: Result, matrix: Matrix | None, findings: Findings) -> di
             if matrix is not None and len(pictures) < _MOST_PICTURES and len(lines := _lines(result, axis, key, found)):
                 pictures[title] = Picture.of(axis, lines, members, groups.n_items)
     if matrix is not None and pictures:
-        drawn = painted(list(pictures.values()), result.as_modelled(matrix), result.is_of_counts)
+        drawn = painted(list(pictures.values()), result.open_modelled(matrix), result.is_of_counts)
         for title, picture in zip(pictures, drawn, strict=True):
             entries[title]["picture"] = picture
     return {

@@ -77,8 +77,7 @@ def _subclusters(model: Any, finest: Any, matrix: Matrix, axis: str) -> pd.DataF
     """The finest clusters within each cluster. A cluster's own markers say nothing of a small part of it."""
     coarse, fine = (getattr(own, f"{axis[:-1]}_labels_") for own in (model, finest))
     sizes = pd.DataFrame({"cluster": coarse, "subcluster": fine})[fine >= 0].value_counts()
-    # Given a number of clusters, a fit moves items across the hierarchy. A subcluster stands where most of it went.
-    table = sizes.reset_index(name="members").drop_duplicates("subcluster")
+    table = sizes.reset_index(name="members")
     names = markers(finest, matrix, _N_SUBCLUSTER_MARKERS, axis=axis).astype({"name": str}).groupby("cluster")["name"]
     table["markers"] = names.agg(", ".join).reindex(table["subcluster"], fill_value="").to_numpy()
     return table[table.duplicated("cluster", keep=False)]

@@ -16,8 +16,8 @@ from dcc.matrix.fingerprint import fingerprint
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.replaying import replayed
 from dcc.results.accessors import result_of
+from dcc.results.fit import Fit
 from dcc.results.new_data import open_like_fitted
-from dcc.results.result import Fit
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 from dcc.version import __version__

@@ -36,9 +36,9 @@ from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
 from dcc.models.bayes.transposing import swapped_counts, transposed_chain, transposed_observer
 from dcc.models.bayes.warm_start import WarmStart, earlier_fit
 from dcc.models.start.row_sample import MANY_COLUMNS, is_wide
+from dcc.results.fit import Fit
 from dcc.results.history import History
 from dcc.results.partition import AXES, Partition
-from dcc.results.result import Fit
 
 # Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
 _USUAL_WIDTH = 5

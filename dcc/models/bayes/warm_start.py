@@ -10,8 +10,8 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, listed, positions_of
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.posterior import Posterior
+from dcc.results.fit import Fit
 from dcc.results.partition import AXES, swapped_axes
-from dcc.results.result import Fit
 
 # A fit that starts near its answer makes this share of the usual sweeps.
 WARM_SHARE = 0.25

@@ -20,10 +20,10 @@ from dcc.models.poneocc.notes import notes_on
 from dcc.models.poneocc.sampling import FEWEST_ROWS
 from dcc.models.poneocc.scaling import SAMPLE_CELLS, find_valid, kept_share
 from dcc.models.poneocc.wide import column_share, on_column_sample
+from dcc.results.fit import Fit
 from dcc.results.history import History
 from dcc.results.new_data import open_like
 from dcc.results.overlapping import Overlapping
-from dcc.results.result import Fit
 
 # For predicting the memory of a wide fit.
 _USUAL_PROFILES = 16

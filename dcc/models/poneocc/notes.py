@@ -4,7 +4,7 @@ import numpy as np
 
 from dcc.matrix.names import listed
 from dcc.models.poneocc.column_effects import ColumnEffects
-from dcc.results.result import Fit
+from dcc.results.fit import Fit
 
 # Columns differ grossly if their levels explain this share of a row, or their spreads differ by this factor.
 _GROSS_SHARE = 0.1

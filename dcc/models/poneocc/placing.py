@@ -15,7 +15,7 @@ from dcc.matrix.names import listed
 from dcc.models.poneocc.result import PoneoccResult
 from dcc.models.poneocc.signatures import RowScales, member_tiles, moments_of
 from dcc.models.poneocc.statistics import SufficientStatistics
-from dcc.results.result import Fit
+from dcc.results.fit import Fit
 
 # A mean over fewer columns says little about a cohort.
 _SMALLEST_COHORT = 10

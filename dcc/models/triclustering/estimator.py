@@ -18,7 +18,7 @@ from dcc.models.base import Model, Seed
 from dcc.models.triclustering.algorithm import NOUNS, ThreeWayMeans
 from dcc.models.triclustering.numbers import MOST_INFERRED
 from dcc.models.triclustering.passes import sample_size
-from dcc.results.result import Fit
+from dcc.results.fit import Fit
 from dcc.results.tripartition import Tripartition
 
 _MOST_CLUSTERS = 1000

@@ -20,8 +20,8 @@ from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.posterior import Memberships, Posterior
 from dcc.models.bayes.predict.counts import CountModel
 from dcc.models.bayes.result import BayesResult, with_other_items
+from dcc.results.fit import Fit
 from dcc.results.partition import AXES, Assignment
-from dcc.results.result import Fit
 from dcc.storage import spill
 
 _ITEMS_AT_ONCE = 2**14

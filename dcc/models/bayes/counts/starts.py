@@ -14,7 +14,7 @@ from dcc.models.bayes.predict.predictor import Lookup
 from dcc.models.bayes.warm_start import earlier_positions
 from dcc.models.start.kmeans import kmeans, nearest
 from dcc.models.start.svd import Operand, truncated_svd
-from dcc.results.result import Fit
+from dcc.results.fit import Fit
 
 _SAMPLED_ROWS = 5000
 # Beyond one per cluster: the mean and the spread within large clusters take up leading vectors too.

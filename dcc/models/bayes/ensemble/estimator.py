@@ -35,8 +35,8 @@ from dcc.models.bayes.posterior import stack
 from dcc.models.bayes.result import AxisModel, BayesResult
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.registry import model_class
+from dcc.results.fit import Fit, Provenance
 from dcc.results.partition import AXES, Partition
-from dcc.results.result import Fit, Provenance
 from dcc.storage.records import fields_of
 
 _BASE_SHARE_OF_WORK = 0.9

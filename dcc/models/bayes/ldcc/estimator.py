@@ -25,8 +25,8 @@ from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
+from dcc.results.fit import Fit
 from dcc.results.partition import AXES
-from dcc.results.result import Fit
 
 _MOST_SWEEPS = 2000
 _MOST_ZEROS = 10**9

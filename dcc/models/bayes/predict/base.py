@@ -14,9 +14,9 @@ from dcc.models.bayes.posterior import Posterior
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.filling import Aligned
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
+from dcc.results.fit import Fit
 from dcc.results.new_data import open_like
 from dcc.results.partition import Partition
-from dcc.results.result import Fit
 
 
 class WithPredictor(Model):

@@ -17,7 +17,7 @@ from dcc.models.bayes.counts.entries import Totals, count_view
 from dcc.models.bayes.estimator import Bayesian
 from dcc.models.bayes.recommender.choices import Choices
 from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
-from dcc.results.result import Fit
+from dcc.results.fit import Fit
 
 _MOST_CLUSTERS = 24
 _SWEEPS = 40

@@ -1,0 +1,43 @@
+"""A finished fit, as it is stored."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dcc.matrix.names import Names
+from dcc.matrix.steps import Preparation
+from dcc.storage.location import Location
+from dcc.storage.records import record, transient
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a fit was made from: its files, and the matrix's fingerprint. `store` is where it was loaded from."""
+
+    inputs: tuple[Location, ...] = ()
+    fingerprint: int | None = None
+    store: Location | None = None
+    # Counted with the fingerprint, and not stored.
+    n_missing: int | None = None
+
+    @property
+    def locations(self) -> tuple[Location, ...]:
+        """The inputs of anything that is made from the fit."""
+        return (*self.inputs, self.store) if self.store else self.inputs
+
+
+@record("Fit")
+class Fit:
+    """All that is stored. `result` is the model's own record."""
+
+    options: dict[str, Any]
+    rows: Names
+    columns: Names
+    history: dict[str, np.ndarray]
+    result: Any
+    # The arguments of `dcc.open` that give the matrix again, if it came from a path.
+    origin: dict[str, Any] | None = None
+    # The store's header has it.
+    provenance: Provenance = transient(default=Provenance())
+    preparation: Preparation | None = None
