@@ -61,7 +61,8 @@ class Session:
     state_store: StateStore
     fit_id: str
     client: Any
-    n_threads: int
+    # This process's own. Samples share them, since the allocator keeps what each new thread has freed.
+    threads: ThreadExecutor
     watch: Watch
     _across: "_Across"
     takes_digests: bool = True
@@ -73,6 +74,10 @@ class Session:
         """The same fit, on a transposed copy that is made when it is first asked for."""
         across = self._across.opened()
         return replace(across, _across=_Across(lambda: self), checkpoint=self.checkpoint, watch=self.watch)
+
+    @property
+    def n_threads(self) -> int:
+        return self.threads.n_threads
 
     @property
     def format_version(self) -> int:
@@ -139,7 +144,7 @@ class Engine:
         """An engine for a small matrix, such as a sample, on this process's threads. It has streams of its own."""
         seed = int(self.rng().integers(2**63))
         with open_session(matrix, n_threads=self._session.n_threads, is_single_pass=True) as session:
-            yield Engine(session, seed, (self.run_number, 0))
+            yield Engine(replace(session, executor=self._session.threads), seed, (self.run_number, 0))
 
     def transposed(self) -> "Engine":
         """An engine that sweeps the columns. The two take turns at one series of streams."""
@@ -212,11 +217,13 @@ def open_session(
         with write_errors(folder):
             (folder / "marker").write_bytes(b"dcc")
         stack.callback(cache.release, fit_id)
+        threads = ThreadExecutor(n_threads)
+        stack.callback(threads.close, fit_id)
         executor: Executor
         is_shared, sweeping_client = True, None
         # A single block has no parallelism to pay for a cluster's round trips.
         if client is None or matrix.n_blocks == 1 or (is_single_pass and matrix.location is None):
-            executor = ThreadExecutor(n_threads)
+            executor = threads
             *_, first = derived.layers(matrix.source)
             if hasattr(getattr(first, "array", None), "dask") and not is_single_pass:
                 matrix = staged(matrix, folder / "input.zarr")
@@ -239,12 +246,12 @@ def open_session(
         def open_across() -> Session:
             if not is_shared:
                 logging.getLogger("dcc").warning(_COLUMNS_STAY_HERE)
-            cluster, threads = (sweeping_client, None) if sweeping_client and is_shared else (None, n_threads)
-            across = open_session(matrix.changed_by(Transpose()), cluster, threads, scratch, checkpoint)
+            cluster, n_own = (sweeping_client, None) if sweeping_client and is_shared else (None, n_threads)
+            across = open_session(matrix.changed_by(Transpose()), cluster, n_own, scratch, checkpoint)
             return replace(stack.enter_context(across), takes_digests=False)
 
         across = _Across(open_across)
-        yield Session(matrix, executor, state_store, fit_id, client, n_threads, watch, across, not is_single_pass)
+        yield Session(matrix, executor, state_store, fit_id, client, threads, watch, across, not is_single_pass)
 
 
 def chosen_client(client: Any, n_threads: int | None) -> Any:

@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 
 import dask.array
@@ -107,3 +108,13 @@ def test_tuples_and_dicts_of_statistics_are_added_and_lists_joined():
     with open_session(dcc.open(np.ones((5, 2)), block_rows=2)) as session:
         totals, counts, blocks = Engine(session).sweep(statistics).statistics
     assert (totals.tolist(), counts, blocks) == ([5, 5], {"rows": 5}, [0, 1, 2])
+
+
+def test_samples_share_one_set_of_threads():
+    """Each new thread would keep memory of its own, and a fit opens a sample at every step."""
+    matrix, threads = dcc.open(VALUES, block_rows=10), set()
+    with open_session(matrix, n_threads=2) as session:
+        for _ in range(4):
+            with Engine(session).in_memory(matrix) as local:
+                threads.update(local.sweep(lambda work: Outcome([threading.current_thread()])).statistics)
+    assert len(threads) <= 2

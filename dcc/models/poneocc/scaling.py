@@ -41,6 +41,7 @@ class ValidMask:
     residue: float
     observed_share: float
     sample: KeptSample | None = transient(default=None)
+    is_scaled: bool = transient(default=False)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -48,11 +49,12 @@ class ValidMask:
 
     def of_sample(self, n_rows: int) -> "ValidMask":
         """For a matrix of scaled, usable rows."""
-        return replace(self, usable_rows=np.ones(n_rows, bool), columns=np.arange(len(self.columns)), sample=None)
+        rows, columns = np.ones(n_rows, bool), np.arange(len(self.columns))
+        return replace(self, usable_rows=rows, columns=columns, sample=None, is_scaled=True)
 
     @property
     def view(self) -> View:
-        return View("scaled", _prepare, self.columns)
+        return View(None, _as_scaled, self.columns) if self.is_scaled else View("scaled", _prepare, self.columns)
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,10 @@ def _survey(work: Work) -> Outcome:
 def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:
     rows = _scale_rows(block.values, columns) if isinstance(block, DenseBlock) else block
     return ScaledBlock(block.start, rows, columns)
+
+
+def _as_scaled(block: Block, columns: np.ndarray) -> ScaledBlock:
+    return ScaledBlock(block.start, block.values, columns)
 
 
 def _scale_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -50,7 +50,8 @@ def probe(engine: Engine, valid: ValidMask, rules: Rules, effort: float) -> list
 def _probe_sample(
     sample: np.ndarray, patterns: np.ndarray | None, rules: Rules, effort: float, rng: np.random.Generator
 ) -> list[Candidate]:
-    search = _Search(np.nan_to_num(sample, copy=False), rules.standardise)
+    sample[np.isnan(sample)] = 0
+    search = _Search(sample, rules.standardise)
     n_rows, n_columns = sample.shape
     is_large = n_rows > _LARGE_SAMPLE
     n_probes = 2 * _N_PROBES if is_large else _N_PROBES

@@ -26,10 +26,11 @@ def is_worthwhile(valid: ValidMask) -> bool:
 def refine_on_sample(
     engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rules, candidates: tuple[Candidate, ...]
 ) -> tuple[Candidate, ...]:
-    # The sample holds the rows that the probes saw, and as many again.
-    return study_sample(
-        engine, valid, SAMPLE_CELLS, _refined, valid.of_sample(0), effects, rules, candidates, engine.seed
-    )
+    arguments = valid.of_sample(0), effects, rules, candidates, engine.seed
+    # The sample holds the rows that the probes saw, and as many again. One that is kept needs no copy.
+    if valid.sample:
+        return _refined(valid.sample.rows, *arguments)
+    return study_sample(engine, valid, SAMPLE_CELLS, _refined, *arguments)
 
 
 def _refined(
