@@ -88,6 +88,15 @@ def test_long_names_leave_room_for_the_dots():
     assert ax.get_window_extent().height > ax.figure.dpi
 
 
+@pytest.mark.parametrize("plot", [dcc.plots.heatmap, dcc.plots.markers])
+def test_a_name_that_is_cut_says_so_and_keeps_its_ends(plot):
+    frame = FRAME.set_axis([f"Bacteria;{'clade;' * 200}species {number}" for number in range(18)], axis=1)
+    ax = drawn(plot, dcc.NBCC(max_iter=6).fit(frame), frame)
+    names = [label.get_text() for label in ax.get_xticklabels()]
+    assert len(set(names)) == len(names) > 1
+    assert all(name.startswith("Bacteria;") and "…" in name and len(name) <= 60 for name in names)
+
+
 def test_an_empty_result_is_drawn():
     model = dcc.PONEOCC(min_rows=36, effort=0).fit(FRAME)
     assert not drawn(dcc.plots.markers, model, FRAME).get_xticklabels()

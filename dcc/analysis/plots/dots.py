@@ -9,10 +9,10 @@ from matplotlib.lines import Line2D
 from dcc._utils.validation import check_integer
 from dcc.analysis.markers import Comparison
 from dcc.analysis.plots.margins import add_keys
-from dcc.analysis.plots.style import as_text, axes_or_new
+from dcc.analysis.plots.style import axes_or_new, shortened
 from dcc.results.accessors import result_of
 
-_MOST_GROUPS = 30
+_MOST_GROUPS, _LONGEST_NAME = 30, 60
 _FULL_DOT = 110
 
 
@@ -39,7 +39,7 @@ def markers(
     means, shares = np.ma.divide(sums, counts), n_nonzero / np.maximum(counts, 1)
     if means.size:
         means = np.ma.divide(means - means.min(axis=0), means.max(axis=0) - means.min(axis=0))
-    marker_names = [as_text(name) for name in labels[positions]]
+    marker_names = [shortened(name, _LONGEST_NAME) for name in labels[positions]]
     height = 2 + 0.25 * len(means) + 0.07 * max(map(len, marker_names), default=0)
     ax = axes_or_new(ax, (3.5 + 0.2 * len(positions), height))
     y, x = np.indices(means.shape)

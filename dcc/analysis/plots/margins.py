@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 
 from dcc.analysis.groups import aligned_annotations, own_annotations
-from dcc.analysis.plots.style import NO_COLOUR, as_text, evenly
+from dcc.analysis.plots.style import NO_COLOUR, as_text, evenly, shortened
 from dcc.matrix.names import Names
 
 _BAR, _TREE, _GAP = 0.04, 0.1, 0.006
@@ -45,7 +45,7 @@ class Margin:
         if len(self.order) > _MOST_NAMES or self.items.labels is None:
             ticks.set_ticks([])
             return
-        names = [as_text(name[:_LONGEST_NAME]) for name in self.items.index[self.order].astype(str)]
+        names = [shortened(name, _LONGEST_NAME) for name in self.items.index[self.order].astype(str)]
         style: dict[str, Any] = {"fontsize": min(8, 300 / len(names)), "rotation": 0 if self.axis == "rows" else 90}
         ticks.set_ticks(np.arange(len(names)) + 0.5, names, **style)
         ticks.set_tick_params(length=0)

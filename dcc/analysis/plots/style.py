@@ -44,5 +44,11 @@ def as_text(name: Any) -> str:
     return str(name).replace("$", r"\$")
 
 
+def shortened(name: Any, longest: int) -> str:
+    """As text. The cut is in the middle, since long names often differ only in their ends."""
+    text, half = str(name), longest // 2
+    return as_text(text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}")
+
+
 def sign_titles(cocluster: Any) -> dict[int, str]:
     return {1: "raised", -1: "lowered"} if cocluster.kind == "level" else {1: "rows", -1: "mirrored"}
