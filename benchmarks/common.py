@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import resource
 import statistics
 import sys
@@ -40,7 +41,8 @@ def data_limit():
 
 
 def peak_megabytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6
+    # A worker's ru_maxrss starts at the peak of the process that started it.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 // 10**6
 
 
 def show_memory(client):
