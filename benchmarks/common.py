@@ -5,6 +5,7 @@ import os
 import re
 import resource
 import statistics
+import subprocess
 import sys
 import time
 import warnings
@@ -22,10 +23,17 @@ def run_parts(parts, description, needed):
     parser.add_argument("data", type=Path, help=f"a folder with {needed}")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
+    name = own_part(arguments.only)
     warnings.simplefilter("ignore", UserWarning)
-    for name in arguments.only:
-        print(f"\n== {name}", flush=True)
-        parts[name](arguments.data)
+    print(f"\n== {name}", flush=True)
+    parts[name](arguments.data)
+
+
+def own_part(names):
+    """The one part that this process runs. Several get a process each, as parts set limits and start anew."""
+    if len(names) > 1:
+        sys.exit(any([subprocess.call([sys.executable, *sys.argv, "--only", name]) for name in names]))
+    return names[0]
 
 
 def cap_memory(gigabytes):

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 import scipy.sparse
-from common import cap_memory, seconds, show_memory, show_ratio, timed
+from common import cap_memory, own_part, seconds, show_memory, show_ratio, timed
 from ratings import movielens, movielens_features, parse_arguments
 from sklearn.base import clone
 from sklearn.decomposition import NMF
@@ -142,6 +142,7 @@ def programmes(options):
 
 
 def large(options):
+    cap_memory(2)
     with tempfile.TemporaryDirectory() as folder, local_cluster(2) as client:
         log = dcc.convert(
             dcc.datasets.make_ratings((2_000_000, 50_000), density=0.001).matrix, Path(folder, "log.zarr")
@@ -158,9 +159,7 @@ def large(options):
 if __name__ == "__main__":
     PARTS = {"lists": lists, "newcomers": newcomers, "warm": warm, "programmes": programmes, "large": large}
     arguments = parse_arguments(__doc__, PARTS)
-    if "large" in arguments.only:
-        cap_memory(2)
+    name = own_part(arguments.only)
     warnings.simplefilter("ignore", UserWarning)
-    for name in arguments.only:
-        print(f"\n== {name}", flush=True)
-        PARTS[name](arguments)
+    print(f"\n== {name}", flush=True)
+    PARTS[name](arguments)

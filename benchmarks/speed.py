@@ -2,9 +2,9 @@
 
 import argparse
 import importlib
-import subprocess
-import sys
 from pathlib import Path
+
+from common import own_part
 
 PARTS = ("whole", "nbcc", "poneocc", "ldcc", "startup", "scaling", "projection", "wide", "sparse", "large")
 
@@ -15,8 +15,4 @@ if __name__ == "__main__":
     parser.add_argument("--gigabytes", type=float, default=30, help="the size of the matrix of the part 'large'")
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
     arguments = parser.parse_args()
-    if len(arguments.only) == 1:
-        importlib.import_module(f"speed_{arguments.only[0]}").run(arguments)
-    else:
-        # A process each, because parts set limits and environment variables.
-        sys.exit(max([subprocess.call([sys.executable, *sys.argv, "--only", part]) for part in arguments.only]))
+    importlib.import_module(f"speed_{own_part(arguments.only)}").run(arguments)
