@@ -32,7 +32,8 @@ def run_parts(parts, description, needed):
 def own_part(names):
     """The one part that this process runs. Several get a process each, as parts set limits and start anew."""
     if len(names) > 1:
-        sys.exit(any([subprocess.call([sys.executable, *sys.argv, "--only", name]) for name in names]))
+        exit_codes = [subprocess.call([sys.executable, *sys.argv, "--only", name]) for name in names]
+        sys.exit(any(exit_codes))
     return names[0]
 
 
