@@ -23,10 +23,15 @@ def run_parts(parts, description, needed):
     parser.add_argument("data", type=Path, help=f"a folder with {needed}")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
-    name = own_part(arguments.only)
+    run_chosen(parts, arguments.only, arguments.data)
+
+
+def run_chosen(parts, names, argument):
+    """Calls each named part with `argument`, under a heading."""
+    name = own_part(names)
     warnings.simplefilter("ignore", UserWarning)
     print(f"\n== {name}", flush=True)
-    parts[name](arguments.data)
+    parts[name](argument)
 
 
 def own_part(names):

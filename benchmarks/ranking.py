@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-import warnings
 from pathlib import Path
 
 import anndata
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 import scipy.sparse
-from common import cap_memory, own_part, seconds, show_memory, show_ratio, timed
+from common import cap_memory, run_chosen, seconds, show_memory, show_ratio, timed
 from ratings import movielens, movielens_features, parse_arguments
 from sklearn.base import clone
 from sklearn.decomposition import NMF
@@ -159,7 +158,4 @@ def large(options):
 if __name__ == "__main__":
     PARTS = {"lists": lists, "newcomers": newcomers, "warm": warm, "programmes": programmes, "large": large}
     arguments = parse_arguments(__doc__, PARTS)
-    name = own_part(arguments.only)
-    warnings.simplefilter("ignore", UserWarning)
-    print(f"\n== {name}", flush=True)
-    PARTS[name](arguments)
+    run_chosen(PARTS, arguments.only, arguments)
