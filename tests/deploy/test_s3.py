@@ -13,6 +13,7 @@ pytestmark = pytest.mark.skipif("DCC_TEST_S3" not in os.environ, reason="needs t
 SECRET = "secret-of-the-test-server"
 
 
+@pytest.mark.slow
 def test_fits_from_and_to_s3_without_storing_credentials(cluster, monkeypatch):
     monkeypatch.setattr(ClusterExecutor, "inline_state_bytes", 0)
     options = {"endpoint_url": os.environ["DCC_TEST_S3"], "key": "dcc", "secret": SECRET}

@@ -153,6 +153,7 @@ def test_poneocc_reads_a_tall_matrix_at_most_fifteen_times(monkeypatch):
     assert any(set(raised) <= set(one.rows) and list(one.columns) == list(range(8)) for one in levels)
 
 
+@pytest.mark.slow
 def test_a_profile_that_is_too_faint_in_the_sample_shows_in_the_sketch(monkeypatch):
     monkeypatch.setattr("dcc.models.poneocc.scaling.SAMPLE_CELLS", 600_000)
     planted = dcc.datasets.make_planted((40_000, 600), cocluster_shape=(800, 24), noise=0.05, mirrored=0.4)

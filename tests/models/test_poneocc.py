@@ -53,6 +53,7 @@ def test_finds_a_block_in_a_tiny_matrix(measure, least):
     assert np.mean([recovery(own, case.coclusters) for own, case in zip(found, cases, strict=True)]) >= least
 
 
+@pytest.mark.slow
 def test_probes_find_rare_blocks_in_a_tall_matrix():
     planted = make_planted((9000, 200), n_coclusters=3, cocluster_shape=(180, 20), noise=0.05, mirrored=0.3)
     assert recovery(dcc.PONEOCC(effort=0.5, max_iter=1).fit(planted.matrix).coclusters_, planted.coclusters) > 0.95
