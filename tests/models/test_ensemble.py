@@ -41,6 +41,7 @@ def test_predictions_average_the_base_fits(tmp_path):
     assert len(again.summary()) == len(again.coclusters_)
 
 
+@pytest.mark.slow
 def test_a_mondrian_consensus_predicts_as_finely_as_its_base_fits():
     rng = np.random.default_rng(0)
     smooth = np.add.outer(np.linspace(0, 12, 120), np.linspace(0, 12, 60)) + rng.normal(size=(120, 60))
@@ -64,6 +65,7 @@ def test_unusable_bases_and_mismatched_fits_are_refused():
             dcc.Ensemble.from_results(results)
 
 
+@pytest.mark.slow
 def test_a_mondrian_consensus_keeps_the_blocks_of_its_fits():
     truth = dcc.datasets.make_mondrian((240, 160), noise=0.5)
     fits = [dcc.Mondrian(max_iter=60, random_state=seed).fit(truth.matrix) for seed in range(3)]

@@ -113,6 +113,7 @@ def test_a_short_matrix_stops_early_unless_its_signal_is_weak_or_it_has_cells_to
     assert sweeps([[0, 0.3], [0.3, 0]], 0) == ("sweep limit", 300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "matrix", "inputs"),
     [

@@ -7,6 +7,7 @@ from sklearn.metrics.cluster import contingency_matrix
 import dcc
 
 
+@pytest.mark.slow
 def test_an_ensemble_is_unsure_of_the_rows_that_it_gets_wrong():
     board = dcc.datasets.make_checkerboard((600, 60), means=0.55 * (1 - np.eye(4, 3)), noise=1)
     model = dcc.Ensemble(dcc.NBCC(max_iter=100), n_runs=3).fit(board.matrix)
@@ -18,6 +19,7 @@ def test_an_ensemble_is_unsure_of_the_rows_that_it_gets_wrong():
     assert model.row_probabilities_.max(axis=1).mean() == pytest.approx(is_right.mean(), abs=0.07)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("told", [None, 2])
 def test_intervals_allow_for_doubtful_labels(told):
     covered = []

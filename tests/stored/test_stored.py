@@ -48,13 +48,24 @@ def figures(stored):
     return [*stored.summary().select_dtypes("number").sum(), *predictions, *members]
 
 
-@pytest.mark.parametrize("archive", sorted(HERE.glob("format-*.tar.xz")), ids=lambda path: path.name)
-def test_matrices_fits_and_checkpoints_open(archive, tmp_path):
+every_archive = pytest.mark.parametrize("archive", sorted(HERE.glob("format-*.tar.xz")), ids=lambda path: path.name)
+
+
+@every_archive
+def test_matrices_and_fits_open(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path, filter="data")
     for name, expected in json.loads((tmp_path / "figures.json").read_text()).items():
         reader = dcc.open if name in MATRICES else dcc.load
         assert figures(reader(tmp_path / name)) == pytest.approx(expected)
-    for checkpoint in tmp_path.glob("*.checkpoint"):
+
+
+@pytest.mark.slow
+@every_archive
+def test_checkpoints_resume(archive, tmp_path):
+    shutil.unpack_archive(archive, tmp_path, filter="data")
+    checkpoints = list(tmp_path.glob("*.checkpoint"))
+    assert checkpoints
+    for checkpoint in checkpoints:
         name, (model, source) = checkpoint.stem, FITS[checkpoint.stem]
         resumed = clone(model).fit(tmp_path / source, checkpoint=checkpoint, **FEATURES.get(name, {}))
         assert resumed.history_.objective[0] == dcc.load(tmp_path / name).history_.objective[0]
