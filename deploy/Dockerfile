@@ -1,9 +1,9 @@
 # Build from the repository's root: docker build -f deploy/Dockerfile -t dcc .
-FROM python:3.13-slim
+FROM python:3.14-slim
 
 COPY pyproject.toml README.md /src/
 COPY dcc /src/dcc
-RUN pip install --no-cache-dir "/src[s3]" jupyterlab && useradd --create-home --uid 1000 dcc
+RUN pip install --no-cache-dir "/src[all]" jupyterlab && useradd --create-home --uid 1000 dcc
 
 USER 1000
 WORKDIR /home/dcc

@@ -12,7 +12,6 @@ x-dask: &dask
     HOME: /tmp
     NUMBA_CACHE_DIR: /tmp/numba
     DASK_SCHEDULER_ADDRESS: tls://scheduler:8786
-    DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH: "0"
     DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
     DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /certificates/ca.pem
     DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: /certificates/cert.pem

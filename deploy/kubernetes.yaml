@@ -55,7 +55,6 @@ kind: ConfigMap
 metadata:
   name: dcc-tls
 data:
-  DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH: "0"
   DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
   DASK_DISTRIBUTED__COMM__TLS__CA_FILE: /certificates/ca.pem
   DASK_DISTRIBUTED__COMM__TLS__SCHEDULER__CERT: /certificates/cert.pem

@@ -91,10 +91,12 @@ def info(path: str, **options: Any) -> None:
 
     if kind_of(Location.of(path)) == "fit":
         model = dcc.load(path)
-        click.echo(f"{model!r}, fitted to " + " x ".join(f"{size:,}" for size in model.result_.shape))
+        click.echo(f"{model._call}, fitted to " + " x ".join(f"{size:,}" for size in model.result_.shape))
         preparation = model.result_.fit.preparation
         for step in preparation.steps if preparation else ():
             click.echo(f"step: {step}")
+        for note in model.result_.notes:
+            click.echo(f"note: {note}")
         show_fit(model)
     else:
         matrix = with_steps(dcc.open(path, **take_input_options(options)))

@@ -19,6 +19,12 @@ def _controller() -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def blas_kernels() -> list[str]:
+    """The families of processor that the BLAS of NumPy and SciPy is tuned for. Other packages may bring their own."""
+    libraries = (library for library in _controller().info() if library["prefix"] == "libscipy_openblas")
+    return sorted({library["architecture"] for library in libraries})
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """The limit is process-wide, so it is lifted only when the last of our threads leaves."""

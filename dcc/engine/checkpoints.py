@@ -4,6 +4,7 @@ A checkpoint is a folder: `manifest.json` says whose it is, each run has one `.n
 whole, and `state/` holds the block state that those files refer to.
 """
 
+import errno
 import json
 import re
 import time
@@ -18,6 +19,7 @@ from filelock import FileLock, Timeout
 
 from dcc._utils.errors import InputError
 from dcc._utils.waiting import waiting_for
+from dcc.engine.shared_files import SharedFiles
 from dcc.engine.state_store import BLOCK_FILE, read_npz, to_npz
 from dcc.engine.tasks import Outcome, Work
 from dcc.storage import records
@@ -33,6 +35,8 @@ _MANIFEST = "manifest.json"
 _LOCK = "manifest.json.lock"
 _RUN_FILE = r"run-\d+\.npz"
 OWN_FILES = rf"manifest\.json(\.lock)?|{_RUN_FILE}|state(/\d+-\d+-\d+(/{BLOCK_FILE})?)?"
+# How Lustre, NFS and others say that they have no locks.
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,10 @@ class CheckpointFolder:
     @property
     def files(self) -> WorkFolder:
         return WorkFolder(self.location, OWN_FILES)
+
+    @property
+    def marker(self) -> SharedFiles:
+        return SharedFiles(self.location / _MANIFEST, "Choose a checkpoint on storage that the workers share.")
 
     def manifest(self) -> dict[str, Any] | None:
         """None for a folder that is free to become a checkpoint."""
@@ -84,14 +92,16 @@ class CheckpointFolder:
         if not self.location.is_local:
             yield
             return
-        lock = FileLock((self.location / _LOCK).url, is_singleton=True)
-        waiting = waiting_for(f"another fit to let go of the checkpoint {self.location}")
-        # Some file systems have no locks.
-        with waiting, write_errors(self.location), suppress(NotImplementedError):
+        # filelock's stand-in is a file that outlives a killed fit, and would keep it from resuming on another machine.
+        lock = FileLock((self.location / _LOCK).url, is_singleton=True, fallback_to_soft=False)
+        with waiting_for(f"another fit to let go of the checkpoint {self.location}"), write_errors(self.location):
             try:
                 lock.acquire(timeout=-1 if wait else 0)
             except Timeout:
                 raise InputError(self._in_use) from None
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
         try:
             yield
         finally:
@@ -167,8 +177,8 @@ def checksum(work: Work) -> Outcome:
 class Checkpointer:
     """Saves and restores one run."""
 
-    def __init__(self, checkpoint: Checkpoint, number: int, watch: Watch) -> None:
-        self._checkpoint, self._watch = checkpoint, watch
+    def __init__(self, checkpoint: Checkpoint, number: int, watch: Watch, arithmetics: set[str]) -> None:
+        self._checkpoint, self._watch, self._arithmetics = checkpoint, watch, arithmetics
         self._file = checkpoint.folder.location / f"run-{number}.npz"
         self._next_time = 0.0
 
@@ -179,6 +189,7 @@ class Checkpointer:
         saved = json.loads(arrays["description"].tobytes())
         if saved.get("manifest", self._checkpoint.manifest) != self._checkpoint.manifest:
             raise InputError(f"{self._file} holds the progress of another fit. Delete it, or choose another path.")
+        self._arithmetics.update(saved.get("arithmetics", ()))
         state = records.decode(saved["state"], lambda name, _: arrays[name])
         return Progress(state, saved["iteration"], saved["fraction"], saved["history"])
 
@@ -192,6 +203,7 @@ class Checkpointer:
         self._checkpoint.folder.check_is_of(self._checkpoint.manifest)
         state = records.encode(progress.state, arrays, "state")
         description = {**vars(progress), "state": state, "manifest": self._checkpoint.manifest}
+        description["arithmetics"] = sorted(self._arithmetics.copy())
         arrays["description"] = np.frombuffer(
             json.dumps(description, default=lambda value: value.item()).encode(), np.uint8
         )

@@ -8,6 +8,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 import cloudpickle
@@ -18,7 +19,10 @@ from distributed.utils import silence_logging_cmgr
 from dcc._utils.errors import ClusterError, InputError
 from dcc._utils.waiting import say_waiting_for
 from dcc.engine import allocator, cache, workers
+from dcc.engine.arithmetic import arithmetic
 from dcc.engine.blas import one_blas_thread
+from dcc.engine.message_logs import MessageLogs
+from dcc.engine.shared_files import SharedFiles
 from dcc.engine.sums import partitions
 from dcc.engine.tasks import Assignment, Partial, Sweep, finished, joined, run_blocks
 
@@ -33,15 +37,13 @@ _ATTEMPTS = 4
 _FILTER_LOCK = threading.Lock()
 _SECONDS_BETWEEN_CHECKS = 2
 _LONG_SWEEP_SECONDS = 30
-# Dask would keep each connection's last 1,000 messages, of up to 1 MB of row labels each.
-_NO_MESSAGE_LOG = {"distributed.admin.low-level-log-length": 0}
 
 
 class ClusterExecutor:
     inline_state_bytes = 2**22
 
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, shared_input: SharedFiles) -> None:
+        self.client, self._input, self._logs = client, shared_input, MessageLogs(client)
         # An adaptive cluster keeps a worker that holds a result, so it does not shrink to none between sweeps.
         self._hold = client.submit(int, pure=False)
         self._has_said_waiting = False
@@ -90,32 +92,35 @@ class ClusterExecutor:
         name = f"{sweep.function.__name__}-{uuid.uuid4().hex}"
         with _FILTER_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            common: Any = _Sealed(sweep)
-            if len(common.content) > _EMBEDDED_BYTES:
+            common: Any = _Sealed((sweep, self._input))
+            sealed_groups, n_copies = list(map(_Sealed, groups)), len(groups)
+            if (n_common_bytes := len(common.content)) > _EMBEDDED_BYTES:
                 # Unlike scattered data, a task's result is made again if its worker dies.
-                common = self.client.submit(_identity, common, key=f"shared-{name}")
+                common, n_copies = self.client.submit(_identity, common, key=f"shared-{name}"), 1
+            self._logs.count(n_copies * n_common_bytes + sum(len(group.content) for group in sealed_groups))
             futures = [
                 self.client.submit(
-                    _run_blocks,
+                    _RUN_BLOCKS,
                     common,
-                    _Sealed(group),
+                    group,
                     key=(name, position),
                     # The same worker every sweep, because it has these blocks cached.
                     workers=[threads[position * len(threads) // len(groups)]],
                     allow_other_workers=True,
                 )
-                for position, group in enumerate(groups)
+                for position, group in enumerate(sealed_groups)
             ]
             while len(futures) > FAN_IN:
                 parts = [futures[start : start + FAN_IN] for start in range(0, len(futures), FAN_IN)]
-                futures = [self.client.submit(_add, *part, pure=False) for part in parts]
-            return [self.client.submit(_finish, common, finish, *futures, pure=False)] if finish else futures
+                futures = [self.client.submit(_ADD, *part, pure=False) for part in parts]
+            return [self.client.submit(_FINISH, common, finish, *futures, pure=False)] if finish else futures
 
     def close(self, fit_id: str) -> None:
         self._hold.release()
         if self.client.status == "running":
             with suppress(OSError, RuntimeError, AttributeError):
                 self.client.run(cache.release, fit_id, on_error="ignore")
+                self._logs.clear()
 
     def _worker_threads(self) -> list[str]:
         """Each worker's address, once per thread."""
@@ -140,16 +145,19 @@ class _Sealed:
 def submitter(client: Client, function: Callable[[Any, Any], Any], shared: Any) -> Callable[[Any], Future]:
     """Submits `function(shared, part)` for a part. What is shared is sent once."""
 
-    def submit(task: Callable[..., Any], *arguments: Any) -> Future:
+    logs = MessageLogs(client)
+
+    def submit(task: Callable[..., Any], sealed: _Sealed, *futures: Future) -> Future:
+        logs.count(len(sealed.content))
         with _FILTER_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            return client.submit(task, *arguments, pure=False)
+            return client.submit(workers.guarded(task), sealed, *futures, pure=False)
 
     common = submit(_identity, _Sealed((function, shared)))
-    return lambda part: submit(_run_part, common, _Sealed(part))
+    return lambda part: submit(_run_part, _Sealed(part), common)
 
 
-def _run_part(common: _Sealed, part: _Sealed) -> Any:
+def _run_part(part: _Sealed, common: _Sealed) -> Any:
     function, shared = common.open()
     return function(shared, part.open())
 
@@ -161,8 +169,10 @@ def _identity(value: _Sealed) -> _Sealed:
 def _run_blocks(common: _Sealed, group: _Sealed) -> Partial | InputError:
     """A fault in the input comes back as a value, so that it is one message, and not one log entry per task."""
     try:
+        sweep, shared_input = common.open()
+        shared_input.check_here()
         with one_blas_thread():
-            return run_blocks(common.open(), group.open())
+            return replace(run_blocks(sweep, group.open()), arithmetics={arithmetic()})
     except InputError as error:
         return error
 
@@ -176,7 +186,10 @@ def _finish(common: _Sealed, finish: Callable[..., Any], *partials: Any) -> Part
     if isinstance(total, InputError):
         return total
     with one_blas_thread():
-        return finished(total, finish, common.open().shared)
+        return finished(total, finish, common.open()[0].shared)
+
+
+_RUN_BLOCKS, _ADD, _FINISH = map(workers.guarded, (_run_blocks, _add, _finish))
 
 
 @contextmanager
@@ -184,7 +197,7 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
     """A client of single-threaded worker processes that listen on loopback only."""
     with (
         # Dask would otherwise close for good a worker that is not back 15 seconds after it died.
-        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 hour", **_NO_MESSAGE_LOG}),
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 hour"}),
         LocalCluster(
             n_workers=n_workers,
             threads_per_worker=1,
@@ -203,8 +216,7 @@ def local_cluster(n_workers: int, **options: Any) -> Iterator[Client]:
 def connect(address: str) -> Iterator[Client]:
     """A client for the command, which reports a lost scheduler in one line, without Dask's own tracebacks."""
     try:
-        with dask.config.set(_NO_MESSAGE_LOG):
-            client = Client(address, set_as_default=False, timeout=10)
+        client = Client(address, set_as_default=False, timeout=10)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
     with silence_logging_cmgr(logging.CRITICAL), client:

@@ -48,7 +48,7 @@ Observer = Callable[[Report], None]
 
 def run(algorithm: Algorithm, session: Session, seed: int, observe: Observer, number: int = 0) -> tuple[Any, Steps]:
     """Run `algorithm` to its end, from its checkpoint if there is one. Returns its result and its history."""
-    saver = Checkpointer(session.checkpoint, number, session.watch) if session.checkpoint else None
+    saver = Checkpointer(session.checkpoint, number, session.watch, session.arithmetics) if session.checkpoint else None
     saved = saver.load() if saver else None
     now = saved or Progress(algorithm.init(Engine(session, seed, (number, 0))), 0, 0.0, {})
     # Earlier checkpoints do not say why a run stopped.

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from dcc.engine import workers
+from dcc.engine.arithmetic import arithmetic
 from dcc.engine.loop import Algorithm, Observer, Report, Steps, run
 from dcc.engine.session import Session, open_session
 from dcc.matrix.matrix import Matrix
@@ -49,13 +50,15 @@ def _on_workers(
     block = next(session.matrix.blocks())
     task = partial(_run_alone, algorithm, replace(Matrix.unnamed(source_of(block)), block_rows=block.shape[0]), seed)
     workers.wait_for_any(session.client)
-    futures, results = session.client.map(task, range(n_runs), pure=False), []
+    futures, results = session.client.map(workers.guarded(task), range(n_runs), pure=False), []
     for number, future in enumerate(futures):
-        results.append(future.result())
-        observe(number, Report("runs", results[-1][1]["objective"][-1], 1.0))
+        result, steps, own_arithmetic = future.result()
+        results.append((result, steps))
+        session.arithmetics.add(own_arithmetic)
+        observe(number, Report("runs", steps["objective"][-1], 1.0))
     return results
 
 
-def _run_alone(algorithm: Algorithm, matrix: Matrix, seed: int, number: int) -> tuple[Any, Steps]:
+def _run_alone(algorithm: Algorithm, matrix: Matrix, seed: int, number: int) -> tuple[Any, Steps, str]:
     with open_session(matrix, n_threads=1) as session:
-        return run(algorithm, session, seed, lambda report: None, number)
+        return *run(algorithm, session, seed, lambda report: None, number), arithmetic()

@@ -17,9 +17,11 @@ from dcc._utils.errors import InputError
 from dcc._utils.limits import available_threads
 from dcc._utils.validation import check_integer
 from dcc.engine import cache, sums, workers
+from dcc.engine.arithmetic import arithmetic
 from dcc.engine.blas import one_blas_thread
 from dcc.engine.block_state import Arrays, BlockState
-from dcc.engine.checkpoints import Checkpoint
+from dcc.engine.checkpoints import Checkpoint, CheckpointFolder
+from dcc.engine.shared_files import SharedFiles
 from dcc.engine.state_store import SCRATCH_ADVICE, StateStore
 from dcc.engine.tasks import Assignment, Digest, Outcome, Partial, Sweep, View, Work
 from dcc.engine.threads import ThreadExecutor
@@ -69,11 +71,13 @@ class Session:
     checkpoint: Checkpoint | None = None
     # One per block. The first sweep to read the matrix fills it, which saves a pass.
     digests: list[Digest] = field(default_factory=list)
+    # Of every process that has computed for the fit, before any interruption too.
+    arithmetics: set[str] = field(default_factory=lambda: {arithmetic()})
 
     def transposed(self) -> "Session":
         """The same fit, on a transposed copy that is made when it is first asked for."""
-        across = self._across.opened()
-        return replace(across, _across=_Across(lambda: self), checkpoint=self.checkpoint, watch=self.watch)
+        common: dict[str, Any] = {"checkpoint": self.checkpoint, "watch": self.watch, "arithmetics": self.arithmetics}
+        return replace(self._across.opened(), _across=_Across(lambda: self), **common)
 
     @property
     def n_threads(self) -> int:
@@ -185,6 +189,7 @@ class Engine:
             for index, (start, stop) in enumerate(pairwise(self.matrix.bounds.tolist()))
         ]
         total = session.executor.run(sweep, assignments, finish)
+        session.arithmetics.update(total.arithmetics)
         if is_first:
             session.digests[:] = total.digests
         parts = [part for part in total.rows if part]
@@ -220,7 +225,7 @@ def open_session(
         threads = ThreadExecutor(n_threads)
         stack.callback(threads.close, fit_id)
         executor: Executor
-        is_shared, sweeping_client = True, None
+        is_shared, sweeping_client, marker = True, None, None
         # A single block has no parallelism to pay for a cluster's round trips.
         if client is None or matrix.n_blocks == 1 or (is_single_pass and matrix.location is None):
             executor = threads
@@ -230,18 +235,23 @@ def open_session(
         else:
             from dcc.engine.cluster import ClusterExecutor
 
-            executor, sweeping_client = ClusterExecutor(client), client
             workers.wait_for_any(client)
-            is_shared = not workers.blind_workers(client, folder / "marker")
+            marker = SharedFiles(folder / "marker", SCRATCH_ADVICE)
+            is_shared = marker.is_seen_by(client)
             if matrix.location is None:
-                workers.check_visible(client, folder / "marker", SCRATCH_ADVICE)
+                marker.check_on(client)
                 matrix = staged(matrix, folder / "input.zarr")
             assert matrix.location
-            workers.check_visible(client, matrix.location, "Move the input to storage that the workers share.")
+            shared_input = SharedFiles.of_input(matrix.location)
+            if matrix.location.parent == folder:
+                shared_input = replace(shared_input, advice=SCRATCH_ADVICE)
+            shared_input.check_on(client)
+            executor, sweeping_client = ClusterExecutor(client, shared_input), client
+            marker = CheckpointFolder(checkpoint).marker if checkpoint else marker
         watch = stack.enter_context(watching(matrix.opened))
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
-        state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or checkpoint is not None)
+        state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or bool(checkpoint), marker)
 
         def open_across() -> Session:
             if not is_shared:

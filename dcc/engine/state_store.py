@@ -9,6 +9,7 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.engine.block_state import Arrays, Slot
+from dcc.engine.shared_files import SharedFiles
 from dcc.storage.location import Location, write_errors
 from dcc.storage.ownership import WorkFolder
 
@@ -24,19 +25,29 @@ class StateStore:
     inline_bytes: int
     # False where a worker could not read what another wrote.
     is_shared: bool = True
+    # On a cluster: a file that shows a worker that its `folder` is the coordinator's.
+    marker: SharedFiles | None = None
 
     def put(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
         if arrays is None or sum(array.nbytes for array in arrays.values()) <= self.inline_bytes:
             return arrays
         if not self.is_shared:
             raise InputError(f"This fit keeps state in {self.folder}, which not all workers see. {SCRATCH_ADVICE}")
+        self._check_here()
         name = f"{'-'.join(map(str, stream))}/{block}.npz"
         with write_errors(self.folder):
             (self.folder / name).write_bytes(to_npz(arrays))
         return name
 
     def take(self, slot: Slot) -> Arrays:
-        return read_npz(self.folder / slot) if isinstance(slot, str) else slot or {}
+        if not isinstance(slot, str):
+            return slot or {}
+        self._check_here()
+        return read_npz(self.folder / slot)
+
+    def _check_here(self) -> None:
+        if self.marker:
+            self.marker.check_here()
 
     def discard(self, generations: Iterable[str]) -> None:
         for generation in generations:

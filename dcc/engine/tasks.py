@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,8 @@ class Partial:
     rows: list[Arrays | None]
     block_states: list[Slot]
     digests: list[Digest]
+    # Of the workers that computed them.
+    arithmetics: set[str] = field(default_factory=set)
 
 
 def joined(partials: Iterable[Partial]) -> Partial:
@@ -107,6 +109,7 @@ def joined(partials: Iterable[Partial]) -> Partial:
         whole.rows.extend(partial.rows)
         whole.block_states.extend(partial.block_states)
         whole.digests.extend(partial.digests)
+        whole.arithmetics.update(partial.arithmetics)
     return whole
 
 

@@ -1,15 +1,14 @@
-"""Finding out, before a fit, whether a cluster's workers can do their part."""
+"""Whether a cluster has workers, and whether they have this dcc."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 from dcc._utils.errors import ClusterError, InputError
 from dcc._utils.waiting import waiting_for
-from dcc.storage.location import Location
-from dcc.version import __version__
+from dcc.version import __version__, source_checksum
 
 _SECONDS_BETWEEN_POLLS = 0.2
 _SECONDS_TO_ANSWER = 10
@@ -31,13 +30,19 @@ def wait_for_any(client: Any) -> dict[str, int]:
 
 @contextmanager
 def scheduler_errors(client: Any) -> Iterator[None]:
-    """Dask meets a lost scheduler with errors of many types, so the scheduler is asked whether it is there."""
+    """Dask meets a lost scheduler with errors of many types, so the scheduler is asked whether it is there.
+
+    So it does a worker that joined without this dcc.
+    """
     try:
         yield
     except InputError:
         raise
     except Exception as error:
-        if client is None or _answers(client):
+        if client is None:
+            raise
+        if _answers(client):
+            check_versions(client)
             raise
         raise ClusterError(
             "The connection to the Dask scheduler was lost. Start the cluster again. "
@@ -56,31 +61,38 @@ def _answers(client: Any) -> bool:
 
 
 def check_versions(client: Any) -> None:
-    # Nested, so that it is sent by value and runs where dcc cannot be imported.
-    def installed() -> str | None:
+    for address, fault in client.run(_version_check(), on_error="ignore").items():
+        if fault:
+            raise ClusterError(f"The worker at {address} {fault}")
+
+
+def guarded(function: Callable[..., Any]) -> Callable[..., Any]:
+    """As a task that runs only on a worker with this very dcc. Every task that computes is submitted so."""
+    find_fault = _version_check()
+
+    def task(*arguments: Any) -> Any:
+        if fault := find_fault():
+            raise ImportError(f"A worker {fault}")
+        return function(*arguments)
+
+    task.__name__ = getattr(function, "__name__", "dcc").lstrip("_")
+    return task
+
+
+def _version_check() -> Callable[[], str | None]:
+    """Nested functions are sent by value, so they run where dcc is another, or cannot be imported."""
+    version, checksum = __version__, source_checksum()
+
+    def find_fault() -> str | None:
         try:
-            return getattr(import_module("dcc"), "__version__", None)
+            dcc: Any = import_module("dcc")
         except ImportError:
-            return None
+            dcc = None
+        if (installed := getattr(dcc, "__version__", None)) != version:
+            has = f"has dcc {installed}" if installed else "does not have dcc installed"
+            return f"{has}. Install dcc {version} on every worker."
+        if getattr(dcc.version, "source_checksum", str)() != checksum:
+            return f"has dcc {version} from another commit. Install the same one everywhere, and restart the workers."
+        return None
 
-    for address, version in client.run(installed, on_error="ignore").items():
-        if version != __version__:
-            has = f"has dcc {version}" if version else "does not have dcc installed"
-            raise InputError(f"The worker at {address} {has}. Install dcc {__version__} on every worker.")
-
-
-def blind_workers(client: Any, location: Location) -> list[str]:
-    """The workers that cannot see `location`."""
-    return [address for address, sees in client.run(_sees, location, on_error="ignore").items() if not sees]
-
-
-def check_visible(client: Any, location: Location, advice: str) -> None:
-    if blind := blind_workers(client, location):
-        raise InputError(f"The worker at {blind[0]} cannot see {location}. {advice}")
-
-
-def _sees(location: Location) -> bool:
-    try:
-        return location.exists()
-    except InputError:
-        return False
+    return find_fault

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from dcc._utils.errors import InputError
 from dcc._utils.limits import available_threads
 from dcc._utils.progress import bar
 from dcc.matrix.blocks import DenseBlock, SparseBlock, check_finite, count_missing, normalised, with_gaps
@@ -55,6 +56,8 @@ def _write_dense(group: Any, matrix: Matrix, progress: tqdm) -> int | None:
         # Threads of Dask's own pool would go on writing after an interruption.
         with ThreadPoolExecutor(available_threads()) as pool:
             checked.store(stored, lock=False, pool=pool)
+        if stored.nchunks_initialized < stored.nchunks:
+            raise InputError("Some workers wrote to a disk of their own. Write to storage that they all share.")
         return None
     n_missing = 0
     for block in ahead(matrix.blocks()):

@@ -22,6 +22,7 @@ from dcc._utils.progress import wants_progress
 from dcc._utils.signals import sigterm_as_interrupt
 from dcc._utils.validation import check_integer
 from dcc.engine import checkpoints, memory, workers
+from dcc.engine.arithmetic import mixture_notes
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.compiling import compiling_uninterrupted
 from dcc.engine.loop import Observer, Steps
@@ -47,7 +48,7 @@ Seed = int | None | np.random.RandomState | np.random.Generator
 
 @dataclass(frozen=True)
 class Where:
-    """Where a fit runs and keeps its files. None of it affects the result."""
+    """Where a fit runs and keeps its files."""
 
     client: Any = None
     n_threads: int | None = None
@@ -133,7 +134,7 @@ class Model(ResultAccessors, BaseEstimator):
         progress: bool | None = None,
         **features: Any,
     ) -> Self:
-        """Find the co-clusters of `X`. The result is the same wherever it is computed.
+        """Find the co-clusters of `X`. The result does not depend on the number of threads or workers.
 
         Parameters
         ----------
@@ -197,11 +198,12 @@ class Model(ResultAccessors, BaseEstimator):
                 checkpoint = folder.claim(identity, seed)
                 session, seed = replace(session, checkpoint=checkpoint), checkpoint.seed
                 if session.client and matrix.n_blocks > 1:
-                    workers.check_visible(session.client, where.checkpoint, "Choose storage that the workers share.")
+                    folder.marker.check_on(session.client)
             result, history = self._compute(session, seed, observe, **features)
         provenance = Provenance(matrix.inputs, session.fingerprint, n_missing=session.n_missing)
         options, table = self._stored_options(seed), history_table(history)
-        return Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation)
+        notes = mixture_notes(session.arithmetics)
+        return Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation, notes)
 
     def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""
@@ -254,7 +256,8 @@ class Model(ResultAccessors, BaseEstimator):
         return cls(**options)
 
     def _adopt(self, fit: Fit) -> Self:
-        parts = self._structure(fit), self._history(fit), self._settings(fit), self._notes(fit), self._view(fit)
+        notes = [*self._notes(fit), *fit.notes]
+        parts = self._structure(fit), self._history(fit), self._settings(fit), notes, self._view(fit)
         self._result = Result(type(self).__name__, fit, *parts)
         return self
 
@@ -268,6 +271,10 @@ class Model(ResultAccessors, BaseEstimator):
     @property
     def _fit(self) -> Fit:
         return self.result_.fit
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        notes = self.result_.notes if self.__sklearn_is_fitted__() else []
+        return "\n".join([super().__repr__(N_CHAR_MAX), *(f"# Note: {note}" for note in notes)])
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_result" in vars(self)

@@ -1,5 +1,6 @@
 """`dcc.submit` and `dcc.attach`."""
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,6 +16,7 @@ from dcc.engine.jobs.folder import JobFolder, Status
 from dcc.engine.jobs.handle import Job
 from dcc.engine.loop import Observer
 from dcc.engine.session import chosen_client, staged
+from dcc.engine.shared_files import SharedFiles
 from dcc.io.backing import inputs_of
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Model, Where
@@ -62,20 +64,24 @@ def submit(
     with workers.scheduler_errors(client):
         workers.check_versions(client)
         matrix = model._open(X, storage_options=storage_options)
+        for note in matrix.notes:
+            warnings.warn(note, stacklevel=2)
         # A job that this cluster does not know may still be running on another.
         with CheckpointFolder(checkpoint_folder).locked():
             if is_resubmitted:
                 folder.clear(keep_checkpoint=not overwrite)
             folder.write(Status("queued", type(model).__name__))
-        workers.check_visible(client, folder.location, "Choose an output on storage that the workers share.")
+        folder.marker.check_on(client)
         if matrix.location is None:
             matrix = staged(matrix, folder.location / "input.zarr")
         assert matrix.location
-        workers.check_visible(client, matrix.location, "Move the input to storage that the workers share.")
+        shared_input = SharedFiles.of_input(matrix.location)
+        shared_input.check_on(client)
         # One scratch folder for all of the coordinator's lives, so that the last can remove what the others left.
         own_scratch = temporary_folder(scratch_folder, claimed.write_id)
         fit = partial(_fit_and_save, clone(model), matrix, features, replace(where, scratch=own_scratch), claimed)
-        scheduler.start(Coordinator(fit, claimed, checkpoint_folder, own_scratch), folder.dataset_name, client)
+        coordinator = Coordinator(fit, shared_input, claimed, checkpoint_folder, own_scratch)
+        scheduler.start(coordinator, folder.dataset_name, client)
     return job
 
 

@@ -120,7 +120,7 @@ class ResultAccessors(ABC):
         are "obs" or "var", where the names cannot tell.
         """
         check_choice("rows", rows, (None, "obs", "var"))
-        labelled.into_anndata(self.result_, adata, repr(self), key, rows)
+        labelled.into_anndata(self.result_, adata, self._call, key, rows)
 
     def save(self, path: PathLike, *, overwrite: bool = False, storage_options: dict[str, Any] | None = None) -> None:
         """Store the fit as Zarr, for `dcc.load`. An existing one is replaced only with `overwrite=True`."""
@@ -129,13 +129,19 @@ class ResultAccessors(ABC):
         inputs = provenance.inputs if location == provenance.store else provenance.locations
         save_fit(Output.claim(location, inputs=inputs, overwrite=overwrite), self.result_)
 
+    @property
+    def _call(self) -> str:
+        """The model and its options, without the notes of its repr."""
+        return repr(self).partition("\n# ")[0]
+
     def _repr_html_(self) -> str:
-        title = f"<p><code>{html.escape(repr(self))}</code></p>"
+        title = f"<p><code>{html.escape(self._call)}</code></p>"
         if not self.__sklearn_is_fitted__():
             return f"{title}<p>Not fitted yet.</p>"
         table, shape = self.summary(), " x ".join(f"{size:,}" for size in self.result_.shape)
         lines = table.to_html(max_rows=12, float_format="{:.4g}".format)
-        return f"{title}<p>{len(table):,} co-clusters in {shape}</p>{lines}"
+        notes = "".join(f"<p><b>Note:</b> {html.escape(note)}</p>" for note in self.result_.notes)
+        return f"{title}<p>{len(table):,} co-clusters in {shape}</p>{notes}{lines}"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}

@@ -41,3 +41,5 @@ class Fit:
     # The store's header has it.
     provenance: Provenance = transient(default=Provenance())
     preparation: Preparation | None = None
+    # On how it ran. The model has its own, on what was found.
+    notes: tuple[str, ...] = ()

@@ -45,7 +45,7 @@ class LazyArray:
 def save_fit(output: Output, result: Result) -> None:
     arrays: dict[str, Any] = {}
     tree, provenance = records.encode(result.fit, arrays, "fit"), result.fit.provenance
-    about = {"inputs": list(map(repr, provenance.inputs)), "fingerprint": provenance.fingerprint}
+    about = {"inputs": list(map(repr, provenance.inputs)), "fingerprint": provenance.fingerprint, "notes": result.notes}
     with new_store(output, "fit", model=result.model, dcc_version=__version__, **about) as group:
         group.attrs["fit"] = tree
         for name, values in arrays.items():

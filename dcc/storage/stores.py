@@ -20,7 +20,7 @@ from dcc.storage.chunk_files import ChunkFiles
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
 
-FORMAT_VERSION = 8
+FORMAT_VERSION = 9
 _METADATA_FILES = {"zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata"}
 _CHUNK_BYTES = 2**22
 

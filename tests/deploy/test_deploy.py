@@ -1,5 +1,6 @@
 import http.client
 import os
+import re
 import runpy
 import shutil
 import signal
@@ -7,6 +8,7 @@ import socket
 import ssl
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -75,6 +77,13 @@ def test_compose_is_valid_and_publishes_on_loopback_only():
     services = yaml.safe_load(subprocess.check_output(command, env=environment))["services"]
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
     assert subprocess.run(command, env={**environment, "JUPYTER_TOKEN": ""}, capture_output=True).returncode
+
+
+def test_the_image_reads_every_format():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    asked = re.search(r"/src\[(.*?)]", (ROOT / "deploy/Dockerfile").read_text())[1]
+    installed = re.search(r"\[(.*)]", extras[asked][0])[1].split(",")
+    assert set(extras) - set(installed) == {asked, "slurm", "test", "benchmark", "docs", "lint"}
 
 
 def test_compose_builds_its_image_once_and_never_pulls_it():

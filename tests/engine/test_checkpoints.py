@@ -1,3 +1,5 @@
+import errno
+import signal
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import count
@@ -14,6 +16,7 @@ from dcc.engine.threads import ThreadExecutor
 from dcc.models.base import Where
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
+from tests.processes import output_of, python
 
 PLANTED = dcc.open(dcc.datasets.make_planted(noise=0.1).matrix, block_rows=70)
 RATINGS = dcc.open(dcc.datasets.make_ratings((90, 40), density=0.5).matrix, block_rows=40)
@@ -105,3 +108,41 @@ def test_a_run_of_another_fit_is_not_resumed(tmp_path):
     (tmp_path / "1/run-0.npz").replace(tmp_path / "0/run-0.npz")
     with pytest.raises(dcc.InputError, match="progress of another fit"):
         dcc.NBCC(max_iter=4).fit(RATINGS, checkpoint=tmp_path / "0")
+
+
+WITHOUT_FLOCK = """
+import fcntl, os, signal, socket, sys
+from dcc.cli.main import main
+from dcc.engine.checkpoints import Checkpointer
+
+code, host = int(sys.argv.pop(1)), sys.argv.pop(1)
+def flock(*_):
+    raise OSError(code, os.strerror(code))
+fcntl.flock, socket.gethostname, save = flock, lambda: host, Checkpointer.save
+if host == "first":
+    Checkpointer.save = lambda *arguments: save(*arguments) or os.kill(os.getpid(), signal.SIGKILL)
+main()
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_without_flock_a_killed_command_resumes_on_another_machine(code, tmp_path):
+    matrix = dcc.convert(RATINGS, tmp_path / "m")
+    line = f"fit {tmp_path}/m -o {tmp_path}/fit --model nbcc --max-iter 4".split()
+    with python("-c", WITHOUT_FLOCK, code, "first", *line) as killed:
+        assert killed.wait() == -signal.SIGKILL, killed.stderr.read()
+    output_of("-c", WITHOUT_FLOCK, code, "second", *line, "--resume")
+    assert_identical(dcc.load(tmp_path / "fit"), dcc.NBCC(max_iter=4).fit(matrix))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["fit", "m"]
+
+
+def test_a_fit_that_resumes_on_another_processor_says_so(tmp_path, monkeypatch):
+    def stop(report):
+        raise CancelledError
+
+    with monkeypatch.context() as patch, suppress(CancelledError):
+        patch.setattr("dcc.engine.session.arithmetic", lambda: "an abacus")
+        dcc.NBCC(max_iter=4)._fit_matrix(RATINGS, Where(checkpoint=Location.of(tmp_path / "c")), stop, {})
+    with pytest.warns(UserWarning, match="round differently: an abacus"):
+        dcc.NBCC(max_iter=4).fit(RATINGS, checkpoint=tmp_path / "c")

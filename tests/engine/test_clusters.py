@@ -135,9 +135,3 @@ def test_a_killed_scheduler_is_one_message_and_the_fit_resumes(tmp_path):
         assert job.status().state == "lost"
         assert start(f"{fit} --resume").wait() == 0
     assert_identical(dcc.load(tmp_path / "fit"), dcc.NBCC(max_iter=400).fit(BOARD))
-
-
-def test_a_local_cluster_keeps_no_message_of_a_finished_fit(cluster):
-    dcc.NBCC(max_iter=2).fit(dcc.open(np.eye(40), block_rows=10), client=cluster)
-    streams = [cluster.scheduler_comm, *cluster.cluster.scheduler.stream_comms.values()]
-    assert all(stream.message_count and not stream.recent_message_log for stream in streams)

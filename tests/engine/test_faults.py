@@ -1,5 +1,6 @@
 """Real processes are killed, added and left behind, and the result keeps every bit."""
 
+import html
 import json
 import os
 import signal
@@ -8,6 +9,8 @@ import sys
 from concurrent.futures import CancelledError
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.base import clone
@@ -149,3 +152,13 @@ def test_a_job_reports_its_fault(cluster, tmp_path):
         job.result(timeout=60)
     with pytest.raises(dcc.InputError, match="No job"):
         dcc.attach(tmp_path / "typo")
+
+
+def test_a_jobs_warnings_reach_its_result_its_repr_and_the_command(cluster, tmp_path):
+    values, note = np.random.default_rng(0).random((300, 5)), "The feature 'street' has over"
+    streets = pd.DataFrame({"street": [f"no. {number}" for number in range(300)]})
+    job = dcc.submit(dcc.NBCC(max_iter=4), values, output=tmp_path / "fit", client=cluster, row_features=streets)
+    with pytest.warns(UserWarning, match=note):
+        model = job.result(timeout=60)
+    shown = [repr(job), repr(model), CliRunner().invoke(main, ["info", f"{tmp_path}/fit"]).output]
+    assert all(note in text for text in [*shown, job._repr_html_(), html.unescape(model._repr_html_())])

@@ -81,3 +81,21 @@ def test_notebook_displays_escape_names_and_hide_credentials():
     assert "&lt;script&gt;" in dcc.open(frame)._repr_html_()
     assert "co-clusters in 40 x 10" in dcc.NBCC(max_iter=4).fit(frame)._repr_mimebundle_()["text/html"]
     assert repr(Location.of("sftp://me:hunter2@host/m?token=hunter2", {"password": "hunter2"})) == "sftp://host/m"
+
+
+def test_a_worker_from_another_commit_is_named(cluster, monkeypatch):
+    monkeypatch.setattr("dcc.engine.workers.source_checksum", lambda: "other")
+    with pytest.raises(dcc.InputError, match="from another commit"):
+        dcc.NBCC().fit(VALUES, client=cluster)
+
+
+def test_dasks_message_logs_do_not_grow_with_a_fit(cluster, monkeypatch):
+    streams, lengths = [cluster.scheduler_comm, *cluster.cluster.scheduler.stream_comms.values()], []
+    assert all(stream.recent_message_log.maxlen == 1000 for stream in streams)
+
+    def observe(report):
+        lengths.append(max(len(stream.recent_message_log) for stream in streams))
+
+    monkeypatch.setattr("dcc.engine.message_logs._MOST_BYTES", 1)
+    dcc.LDCC(max_iter=60)._fit_matrix(dcc.open(VALUES, block_rows=10), Where(cluster), observe, {})
+    assert max(lengths) < len(lengths) / 3

@@ -13,6 +13,7 @@ from dcc._utils.errors import InputError
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.jobs.folder import JobFolder
 from dcc.engine.loop import Observer, Report
+from dcc.engine.shared_files import SharedFiles
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output, temporary
 
@@ -31,15 +32,21 @@ class Coordinator:
     __name__ = "dcc-job"
 
     def __init__(
-        self, fit: Callable[[Any, Observer], None], output: Output, checkpoint: Location, scratch: Location
+        self,
+        fit: Callable[[Any, Observer], None],
+        shared_input: SharedFiles,
+        output: Output,
+        checkpoint: Location,
+        scratch: Location,
     ) -> None:
         self.fit, self.output, self.checkpoint, self.scratch = fit, output, CheckpointFolder(checkpoint), scratch
-        self.folder = JobFolder(output.location)
+        self.folder, self.shared_input = JobFolder(output.location), shared_input
         self.status, self.last_poll = self.folder.status(), 0.0
 
     def __call__(self) -> None:
         # This leaves the worker's thread pool, so that even a single thread is free for the sweeps.
         with worker_client() as client:
+            self.folder.marker.check_here()
             self.status = self.folder.status()
             if self.status.is_active:
                 ending = self._ending(client)
@@ -61,7 +68,8 @@ class Coordinator:
             return {"state": "failed", "error": str(error), "is_input_error": True}
         except Exception as error:
             return {"state": "failed", "error": f"{type(error).__name__}: {error}"}
-        return {"state": "finished", "stage": "", "fraction": 1.0}
+        notes = (self.output.own_header() or {}).get("notes", ())
+        return {"state": "finished", "stage": "", "fraction": 1.0, "notes": notes}
 
     def _run(self, client: Any) -> None:
         starts = self.folder.fruitless_starts() + 1
@@ -77,6 +85,7 @@ class Coordinator:
         # The worker before this one may still be writing its last checkpoint, or may have saved the fit.
         with self.checkpoint.locked(wait=True), temporary(self.scratch):
             if not (self.output.own_header() or {}).get("complete"):
+                self.shared_input.check_here()
                 self.fit(client, self._observe)
         self.folder.clear()
 

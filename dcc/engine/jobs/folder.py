@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 from dcc._utils.errors import InputError
 from dcc.engine import checkpoints
+from dcc.engine.shared_files import SharedFiles
 from dcc.storage.location import DRAFT_ENDING, Location, read_json, write_errors
 from dcc.storage.ownership import TEMPORARY_FOLDER, WorkFolder
 from dcc.storage.stores import FORMAT_VERSION, check_version
@@ -27,6 +29,8 @@ class Status:
     objective: float | None = None
     error: str | None = None
     is_input_error: bool = False
+    # The finished fit's warnings.
+    notes: Sequence[str] = ()
 
     @property
     def is_active(self) -> bool:
@@ -46,6 +50,10 @@ class JobFolder:
     @property
     def files(self) -> WorkFolder:
         return WorkFolder(self.location, _OWN_FILES)
+
+    @property
+    def marker(self) -> SharedFiles:
+        return SharedFiles(self.location, "Choose an output on storage that the workers share.")
 
     @property
     def dataset_name(self) -> str:

@@ -1,6 +1,7 @@
 """`dcc.Job`."""
 
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from dataclasses import asdict, replace
@@ -38,7 +39,10 @@ class Job:
         """Wait, showing progress, and return the fitted model. Interrupting this leaves the job running."""
         status = self._wait(timeout, progress)
         if status.state == "finished":
-            return self._load(self._output.url, storage_options=self._output.options)
+            model = self._load(self._output.url, storage_options=self._output.options)
+            for note in model.result_.notes:
+                warnings.warn(note, stacklevel=2)
+            return model
         if status.state == "cancelled":
             raise CancelledError(f"The job for {self._output} was cancelled. Submit it again to resume.")
         if status.is_input_error:
@@ -54,11 +58,13 @@ class Job:
 
     def __repr__(self) -> str:
         status = self.status()
-        return f"<Job {status.model} -> {self._output}: {status.state}, {status.fraction:.0%}>"
+        title = f"<Job {status.model} -> {self._output}: {status.state}, {status.fraction:.0%}>"
+        return "\n".join([title, *(f"# Note: {note}" for note in status.notes)])
 
     def _repr_html_(self) -> str:
         status = self.status()
         lines = {"output": self._output, **asdict(status), "fraction": f"{status.fraction:.0%}", "is_input_error": None}
+        lines["notes"] = " ".join(status.notes)
         return pd.Series({name: str(value) for name, value in lines.items() if value}).to_frame("dcc job").to_html()
 
     def _wait(self, timeout: float | None, progress: bool | None) -> Status:

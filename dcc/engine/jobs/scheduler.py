@@ -9,7 +9,7 @@ from dcc.engine import workers
 
 
 def start(coordinator: Any, name: str, client: Any) -> None:
-    task = client.submit(coordinator, pure=False)
+    task = client.submit(workers.guarded(coordinator), pure=False)
     client.publish_dataset(task, name=name, override=True)
     client.run_on_scheduler(_excuse_deaths, task.key)
 

@@ -103,7 +103,8 @@ class Bayesian(RowClusterer):
         return fit.options | settings
 
     def _notes(self, fit: Fit) -> list[str]:
-        return [*fit.result.notes, *level_notes(fit.result.clustering)]
+        on_features = (*fit.result.rows.features.notes, *fit.result.columns.features.notes)
+        return [*on_features, *fit.result.notes, *level_notes(fit.result.clustering)]
 
 
 class Sampler(Bayesian):

@@ -1,6 +1,5 @@
 """Side information on rows or columns: a table whose every column gets a likelihood of its own."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -43,11 +42,17 @@ class Features:
     """Turns a table into statistics, laid end to end."""
 
     each: tuple[Feature, ...] = ()
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, table: pd.DataFrame) -> "Features":
-        found = (_feature(str(name), column) for name, column in table.items())
-        return cls(tuple(feature for feature in found if feature is not None))
+        found = [_feature(str(name), column) for name, column in table.items()]
+        notes = tuple(
+            f"The feature {str(name)!r} has over {MAX_CLASSES} levels and is ignored. Group them."
+            for (name, column), feature in zip(table.items(), found, strict=True)
+            if feature is None and column.nunique() > MAX_CLASSES
+        )
+        return cls(tuple(filter(None, found)), notes)
 
     def encode(self, table: pd.DataFrame) -> np.ndarray:
         table = table.rename(columns=str)
@@ -127,8 +132,6 @@ def _feature(name: str, column: pd.Series) -> Feature | None:
         values = values[np.isfinite(values)]
         return Feature(name, Gaussian(values.mean(), values.std() or 1.0, strength / 30, strength / 3, strength / 3))
     counts = _texts(present).value_counts().sort_index()
-    if len(counts) > MAX_CLASSES:
-        warnings.warn(f"The feature {name!r} has over {MAX_CLASSES} levels and is ignored. Group them.", stacklevel=2)
     if not 1 < len(counts) <= MAX_CLASSES:
         return None
     prior = 0.5 + strength * counts.to_numpy() / len(present)
