@@ -1,5 +1,6 @@
 """Which of a cube's coordinates are east, north and time, and so which axis of a fit lies on a map."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ _NAMES = {
     "Y": {"y", "lat", "latitude", "northing", "rlat", "grid_latitude", "projection_y_coordinate"},
     "T": {"t", "time", "date", "year", "month", "week", "day", "hour"},
 }
+# CF conventions, 4.1 and 4.2.
+_UNITS = {"X": r"degrees?_?e(ast)?", "Y": r"degrees?_?n(orth)?"}
 
 
 def labels_by_axis(result: Result) -> dict[str, Any]:
@@ -33,6 +36,9 @@ def coordinate_along(array: Any, direction: str) -> str | None:
 def _runs_along(coordinate: Any, direction: str) -> bool:
     if is_dated(coordinate):
         return direction == "T"
+    for own, pattern in _UNITS.items():
+        if re.fullmatch(pattern, str(coordinate.attrs.get("units")).lower()):
+            return direction == own
     names = {str(coordinate.name).lower(), coordinate.attrs.get("standard_name")}
     return coordinate.attrs.get("axis") == direction or not names.isdisjoint(_NAMES[direction])
 

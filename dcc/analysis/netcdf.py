@@ -33,6 +33,10 @@ def _as_raster(array: Any, x: str, y: str) -> Any:
         marks |= {own["axis"]: own for own in crs.cs_to_cf()}
         array = array.assign_coords(spatial_ref=((), np.int32(0), crs.to_cf())).assign_attrs(grid_mapping="spatial_ref")
     named = {name: direction for name, direction in ((x, "X"), (y, "Y")) if name in array.coords}
+    if len(named) == 2 and (mapping := array.attrs.get("grid_mapping")) in array.coords:
+        # GDAL would prefer it to the coordinates, though cropping or coarsening leaves it as it was.
+        attributes = {name: value for name, value in array[mapping].attrs.items() if name != "GeoTransform"}
+        array = array.assign_coords({mapping: ((), array[mapping].values, attributes)})
     return array.assign_coords(
         {name: array[name].assign_attrs(marks[direction] | array[name].attrs) for name, direction in named.items()}
     )

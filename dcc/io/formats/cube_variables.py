@@ -41,10 +41,6 @@ class Cube:
         return dict(self.arrays[0].sizes) | ({VARIABLE: len(self.names)} if self.names else {})
 
     @property
-    def dtype(self) -> np.dtype:
-        return np.result_type(*(array.dtype for array in self.arrays))
-
-    @property
     def coordinates(self) -> Any:
         return self.arrays[0].coords.assign({VARIABLE: self.names} if self.names else {})
 
@@ -52,20 +48,31 @@ class Cube:
     def georeference(self) -> dict[str, str]:
         """CF's `grid_mapping`, which names a coordinate, or the `crs` that older tools write."""
         array = self.arrays[0]
-        if (mapping := _grid_mapping(array)) in array.coords:
+        if (mapping := grid_mapping_of(array)) in array.coords:
             return {"grid_mapping": mapping}
         return {"crs": str(array.attrs["crs"])} if "crs" in array.attrs else {}
 
 
+def matrices_of(dataset: Any, options: ReadOptions) -> list[Any]:
+    """A variable that another refers to, as the sea level of a vertical coordinate, is read only when asked for."""
+    asked = [str(name).rpartition("/")[2] for name in np.ravel(options.variable or ())]
+    names = [*dataset.data_vars, *(name for name in dataset.coords if name in asked)]
+    return [name for name in names if dataset[name].ndim > 1]
+
+
+def variable_of(dataset: Any, name: Any) -> Any:
+    return dataset[name].drop_vars([name], errors="ignore")
+
+
 def with_georeference(array: Any, dataset: Any) -> Any:
     """A Dataset may hold the CRS of its variables."""
-    if (mapping := _grid_mapping(array)) in dataset.variables:
+    if (mapping := grid_mapping_of(array)) in dataset.variables:
         # Only its attributes matter, and some writers give it a value that cannot be stored.
         return array.assign_coords({mapping: ((), np.int32(0), dataset[mapping].attrs)})
     return array.assign_attrs(crs=array.attrs.get("crs", dataset.attrs["crs"])) if "crs" in dataset.attrs else array
 
 
-def _grid_mapping(array: Any) -> str:
+def grid_mapping_of(array: Any) -> str:
     return str((array.encoding | array.attrs).get("grid_mapping", "spatial_ref")).partition(":")[0]
 
 

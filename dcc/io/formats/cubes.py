@@ -12,9 +12,19 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc._utils.optional import require
 from dcc._utils.progress import bar
-from dcc.io.formats.cube_variables import VARIABLE, Cube, Dims, axes_of, chosen_cube, with_georeference
+from dcc.io.formats.cube_values import Decoded, decoded
+from dcc.io.formats.cube_variables import (
+    VARIABLE,
+    Cube,
+    Dims,
+    axes_of,
+    chosen_cube,
+    matrices_of,
+    variable_of,
+    with_georeference,
+)
 from dcc.io.options import ReadOptions
-from dcc.matrix.blocks import float_type, normalised, with_gaps
+from dcc.matrix.blocks import with_gaps
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names
 from dcc.matrix.sources import BLOCK_CELLS, DenseSource
@@ -25,8 +35,8 @@ from dcc.storage import spill
 def read_xarray(source: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
     if not hasattr(source, "data_vars"):
         return read_cube(Cube([source]), options, codes)
-    variables = {name: array for name, array in source.data_vars.items() if array.ndim > 1}
-    cube = chosen_cube(variables, lambda name: with_georeference(source[name], source), options)
+    variables = {name: source[name] for name in matrices_of(source, options)}
+    cube = chosen_cube(variables, lambda name: with_georeference(variable_of(source, name), source), options)
     return read_cube(cube, replace(options, variable=None), codes)
 
 
@@ -38,16 +48,17 @@ def read_cube(cube: Cube, options: ReadOptions, codes: tuple[float, ...]) -> Mat
     shape = tuple(math.prod(cube.sizes[dim] for dim in dims) for dims in axes)
     check_shape(shape)
     spill.check_room(math.prod(shape))
+    layers = [decoded(array) for array in cube.arrays]
     is_kept = [np.full(size, len(dims) == 1) for size, dims in zip(shape, (row_dims, column_dims), strict=True)]
-    for rows, columns, tile in _tiles(cube, axes, codes) if len(row_dims + column_dims) > 2 else ():
+    for rows, columns, tile in _tiles(cube, layers, axes, codes) if len(row_dims + column_dims) > 2 else ():
         is_observed = ~np.isnan(tile)
         is_kept[0][rows] |= is_observed.any(axis=1)
         is_kept[1][columns] |= is_observed.any(axis=0)
     kept = [np.flatnonzero(chosen) for chosen in is_kept]
     if not all(map(len, kept)):
         raise InputError("Every cell of the cube is missing.")
-    values = spill.empty((len(kept[0]), len(kept[1])), float_type(cube.dtype))
-    for rows, columns, tile in _tiles(cube, axes, codes):
+    values = spill.empty((len(kept[0]), len(kept[1])), np.result_type(*(layer.fills for layer in layers)))
+    for rows, columns, tile in _tiles(cube, layers, axes, codes):
         chosen = is_kept[0][rows], is_kept[1][columns]
         values[np.ix_(kept[0].searchsorted(rows[chosen[0]]), kept[1].searchsorted(columns[chosen[1]]))] = tile[
             np.ix_(*chosen)
@@ -60,31 +71,11 @@ def read_cube(cube: Cube, options: ReadOptions, codes: tuple[float, ...]) -> Mat
     reading = {"row_dims": row_dims, "column_dims": column_dims, "layer_dims": layer_dims, "variable": cube.variable}
     layout = {"n_layer_dims": len(layer_dims), "opened_with": {name: own for name, own in reading.items() if own}}
     names = _names(cube, axes[0], kept[0]), _names(cube, axes[1], kept[1], **layout)
-    return Matrix(DenseSource(values), *names, notes=cube.notes + notes)
-
-
-def _valid_range(cube: Any) -> tuple[float, float]:
-    """Outside it a cell is missing (CF conventions, 2.5.1). Arithmetic outdates the range, and drops the encoding."""
-    attributes, encoding = cube.attrs, cube.encoding
-    ends = attributes.get("valid_range", (attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)))
-    if "dtype" not in encoding or np.shape(ends) != (2,) or np.asarray(ends).dtype.kind not in "iuf":
-        return -np.inf, np.inf
-    is_whole = any(np.asarray(end).dtype.kind in "iu" for end in ends)
-    if np.dtype(encoding["dtype"]).kind in "iu" and not is_whole and "scale_factor" in encoding:
-        # Some writers give the range of the unpacked values.
-        return float(ends[0]), float(ends[1])
-    stored = np.array(ends, np.float64)
-    if encoding.get("_Unsigned") == "true":
-        stored[np.isfinite(stored) & (stored < 0)] += 256 ** np.dtype(encoding["dtype"]).itemsize
-    if np.dtype(encoding["dtype"]).kind in "iu":
-        # Half a step wider, so that rounding in the unpacking cannot lose the ends.
-        stored += [-0.5, 0.5]
-    low, high = np.sort(stored * encoding.get("scale_factor", 1) + encoding.get("add_offset", 0))
-    return float(low), float(high)
+    return Matrix(DenseSource(values), *names, notes=sum((layer.notes for layer in layers), cube.notes) + notes)
 
 
 def _tiles(
-    cube: Cube, axes: list[Dims], codes: tuple[float, ...]
+    cube: Cube, layers: list[Decoded], axes: list[Dims], codes: tuple[float, ...]
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Pieces made of whole chunks, each as a matrix with its flat row and column positions."""
     from dask.array.core import normalize_chunks
@@ -95,15 +86,11 @@ def _tiles(
     cuts = [[slice(*ends) for ends in itertools.pairwise(np.cumsum([0, *lengths]).tolist())] for lengths in sizes]
     order = [list(cube.sizes).index(dim) for dim in axes[0] + axes[1]]
 
-    def part(array: Any, where: dict[str, slice]) -> np.ndarray:
-        values = array.variable.isel(where).compute().transpose(*first.dims).values
-        values, (low, high) = with_gaps(normalised(values, float_type(array.dtype)), codes), _valid_range(array)
-        return np.where((values < low) | (values > high), np.nan, values)
-
     with bar("flattening", math.prod(cube.sizes.values()), " cells") as progress:
         for piece in itertools.product(*cuts):
             where = dict(zip(first.dims, piece, strict=True))
-            parts, spans = [part(array, where) for array in cube.arrays], {VARIABLE: slice(0, len(cube.arrays))} | where
+            parts = [with_gaps(layer.read(where, first.dims), codes) for layer in layers]
+            spans = {VARIABLE: slice(0, len(cube.arrays))} | where
             rows, columns = (_flat_positions({dim: spans[dim] for dim in dims}, cube.sizes) for dims in axes)
             tile = np.stack(parts, axis=-1) if cube.names else parts[0]
             yield rows, columns, tile.transpose(order).reshape(len(rows), len(columns))
@@ -121,18 +108,33 @@ def _names(cube: Cube, dims: Dims, kept: np.ndarray, **layout: Any) -> Names:
         for name, coordinate in cube.coordinates.items()
         if set(coordinate.dims) <= set(dims)
     )
-    shape, indexes = tuple(cube.sizes[dim] for dim in dims), cube.coordinates.indexes
-    names = Names.of(indexes[dims[0]]) if len(dims) == 1 and dims[0] in indexes else Names(len(kept))
-    index = StackedIndex(dims, shape, kept, tuple(filter(None, found)), georeference=cube.georeference, **layout)
+    coordinates, shape = tuple(filter(None, found)), tuple(cube.sizes[dim] for dim in dims)
+    index = StackedIndex(dims, shape, kept, coordinates, georeference=cube.georeference, **layout)
+    labels = _labels(cube, dims[0], coordinates) if len(dims) == 1 else None
+    names = Names(len(kept)) if labels is None else Names.of(labels)
     return replace(names, stacked_index=index)
+
+
+def _labels(cube: Cube, dim: str, coordinates: tuple[Coordinate, ...]) -> pd.Index | None:
+    """A dimension's own coordinate, or else the only text that tells its items apart, as the names of stations do."""
+    texts = {own.name: pd.Index(own.values) for own in coordinates if own.dims and own.values.dtype == object}
+    if dim in cube.coordinates.indexes:
+        return texts.get(dim, cube.coordinates.indexes[dim])
+    distinct = [text for text in texts.values() if text.is_unique]
+    return distinct[0] if len(distinct) == 1 else None
 
 
 def _coordinate(name: str, variable: Any) -> Coordinate | None:
     """Dates of a model's calendar are kept as CF numbers. Other objects cannot be stored, so they are left out."""
     is_encoded = type(variable.values.flat[0]).__module__.startswith("cftime")
     if is_encoded:
-        variable = require("xarray", "xarray").coders.CFDatetimeCoder().encode(variable.to_base_variable())
+        # xarray reads some units, such as months, in which it cannot write.
+        variable = variable.to_base_variable().copy()
+        variable.encoding = {}
+        variable = require("xarray", "xarray").coders.CFDatetimeCoder().encode(variable)
     values = variable.values.ravel()
+    if pd.api.types.infer_dtype(values) == "bytes":
+        values = np.char.strip(np.char.decode(values.astype(bytes), "utf-8", "replace"))
     if values.dtype.kind not in "biufmM":
         if pd.api.types.infer_dtype(values) != "string":
             return None
