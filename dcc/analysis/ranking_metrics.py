@@ -8,6 +8,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer
 from dcc.io import opening
+from dcc.io.options import ReadOptions
 from dcc.io.tables.long_tables import frame_roles
 from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.names import listed
@@ -55,7 +56,7 @@ def _as_text(pairs: pd.DataFrame) -> pd.DataFrame:
 
 
 def _pairs_of(held_out: Any) -> pd.DataFrame:
-    if isinstance(held_out, pd.DataFrame) and (roles := frame_roles(held_out, None)):
+    if isinstance(held_out, pd.DataFrame) and (roles := frame_roles(held_out, ReadOptions())):
         chosen = held_out if len(roles) == 2 else held_out[held_out.iloc[:, roles[2]].fillna(0) != 0]
         return chosen.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1)
     matrix, parts = opening.open(held_out), []

@@ -10,6 +10,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer, check_number
 from dcc.io import opening
+from dcc.io.options import ReadOptions
 from dcc.io.tables.long_tables import frame_roles
 from dcc.matrix.blocks import observed_entries
 from dcc.matrix.names import listed
@@ -48,7 +49,7 @@ def holdout(
             raise InputError("A split by time makes its own newcomers. Leave out cold_rows and cold_columns.")
         is_late = _is_late(X, time, fraction)
         return X[~is_late], X[is_late]
-    roles = frame_roles(X, triplets) if isinstance(X, pd.DataFrame) else None
+    roles = frame_roles(X, ReadOptions(triplets=triplets)) if isinstance(X, pd.DataFrame) else None
     # Of a log only the names are needed, so its repeats are no obstacle.
     matrix, rng = (
         opening.open(X, triplets=triplets, duplicates="last" if roles else None),

@@ -89,7 +89,7 @@ def _in_natural_order(path: str) -> list[str | int]:
 def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_memory: bool) -> Matrix:
     first = next(frames)
     frames = chain([first], frames)
-    if roles := long_tables.frame_roles(first, options.as_log):
+    if roles := long_tables.frame_roles(first, options):
         entries = (
             (
                 *(long_tables.as_arrow(frame.iloc[:, place]) for place in roles[:2]),
@@ -111,13 +111,13 @@ def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_me
         array = growing.finish().reshape(-1, len(kinds.values))
     others = pd.concat(described)
     rows, columns = Names.of(others.index, others), Names.of(first.columns[kinds.values])
-    notes = kinds.notes + set_aside_notes(rows, columns)
+    notes = set_aside_notes(rows, columns) + kinds.notes
     return without_tool_summaries(Matrix(DenseSource(array), rows, columns, notes=notes))
 
 
 def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> ColumnKinds:
     def sample(place: int) -> list[str]:
-        return frame.iloc[:_SAMPLE_ROWS, place].dropna().astype(str).tolist()
+        return list(filter(None, long_tables.sample_of(frame, place, _SAMPLE_ROWS)))
 
     not_data = {0} if options.row_names else set()
     for place, (heading, dtype) in enumerate(frame.dtypes.items()):

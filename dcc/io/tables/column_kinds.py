@@ -51,9 +51,7 @@ def find_kinds(
     for heading in set(options.set_aside or ()) - set(headings):
         raise InputError(f"there is no column {heading!r} to set aside. It has {listed(headings)}.")
     numeric = [place for place in range(len(headings)) if place not in not_data]
-    ids, notes = (
-        _id_columns(headings, sample, numeric, index is None, options) if options.row_names is not False else ([], ())
-    )
+    ids, notes = _id_columns(headings, sample, numeric, index is None, options)
     aside = {place for place, heading in enumerate(headings) if heading in (options.set_aside or ())}
     if options.set_aside is None:
         by_index = {place - 1 for place in bookkeeping_columns([index, *headings])} if index else set()
@@ -68,16 +66,15 @@ def find_kinds(
         labels, aside, notes = labels - set(values), aside - set(values), ()
     if not values:
         raise InputError(
-            "no column is numeric. Write values as numbers (1 and 0 for true and false), or name the separator=."
+            "no column is numeric. Write true and false as 1 and 0, name the separator=, or a log's triplets=."
         )
     name = 0 if options.row_names else None
     if options.row_names is None and index is None:
-        positions = {
-            place
-            for place in aside
-            if place and all(map(str.isdigit, sample(place))) and not is_name_heading(headings[place])
-        }
+        numbered = {place for place in aside if place and all(map(str.isdigit, sample(place)))}
+        positions = {place for place in numbered if not is_name_heading(headings[place])}
         name = _name_column(headings, {place: sample(place) for place in sorted(labels - positions)})
+    if name is not None and not options.row_names and (name or name not in not_data):
+        notes += (f"The column {headings[name]!r} names the rows.",)
     return ColumnKinds(values, name, sorted((labels | aside) - {name}), notes)
 
 
@@ -106,17 +103,18 @@ def _id_columns(
         cells = pd.Series(sample(place), dtype=object).str.replace(",", ".")
         return pd.to_numeric(cells, errors="coerce").dropna().to_numpy(np.float64)
 
-    headed = [place for place in numeric if is_id_heading(headings[place])]
-    if lacks_names and numeric[:1] == [0] and _NAME_HEADING.fullmatch(headings[0]):
-        headed.insert(0, 0)
-    elif numeric and numeric[0] and options.set_aside is None and is_lone_position(headings[numeric[0] :]):
-        headed.insert(0, numeric[0])
+    if not numeric or options.row_names is False:
+        return [], ()
+    first, headed = numeric[0], [place for place in numeric if is_id_heading(headings[place])]
+    is_lone = first and options.set_aside is None and is_lone_position(headings[first:])
+    if is_lone or (lacks_names and not first and _NAME_HEADING.fullmatch(headings[0])):
+        headed.insert(0, first)
     others = [place for place in numeric if place not in headed][:_COLUMNS_COMPARED]
     data = [numbers(place) for place in others] if headed else []
     whole = [place for place in headed if data and not (numbers(place) % 1).any()]
     # An identifier's place is before the data: after the names, or with a number of its own for each row.
     leading = [place for place in whole if place < others[0] and is_id_heading(headings[place])]
-    placed = [place for place in leading if numeric[0] > 0 or len(set(sample(place))) == len(sample(place))]
+    placed = [place for place in leading if first or len(set(sample(place))) == len(sample(place))]
     ids = [place for place in whole if place in placed or _is_unlike(numbers(place), data)]
     if doubtful := [headings[place] for place in whole if place not in ids]:
         return ids, (f"Read as data: {listed(doubtful)}. If that is wrong, name it with set_aside= (--set-aside).",)
@@ -125,14 +123,11 @@ def _id_columns(
 
 def _is_unlike(column: np.ndarray, data: list[np.ndarray]) -> bool:
     """In its kind of number, its order, its lack of repeats or its size."""
-    values = np.concatenate(data)
-    if not column.any() or not len(values):
+    if not column.any() or not len(values := np.concatenate(data)):
         return False
     have_repeats = np.mean([len(set(other)) < 0.9 * len(other) for other in data]) > 0.5
-    is_distinct = len(set(column)) >= 0.9 * len(column)
-    is_ordered = (np.diff(column) > 0).all()
-    is_beyond = column.min() > values.max()
-    return bool((values % 1).any() or is_ordered or (is_distinct and have_repeats) or is_beyond)
+    stands_alone = have_repeats and len(set(column)) >= 0.9 * len(column)
+    return bool((values % 1).any() or (np.diff(column) > 0).all() or stands_alone or column.min() > values.max())
 
 
 def _name_column(headings: list[str], samples: dict[int, list[str]]) -> int | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from dcc._utils.errors import InputError
+from dcc.io.options import ReadOptions
 from dcc.io.tables.numbering import Numbering
-from dcc.io.tables.roles import MOST_FIELDS, Roles, find_roles, roles_by_heading
+from dcc.io.tables.roles import Roles, find_roles
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import listed
 from dcc.matrix.sources import RepeatedCellError
@@ -27,15 +29,14 @@ def flattened(frame: Any) -> Any:
     return frame
 
 
-def frame_roles(frame: pd.DataFrame, triplets: Any) -> Roles | None:
-    if triplets is None and frame.shape[1] > MOST_FIELDS:
-        return None
+def sample_of(frame: pd.DataFrame, place: int, n_rows: int) -> list[str]:
+    cells = frame.iloc[:n_rows, place]
+    return cells.astype(str).where(cells.notna(), "").tolist()
+
+
+def frame_roles(frame: pd.DataFrame, options: ReadOptions) -> Roles | None:
     check_shape(frame.shape)
-    heads, is_bare = [column.head(10_000).dropna() for _, column in frame.items()], frame.index.dtype.kind in "iu"
-    # A merge turns whole numbers into floats, and they are still names.
-    ids = roles_by_heading(frame.columns)[:2] if is_bare else ()
-    samples = [(head.convert_dtypes() if at in ids else head).astype(str).tolist() for at, head in enumerate(heads)]
-    return find_roles(frame.columns, samples, triplets, is_bare)
+    return find_roles(frame.columns, partial(sample_of, frame), options, is_bare=frame.index.dtype.kind in "iu")
 
 
 def as_arrow(names: pd.Series) -> pa.Array:
@@ -70,9 +71,7 @@ def read_entries(
     try:
         source = sorted_into_rows(numbered, shape, np.dtype(np.float64), duplicates or ("sum" if are_pairs else None))
     except RepeatedCellError as error:
-        row, column = (
-            names.index.tolist()[at] for names, at in zip((row_names, column_names), error.args, strict=True)
-        )
+        row, column = row_names.index.tolist()[error.args[0]], column_names.index.tolist()[error.args[1]]
         raise InputError(
             f"Row {row!r}, column {column!r} is given more than once. "
             "Say what to keep with duplicates='sum', 'mean' or 'last' (--duplicates)."

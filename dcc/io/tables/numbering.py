@@ -25,9 +25,8 @@ class Numbering:
         if pa.types.is_string(names.type):
             self._is_text = True
             # Integers hash several times faster than their text.
-            if all(pa.types.is_integer(part.type) for part in self._known + self._waiting) and _are_plain_integers(
-                names
-            ):
+            were_integers = all(pa.types.is_integer(part.type) for part in self._known + self._waiting)
+            if were_integers and _are_plain_integers(names):
                 names = pc.cast(names, pa.int64(), memory_pool=POOL)
             else:
                 self._known, self._waiting = (list(map(_as_text, part)) for part in (self._known, self._waiting))

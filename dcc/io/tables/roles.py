@@ -1,19 +1,17 @@
 """Telling a log of (row, column, value) or (row, column) lines from a matrix. Where both are likely, it asks."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from dcc._utils.errors import InputError
-from dcc.io.text.cells import is_missing, is_mostly_text, is_number
+from dcc.io.options import ReadOptions
+from dcc.io.tables.identifiers import MOST_FIELDS, Column, n_repeats, suggests_log
 from dcc.matrix.names import listed
 
 # The positions of the row, the column and any value.
 Roles = tuple[int, ...]
-# A wider table is taken for a matrix, whatever its headings.
-MOST_FIELDS = 20
+SAMPLE_LINES = 2000
 _SUFFIX = r"s?([ _.]?(id|name|index))?(:\w+)?"
 _ROW, _COLUMN, _VALUE, _AMOUNT = (
     re.compile(f"({words}){_SUFFIX}", re.IGNORECASE)
@@ -25,65 +23,36 @@ _ROW, _COLUMN, _VALUE, _AMOUNT = (
     )
 )
 _PERSON_OR_ID = re.compile("user|customer|member|id", re.IGNORECASE)
-_TIME = re.compile(r"\d{9,13}(\.\d+)?|\d{4}-\d\d-\d\d.*")
 # Not "time", which may be how long something took.
 _TIME_HEADING = re.compile(r"(.*[ _])?(timestamp|date(time)?|ts)|day", re.IGNORECASE)
-_RECENT_SECONDS = re.compile(r"1\d{9}(\d{3})?")
-_WORDED_VALUE = re.compile(
-    r"true|false|yes|no|[yntf]|(dis)?like|up|down|[$€£¥] ?[\d.,]+|[\d.,]+ ?[$€£¥]", re.IGNORECASE
-)
-# Chance gives no repeated pair, where it should give this many, under once in a hundred tables.
-_TELLING_REPEATS = 5
-_MOST_RATINGS = 11
+_WORDED_VALUE = re.compile(r"(?i)true|false|yes|no|[yntf]|(dis)?like|up|down|[$€£¥] ?[\d.,]+|[\d.,]+ ?[$€£¥]")
 
 
-def find_roles(headings: Sequence[Any], columns: list[list[str]], triplets: Any, is_bare: bool) -> Roles | None:
-    """None for a matrix. `columns` are samples, as text. The table `is_bare` if its rows have no names apart."""
-    if triplets is not None and not isinstance(triplets, bool):
-        return _listed_roles(list(headings), triplets)
-    if triplets is False or (not triplets and len(columns) > MOST_FIELDS):
+def find_roles(
+    headings: Sequence[Any], sample: Callable[[int, int], list[str]], options: ReadOptions, is_bare: bool
+) -> Roles | None:
+    """None for a matrix. `sample` gives a column's first cells as text. A table `is_bare` if it has no index."""
+    if isinstance(names := options.as_log, Sequence):
+        if isinstance(names, str) or len(names) not in (2, 3) or len(set(names) & set(headings)) < len(names):
+            raise InputError(f"triplets must name two or three of the columns ({listed(headings)}), not {names!r}.")
+        return tuple(map(list(headings).index, names))
+    has_times = any(Column("", sample(place, 1)).is_time for place in range(min(len(headings), 5 * MOST_FIELDS)))
+    if names is False or (not names and len(headings) > (5 if has_times else 1) * MOST_FIELDS):
         return None
-    if headings[0] in ("", "Unnamed: 0") and all(map(str.isdigit, columns[0])) and (triplets or 2 < len(columns) < 6):
-        # R and pandas number the lines that they write.
-        if len(columns) == 3 and not triplets and not all(map(is_mostly_text, columns[1:])):
-            return None
-        found = find_roles(headings[1:], columns[1:], triplets, is_bare=True)
-        return found and tuple(position + 1 for position in found)
-    row, column, value = roles_by_heading(headings)
-    if row is not None and column is not None:
-        roles = (row, column) if value is None else (row, column, value)
-        pair, others = [columns[row], columns[column]], [at for at in range(len(columns)) if at not in roles]
-        are_others_idle = all(_is_no_value(headings[at], columns[at]) for at in others)
-        # Under such headings, the numbers in rows that have names may be counts of the terms "gene" and "cell".
-        is_labelled = not is_bare or (0 in others and is_mostly_text(columns[0]) and not _repeats(columns[0]))
-        if is_labelled and not triplets and not any(map(is_mostly_text, pair)):
-            is_log = value is not None and all(map(_could_be_names, pair)) and not _repeats([*zip(*pair, strict=False)])
-            has_ids = _PERSON_OR_ID.search(str(headings[row])) and are_others_idle
-            return roles if is_log and (has_ids or _looks_logged(*(columns[at] for at in roles))) else None
-        are_names = (
-            any(map(_repeats, pair)) or all(map(is_mostly_text, pair)) or _PERSON_OR_ID.search(str(headings[row]))
+    # R and pandas number the lines that they write.
+    skipped = int(headings[0] in ("", "Unnamed: 0") and all(map(str.isdigit, sample(0, SAMPLE_LINES))))
+    columns = [Column(headings[place], sample(place, SAMPLE_LINES)) for place in range(skipped, len(headings))]
+    is_bare = is_bare or bool(skipped and len(columns) < 5)
+    if roles := _by_headings(columns, options, is_bare) or _by_position(columns, options, is_bare):
+        return tuple(place + skipped for place in roles)
+    value = roles_by_heading(headings[skipped:])[2]
+    if names or (options.row_names is None and suggests_log(columns, value, is_bare)):
+        raise InputError(
+            f"The columns ({listed(headings, 8)}) could be a matrix's, or a log's names, values or times. Name a log's "
+            "row, column and any value with triplets=[...] (--triplet-columns, --pair-columns), or if they come first "
+            "pass triplets=True; duplicates= settles repeated pairs. For a matrix, pass triplets=False (--no-triplets)."
         )
-        if value is not None:
-            return roles
-        if are_others_idle and (triplets or (are_names and all(map(_could_be_names, pair)))):
-            _refuse_worded_values({headings[at]: columns[at] for at in others})
-            return roles
-    if triplets:
-        if len(columns) < 2:
-            raise InputError("A log needs two or three columns: the row, the column and any value.")
-        return (0, 1, 2)[: len(columns)]
-    if value is not None and _has_repeated_ids(columns, value, is_bare):
-        if len(columns) == 3 and value == 2 and row != 1 and column != 0:
-            return 0, 1, 2
-        raise _ambiguous(f"The column {headings[value]!r} suggests a log of (row, column, value) triplets.")
-    return _by_contents(headings, columns) if is_bare else None
-
-
-def _listed_roles(headings: list[Any], names: Any) -> Roles:
-    is_list = isinstance(names, Sequence) and not isinstance(names, str)
-    if not is_list or len(names) not in (2, 3) or len(set(names) & set(headings)) < len(names):
-        raise InputError(f"triplets must name two or three of the columns ({listed(headings)}), not {names!r}.")
-    return tuple(map(headings.index, names))
+    return None
 
 
 def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
@@ -95,84 +64,54 @@ def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
     return [found[0] if len(found) == 1 else None for found in (rows, columns, values or amounts)]
 
 
-def _by_contents(headings: Sequence[Any], columns: list[list[str]]) -> Roles | None:
-    if len(columns) < 2 or not all(map(_could_be_names, columns[:2])):
+def _by_headings(columns: list[Column], options: ReadOptions, is_bare: bool) -> Roles | None:
+    row, column, value = roles_by_heading([own.heading for own in columns])
+    if row is None or column is None or (len(columns) > MOST_FIELDS and not options.as_log):
         return None
-    rows, items, *others = columns
-    if not others and all(map(is_mostly_text, columns)):
-        return 0, 1
-    if not others:
-        if not is_mostly_text(rows) and all(2 < len(set(ids)) < 0.9 * len(ids) for ids in columns):
-            raise _ambiguous("These two columns could be a matrix or a log of (row, column) pairs.")
+    roles = (row, column) if value is None else (row, column, value)
+    pair, others = (columns[row], columns[column]), [own for at, own in enumerate(columns) if at not in roles]
+    are_others_idle = all(own.is_text or own.is_time or _TIME_HEADING.fullmatch(own.heading) for own in others)
+    are_names, are_ids = all(own.could_be_names for own in pair), _PERSON_OR_ID.search(pair[0].heading)
+    # Under such headings, the numbers in rows that have names may be counts of the terms "gene" and "cell".
+    is_labelled = not is_bare or (columns[0] in others and columns[0].is_text and not columns[0].repeats)
+    if is_labelled and not options.as_log and not any(own.is_text for own in pair):
+        is_log = value is not None and are_names and not n_repeats(*pair)
+        return roles if is_log and ((are_ids and are_others_idle) or suggests_log(list(pair), None, False)) else None
+    if value is not None:
+        return roles
+    are_ids = are_ids or any(own.repeats for own in pair) or all(own.is_text for own in pair)
+    if not are_others_idle or not (options.as_log or (are_names and are_ids)):
         return None
-    if len(others) == 1 and is_mostly_text(items) and _TIME_HEADING.fullmatch(str(headings[2])):
-        return 0, 1
-    if not all(is_number(cell) or is_missing(cell) for cell in others[0]):
-        return None
-    if len(others) == 2 and all(map(_TIME.fullmatch, others[1])):
-        return 0, 1, 2
-    if is_mostly_text(rows) and not _repeats(rows):
-        return None
-    if len(others) == 1 and is_mostly_text(items):
-        if all(map(_RECENT_SECONDS.fullmatch, others[0])):
+    for own in others:
+        # Counting the pairs would make a dislike a like.
+        if own.n_distinct > 1 and all(map(_WORDED_VALUE.fullmatch, own.filled)):
             raise InputError(
-                "The third column could hold values or times. For values, pass triplets=True (--triplets). To count "
-                "the pairs, name the first two columns with triplets=[row, column] (--pair-columns)."
+                f"The column {own.heading!r} seems to hold the log's values, such as {own.filled[0]!r}. Write them as "
+                "plain numbers, or count the pairs alone with triplets=[row, column] (--pair-columns)."
             )
-        return 0, 1, 2
-    has_headings = not all(str(heading).isdigit() for heading in headings)
-    is_full_design = has_headings and is_mostly_text(items) and len(set(rows)) * len(set(items)) == len(rows)
-    is_narrow = len(others) <= (2 if has_headings else 3)
-    if len(others) == 1 or (is_narrow and not is_full_design and _looks_logged(rows, items, others[0])):
-        raise _ambiguous("The first three columns could be a matrix's, or a log of (row, column, value) triplets.")
-    return None
+    return roles
 
 
-def _looks_logged(rows: list[str], items: list[str], values: list[str]) -> bool:
-    """A log has each pair once. So may a matrix, by chance, unless its first two columns differ from the rest."""
-    size = len(rows)
-    n_repeated = size - len(set(zip(rows, items, strict=False)))
-    if n_repeated > 0.05 * size or (is_mostly_text(items) and not _repeats(items)):
-        return False
-    n_alike = [sum(count * (count - 1) for count in Counter(ids).values()) for ids in (rows, items)]
-    n_expected = n_alike[0] * n_alike[1] / max(2 * size * (size - 1), 1)
-    is_grouped = any(len(list(groupby(ids))) == len(set(ids)) <= size / 2 for ids in (rows, items))
-    are_ratings = len(set(values)) <= min(_MOST_RATINGS, len(set(rows)) / 3, len(set(items)) / 3)
-    return n_expected > _TELLING_REPEATS * (1 + n_repeated) or is_grouped or are_ratings
-
-
-def _has_repeated_ids(columns: list[list[str]], value: int, is_bare: bool) -> bool:
-    """Whether two columns besides the value's could be names, and one of those repeats a name."""
-    could_be = _could_be_names if is_bare else is_mostly_text
-    ids = [column for position, column in enumerate(columns) if position != value and could_be(column)]
-    return len(ids) >= 2 and any(map(_repeats, ids[:2]))
-
-
-def _refuse_worded_values(others: dict[Any, list[str]]) -> None:
-    """Counting the pairs would make a dislike a like."""
-    for heading, column in others.items():
-        if all(_WORDED_VALUE.fullmatch(cell) or is_missing(cell) for cell in column) and len(set(column)) > 1:
-            raise InputError(
-                f"The column {heading!r} seems to hold the log's values, such as {column[0]!r}. Write them as plain "
-                "numbers, or count the pairs alone with triplets=[row, column] (--pair-columns)."
-            )
-
-
-def _is_no_value(heading: Any, column: list[str]) -> bool:
-    return is_mostly_text(column) or bool(_TIME_HEADING.fullmatch(str(heading))) or all(map(_TIME.fullmatch, column))
-
-
-def _could_be_names(column: list[str]) -> bool:
-    return all(cell.isdigit() or not is_number(cell) for cell in column) or is_mostly_text(column)
-
-
-def _repeats(column: list[Any]) -> bool:
-    return len(set(column)) < len(column)
-
-
-def _ambiguous(doubt: str) -> InputError:
-    return InputError(
-        f"{doubt} For a log, pass triplets=True (--triplets), or name its columns with triplets=[row, column, value] "
-        "(--triplet-columns), and settle any repeated pairs with duplicates= (--duplicates). "
-        "For a matrix, pass triplets=False (--no-triplets)."
-    )
+def _by_position(columns: list[Column], options: ReadOptions, is_bare: bool) -> Roles | None:
+    """The row, the column, any value and any time, in that order, where nothing speaks against it."""
+    if len(columns) < 2 or not (is_bare or options.as_log):
+        return None
+    if options.as_log and (len(columns) < 4 or (options.triplets and not any(own.is_time for own in columns[:3]))):
+        return (0, 1, 2)[: len(columns)]
+    (first, second, *others), (row, column, value) = columns, roles_by_heading([own.heading for own in columns])
+    if not (first.could_be_names and second.could_be_names) or {row, column} - {None, 0, 1} or value not in (None, 2):
+        return None
+    roles = (1, 0) if (row, column) == (1, 0) else (0, 1)
+    if not others or (len(others) == 1 and _TIME_HEADING.fullmatch(others[0].heading)):
+        return roles if second.is_text and (others or first.is_text) else None
+    number, *times = others
+    if number.is_text or len(times) > 1 or not all(own.is_time for own in times):
+        return None
+    if value == 2:
+        return (*roles, 2) if times or first.repeats or second.repeats else None
+    # The columns could as well be a rating, a user and an item.
+    is_name = number.is_time or (not first.is_text and number.is_like_ids() and number.n_distinct >= first.n_distinct)
+    # Dates are the rows or the columns only of a grid that is mostly full.
+    is_name |= (first.is_time or second.is_time) and first.n_distinct * second.n_distinct > 2 * len(first.cells)
+    are_names = times or (second.is_text and (first.repeats or not first.is_text))
+    return (*roles, 2) if are_names and not is_name and (options.as_log or not n_repeats(first, second)) else None

@@ -18,8 +18,6 @@ _COLUMNS = {
 }
 # A text file's names are often followed by one such column, unless it is one of several measurements.
 _LONE_POSITION = r"(chr(om(osome)?)?|start|end|length|pos(ition)?)\t(?!(width|diameter|height|depth|mass|weight)\t)"
-# Several kinds of measurement in one table, with the `columns=` that users mostly want.
-_MIXTURES = {r"protein ids\t(.*\t)?peptides\t": "^LFQ"}
 # deepTools writes #'chr'.
 _MARKS = "#'"
 _HTSEQ_ROWS = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
@@ -44,11 +42,9 @@ def is_lone_position(headings: Sequence[str]) -> bool:
 
 
 def refuse_mixtures(headings: Sequence[str]) -> None:
-    for pattern, example in _MIXTURES.items():
-        if re.match(pattern, _joined(headings)):
-            raise InputError(
-                f"this table holds several kinds of measurement. Pick the data, as in columns={example!r} (--columns)."
-            )
+    """MaxQuant writes several kinds of measurement in one table."""
+    if re.match(r"protein ids\t(.*\t)?peptides\t", _joined(headings)):
+        raise InputError("it holds several kinds of measurement. Pick the data, as in columns='^LFQ' (--columns).")
 
 
 def _joined(headings: Sequence[str]) -> str:

@@ -14,6 +14,7 @@ MISSING_SPELLINGS = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-na
 _SPACERS = " '\u2019\u202f"
 _DIGITS = rf"(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|\d{{1,3}}([{_SPACERS}]\d{{3}})+([.,]\d*)?"
 _NUMBER = re.compile(rf"[-+\u2212]?({_DIGITS})( ?%)?|\(({_DIGITS})\)|[-+]?inf(inity)?", re.IGNORECASE)
+_PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?(e-[0-9]+)?")
 _FAULTY_NUMBER = re.compile(r"[<>]=? ?[\d.,]+|#[A-Z/0]+[!?]")
 _THOUSANDS = {mark: re.compile(rf"[-+\u2212(]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+\)?") for mark in ".,"}
 _GROUPED = {
@@ -53,8 +54,9 @@ def is_text(cell: str) -> bool:
 
 def is_mostly_text(column: Sequence[str]) -> bool:
     """Limits such as "<0.1" and a spreadsheet's errors belong to numeric columns, where they are asked about."""
-    n_faults = sum(_FAULTY_NUMBER.fullmatch(cell) is not None for cell in column)
-    return sum(map(is_text, column)) - n_faults > sum(map(is_number, column)) + n_faults
+    others = [cell for cell in column if not is_number(cell)]
+    n_words = sum(not is_missing(cell) and not _FAULTY_NUMBER.fullmatch(cell) for cell in others)
+    return 2 * n_words > len(column) - sum(map(is_missing, others))
 
 
 def find_decimal(cells: Sequence[str], separator: str = ",") -> str | None:
@@ -77,6 +79,8 @@ def find_decimal(cells: Sequence[str], separator: str = ",") -> str | None:
 
 def to_number(cell: str, decimal: str | None) -> float:
     """Raises a ValueError that says what is wrong with the cell."""
+    if decimal != "," and _PLAIN_NUMBER.fullmatch(cell):
+        return float(cell)
     if is_missing(cell):
         return math.nan
     plain = cell.strip() if cell.isascii() else unicodedata.normalize("NFKC", cell).strip().replace("\u2212", "-")

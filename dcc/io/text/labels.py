@@ -23,13 +23,20 @@ def is_header(
         return True
     positions = [position for position in range(len(first)) if position not in text_columns]
     cells = [first[position] for position in positions]
+    unclear = InputError(
+        f"the first row ({', '.join(first[:4])}, ...) could be column names or data. "
+        "Pass header=True (--header) or header=False (--no-header)."
+    )
     if not cells:
-        return _heads_pairs(first, body)
+        if len(first) > 2 or _is_odd_name(first[0], body) or any(map(is_name_heading, first)):
+            return True
+        if re.search(r"\d", first[0]) or any(row[0] == first[0] or row[-1] == first[-1] for row in body):
+            return False
+        raise unclear
     if sum(map(is_text, cells)) >= max(sum(map(is_number, cells)), 1) or is_name_heading(first[0]):
         return True
-    has_corner = (
-        first[0] == "" and all(row[0] for row in body) and (0 in text_columns or _are_ids([r[0] for r in body]))
-    )
+    names = [row[0] for row in (first, *body)]
+    has_corner = first[0] == "" and all(names[1:]) and (0 in text_columns or _are_ids(names[1:]))
     if has_corner and (0 in text_columns or any(map(is_text, cells)) or _is_ordered(cells[1:])):
         return True
     if any(map(is_text, cells)):
@@ -43,28 +50,11 @@ def is_header(
         return True
     others = [[row[position] for position in positions] for row in body]
     # A first name without a digit could as well be the heading of the names, unless names repeat as in triplets.
-    names = [row[0] for row in (first, *body)]
     is_named = 0 in text_columns and len(set(names)) > 0.9 * len(names) and 1 not in text_columns
     is_odd = _is_odd_name(first[0], body) or (is_named and not re.search(r"\d", first[0]))
     if is_short or has_corner or (0 in text_columns and is_odd) or (len(first) > 4 and _stands_out(cells, others)):
-        raise _unclear_first_row(first)
+        raise unclear
     return False
-
-
-def _heads_pairs(first: list[str], body: list[list[str]]) -> bool:
-    """Of a table without numbers."""
-    if len(first) > 2 or _is_odd_name(first[0], body) or any(map(is_name_heading, first)):
-        return True
-    if re.search(r"\d", first[0]) or any(row[0] == first[0] or row[-1] == first[-1] for row in body):
-        return False
-    raise _unclear_first_row(first)
-
-
-def _unclear_first_row(first: list[str]) -> InputError:
-    return InputError(
-        f"the first row ({', '.join(first[:4])}, ...) could be column names or data. "
-        "Pass header=True (--header) or header=False (--no-header)."
-    )
 
 
 def _is_odd_name(corner: str, body: list[list[str]]) -> bool:

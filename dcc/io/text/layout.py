@@ -13,6 +13,9 @@ from dcc.io.text.labels import is_header, is_numbered
 from dcc.io.text.lines import Line
 from dcc.io.text.separators import find_separator
 
+# Only telling a log from a matrix takes more.
+_LAYOUT_LINES = 200
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -35,41 +38,49 @@ class Layout:
 def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     if not sample:
         raise InputError("the file is empty.")
-    separator = options.separator or find_separator(sample)
+    separator = options.separator or find_separator(sample[:_LAYOUT_LINES])
     rows = [[cell.strip() for cell in split(line.text, separator)] for line in sample]
     if words := options.missing_words or ():
         rows = [[*row[:1], *("NA" if cell in words else cell for cell in row[1:])] for row in rows]
-    n_titles = _count_titles(rows)
-    sample, (first, *body) = sample[n_titles:], rows[n_titles:]
+    n_titles = _count_titles(rows[:_LAYOUT_LINES])
+    # Triplets may come under the matrix's two sizes.
+    first, *body = rows[n_titles:]
+    has_sizes = len(first) == 2 and all(map(str.isdigit, first)) and {len(row) for row in body} == {3}
+    has_sizes = has_sizes and len({row[0] for row in body}) < len(body)
+    n_titles += has_sizes and not options.header
+    sample, (first, *body) = sample[n_titles:], rows[n_titles:_LAYOUT_LINES]
     if not body and (options.header or not any(map(is_number, first))):
         raise InputError("it has a header, but no rows.")
     width = _table_width(first, body)
-    body = [_padded(row, width) for row in body]
-    # R leaves out the heading above the row names.
-    is_short = len(first) == width - 1 or (len(first) == width and first[0] != "" and _is_shifted(first, body))
-    first = _padded(["", *first] if is_short else first, width)
+    body = [(row + [""] * width)[:width] for row in body]
+    # R leaves out the heading above the row names, and its lines may all end in a separator.
+    is_shifted = len(first) == width > 2 and not first[-1] and all(map(is_text, first[:-1]))
+    is_short = len(first) == width - 1 or (is_shifted and all(row[-1] for row in body))
+    first = ([""] * (is_short and not has_sizes and options.header is not False) + first + [""] * width)[:width]
     text_columns = [place for place, column in enumerate(zip(*body or [first], strict=True)) if is_mostly_text(column)]
     has_header = is_header(first, body, text_columns, is_short, options)
     text_rows = body[: _count_text_rows(first, body, text_columns) if has_header else 0]
     data = body[len(text_rows) :] if has_header else [first, *body]
     columns = [list(column) for column in zip(*data, strict=True)]
     headings = first if has_header else [str(position + 1) for position in range(width)]
-    triplets = True if separator == "::" and options.triplets is None else options.as_log
+    options = replace(options, triplets=True) if separator == "::" and options.triplets is None else options
     is_bare = options.row_names is None and not (has_header and first[0] == "")
-    roles = find_roles(headings, columns, triplets, is_bare)
+    later = [row for row in rows[_LAYOUT_LINES:] if len(row) >= width and row != first]
+    roles = find_roles(headings, lambda place, n: [row[place] for row in (data + later)[:n]], options, is_bare)
     kinds = ColumnKinds([*roles[2:]]) if roles else _find_kinds(headings, has_header, columns, text_columns, options)
     if n_titles and not has_header:
         note = f"No header was found, and {n_titles} line(s) above the table were skipped."
         kinds = replace(kinds, notes=(note, *kinds.notes))
+    numbers = [cell for at in kinds.values[:10_000] for cell in columns[at]]
     return Layout(
         separator=separator,
-        decimal=options.decimal or find_decimal([cell for at in kinds.values for cell in columns[at]], separator),
+        decimal=options.decimal or find_decimal(numbers, separator),
         first_line=sample[has_header + len(text_rows)].number,
         headings=headings,
         kinds=kinds,
         header_text=sample[0].text if has_header else None,
         text_rows=[(row[kinds.name or 0] or f"header {number}", row) for number, row in enumerate(text_rows, 2)],
-        n_trailing=max(len(rows[-1]) - width, 0),
+        n_trailing=max(len(rows[:_LAYOUT_LINES][-1]) - width, 0),
         missing_words=words,
         roles=roles,
     )
@@ -92,10 +103,6 @@ def _find_kinds(
     if is_lone and (headings[place].lower() == "length" or not any("." in cell for cell in columns[place])):
         not_data.add(place)
     return find_kinds(headings, columns.__getitem__, not_data, None, options)
-
-
-def _padded(row: list[str], width: int) -> list[str]:
-    return (row + [""] * width)[:width]
 
 
 def _count_text_rows(header: list[str], body: list[list[str]], text_columns: list[int]) -> int:
@@ -138,8 +145,3 @@ def _table_width(first: list[str], body: list[list[str]]) -> int:
     filled = max(map(_filled_width, [first, *body]))
     has_header = sum(map(is_text, first)) > len(first) / 2
     return max(min(usual, filled), _filled_width(first) if has_header else 0)
-
-
-def _is_shifted(first: list[str], body: list[list[str]]) -> bool:
-    """R's short header, on lines that all end in a separator."""
-    return first[-1] == "" and all(map(is_text, first[:-1])) and len(first) > 2 and all(r[-1] for r in body)

@@ -1,13 +1,12 @@
 """A text file as large chunks of whole lines, or line by line."""
 
-import codecs
 import io
 import lzma
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 import fsspec.compression
 import fsspec.utils
@@ -31,22 +30,23 @@ class Line(NamedTuple):
 
 
 def read_chunks(location: Location, encoding: str | None, size: int = CHUNK_CHARACTERS) -> Iterator[Line]:
-    try:
-        codecs.lookup(encoding or "utf-8")
-    except LookupError as error:
-        raise InputError(f"There is no encoding called {encoding!r}.") from error
+    decompressed = fsspec.compression.compr[fsspec.utils.infer_compression(location.name.lower())]
     try:
         with (
             location.open() as raw,
-            io.TextIOWrapper(_decompressed(raw, location), encoding or "utf-8-sig") as file,
+            io.TextIOWrapper(decompressed(raw, mode="r"), encoding or "utf-8-sig") as file,
             bar("reading", getattr(raw, "size", None), "B") as progress,
         ):
-            number = 1
+            number, n_blank = 1, 0
             while text := file.read(size):
                 text += _rest_of_line(text, file)
+                if (n_blank := 0 if text.strip(_FILLER) else n_blank + len(text)) > _LONGEST_LINE / 2:
+                    raise InputError(f"{n_blank:,} characters in a row are blank. Is this a table?")
                 yield Line(number, text.replace("\xa0", " "))
                 number += text.count("\n")
                 progress.update(raw.tell() - progress.n)
+    except LookupError as error:
+        raise InputError(f"There is no encoding called {encoding!r}.") from error
     except UnicodeError as error:
         raise InputError(
             f"{location} is not {encoding or 'UTF-8'} text. Name its encoding with encoding= (--encoding), "
@@ -56,10 +56,6 @@ def read_chunks(location: Location, encoding: str | None, size: int = CHUNK_CHAR
         raise InputError(f"{location} does not exist. Check the path.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         raise InputError(f"{location} is truncated or unreadable: {error}.") from error
-
-
-def _decompressed(raw: IO[bytes], location: Location) -> IO[bytes]:
-    return fsspec.compression.compr[fsspec.utils.infer_compression(location.name.lower())](raw, mode="r")
 
 
 def _rest_of_line(text: str, file: io.TextIOWrapper) -> str:
@@ -74,7 +70,7 @@ def _rest_of_line(text: str, file: io.TextIOWrapper) -> str:
 
 def lines_of(chunks: Iterable[Line]) -> Iterator[Line]:
     """The lines that hold something."""
-    for chunk in chunks:
+    for chunk in (chunk for chunk in chunks if chunk.text.strip(_FILLER)):
         numbered = enumerate(chunk.text.split("\n"), chunk.number)
         for number, text in numbered:
             # A quoted cell may hold line breaks.

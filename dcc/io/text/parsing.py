@@ -1,7 +1,5 @@
 """Parsing the rows of a text table, a chunk at a time."""
 
-import csv
-import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -16,10 +14,11 @@ from dcc.io.text.cells import MISSING_SPELLINGS, WHITESPACE, is_number, split, t
 from dcc.io.text.layout import Layout
 from dcc.io.text.lines import Line, lines_of
 from dcc.matrix.names import counted
-from dcc.storage.reading_ahead import ahead
 from dcc.storage.spill import POOL
 
 _NULLS = sorted({form for word in MISSING_SPELLINGS for form in (word, word.upper(), word.title())} | {"NaN"})
+# Arrow takes some 10 kB for each.
+_MOST_ARROW_COLUMNS = 2**15
 
 
 @dataclass(frozen=True)
@@ -31,15 +30,8 @@ class Rows:
     # Lines of bare separators that were skipped among these.
     n_empty: int = 0
 
-    def is_blank(self, position: int) -> np.ndarray:
-        return pyarrow.compute.binary_length(self.texts[position], memory_pool=POOL).to_numpy() == 0
-
 
 def parse_rows(chunks: Iterable[Line], layout: Layout) -> Iterator[Rows]:
-    return ahead(_parsed(chunks, layout))
-
-
-def _parsed(chunks: Iterable[Line], layout: Layout) -> Iterator[Rows]:
     for chunk in chunks:
         if (n_skipped := layout.first_line - chunk.number) > 0:
             chunk = Line(layout.first_line, "".join(chunk.text.split("\n", n_skipped)[n_skipped:]))
@@ -50,9 +42,8 @@ def _parsed(chunks: Iterable[Line], layout: Layout) -> Iterator[Rows]:
 def _parse(chunk: Line, layout: Layout) -> Rows | None:
     """Arrow is fast but strict, and cannot say where it stumbled. So each attempt tidies more than the last."""
     n_lines = chunk.text.count("\n") + (not chunk.text.endswith("\n"))
-    rows = _by_arrow(chunk.text, n_lines, layout)
     # A row without values may be a line of bare separators.
-    if rows and not np.isnan(rows.values).all(axis=1).any() and _is_sound(rows, layout):
+    if (rows := _by_arrow(chunk.text, n_lines, layout)) and not np.isnan(rows.values).all(axis=1).any():
         return rows
     rows = _parse_lines(chunk, layout)
     n_empty = sum(bool(text) and not text.replace(layout.separator, "") for text in chunk.text.split("\n"))
@@ -64,14 +55,11 @@ def _parse_lines(chunk: Line, layout: Layout) -> Rows | None:
         return None
     is_spaced = layout.separator == WHITESPACE and '"' not in chunk.text
     texts = (" ".join(line.text.split()) if is_spaced else line.text for line in lines)
-    rows = _by_arrow("\n".join(texts), len(lines), layout)
-    if rows and _is_sound(rows, layout):
+    if rows := _by_arrow("\n".join(texts), len(lines), layout):
         return rows
-    tidy = io.StringIO()
-    csv.writer(tidy, quoting=csv.QUOTE_ALL).writerows(_tidy_cells(line, layout) for line in lines)
-    rows = _by_arrow(tidy.getvalue(), len(lines), replace(layout, separator=",", decimal=".", n_trailing=0))
-    assert rows
-    return rows
+    numbers, cells = zip(*(_by_cell(line, layout) for line in lines), strict=True)
+    others = set(range(len(layout.headings))) - set(layout.kinds.values)
+    return Rows(np.array(numbers), {at: pa.array([own[at] for own in cells], memory_pool=POOL) for at in others})
 
 
 def _is_remark(line: Line, layout: Layout) -> bool:
@@ -86,15 +74,12 @@ def _is_remark(line: Line, layout: Layout) -> bool:
     return False
 
 
-def _is_sound(rows: Rows, layout: Layout) -> bool:
-    return not np.isinf(rows.values).any() and not any(rows.is_blank(place).any() for place in (layout.roles or ())[:2])
-
-
 def _by_arrow(text: str, n_lines: int, layout: Layout) -> Rows | None:
     separator, width, numeric = layout.separator, len(layout.headings), set(layout.kinds.values)
     if len(separator.encode()) > 1:
         text, separator = text.replace(separator, "\x1f"), "\x1f"
-    if separator == WHITESPACE and (text[:1] == " " or any(run in text for run in ("  ", "\t", "\n ", " \n"))):
+    is_padded = separator == WHITESPACE and (text[:1] == " " or any(run in text for run in ("  ", "\t", "\n ", " \n")))
+    if is_padded or width > _MOST_ARROW_COLUMNS:
         return None
     types = [pa.float64() if position in numeric else pa.string() for position in range(width)]
     named = {str(position): kind for position, kind in enumerate(types + [pa.null()] * layout.n_trailing)}
@@ -117,10 +102,12 @@ def _by_arrow(text: str, n_lines: int, layout: Layout) -> Rows | None:
     numbers = batch.select(layout.kinds.values)
     values = numbers.to_tensor(null_to_nan=True, memory_pool=POOL).to_numpy() if numeric else np.ones((n_lines, 1))
     others = (position for position in range(width) if position not in numeric)
-    return Rows(values, {at: pyarrow.compute.utf8_trim_whitespace(batch[at], memory_pool=POOL) for at in others})
+    texts = {at: pyarrow.compute.utf8_trim_whitespace(batch[at], memory_pool=POOL) for at in others}
+    lengths = (pyarrow.compute.binary_length(texts[at], memory_pool=POOL) for at in (layout.roles or ())[:2])
+    return Rows(values, texts) if not np.isinf(values).any() and all(own.to_numpy().all() for own in lengths) else None
 
 
-def _tidy_cells(line: Line, layout: Layout) -> list[str]:
+def _by_cell(line: Line, layout: Layout) -> tuple[np.ndarray, list[str]]:
     cells, width = [cell.strip() for cell in split(line.text, layout.separator)], len(layout.headings)
     if len(cells) < width or any(cells[width:]):
         raise InputError(
@@ -129,12 +116,11 @@ def _tidy_cells(line: Line, layout: Layout) -> list[str]:
         )
     if layout.roles and not all(cells[position] for position in layout.roles[:2]):
         raise InputError(f"line {line.number} lacks its row or column name. Complete or remove it.")
-    for position in layout.kinds.values:
+    numbers = np.ones(max(len(layout.kinds.values), 1))
+    for place, at in enumerate(layout.kinds.values):
         try:
-            cells[position] = (
-                "" if cells[position] in layout.missing_words else repr(to_number(cells[position], layout.decimal))
-            )
+            numbers[place] = np.nan if cells[at] in layout.missing_words else to_number(cells[at], layout.decimal)
         except ValueError as error:
             advice = "Correct it, name it with missing= if it marks a gap, or pick the data with columns= (--columns)."
-            raise InputError(f"line {line.number}, column {layout.headings[position]!r}: {error}. {advice}") from None
-    return cells[:width]
+            raise InputError(f"line {line.number}, column {layout.headings[at]!r}: {error}. {advice}") from None
+    return numbers, cells

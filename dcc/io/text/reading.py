@@ -7,6 +7,7 @@ import numpy as np
 from dcc.io.options import ReadOptions
 from dcc.io.tables.column_kinds import set_aside_notes
 from dcc.io.tables.long_tables import read_entries
+from dcc.io.tables.roles import SAMPLE_LINES
 from dcc.io.tables.summaries import without_tool_summaries, without_totals
 from dcc.io.text.layout import Layout, find_layout
 from dcc.io.text.lines import Line, read_chunks, read_lines
@@ -15,10 +16,11 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Annotation, Names
 from dcc.matrix.sources import DenseSource
 from dcc.storage.location import Location
+from dcc.storage.reading_ahead import ahead
 from dcc.storage.spill import Growing, GrowingTexts
 
-_SAMPLE_LINES = 200
-_SAMPLE_CHARACTERS = 2**20
+# Any of these is enough: so many lines, with so many characters in all.
+_ENOUGH = ((SAMPLE_LINES, 0), (200, 2**17), (20, 2**20), (4, 2**23))
 
 
 def read_text(location: Location, options: ReadOptions) -> Matrix:
@@ -27,7 +29,7 @@ def read_text(location: Location, options: ReadOptions) -> Matrix:
     if not (roles := layout.roles):
         return without_tool_summaries(without_totals(read_table(chunks, layout)))
     batches = ((rows.texts[roles[0]], rows.texts[roles[1]], rows.values) for rows in parse_rows(chunks, layout))
-    return read_entries(batches, layout.headings, roles, options.duplicates)
+    return read_entries(ahead(batches), layout.headings, roles, options.duplicates)
 
 
 def take_sample(lines: Iterable[Line]) -> list[Line]:
@@ -35,7 +37,7 @@ def take_sample(lines: Iterable[Line]) -> list[Line]:
     for line in lines:
         sample.append(line)
         size += len(line.text)
-        if len(sample) >= _SAMPLE_LINES or (size > _SAMPLE_CHARACTERS and len(sample) >= 20):
+        if any(len(sample) >= n_lines and size >= n_characters for n_lines, n_characters in _ENOUGH):
             break
     return sample
 
@@ -43,7 +45,7 @@ def take_sample(lines: Iterable[Line]) -> list[Line]:
 def read_table(chunks: Iterable[Line], layout: Layout) -> Matrix:
     kinds, values, n_empty = layout.kinds, Growing(np.float64), 0
     growing = {position: GrowingTexts() for position in (kinds.name, *kinds.annotations) if position is not None}
-    for rows in parse_rows(chunks, layout):
+    for rows in ahead(parse_rows(chunks, layout)):
         values.extend(rows.values)
         n_empty += rows.n_empty
         for position, texts in growing.items():
@@ -55,7 +57,7 @@ def read_table(chunks: Iterable[Line], layout: Layout) -> Matrix:
     row_names = Names(len(array), None if kinds.name is None else finished[kinds.name], of_rows)
     headings = np.array(layout.headings, object)[kinds.values] if layout.header_text else None
     column_names = Names(array.shape[1], headings, of_columns)
-    notes = kinds.notes + set_aside_notes(row_names, column_names)
+    notes = set_aside_notes(row_names, column_names) + kinds.notes
     if n_empty and kinds.name is None:
         notes += (f"Skipped {n_empty:,} empty row(s), so positions differ from the file's. Write NA to keep one.",)
     return Matrix(DenseSource(array), row_names, column_names, notes=notes)

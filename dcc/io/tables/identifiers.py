@@ -1,0 +1,88 @@
+"""Whether a table's contents suggest that two of its columns are the identifiers of a log, wherever they stand."""
+
+import math
+import re
+from collections import Counter
+from itertools import combinations, groupby
+
+import numpy as np
+import pandas as pd
+
+from dcc.io.tables.column_kinds import is_id_heading
+from dcc.io.text.cells import is_missing, is_mostly_text
+
+# A wider table is a matrix, unless it has times.
+MOST_FIELDS = 20
+_TIME = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4})([ T].*)?|([7-9]|1\d)\d{8}(\d{3})*(\.\d+)?")
+
+
+class Column:
+    """A sample of one, as text."""
+
+    def __init__(self, heading: object, cells: list[str]) -> None:
+        self.heading, self.cells, self.filled = str(heading), cells, [cell for cell in cells if not is_missing(cell)]
+        self.is_text, self.n_distinct = is_mostly_text(self.filled), len(set(self.filled))
+        self.repeats = self.n_distinct < len(self.filled)
+        self.is_time = bool(self.filled) and all(map(_TIME.fullmatch, self.filled))
+        self.is_whole = not any(re.search(r"^-|[.,]\d*[1-9]", cell) for cell in self.filled)
+        self.could_be_names = self.is_text or (self.is_whole and not self.is_time)
+        self.numbers = np.nan_to_num(pd.to_numeric(self.filled or [0], errors="coerce"))
+
+    def is_like_ids(self) -> bool:
+        """Measurements crowd around a usual value. Numbered users spread evenly, or come one after another."""
+        if self.is_time or not (self.could_be_names and self.repeats and self.n_distinct >= 5):
+            return False
+        # Uniform numbers have a standard deviation of 0.29 of their range. Any few numbers come close to that.
+        is_even = len(self.numbers) >= 30 and self.numbers.std() > 0.25 * np.ptp(self.numbers)
+        is_grouped = len(list(groupby(self.filled))) == self.n_distinct <= len(self.filled) / 2
+        is_named = self.is_text or is_id_heading(self.heading)
+        return bool(self.n_distinct < 0.9 * len(self.filled) if is_named else is_even or is_grouped)
+
+
+def n_repeats(first: Column, second: Column) -> int:
+    return len(first.cells) - len(set(zip(first.cells, second.cells, strict=True)))
+
+
+def suggests_log(columns: list[Column], value: int | None, is_bare: bool) -> bool:
+    """`value` is the column that is headed as a log's values are."""
+    ids = [own for place, own in enumerate(columns) if own.could_be_names and place != value][:2]
+    if is_bare and len(ids) == 2 and (ids[0].repeats or not ids[0].is_text):
+        is_triple = len(columns) == 3 and ids == columns[:2] and not columns[2].is_text
+        if is_triple or (value is not None and len(columns) < 6 and any(own.repeats for own in ids)):
+            return True
+    first, numeric = columns[0], [own for own in columns if not own.is_text]
+    sizes = [(np.abs(own.numbers).mean(), own.n_distinct, own.is_whole) for own in numeric]
+    # A matrix's columns are of much the same size and variety.
+    are_alike = len(numeric) > 2 and (np.max(sizes, 0) <= 2 * np.min(sizes, 0)).all()
+    names = [own for own in columns if own.could_be_names and own.repeats and own.n_distinct > 1]
+    has_times, is_narrow = any(map(_has_times_of_events, columns)) and not are_alike, len(columns) <= MOST_FIELDS
+    has_names = not (first.repeats or first.is_time) and (first.is_text or is_id_heading(first.heading))
+    like = {own for own in names if own.is_like_ids()}
+    for pair in combinations(names, 2) if is_narrow or has_times else ():
+        n_others, n_like = len(set(numeric) - set(pair)), len(like & set(pair))
+        is_design = n_others > 2 and pair[0].n_distinct * pair[1].n_distinct == len(pair[0].cells)
+        if (
+            (len(columns) <= 5 and len(numeric) <= 1)
+            or (is_narrow and not is_design and _is_key(*pair, math.comb(len(names), 2)))
+            or (n_like == 2 and n_others <= 4 and not are_alike and not has_names)
+            or (has_times and n_like and min(own.n_distinct for own in pair) >= 5)
+        ):
+            return True
+    are_pairs = is_bare and len(columns) == len(names) == 2 and min(own.n_distinct for own in names) > 2
+    return are_pairs or (has_times and is_narrow and any(own.is_time for own in numeric))
+
+
+def _has_times_of_events(column: Column) -> bool:
+    """Dates that are not the days or months of a series, weekends apart. Unix times are never data."""
+    if not (column.is_time and column.is_text):
+        return column.is_time
+    steps = np.abs(np.diff(pd.to_datetime(column.filled, format="mixed", errors="coerce", utc=True).asi8))
+    return len(steps) > 0 and not 0 < steps.max() / 5 <= steps.min()
+
+
+def _is_key(first: Column, second: Column, n_tried: int) -> bool:
+    """A log of values has each pair once, where chance would repeat some in all but one table of a hundred."""
+    size, n_repeated = len(first.cells), n_repeats(first, second)
+    alike = [sum(count * (count - 1) for count in Counter(own.cells).values()) for own in (first, second)]
+    n_expected = alike[0] * alike[1] / (2 * size * (size - 1))
+    return n_repeated <= 0.05 * size and n_expected > math.log(100 * n_tried) * (1 + n_repeated)
