@@ -19,6 +19,7 @@ from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.replaying import OTHER
+from dcc.matrix.steps import Binarize, Preparation, Select, Standardize, Transpose
 from dcc.results.accessors import result_of
 from dcc.results.partition import AXES
 from dcc.results.result import Result
@@ -33,11 +34,15 @@ _ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class _Request:
-    """`indicators` is (groups, items of `axis`), with a last group of all. `depths` are set for counts."""
+    """`indicators` is (groups, items of `axis`), with a last group of all. `depths` are set for counts.
+
+    `shifts` are the steps that moved the zeros.
+    """
 
     axis: str
     indicators: scipy.sparse.csc_array
     depths: np.ndarray | None
+    shifts: list[Standardize]
     n: int = 0
     sign: int = 1
 
@@ -75,7 +80,8 @@ def markers(
     -------
     DataFrame
         Best first within each cluster: `name`, `position`, `effect_size` (Cohen's d), `mean` and `mean_elsewhere`,
-        the `share` and `share_elsewhere` of values that are not zero, and `n_observed` in the cluster.
+        the `share` and `share_elsewhere` of values that were not zero before any `standardize`, and `n_observed` in
+        the cluster.
     """
     check_choice("direction", direction, ("up", "down"))
     check_integer("n", n, 1, required=True)
@@ -102,10 +108,11 @@ class Comparison:
         if has_layers(result.fit.columns):
             raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
         groups = Groups.of(result, axis)
-        matrix = result.open_modelled(X)
+        matrix = result.open_modelled(X, client)
         depths = _depths(matrix, axis, client) if result.is_of_counts else None
         indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
-        return cls(groups, result.names(OTHER[axis]), matrix, _Request(axis, indicators, depths), client)
+        request = _Request(axis, indicators, depths, [] if result.view else _shifts(result.fit.preparation))
+        return cls(groups, result.names(OTHER[axis]), matrix, request, client)
 
     def marker_names(self, heading: str | None) -> pd.Index:
         return names_by(self.others, heading, OTHER[self.request.axis])
@@ -126,6 +133,28 @@ def _depths(matrix: Matrix, axis: str, client: Any) -> np.ndarray:
     return np.where(means > 0, means, 1) / (np.median(means[means > 0]) if means.any() else 1)
 
 
+def _shifts(preparation: Preparation | None) -> list[Standardize]:
+    """The fit's `standardize` steps, on the fitted matrix's rows and columns."""
+    shifts: list[Standardize] = []
+    for step in preparation.steps if preparation else ():
+        if isinstance(step, Standardize):
+            shifts.append(step)
+        elif isinstance(step, Transpose):
+            shifts = [replace(shift, axis=OTHER[shift.axis]) for shift in shifts]
+        elif isinstance(step, Select):
+            shifts = [shift.at(step.positions) if shift.axis == step.axis else shift for shift in shifts]
+        elif isinstance(step, Binarize):
+            shifts = []
+    return shifts
+
+
+def _is_not_zero(block: Block, shifts: list[Standardize]) -> np.ndarray:
+    zeros = replace(block, values=np.zeros_like(block.values))
+    for shift in shifts:
+        zeros = replace(zeros, values=shift.new_values(zeros))
+    return ~np.isclose(block.values, zeros.values, atol=0) if shifts else block.values != 0
+
+
 @dataclass(frozen=True)
 class _Leaders:
     """The `n` best markers of each group so far."""
@@ -143,9 +172,10 @@ def _rank_block(work: Work) -> Outcome:
     request, block = work.shared, work.block
     if request.axis == "rows":
         return Outcome(_group_sums(block, request))
-    pieces = np.array_split(np.arange(block.shape[0]), block.shape[0] * request.indicators.shape[0] // _MOST_SUMS + 1)
-    sums = ((rows[0], _group_sums(block.take(rows, "rows"), request)) for rows in pieces)
-    return Outcome(reduce(add, (_Leaders(_best(own, request, work.start + first), request.n) for first, own in sums)))
+    runs = np.array_split(np.arange(block.shape[0]), block.shape[0] * request.indicators.shape[0] // _MOST_SUMS + 1)
+    pieces = (replace(block.take(rows, "rows"), start=work.start + rows[0]) for rows in runs)
+    tables = (_best(_group_sums(piece, request), request, piece.start) for piece in pieces)
+    return Outcome(reduce(add, (_Leaders(table, request.n) for table in tables)))
 
 
 def _sum_chosen(work: Work) -> Outcome:
@@ -175,7 +205,7 @@ def _group_sums(block: Block, request: _Request) -> np.ndarray:
     is_gap, values = np.isnan(values), np.nan_to_num(values)
     has_zeros = isinstance(block, SparseBlock) and block.fill == 0
     counts = indicators.sum(axis=1)[:, None] - summed(is_gap) if has_zeros else summed(~is_gap)
-    return np.array([counts, summed(values != 0), summed(values), summed(values**2)])
+    return np.array([counts, summed(_is_not_zero(block, request.shifts) & ~is_gap), summed(values), summed(values**2)])
 
 
 def _best(sums: np.ndarray, request: _Request, first_position: int) -> pd.DataFrame:

@@ -50,6 +50,9 @@ input_options = option_group(
 )
 step_options = option_group(*STEP_OPTIONS)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the output if it exists.")
+prepared_option = click.option(
+    "--prepared/--not-prepared", default=None, help="Whether INPUT has had the fit's steps, if dcc asks."
+)
 progress_option = click.option("--progress/--no-progress", default=None, help="[default: in a terminal]")
 cluster_options = option_group(
     click.option("--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes."),

@@ -86,7 +86,7 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
         save_fit(claimed, estimator.result_)
     if matrix.counted_missing is None:
-        click.echo(missing_line(estimator.result_.fit.provenance.n_missing, matrix.shape))
+        click.echo(missing_line(estimator.result_.fit.digest.n_missing, matrix.shape))
     show_fit(estimator)
     click.echo(f"Saved to {output}")
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import dcc
-from dcc.cli.common import connected, input_options, overwrite_option, take_input_options
+from dcc.cli.common import connected, input_options, overwrite_option, prepared_option, take_input_options
 
 
 @click.command()
@@ -16,7 +16,7 @@ from dcc.cli.common import connected, input_options, overwrite_option, take_inpu
 @click.option("--candidates", metavar="FILE", help="With --top: choose among the columns that it names, one a line.")
 @click.option("--impute", is_flag=True, help="INPUT is a matrix: write it to Zarr with its gaps filled.")
 @click.option("--allow-unseen", is_flag=True, help="Accept pairs even if all their names are new.")
-@click.option("--prepared", is_flag=True, default=None, help="INPUT has had the fit's steps already.")
+@prepared_option
 @click.option("--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes.")
 @click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
 @overwrite_option

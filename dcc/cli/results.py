@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import dcc
-from dcc.cli.common import input_options, overwrite_option, take_input_options
+from dcc.cli.common import input_options, overwrite_option, prepared_option, take_input_options
 
 
 @click.command()
@@ -18,6 +18,7 @@ from dcc.cli.common import input_options, overwrite_option, take_input_options
     "--annotated", type=click.Choice(["rows", "columns"]), help="What it describes, if the names cannot tell."
 )
 @click.option("--matrix", metavar="INPUT", help="The fitted matrix, if it is no longer where it was.")
+@prepared_option
 @overwrite_option
 @input_options
 def report(fit: str, output: str | None, matrix: str | None, annotated: str | None, **options: Any) -> None:

@@ -23,11 +23,12 @@ from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpoint, CheckpointFolder
 from dcc.engine.shared_files import SharedFiles
 from dcc.engine.state_store import SCRATCH_ADVICE, StateStore
-from dcc.engine.tasks import Assignment, Digest, Outcome, Partial, Sweep, View, Work
+from dcc.engine.tasks import Assignment, Outcome, Partial, Sweep, View, Work
 from dcc.engine.threads import ThreadExecutor
 from dcc.io.formats.zarr_stores import read_store
 from dcc.io.writing import write_matrix
-from dcc.matrix import derived, fingerprint
+from dcc.matrix import derived
+from dcc.matrix.digest import Digest
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.steps import Transpose
@@ -89,12 +90,8 @@ class Session:
         return self.checkpoint.format_version if self.checkpoint else FORMAT_VERSION
 
     @property
-    def fingerprint(self) -> int | None:
-        return fingerprint.combined(digest.fingerprint for digest in self.digests) if self.digests else None
-
-    @property
-    def n_missing(self) -> int | None:
-        return sum(digest.n_missing for digest in self.digests) if self.digests else None
+    def digest(self) -> Digest | None:
+        return sum(self.digests[1:], self.digests[0]) if self.digests else None
 
 
 class _Across:

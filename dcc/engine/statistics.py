@@ -12,6 +12,7 @@ from dcc.engine.session import Engine, Swept, chosen_client, open_session
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix import derived, steps
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
+from dcc.matrix.digest import Digest
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import copied
 from dcc.storage.location import Location
@@ -71,6 +72,10 @@ def row_totals(matrix: Matrix, client: Any) -> np.ndarray:
     return single_pass(matrix, _total_rows, None, client).rows["totals"]
 
 
+def digest(matrix: Matrix, client: Any) -> Digest:
+    return single_pass(matrix, _digest_block, None, client).statistics
+
+
 def ready_to_fit(matrix: Matrix, client: Any, n_threads: int | None, scratch: Location | None) -> Matrix:
     """A fit makes many passes, so a matrix that is cut from a much larger one is computed once, and copied."""
     *_, whole = derived.layers(matrix.source)
@@ -113,6 +118,10 @@ def _count_entries(work: Work) -> Outcome:
 
 def _total_rows(work: Work) -> Outcome:
     return Outcome(rows={"totals": steps.row_totals(work.block)})
+
+
+def _digest_block(work: Work) -> Outcome:
+    return Outcome(Digest.of(work.block))
 
 
 def _keep_block(work: Work) -> Outcome:

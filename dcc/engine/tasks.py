@@ -10,8 +10,8 @@ import numpy as np
 from dcc.engine import cache, sums
 from dcc.engine.block_state import Arrays, Slot
 from dcc.engine.state_store import StateStore
-from dcc.matrix.blocks import Block, check_finite, count_missing
-from dcc.matrix.fingerprint import fingerprint
+from dcc.matrix.blocks import Block, check_finite
+from dcc.matrix.digest import Digest
 from dcc.matrix.sources import Source
 
 
@@ -83,14 +83,6 @@ class Assignment:
 
 
 @dataclass(frozen=True)
-class Digest:
-    """What is noted of a block when a fit first reads it."""
-
-    fingerprint: int
-    n_missing: int
-
-
-@dataclass(frozen=True)
 class Partial:
     """The outcomes of consecutive blocks."""
 
@@ -129,7 +121,7 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
         # Lazily, since the cache may hold the prepared block.
         read = functools.cache(lambda: source.read(assignment.start, assignment.stop))
         block = _prepared(read, sweep, assignment.index)
-        digests = [Digest(fingerprint([read()]), count_missing(read()))] if sweep.takes_digests else []
+        digests = [Digest.of(read())] if sweep.takes_digests else []
         read.cache_clear()
     work = Work(
         block,

@@ -53,7 +53,7 @@ def open(
     row_dims: str | Sequence[str] | None = None,
     column_dims: str | Sequence[str] | None = None,
     layer_dims: str | int | Sequence[str] | None = None,
-    prepared: bool = False,
+    prepared: bool | None = None,
     progress: bool | None = None,
 ) -> Matrix:
     """Open a matrix without loading it into memory.
@@ -94,8 +94,8 @@ def open(
     layer_dims : str, list of str or int, optional
         For `Triclustering`: those that form the layers. "variable" stands for a Dataset's variables, which `variable`
         may list. For a plain array of three dimensions, it is the position of one.
-    prepared : bool, default False
-        Whether `X` has had a fit's steps already, so that the fit is not to apply them when it places `X`.
+    prepared : bool, optional
+        For a fitted model: True to take `X` as it is, and False to give it the fit's steps. Needed only when dcc asks.
     progress : bool, optional
         Show progress while a file is read. By default only in terminals and notebooks.
 
@@ -139,8 +139,8 @@ def open(
             matrix = _with_codes(matrix, codes)
         if transpose:
             matrix = _transposed(matrix)
-    if prepared:
-        matrix = replace(matrix, is_prepared=True)
+    if prepared is not None:
+        matrix = replace(matrix, is_prepared=bool(prepared))
     if not isinstance(X, Matrix) and not matrix.is_converted:
         matrix = replace(matrix, notes=matrix.notes + repeat_notes(matrix))
     return matrix if block_rows is None else replace(matrix, block_rows=int(block_rows))

@@ -13,6 +13,7 @@ from dcc._utils.progress import bar
 from dcc.matrix.blocks import DenseBlock, SparseBlock, check_finite, count_missing, normalised, with_gaps
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import DenseSource, default_block_rows
+from dcc.matrix.stages import preparation_to_store
 from dcc.storage import records
 from dcc.storage.changes import watching
 from dcc.storage.ownership import Output
@@ -40,7 +41,7 @@ def write_matrix(matrix: Matrix, output: Output) -> None:
         ]
         group.attrs.update(names=list(arrays), n_missing=n_missing, described=records.encode(more, arrays, "described"))
         if matrix.preparation:
-            group.attrs["preparation"] = records.encode(matrix.preparation, arrays, "preparation")
+            group.attrs["preparation"] = records.encode(preparation_to_store(matrix), arrays, "preparation")
         for name, values in arrays.items():
             put_array(group, name, values)
 

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -143,10 +143,15 @@ class Deferred(Derived):
         return self.source.read(start, stop)
 
 
-class Transposed(Deferred):
-    def __init__(self, original: Source) -> None:
-        super().__init__(lambda: _transposed_copy(original), original.shape[::-1], original.dtype, original.fill)
+class Rearranged(Deferred):
+    def __init__(self, original: Source, copy: Callable[[Source], Source], shape: tuple[int, int]) -> None:
+        super().__init__(lambda: copy(original), shape, original.dtype, original.fill)
         self.original = original
+
+
+class Transposed(Rearranged):
+    def __init__(self, original: Source) -> None:
+        super().__init__(original, _transposed_copy, original.shape[::-1])
 
 
 def transposed(source: Source) -> Source:
@@ -182,7 +187,7 @@ def selected(source: Source, axis: str, positions: np.ndarray, block_rows: int |
     # Each block of shuffled rows would read the whole source.
     order = np.argsort(positions, kind="stable")
     ascending = Selected(source, "rows", positions[order], block_rows)
-    return Deferred(lambda: _dealt(ascending, order), ascending.shape, source.dtype, source.fill)
+    return Rearranged(ascending, partial(_dealt, places=order), ascending.shape)
 
 
 def _dealt(source: Source, places: np.ndarray) -> Source:
@@ -206,6 +211,14 @@ def layers(source: Source) -> Iterator[Source]:
     yield source
     if isinstance(source, Mapped | Selected):
         yield from layers(source.source)
+
+
+def ancestors(source: Source) -> Iterator[Source]:
+    """As `layers`, and on through any copies."""
+    for layer in layers(source):
+        yield layer
+        if isinstance(layer, Rearranged):
+            yield from ancestors(layer.original)
 
 
 def is_counted(source: Source) -> bool:

@@ -71,8 +71,8 @@ class Matrix(Preparing):
     # Set where a store of ours has the count, which saves a pass.
     counted_missing: int | None = None
     preparation: Preparation | None = None
-    # Whether a fit is to take it as it is, without applying its own steps.
-    is_prepared: bool = False
+    # Whether a fit is to take it as it is, or to apply its own steps. If neither is stated, the values must tell.
+    is_prepared: bool | None = None
     # A log has only the rows and columns that occur in it.
     is_log: bool = False
 

@@ -1,6 +1,7 @@
 """Putting other data through the steps that a fit's matrix went through."""
 
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -8,9 +9,11 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.matrix.blocks import SparseBlock
+from dcc.matrix.histogram import Histogram
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, counted, listed, positions_of
 from dcc.matrix.sources import SparseSource
+from dcc.matrix.stages import changes_values, evidence_of_later_stage
 from dcc.matrix.steps import (
     NormalizeTotal,
     Preparation,
@@ -18,6 +21,7 @@ from dcc.matrix.steps import (
     SetAbsent,
     Standardize,
     Step,
+    StepError,
     Tfidf,
     Transpose,
     ValueStep,
@@ -29,20 +33,26 @@ _IF_PREPARED = "If X has been prepared as the fit's matrix was, say so with dcc.
 
 def replayed(matrix: Matrix, preparation: Preparation | None) -> Matrix:
     """The fit's own matrix, from any earlier stage of it. Any other is returned as it is."""
-    if preparation is None or matrix.is_prepared:
+    if preparation is None:
         return matrix
     start = matrix.preparation or matrix
     is_same = (start.rows.size, start.columns.size) == (preparation.rows.size, preparation.columns.size)
     n_done = len(matrix.steps)
     if is_same and list(map(str, matrix.steps)) == list(map(str, preparation.steps[:n_done])):
+        if not n_done:
+            # After a selection, positions would stand in for the names that it lacks.
+            unnamed = [axis for axis in OTHER if matrix.names(axis).labels is None]
+            matrix = replace(matrix, **{axis: getattr(preparation, axis) for axis in unnamed})
         for step in preparation.steps[n_done:]:
             matrix = matrix.then(step)
     return matrix
 
 
-def prepared_like(matrix: Matrix, preparation: Preparation, new_axis: str | None) -> Matrix:
+def prepared_like(matrix: Matrix, preparation: Preparation, new_axis: str | None, fitted: Histogram | None) -> Matrix:
     """`matrix` after the steps that it lacks. Its items along the fit's `new_axis` are new, and are all kept."""
     n_done = _count_done(matrix, preparation)
+    # Of the values before each step that is to come, and after the last. Empty once it is settled that they are due.
+    stages = [*preparation.histograms[n_done:], fitted] if preparation.histograms and matrix.is_prepared is None else []
     if new_axis and _is_transposed(preparation.steps):
         new_axis = OTHER[new_axis]
     if _lies_across(matrix, preparation, new_axis):
@@ -76,13 +86,30 @@ def prepared_like(matrix: Matrix, preparation: Preparation, new_axis: str | None
                 isinstance(step, Standardize) and step.axis == new_axis == "rows"
             ):
                 _check_whole_rows(matrix, step, new_axis, sizes["columns"])
-            matrix = matrix.then(_adapted(step, matrix, places))
+            step = _adapted(step, matrix, places)
+            if stages and _is_due(step, matrix, stages, matrix.names(new_axis or "rows").size):
+                stages = []
+            matrix, stages = matrix.then(step), stages[1:]
     return matrix
+
+
+def _is_due(step: ValueStep, matrix: Matrix, stages: list[Histogram | None], n_items: int) -> bool:
+    """False if the step makes no difference. An item's values go together, so chance shrinks only with the items."""
+    is_past = evidence_of_later_stage(step, matrix.source, stages) > n_items**-0.5
+    if not is_past:
+        return changes_values(step, matrix.source)
+    with suppress(StepError):
+        if not changes_values(step, matrix.source):
+            return False
+    raise InputError(
+        f"X looks as if it has had this step of the fit already: {step}. {_IF_PREPARED} "
+        "If it is raw, say prepared=False (--not-prepared)."
+    )
 
 
 def _count_done(matrix: Matrix, preparation: Preparation) -> int:
     """How many of the steps that change values the matrix has been through."""
-    ours, theirs = ([step for step in own.steps if isinstance(step, ValueStep)] for own in (preparation, matrix))
+    ours, theirs = preparation.value_steps, matrix.preparation.value_steps if matrix.preparation else []
     if list(map(type, theirs)) != list(map(type, ours[: len(theirs)])):
         raise InputError(
             f"X went through other steps ({'; '.join(map(str, theirs))}) than the fit's matrix "

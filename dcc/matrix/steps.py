@@ -7,8 +7,13 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, first_cell, with_gaps
+from dcc.matrix.histogram import Histogram
 from dcc.matrix.names import Names
 from dcc.storage.records import record
+
+
+class StepError(InputError):
+    """A step met a value that it cannot take."""
 
 
 @record("Select")
@@ -82,6 +87,9 @@ class Standardize(ValueStep):
     means: np.ndarray
     deviations: np.ndarray
 
+    def at(self, positions: np.ndarray) -> "Standardize":
+        return Standardize(self.axis, self.means[positions], self.deviations[positions])
+
     def apply(self, block: Block) -> Block:
         if isinstance(block, SparseBlock) and block.fill == 0:
             block = DenseBlock(block.start, block.dense_rows(slice(None)))
@@ -142,11 +150,16 @@ Step = Select | Transpose | ValueStep
 
 @record("Preparation")
 class Preparation:
-    """The names before the first step, and the steps."""
+    """The names before the first step, the steps, and once it is stored a histogram of each value step's input."""
 
     rows: Names
     columns: Names
     steps: tuple[Step, ...]
+    histograms: tuple[Histogram | None, ...] = ()
+
+    @property
+    def value_steps(self) -> list[ValueStep]:
+        return [step for step in self.steps if isinstance(step, ValueStep)]
 
     def loaded(self) -> "Preparation":
         return replace(self, rows=self.rows.loaded(), columns=self.columns.loaded())
@@ -172,7 +185,7 @@ def _rows_scaled(block: Block, values: np.ndarray, divisors: np.ndarray) -> np.n
 
 def _refuse(block: Block, is_wrong: np.ndarray, need: str) -> None:
     if is_wrong.any():
-        raise InputError(
+        raise StepError(
             f"{need}, but {first_cell(block, is_wrong)} is {block.values[is_wrong][0]:g}. If that marks a gap, "
             "name it with missing= (--missing). If the matrix is transformed already, leave the step out."
         )

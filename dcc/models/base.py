@@ -32,6 +32,7 @@ from dcc.engine.statistics import ready_to_fit
 from dcc.io import opening
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.stages import preparation_to_store
 from dcc.matrix.steps import ValueStep
 from dcc.results.accessors import ResultAccessors
 from dcc.results.fit import Fit, Provenance
@@ -181,7 +182,8 @@ class Model(ResultAccessors, BaseEstimator):
         for opened in matrix.opened:
             opened.check()
         rows, columns = matrix.rows.loaded(), matrix.columns.loaded()
-        preparation = matrix.preparation and matrix.preparation.loaded()
+        preparation = preparation_to_store(matrix)
+        preparation = preparation and preparation.loaded()
         matrix = self._arranged(ready_to_fit(matrix, where.client, where.n_threads, where.scratch))
         need, resources = self._memory(matrix, where)
         memory.check_fits(need, *resources)
@@ -200,10 +202,10 @@ class Model(ResultAccessors, BaseEstimator):
                 if session.client and matrix.n_blocks > 1:
                     folder.marker.check_on(session.client)
             result, history = self._compute(session, seed, observe, **features)
-        provenance = Provenance(matrix.inputs, session.fingerprint, n_missing=session.n_missing)
+        provenance = Provenance(matrix.inputs)
         options, table = self._stored_options(seed), history_table(history)
         notes = mixture_notes(session.arithmetics)
-        return Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation, notes)
+        return Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation, notes, session.digest)
 
     def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""

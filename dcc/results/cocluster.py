@@ -54,7 +54,7 @@ class Cocluster:
     effect_size: float | None = None
     stability: float | None = None
     kind: str | None = None
-    # Set where the fit's steps, or the model's view, stand between the user's matrix and what was fitted.
+    # Set by the result that it belongs to.
     _open_modelled: Callable[[Any], Matrix] | None = None
 
     @property

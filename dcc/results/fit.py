@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from dcc.matrix.digest import Digest
 from dcc.matrix.names import Names
 from dcc.matrix.steps import Preparation
 from dcc.storage.location import Location
@@ -13,13 +14,10 @@ from dcc.storage.records import record, transient
 
 @dataclass(frozen=True)
 class Provenance:
-    """What a fit was made from: its files, and the matrix's fingerprint. `store` is where it was loaded from."""
+    """The files that a fit was made from, and the `store` that it was loaded from."""
 
     inputs: tuple[Location, ...] = ()
-    fingerprint: int | None = None
     store: Location | None = None
-    # Counted with the fingerprint, and not stored.
-    n_missing: int | None = None
 
     @property
     def locations(self) -> tuple[Location, ...]:
@@ -43,3 +41,4 @@ class Fit:
     preparation: Preparation | None = None
     # On how it ran. The model has its own, on what was found.
     notes: tuple[str, ...] = ()
+    digest: Digest | None = None

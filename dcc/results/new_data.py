@@ -1,29 +1,50 @@
-"""Opening data for a finished fit."""
+"""All data that is given to a finished fit is opened here, and judged by what the fit knows of its own values."""
 
 import warnings
 from dataclasses import replace
 from typing import Any
 
+from dcc._utils.errors import InputError
+from dcc.engine import statistics
 from dcc.io import opening
-from dcc.io.submatrices import open_like_columns
-from dcc.matrix.fingerprint import fingerprint
+from dcc.io.submatrices import fitted_matrix, open_like_columns
+from dcc.matrix.histogram import Histogram
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.replaying import OTHER, prepared_like, replayed
-from dcc.matrix.steps import NormalizeTotal, Tfidf
+from dcc.matrix.stages import sampled_histogram
+from dcc.matrix.steps import NormalizeTotal, StepError, Tfidf
 from dcc.results.fit import Fit
 
+_AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
 
-def open_like(fit: Fit, X: Any, new_axis: str | None = None) -> Matrix:
+
+class OtherValuesError(InputError):
+    """A matrix has the fit's shape and names, but not its values."""
+
+
+def open_new(fit: Fit, X: Any, new_axis: str | None = None, *, needs_fitted_scale: bool = True) -> Matrix:
     """`X` after the fit's steps. Its items along `new_axis` are new to the fit."""
-    matrix = opening.open(X)
+    given, fitted = opening.open(X), fit.digest and fit.digest.histogram
     if fit.preparation is None:
-        return matrix
-    if not (matrix.is_prepared or _holds_fitted_values(fit, matrix)):
-        return replace(prepared_like(matrix, fit.preparation, new_axis), is_prepared=True)
-    fitted = {axis: getattr(fit, axis) for axis in OTHER if axis != new_axis}
-    unnamed = [axis for axis in fitted if matrix.names(axis).labels is None]
-    named = {axis: fitted[axis] for axis in unnamed if matrix.names(axis).size == fitted[axis].size}
-    return replace(matrix, **named, is_prepared=True)
+        matrix = given
+    elif given.is_prepared or (given.is_prepared is None and not given.steps and _has_fitted_values(fit, given, None)):
+        known = {axis: getattr(fit, axis) for axis in OTHER if axis != new_axis}
+        unnamed = [axis for axis in known if given.names(axis).labels is None]
+        matrix = replace(given, **{axis: known[axis] for axis in unnamed if given.names(axis).size == known[axis].size})
+    else:
+        matrix = prepared_like(given, fit.preparation, new_axis, fitted)
+    if needs_fitted_scale and fitted and given.is_prepared is None:
+        _check_scale(sampled_histogram(matrix.source), fitted, has_had_steps=len(matrix.steps) > len(given.steps))
+    return replace(matrix, is_prepared=True)
+
+
+def _check_scale(found: Histogram, fitted: Histogram, has_had_steps: bool) -> None:
+    if fitted.is_on_another_scale(found):
+        raise InputError(
+            f"X is on another scale than the fit's matrix: {'after the steps of the fit, ' * has_had_steps}it holds "
+            f"{found}, where the fit saw {fitted}. Give values of the same kind. To use X as it is, pass {_AS_IT_IS}"
+            + ("; prepared=False gives it the steps." if has_had_steps else ".")
+        )
 
 
 def warn_of_row_totals(fit: Fit, held_out: Matrix) -> None:
@@ -40,13 +61,26 @@ def warn_of_row_totals(fit: Fit, held_out: Matrix) -> None:
         )
 
 
-def open_like_fitted(fit: Fit, X: Any) -> Matrix:
-    """The fit's own matrix, given from before its steps or after."""
-    matrix = open_like_columns(X, fit.columns)
-    return replayed(matrix, fit.preparation) if fit.preparation and not _holds_fitted_values(fit, matrix) else matrix
+def open_fitted(fit: Fit, X: Any, client: Any = None) -> Matrix:
+    """The fit's own matrix, given from before its steps or after. Unless the user vouches for it, that takes a pass."""
+    given = open_like_columns(X, fit.columns)
+    candidates = [given] if given.is_prepared else [replayed(given, fit.preparation), given]
+    likeliest = fitted_matrix(candidates[0], fit.rows, fit.columns)
+    if given.is_prepared is not None or fit.digest is None:
+        return replace(likeliest, is_prepared=True)
+    for matrix in dict.fromkeys(candidates):
+        if _has_fitted_values(fit, matrix, client):
+            return replace(fitted_matrix(matrix, fit.rows, fit.columns), is_prepared=True)
+    raise OtherValuesError(
+        "X has other values than the matrix that was fitted. Give that one, from before its steps or after. "
+        f"To use X as it is, pass {_AS_IT_IS}" + ("; prepared=False gives it the steps." if fit.preparation else ".")
+    )
 
 
-def _holds_fitted_values(fit: Fit, matrix: Matrix) -> bool:
-    """As an array or a DataFrame, the fit's own matrix has no record of its steps."""
-    is_candidate = not matrix.steps and matrix.shape == (fit.rows.size, fit.columns.size)
-    return is_candidate and fingerprint(matrix.blocks()) == fit.provenance.fingerprint
+def _has_fitted_values(fit: Fit, matrix: Matrix, client: Any) -> bool:
+    if fit.digest is None or matrix.shape != (fit.rows.size, fit.columns.size):
+        return False
+    try:
+        return fit.digest.matches(statistics.digest(matrix, client))
+    except StepError:
+        return False

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from dcc.io.submatrices import fitted_matrix
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -12,7 +11,7 @@ from dcc.matrix.steps import ValueStep
 from dcc.results.cocluster import Cocluster
 from dcc.results.fit import Fit
 from dcc.results.history import History
-from dcc.results.new_data import open_like_fitted
+from dcc.results.new_data import open_fitted, open_new
 from dcc.results.structure import Structure
 
 
@@ -36,10 +35,14 @@ class Result:
     def is_of_counts(self) -> bool:
         return self.settings.get("likelihood") == "poisson"
 
-    def open_modelled(self, X: Any) -> Matrix:
+    def open_modelled(self, X: Any, client: Any = None) -> Matrix:
         """The fit's matrix, given from before its steps or after, as the model saw it."""
-        matrix = fitted_matrix(open_like_fitted(self.fit, X), self.fit.rows, self.fit.columns)
+        matrix = open_fitted(self.fit, X, client)
         return matrix.changed_by(self.view) if self.view else matrix
+
+    def open_new(self, X: Any, new_axis: str | None = None) -> Matrix:
+        """Other data, after the fit's steps. A model with a view of its own takes values on any scale."""
+        return open_new(self.fit, X, new_axis, needs_fitted_scale=self.view is None)
 
     def names(self, axis: str) -> Names:
         if axis == "rows" or "layers" not in self.structure.axes:
@@ -59,6 +62,4 @@ class Result:
     @cached_property
     def coclusters(self) -> list[Cocluster]:
         found = self.structure.coclusters(self.fit.rows, self.fit.columns)
-        if self.fit.preparation or self.view:
-            return [replace(one, _open_modelled=self.open_modelled) for one in found]
-        return found
+        return [replace(one, _open_modelled=self.open_modelled) for one in found]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.matrix.digest import Digest
 from dcc.results.fit import Fit, Provenance
 from dcc.results.result import Result
 from dcc.storage import records
@@ -45,7 +46,7 @@ class LazyArray:
 def save_fit(output: Output, result: Result) -> None:
     arrays: dict[str, Any] = {}
     tree, provenance = records.encode(result.fit, arrays, "fit"), result.fit.provenance
-    about = {"inputs": list(map(repr, provenance.inputs)), "fingerprint": provenance.fingerprint, "notes": result.notes}
+    about = {"inputs": list(map(repr, provenance.inputs)), "notes": result.notes}
     with new_store(output, "fit", model=result.model, dcc_version=__version__, **about) as group:
         group.attrs["fit"] = tree
         for name, values in arrays.items():
@@ -70,7 +71,9 @@ class SavedFit:
         # Where the header lists no inputs, the path that the matrix was opened from stands in.
         paths = self._header.get("inputs", [fit.origin["X"]] if fit.origin else [])
         inputs = tuple(Location(path, self._location.options) for path in paths)
-        return replace(fit, provenance=Provenance(inputs, self._header.get("fingerprint"), self._location))
+        if (fingerprint := self._header.get("fingerprint")) is not None:
+            fit = replace(fit, digest=Digest(fingerprint))
+        return replace(fit, provenance=Provenance(inputs, self._location))
 
     def _read(self, name: str, lazy: bool) -> Any:
         stored = member(self._group, name, self._location)

@@ -66,7 +66,9 @@ def test_a_marker_needs_several_values_and_a_perfect_one_has_an_infinite_effect(
     is_in = model.row_labels_ == 0
     perfect = np.where(is_in, 0.7, 0.1)
     rare = np.where(is_in & (is_in.cumsum() > 2), np.nan, perfect)
-    table = dcc.markers(model, FRAME.assign(gene0=perfect, gene1=rare), 100).query("cluster == 0")
+    table = dcc.markers(model, dcc.open(FRAME.assign(gene0=perfect, gene1=rare), prepared=True), 100).query(
+        "cluster == 0"
+    )
     assert (table.name.iloc[0], table.effect_size.iloc[0]) == ("gene0", np.inf)
     assert "gene1" not in set(table.name)
 

@@ -9,7 +9,6 @@ from click.testing import CliRunner
 
 import dcc
 from dcc.cli.main import main
-from dcc.results.new_data import open_like
 
 pytestmark = pytest.mark.filterwarnings("ignore:The chain")
 
@@ -124,7 +123,7 @@ def test_one_users_log_is_standardised_with_the_zeros_that_it_leaves_out(axis):
     users, items = np.nonzero(counts(30, 0).to_numpy() > 8)
     log = pd.DataFrame({"user": users + 100, "item": items + 500})
     model = dcc.NBCC(max_iter=4).fit(fitted := dcc.open(log).standardize(axis))
-    alone = open_like(model._fit, log[log.user == 101], "rows").to_pandas()
+    alone = model.result_.open_new(log[log.user == 101], "rows").to_pandas()
     np.testing.assert_allclose(alone.loc[101, fitted.column_names], fitted.to_pandas().loc[101])
 
 

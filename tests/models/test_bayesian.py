@@ -202,7 +202,7 @@ def test_kept_row_vectors_change_no_bit_and_values_may_be_of_any_scale(monkeypat
     kept = dcc.NBCC(max_iter=16).fit(matrix)
     assert len(kept.coclusters_) == 6
     monkeypatch.setattr(
-        "dcc.engine.session.StateStore", lambda folder, size, _: StateStore(folder, size, is_shared=False)
+        "dcc.engine.session.StateStore", lambda folder, size, _, marker: StateStore(folder, size, False, marker)
     )
     pd.testing.assert_frame_equal(dcc.NBCC(max_iter=16).fit(matrix).history_, kept.history_, check_exact=True)
 

@@ -10,8 +10,8 @@ import xarray
 import zarr
 
 import dcc
+from dcc.engine.statistics import digest
 from dcc.io.formats import cubes
-from dcc.matrix.fingerprint import fingerprint
 from dcc.models.base import Where
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
@@ -115,14 +115,17 @@ def test_a_report_does_not_draw_a_replaced_matrix(store, tmp_path):
     assert "differs" not in page(X=VALUES)
 
 
-def test_a_fingerprint_follows_the_values_and_not_their_layout():
+def test_a_digest_follows_the_values_and_not_their_layout():
     def of(X, **options):
-        return fingerprint(dcc.open(X, **options).blocks())
+        return digest(dcc.open(X, **options), None)
 
     values = VALUES * (VALUES > 0.5)
-    assert of(values) == of(scipy.sparse.csr_array(values), block_rows=7) == of(values.astype("f4"), block_rows=3)
-    nudged = values + 1e-4 * (values == values.max())
-    assert len({of(own) for own in (values, nudged, values[::-1], values[:, ::-1], values.reshape(20, 20))}) == 5
+    own = of(values)
+    for other in (of(scipy.sparse.csr_array(values), block_rows=7), of(values.astype("f4"), block_rows=3)):
+        assert (other.fingerprint, other.projection) == (own.fingerprint, pytest.approx(own.projection))
+    assert own.matches(of(np.nextafter(values.astype("f4"), np.float32(0))))
+    nudged, swapped = values + 1e-2 * (values == values.max()), values[[1, 0, *range(2, len(values))]]
+    assert not any(own.matches(of(other)) for other in (nudged, swapped, values[:, ::-1], values.reshape(20, 20)))
 
 
 def test_a_chunk_that_memory_cannot_hold_is_refused_at_once(tmp_path):

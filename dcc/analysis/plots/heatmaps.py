@@ -52,7 +52,7 @@ def heatmap(
     """
     result = result_of(model).unfolded
     ax, orders, is_overlapping = axes_or_new(ax, _SIZE), _orders(result), isinstance(result.structure, Overlapping)
-    picture = thumbnail(result.open_modelled(X), orders, is_overlapping, client)
+    picture = thumbnail(result.open_modelled(X, client), orders, is_overlapping, client)
     title = _STANDARDISED if is_overlapping else "value"
     if result.is_of_counts:
         picture, title = _pearson_residuals(picture), "count above expected (Pearson residual)"

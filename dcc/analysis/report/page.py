@@ -1,6 +1,7 @@
 """A fit as one self-contained HTML page."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import jinja2
@@ -11,13 +12,11 @@ from dcc.analysis.report.figures import figures_of
 from dcc.analysis.report.findings import findings_of
 from dcc.io import opening
 from dcc.io.backing import inputs_of
-from dcc.io.submatrices import fitted_matrix
-from dcc.matrix.fingerprint import fingerprint
+from dcc.io.submatrices import open_like_columns
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.replaying import replayed
 from dcc.results.accessors import result_of
 from dcc.results.fit import Fit
-from dcc.results.new_data import open_like_fitted
+from dcc.results.new_data import OtherValuesError, open_fitted
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 from dcc.version import __version__
@@ -48,7 +47,7 @@ def report(
     notes = result.notes + doubts
     if matrix is None:
         notes.append("The plots of the data are left out, and so are markers. Pass the matrix as X= (--matrix).")
-    findings = findings_of(model, matrix, gene_sets, annotations)
+    findings = findings_of(model, None if doubts else matrix, gene_sets, annotations)
     templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "templates"), autoescape=True)
     page = templates.get_template("page.html").render(
         result=result,
@@ -63,19 +62,18 @@ def report(
 
 def _matrix_to_draw(fit: Fit, X: Any) -> tuple[Matrix | None, list[str]]:
     """The matrix, if there is one to show, and what is wrong with it."""
-
-    def is_fitted(matrix: Matrix) -> bool:
-        return fit.provenance.fingerprint is None or fit.provenance.fingerprint == fingerprint(matrix.blocks())
-
     if X is not None:
-        matrix = fitted_matrix(open_like_fitted(fit, X), fit.rows, fit.columns)
-        return matrix, [] if is_fitted(matrix) else ["The matrix that is drawn differs from the one that was fitted."]
+        given = open_like_columns(X, fit.columns)
+        try:
+            return open_fitted(fit, given), []
+        except OtherValuesError:
+            doubt = "The matrix that is drawn differs from the one that was fitted, so markers are left out."
+            return open_fitted(fit, replace(given, is_prepared=False)), [doubt]
     if not fit.origin:
         return None, []
     try:
-        matrix = fitted_matrix(replayed(opening.open(**fit.origin), fit.preparation), fit.rows, fit.columns)
-        if is_fitted(matrix):
-            return matrix, []
+        return open_fitted(fit, opening.open(**fit.origin)), []
+    except OtherValuesError:
+        return None, [f"{fit.origin['X']} has changed since it was fitted, so it is not drawn."]
     except InputError as error:
         return None, [str(error)]
-    return None, [f"{fit.origin['X']} has changed since it was fitted, so it is not drawn."]

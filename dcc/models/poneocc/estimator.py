@@ -22,7 +22,7 @@ from dcc.models.poneocc.scaling import SAMPLE_CELLS, find_valid, kept_share
 from dcc.models.poneocc.wide import column_share, on_column_sample
 from dcc.results.fit import Fit
 from dcc.results.history import History
-from dcc.results.new_data import open_like
+from dcc.results.new_data import open_new
 from dcc.results.overlapping import Overlapping
 
 # For predicting the memory of a wide fit.
@@ -146,7 +146,7 @@ class PONEOCC(Model):
             that one common value explains.
             Where a column has too few of the rows, the score is NaN and it is no member.
         """
-        fit, matrix = self._fit, open_like(self._fit, X, "columns")
+        fit, matrix = self._fit, open_new(self._fit, X, "columns", needs_fitted_scale=not standardize)
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
         return placing.place_columns(fit, matrix, standardize)

@@ -129,7 +129,9 @@ class Ensemble(WithLevels, Bayesian):
         result, table = _result(pooled, None, bases.votes, parts), history_table(joined_history(runs))
         provenance = Provenance(bases.inputs)
         fit = Fit(model._stored_options(seed), bases.names[0], bases.names[1], table, result, None, provenance)
-        return model._adopt(replace(fit, preparation=bases.fits[0]._fit.preparation) if bases.fits else fit)
+        if bases.fits:
+            fit = replace(fit, preparation=bases.fits[0]._fit.preparation, digest=bases.fits[0]._fit.digest)
+        return model._adopt(fit)
 
     @property
     def row_stability_(self) -> np.ndarray:

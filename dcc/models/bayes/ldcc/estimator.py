@@ -132,7 +132,7 @@ class LDCC(Sampler):
         init = None if inputs.get("init") is None else earlier_fit(inputs["init"], LDCC)
         if self._may_count:
             summary = summarise_data(Engine(session), "poisson" if self.inference == "em" else self.likelihood)
-            n_missing = session.n_missing
+            n_missing = session.digest and session.digest.n_missing
             if self.inference == "em" and n_missing:
                 raise InputError("inference='em' takes no missing cells. If they are zeros, open with absent='zero'.")
             if isinstance(summary.family, Poisson) and not n_missing and (init is None or init.result.counts):

@@ -15,7 +15,6 @@ from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.filling import Aligned
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
 from dcc.results.fit import Fit
-from dcc.results.new_data import open_like
 from dcc.results.partition import Partition
 
 
@@ -50,7 +49,9 @@ class WithPredictor(Model):
     def _partition(self) -> Partition:
         return cast(Partition, self.result_.structure)
 
-    def _positions(self, axis: str, asked: pd.Index, allow_unseen: bool) -> np.ndarray:
+    def _positions(
+        self, axis: str, asked: pd.Index, allow_unseen: bool, fate: str = "predicted as unseen"
+    ) -> np.ndarray:
         positions = known_positions(self._fit, axis, asked)
         unseen = asked[positions == UNSEEN].unique()
         if len(unseen) and not allow_unseen:
@@ -62,7 +63,7 @@ class WithPredictor(Model):
                     f"({listed(known_names(self._fit, axis), 3)}). "
                     "Check their type. If all are new, predict and perplexity take allow_unseen=True."
                 )
-            warnings.warn(f"Unknown {axis} are predicted as unseen: {listed(unseen)}.", stacklevel=4)
+            warnings.warn(f"Unknown {axis} are {fate}: {listed(unseen)}.", stacklevel=4)
         return positions
 
     def _pairs(self, rows: Any, columns: Any, by: str, allow_unseen: bool) -> tuple[np.ndarray, ...]:
@@ -81,7 +82,7 @@ class WithPredictor(Model):
         return tuple(np.broadcast_arrays(*positions))
 
     def _aligned(self, X: Any, allow_unseen: bool) -> Aligned:
-        matrix = open_like(self._fit, X)
+        matrix = self.result_.open_new(X)
         rows = self._positions("rows", matrix.row_names, allow_unseen)
         return Aligned(matrix, self._predictor(), rows, self._positions("columns", matrix.column_names, allow_unseen))
 

@@ -21,7 +21,7 @@ from dcc.models.bayes.predict.base import as_index, known_names, known_positions
 from dcc.models.bayes.predict.filling import Aligned, Filled
 from dcc.models.bayes.predict.newcomers import Placing
 from dcc.models.bayes.predict.ranking import Request, best_unseen
-from dcc.results.new_data import open_like, warn_of_row_totals
+from dcc.results.new_data import open_new, warn_of_row_totals
 from dcc.storage.changes import watching
 from dcc.storage.location import PathLike
 
@@ -87,7 +87,7 @@ class Predicting(Placing):
             that gives the pick the most of its prediction.
         """
         check_integer("n", n, 1, required=True)
-        matrix = open_like(self._fit, X)
+        matrix = open_new(self._fit, X, needs_fitted_scale=False)
         claimed = output and claim_table(output, (*matrix.inputs, *self._fit.provenance.locations), overwrite)
         model = self._with_unknown_rows(matrix, rows) if self._RANKS_CHOICES else self
         seen = Aligned(

@@ -21,7 +21,6 @@ from dcc.models.bayes.predict.base import WithPredictor, known_positions
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
 from dcc.models.labels import sum_by_groups
-from dcc.results.new_data import open_like
 
 
 class Placing(WithPredictor):
@@ -57,7 +56,7 @@ class Placing(WithPredictor):
         if table is not None and not features.each:
             raise InputError(f"The model was fitted without {axis[:-1]} features, so it cannot use any.")
         predictor = predictor if axis == "rows" else predictor.transposed()
-        matrix = None if X is None else opening.open(open_like(self._fit, X, axis), transpose=axis == "columns")
+        matrix = None if X is None else opening.open(self.result_.open_new(X, axis), transpose=axis == "columns")
         names = pd.Index([]) if matrix is None else matrix.row_names
         if matrix is not None and matrix.is_log:
             # Even from 0 on, these are names and not positions.
@@ -84,7 +83,7 @@ class Placing(WithPredictor):
         return names, memberships, factors
 
     def _blocks_to_place(self, axis: str, matrix: Matrix, predictor: Predictor) -> Iterator[tuple[Block, np.ndarray]]:
-        """Each with its columns' positions along the fit's `axis`."""
+        """Each with its columns' positions along the fit's `axis`. Columns that the fit never saw are no evidence."""
         across, n_fitted = self._columns_to_place_by(axis, matrix, predictor), len(predictor.posterior.columns.members)
         has_zeros = matrix.absent == "zero" or (self._fit.result.absent == "zero" and not matrix.absent_stated)
         if matrix.is_log and has_zeros and not self._RANKS_CHOICES:
@@ -93,11 +92,15 @@ class Placing(WithPredictor):
                 yield _with_zeros(block, across, n_fitted), np.arange(n_fitted)
         else:
             bounded = matrix if isinstance(predictor, CountPredictor) else matrix.with_zeros_bounded()
-            yield from ((block, across) for block in bounded.blocks())
+            known = np.flatnonzero(across != UNSEEN)
+            for block in bounded.blocks():
+                yield (
+                    (block, across) if len(known) in (0, len(across)) else (block.take(known, "columns"), across[known])
+                )
 
     def _columns_to_place_by(self, axis: str, matrix: Matrix, predictor: Predictor) -> np.ndarray:
         """The position along the fit's `axis` of each of the matrix's columns, as far as the predictor knows them."""
-        positions = self._positions(axis, matrix.column_names, allow_unseen=False)
+        positions = self._positions(axis, matrix.column_names, allow_unseen=False, fate="left out")
         if predictor.posterior.columns.placed is None:
             positions[positions >= len(predictor.posterior.columns.members)] = UNSEEN
         return positions

@@ -18,7 +18,6 @@ from dcc.models.bayes.predict.base import as_index
 from dcc.models.bayes.predict.filling import pair_means
 from dcc.models.bayes.predict.methods import Predicting
 from dcc.models.labels import sum_by_groups
-from dcc.results.new_data import open_like
 from dcc.storage.location import PathLike
 
 
@@ -99,7 +98,7 @@ class RowClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMix
         return self._place("rows", self._with_fitted_columns(X), None, predictor)[1][:, 0]
 
     def _with_fitted_columns(self, X: Any) -> Matrix:
-        matrix, fitted = open_like(self._fit, X, "rows"), self._fit.columns
+        matrix, fitted = self.result_.open_new(X, "rows"), self._fit.columns
         has_other_names = fitted.labels is None and matrix.column_names.dtype.kind not in "iu"
         if (matrix.columns.labels is not None or matrix.is_log) and not has_other_names:
             return matrix

@@ -1,0 +1,91 @@
+"""What a fit keeps of its matrix's values, to know them when they are given again."""
+
+import numpy as np
+import pandas as pd
+
+from dcc._numba.jit import kernel
+from dcc.matrix.blocks import Block, DenseBlock, count_missing
+from dcc.matrix.histogram import Histogram
+from dcc.storage.records import record
+
+# As the bits of a float32. Those of NaN are above infinity's.
+_ALL_BUT_SIGN, _INFINITY = 0x7FFFFFFF, 0x7F800000
+# Some ten times the rounding of a float32, or of a number that is written with six digits.
+_TOLERANCE = 1e-5
+
+
+@record("Digest")
+class Digest:
+    """The first three are sums over cells, whatever the blocks and the file's format, and whether zeros are stored.
+
+    The `fingerprint` changes with any bit. The `projection` on random weights hardly changes with rounding, which
+    differs between processors and types once a step has been applied. Format 8 has only the fingerprint.
+    """
+
+    fingerprint: int
+    projection: float = np.nan
+    squares: float = np.nan
+    n_missing: int = 0
+    histogram: Histogram | None = None
+
+    @classmethod
+    def of(cls, block: Block) -> "Digest":
+        row_keys = _keys(2 * np.arange(block.start, block.start + block.shape[0]))
+        # As float32, since parsers differ in a number's last digits.
+        with np.errstate(over="ignore"):
+            values = block.values.astype(np.float32, copy=False)
+        if isinstance(block, DenseBlock):
+            keys = _keys(2 * np.arange(block.shape[1]) + 1)
+            by_row, projections, squares = _keyed_sums(values, values.view(np.uint32), keys, _weights(keys))
+            fingerprint, projection = by_row @ row_keys, (projections * _weights(row_keys)).sum()
+        else:
+            row_keys, keys = row_keys[block.entry_rows()], _keys(2 * block.indices.astype(np.int64) + 1)
+            values, weights = values[None], _weights(row_keys) * _weights(keys)
+            (fingerprint,), (projection,), squares = _keyed_sums(
+                values, values.view(np.uint32), row_keys * keys, weights
+            )
+        return cls(int(fingerprint), float(projection), squares, count_missing(block), Histogram.of(block.values))
+
+    def __add__(self, other: "Digest") -> "Digest":
+        assert self.histogram
+        assert other.histogram
+        return Digest(
+            (self.fingerprint + other.fingerprint) % 2**64,
+            self.projection + other.projection,
+            self.squares + other.squares,
+            self.n_missing + other.n_missing,
+            self.histogram + other.histogram,
+        )
+
+    def matches(self, other: "Digest") -> bool:
+        is_close = abs(self.projection - other.projection) <= _TOLERANCE * np.sqrt(self.squares)
+        return self.fingerprint == other.fingerprint or bool(is_close)
+
+
+def _keys(numbers: np.ndarray) -> np.ndarray:
+    """Odd, so that no change to one cell is lost when products wrap around."""
+    return pd.util.hash_array(numbers) | np.uint64(1)
+
+
+def _weights(keys: np.ndarray) -> np.ndarray:
+    """Uniform about 0, with a variance of 1."""
+    return keys.view(np.int64) * (3**0.5 / 2**63)
+
+
+@kernel
+def _keyed_sums(
+    values: np.ndarray, bits: np.ndarray, keys: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Each row's fingerprint and projection, and the sum of all squares. Zeros and gaps count nothing."""
+    fingerprints, projections, squares = np.empty(len(bits), np.uint64), np.empty(len(bits)), 0.0
+    for i in range(len(bits)):
+        row, row_bits, fingerprint, projection, row_squares = values[i], bits[i], np.uint64(0), 0.0, 0.0
+        for j in range(len(row)):
+            size = row_bits[j] & np.uint32(_ALL_BUT_SIGN)
+            fingerprint += np.uint64(row_bits[j] if 0 < size <= _INFINITY else np.uint32(0)) * keys[j]
+            value = np.float64(row[j] if size < _INFINITY else np.float32(0))
+            projection += value * weights[j]
+            row_squares += value * value
+        fingerprints[i], projections[i] = fingerprint, projection
+        squares += row_squares
+    return fingerprints, projections, squares
