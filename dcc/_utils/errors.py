@@ -18,10 +18,24 @@ class ClusterError(InputError, RuntimeError):
 
 @contextmanager
 def unreadable_as(kind: str) -> Iterator[None]:
-    """For other libraries' parsers, which meet a damaged file with errors of every type."""
+    """Around another library's parser, which meets a damaged file with errors of many types."""
+    try:
+        yield
+    except (InputError, MemoryError, AttributeError, NotImplementedError, TypeError):
+        raise
+    except Exception as error:
+        raise InputError(f"it is truncated, damaged or not {kind} ({type(error).__name__}: {error}).") from error
+
+
+@contextmanager
+def unexpected_errors() -> Iterator[None]:
+    """While an input is read. The file may be sound, and hold something that dcc does not know."""
     try:
         yield
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        raise InputError(f"it is truncated, damaged or not {kind} ({type(error).__name__}: {error}).") from error
+        raise InputError(
+            f"reading it met an error that dcc did not expect ({type(error).__name__}: {error}). "
+            "Open it with its own library and pass the result, or save it in another format."
+        ) from error

@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse
 import zarr
 
-from dcc._utils.errors import ExtraDimensionError, InputError
+from dcc._utils.errors import ExtraDimensionError, InputError, unexpected_errors
 from dcc.io.backing import backing_of
 from dcc.io.formats import (
     anndata,
@@ -55,14 +55,13 @@ def read_path(location: Location, options: ReadOptions, codes: tuple[float, ...]
     if not location.exists():
         raise InputError(f"{location} does not exist. Check the path.")
     try:
-        if location.is_file():
-            return _read_file(location, options, codes)
-        return _read_folder(location, options, codes)
+        with unexpected_errors():
+            return (_read_file if location.is_file() else _read_folder)(location, options, codes)
     except InputError as error:
         if str(location) in str(error):
             raise
         kind = ExtraDimensionError if isinstance(error, ExtraDimensionError) else InputError
-        raise kind(f"{location}: {error}") from None
+        raise kind(f"{location}: {error}") from error.__cause__
 
 
 def _read_file(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:

@@ -24,7 +24,7 @@ class OtherValuesError(InputError):
 
 def open_new(fit: Fit, X: Any, new_axis: str | None = None, *, needs_fitted_scale: bool = True) -> Matrix:
     """`X` after the fit's steps. Its items along `new_axis` are new to the fit."""
-    given, fitted = opening.open(X), fit.digest and fit.digest.histogram
+    given, fitted = opening.open(X), fit.digest.histogram if fit.digest else None
     if fit.preparation is None:
         matrix = given
     elif given.is_prepared or (given.is_prepared is None and not given.steps and _has_fitted_values(fit, given, None)):

@@ -4,10 +4,8 @@ import hashlib
 import json
 import os
 import re
-import tarfile
 import tempfile
 import uuid
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -68,7 +66,8 @@ class Location:
     def __truediv__(self, name: str) -> "Location":
         if self.is_local:
             return replace(self, url=str(self._path / name))
-        return self._with_path(f"{self.path}{name}" if self.path.endswith("://") else f"{self.path}/{name}")
+        path, mark, query = (self.path, "", "") if self.can_be_listed else self.path.partition("?")
+        return self._with_path(f"{path}{'/' * (not path.endswith('://'))}{name}{mark}{query}")
 
     @property
     def _path(self) -> PurePath:
@@ -101,9 +100,9 @@ class Location:
         if self.is_local:
             versions = [_version(path) for path in local_paths(self.url) if not os.path.isdir(path)]
         elif not self.can_be_listed:
-            versions = [str(self.fs.info(self.path))] if self.is_file() else []
+            versions = [_remote_version(self.fs.info(self.path))] if self.is_file() else []
         else:
-            versions = [str(details) for details in self.fs.find(self.path, detail=True).values()]
+            versions = list(map(_remote_version, self.fs.find(self.path, detail=True).values()))
         return hashlib.sha256(repr(sorted(versions)).encode()).hexdigest()
 
     @property
@@ -134,11 +133,20 @@ class Location:
             raise InputError(f"{self} claims {n_values:,} values, in {size:,} bytes. It is truncated or damaged.")
 
     @property
+    def is_over_ssh(self) -> bool:
+        return self.url.startswith(("sftp://", "ssh://"))
+
+    @property
+    def fresh_options(self) -> dict[str, Any]:
+        """Listings go stale when other processes write. SFTP keeps none, and hands its options to SSH."""
+        return self.options if self.is_over_ssh else {"use_listings_cache": False, **self.options}
+
+    @property
     def fs(self) -> Any:
         try:
-            # Listings go stale when other processes write.
-            return fsspec.core.url_to_fs(self.url, **{"use_listings_cache": False, **self.options})[0]
-        except (ImportError, ValueError, OSError, zipfile.BadZipFile, tarfile.TarError) as error:
+            return fsspec.core.url_to_fs(self.url, **self.fresh_options)[0]
+        except Exception as error:
+            # Each back end has errors of its own.
             raise InputError(f"Cannot reach {self}: {error}") from None
 
     def exists(self) -> bool:
@@ -215,7 +223,7 @@ def read_json(location: Location) -> Any:
     """None for a file that is absent, or is not JSON."""
     try:
         return json.loads(location.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError, RecursionError):
         return None
 
 
@@ -238,6 +246,11 @@ def _version(path: str) -> str:
     except OSError:
         return f"{path} is gone"
     return f"{path} {status.st_size} {status.st_mtime_ns}"
+
+
+def _remote_version(details: dict[str, Any]) -> str:
+    """Without what each visit changes: the freshly signed address of a redirect, and the time of the last read."""
+    return str({name: value for name, value in details.items() if name not in ("url", "time")})
 
 
 @contextmanager

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from json import JSONDecodeError
 from typing import Any
 
 import numpy as np
 import zarr
 from zarr.codecs import BloscCodec, Crc32cCodec
 from zarr.core.sync import sync
-from zarr.storage import FsspecStore, LocalStore, WrapperStore
+from zarr.storage import WrapperStore
 
 from dcc._utils.errors import InputError
 from dcc._utils.limits import memory_limit
 from dcc.storage.chunk_files import ChunkFiles
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
+from dcc.storage.zarr_urls import zarr_store
 
 FORMAT_VERSION = 9
 _METADATA_FILES = {"zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata"}
@@ -92,12 +94,16 @@ def open_node(location: Location) -> Any:
         raise InputError(f"{location} does not exist. Check the path.")
     if not location.is_zarr():
         raise InputError(f"{location} is not a Zarr store, or it was never completely written.")
-    store = _zarr_store(location, read_only=True)
+    store = zarr_store(location, read_only=True)
     try:
         node = zarr.open(store, mode="r")
         header = header_of(node)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, JSONDecodeError, UnicodeError, KeyError, RecursionError) as error:
         raise InputError(f"{location} is damaged or unreadable ({error}).") from error
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"Zarr {zarr.__version__} does not understand the description of {location}: {error}"
+        ) from error
     if header is None:
         return node
     if not header.get("complete"):
@@ -142,7 +148,7 @@ def new_store(output: Output, kind: str, **header: Any) -> Iterator[Any]:
     header = {"kind": kind, "format_version": FORMAT_VERSION, "write_id": output.write_id, **header}
     with output.building() as draft:
         try:
-            group = zarr.create_group(_zarr_store(draft, read_only=False), zarr_format=3, attributes={"dcc": header})
+            group = zarr.create_group(zarr_store(draft, read_only=False), zarr_format=3, attributes={"dcc": header})
             yield group
             group.attrs["dcc"] = {**header, "complete": True}
         except BaseException:
@@ -177,9 +183,3 @@ def put_array(group: Any, name: str, values: Any) -> None:
     for start in range(0, len(values), array.chunks[0]):
         rows = slice(start, start + array.chunks[0])
         array[rows] = values[rows]
-
-
-def _zarr_store(location: Location, read_only: bool) -> Any:
-    if location.is_local:
-        return LocalStore(location.url, read_only=read_only)
-    return FsspecStore.from_url(location.url, storage_options=location.options, read_only=read_only)

@@ -2,7 +2,9 @@ import os
 import uuid
 
 import fsspec
+import numpy as np
 import pytest
+import xarray as xr
 from sklearn.base import clone
 
 import dcc
@@ -42,3 +44,14 @@ def test_fits_from_and_to_s3_without_storing_credentials(cluster, monkeypatch):
     with pytest.raises(dcc.InputError) as refusal:
         dcc.open(f"{bucket}/m.zarr", storage_options={**options, "secret": f"not-{SECRET}"})
     assert SECRET not in f"{refusal.value}{cluster.get_worker_logs()}"
+
+
+@pytest.mark.slow
+def test_a_cube_that_has_gained_a_variable_is_listed_afresh(tmp_path):
+    options = {"endpoint_url": os.environ["DCC_TEST_S3"], "key": "dcc", "secret": SECRET}
+    fs, bucket = fsspec.filesystem("s3", **options, skip_instance_cache=True), f"s3://test-{uuid.uuid4().hex}"
+    fs.mkdir(bucket)
+    for name in ("rain", "snow"):
+        xr.Dataset({name: (("y", "x"), np.eye(3))}).to_zarr(tmp_path / "cube.zarr", mode="a", consolidated=False)
+        fs.put(f"{tmp_path}/cube.zarr/", f"{bucket}/cube.zarr", recursive=True)
+        assert dcc.open(f"{bucket}/cube.zarr", variable=name, storage_options=options).shape == (3, 3)

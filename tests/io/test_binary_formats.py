@@ -3,6 +3,7 @@
 import io
 import shutil
 import threading
+import uuid
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -21,6 +22,7 @@ import xarray as xr
 import zarr
 
 import dcc
+from tests.sftp_server import serving_sftp
 
 VALUES = np.random.default_rng(0).poisson(1.0, (5, 4))
 GENES, CELLS = [f"g{row}" for row in range(5)], [f"c{column}" for column in range(4)]
@@ -233,6 +235,38 @@ def test_every_format_by_url(files, tmp_path, way):
                 dcc.open(url.format("none.zarr"))
         finally:
             server.shutdown()
+
+
+class Signing(Unlisting):
+    """Sends each visitor to an address of its own."""
+
+    def send_head(self):
+        if "signature" in self.path:
+            return super().send_head()
+        self.send_response(302)
+        self.send_header("Location", f"{self.path.partition('?')[0]}?signature={uuid.uuid4()}")
+        self.send_header("Content-Length", 0)
+        self.end_headers()
+
+
+@pytest.mark.parametrize(("handler", "query"), [(Unlisting, "?download=1"), (Signing, "")])
+def test_addresses_with_a_query_or_a_fresh_signature(files, handler, query):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=files)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            for name in ("m.csv", "m.parquet", "m.npy", "m.nc", "m.h5ad"):
+                matrix = dcc.open(f"http://127.0.0.1:{server.server_port}/{name}{query}")
+                np.testing.assert_array_equal(matrix.to_numpy(), VALUES, err_msg=name)
+        finally:
+            server.shutdown()
+
+
+def test_every_format_over_sftp(files):
+    with serving_sftp() as options:
+        for name in NAMES:
+            matrix = dcc.open(f"sftp://127.0.0.1{files}/{name}", storage_options=options)
+            np.testing.assert_array_equal(matrix.to_numpy(), VALUES, err_msg=name)
+        assert dcc.NBCC(max_iter=2).fit(matrix).row_names_.tolist() == GENES
 
 
 @pytest.mark.parametrize("folders", [("cells.zarr", "."), (".", "cells.zarr"), ("ours.zarr", "."), (".", "cube.zarr")])

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from dcc._utils.errors import InputError, unreadable_as
+from dcc._utils.errors import InputError
 from dcc._utils.optional import require
 from dcc.io.formats.hdf5 import open_hdf5
 from dcc.io.formats.zarr_stores import read_member
@@ -38,8 +38,7 @@ def read_anndata(adata: Any, options: ReadOptions, read_object: Callable[[Any], 
 def read_anndata_group(group: Any, location: Location | None, options: ReadOptions) -> Matrix:
     path, var = _paths(group, options)
     read = require("anndata", "anndata").io.read_elem
-    with unreadable_as("an AnnData store"):
-        tables = read(group["obs"]), read(group[var])
+    tables = read(group["obs"]), read(group[var])
     return _described(read_member(group[path], location and location / path), *tables)
 
 

@@ -1,6 +1,8 @@
 """Files of named arrays, which their libraries load whole: NumPy's .npz, MATLAB's .mat, and BIOM."""
 
 import json
+import re
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,7 @@ from dcc.matrix.names import Names
 from dcc.matrix.steps import Transpose
 from dcc.storage.location import Location
 
-_NOT_NUMBERS = ("cell", "char", "struct", "object", "function", "opaque")
+_NUMERIC_CLASS = re.compile(rb"double|single|logical|u?int\d+")
 
 
 def read_npz(location: Location, options: ReadOptions) -> Matrix:
@@ -44,11 +46,16 @@ def read_mat(location: Location, options: ReadOptions) -> Matrix:
 
     options.allow("a .mat file", "variable")
     with unreadable_as("a .mat file"), location.open() as file:
-        if matlab.matfile_version(file)[0] == 2:
-            return _read_hdf5_mat(location, options)
-        shapes = {name: shape for name, shape, kind in matlab.whosmat(file) if kind not in _NOT_NUMBERS}
-        name = _chosen(shapes, options)
-        values = matlab.loadmat(file, variable_names=[name])[name]
+        is_hdf5 = matlab.matfile_version(file)[0] == 2
+        # SciPy's listing fails on a string or a table. Its reader gives them all one name, and warns of that.
+        with warnings.catch_warnings(action="ignore", category=matlab.MatReadWarning):
+            loaded = {} if is_hdf5 else matlab.loadmat(file, variable_names=[options.variable])
+            if not is_hdf5 and options.variable not in loaded:
+                loaded = matlab.loadmat(file)
+    if is_hdf5:
+        return _read_hdf5_mat(location, options)
+    arrays = {name: own for name, own in loaded.items() if not name.startswith("__") and own.dtype.kind in "biufc"}
+    values = arrays[_chosen({name: own.shape for name, own in arrays.items()}, options)]
     return read_sparse(values) if scipy.sparse.issparse(values) else read_array(values)
 
 
@@ -59,7 +66,7 @@ def _read_hdf5_mat(location: Location, options: ReadOptions) -> Matrix:
         for name, node in file.root.items():
             if "MATLAB_sparse" in node.attrs:
                 shapes[name] = (len(node["jc"]) - 1, int(node.attrs["MATLAB_sparse"]))
-            elif node.attrs.get("MATLAB_class", b"object").decode() not in _NOT_NUMBERS and hasattr(node, "shape"):
+            elif _NUMERIC_CLASS.fullmatch(node.attrs.get("MATLAB_class", b"")) and hasattr(node, "shape"):
                 shapes[name] = node.shape
         node = file.root[name := _chosen(shapes, options)]
         if "MATLAB_sparse" in node.attrs:

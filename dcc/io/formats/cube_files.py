@@ -39,9 +39,10 @@ _DECODING: dict[str, Any] = {"decode_coords": "all", "decode_times": False}
 def read_netcdf(location: Location, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
     xarray = require("xarray", "xarray")
     require("netCDF4", "xarray")
-    with watching([Opened.at(location)]), location.as_local() as path, unreadable_as("a cube"):
-        _check_whole(path)
-        stored = xarray.open_groups(path, engine="netcdf4", cache=False, decode_cf=False)
+    with watching([Opened.at(location)]), location.as_local() as path:
+        with unreadable_as("a cube"):
+            _check_whole(path)
+            stored = xarray.open_groups(path, engine="netcdf4", cache=False, decode_cf=False)
         try:
             with _decoding():
                 groups = {name: xarray.decode_cf(_with_grid_mappings(stored, name), **_DECODING) for name in stored}
@@ -127,12 +128,11 @@ def _variable(groups: dict[str, Any], name: str) -> Any:
 def read_zarr_cube(group: Any, options: ReadOptions, codes: tuple[float, ...]) -> Matrix:
     xarray = require("xarray", "xarray")
     masks_fill_value = group.metadata.zarr_format == 2
-    with unreadable_as("a cube"):
-        labelled = _labelled_part(group, options.variable)
-        store = xarray.backends.ZarrStore(labelled, use_zarr_fill_value_as_mask=masks_fill_value)
-        with _decoding():
-            cube = _cube({"/": xarray.open_dataset(store, engine="store", cache=False, **_DECODING)}, options)
-        matrix = read_cube(cube, replace(options, variable=None), codes)
+    labelled = _labelled_part(group, options.variable)
+    store = xarray.backends.ZarrStore(labelled, use_zarr_fill_value_as_mask=masks_fill_value)
+    with _decoding():
+        cube = _cube({"/": xarray.open_dataset(store, engine="store", cache=False, **_DECODING)}, options)
+    matrix = read_cube(cube, replace(options, variable=None), codes)
     if masks_fill_value and any(array.encoding.get("_FillValue") == 0 for array in cube.arrays) and matrix.n_missing:
         note = (
             "Zeros were read as missing, because they are the array's fill value. If they are values, "

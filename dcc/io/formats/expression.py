@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
+
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
 from dcc.io.tables.column_kinds import ColumnKinds
@@ -12,9 +14,12 @@ from dcc.io.text.layout import Layout
 from dcc.io.text.lines import Line, read_chunks, read_lines
 from dcc.io.text.reading import read_table, take_sample
 from dcc.matrix.matrix import Matrix, check_shape
+from dcc.matrix.names import Names
 from dcc.storage.location import Location
 
 CMAP_MISSING = -666
+# As it stands in metadata that is text.
+CMAP_NULLS = ("-666", "-666.0")
 _GEO_BEGIN, _GEO_END = "!series_matrix_table_begin", "!series_matrix_table_end"
 _CLUSTER_COLUMNS = ("NAME", "GWEIGHT", "GORDER")
 _CLUSTER_ROWS = ("AID", "EWEIGHT", "EORDER")
@@ -50,10 +55,17 @@ def _read_gct(location: Location, options: ReadOptions) -> Matrix:
             f"line {sizes.number} gives {n_rows:,} rows, but {matrix.shape[0]:,} follow. "
             "The file is truncated, or that line needs correcting."
         )
+    matrix = replace(matrix, rows=_without_nulls(matrix.rows), columns=_without_nulls(matrix.columns))
     if any((block.values == CMAP_MISSING).any() for block in matrix.blocks()):
         note = f"Some values are {CMAP_MISSING}. If that marks a gap, as in CMap's files, pass missing={CMAP_MISSING}."
         return replace(matrix, notes=(*matrix.notes, note))
     return matrix
+
+
+def _without_nulls(names: Names) -> Names:
+    texts = [(own, own.values[:]) for own in names.annotations]
+    annotations = (replace(own, values=np.where(np.isin(text, CMAP_NULLS), "", text)) for own, text in texts)
+    return replace(names, annotations=tuple(annotations))
 
 
 def _read_cluster(location: Location, options: ReadOptions) -> Matrix:

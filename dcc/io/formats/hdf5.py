@@ -1,8 +1,11 @@
 """HDF5 files, whose arrays stay in them until they are read."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -31,7 +34,7 @@ class _Hdf5Array:
     def __getitem__(self, selection: Any) -> np.ndarray:
         if self.location.stamp != self.stamp:
             raise InputError(f"{self.location} was changed after it was opened. Open it again.")
-        with self.location.open() as raw, require("h5py", "anndata").File(raw) as file:
+        with _opened(self.location) as file:
             return file[self.path][selection]
 
 
@@ -58,9 +61,35 @@ class Hdf5:
 
 @contextmanager
 def open_hdf5(location: Location, kind: str) -> Iterator[Hdf5]:
-    h5py, stamp = require("h5py", "anndata"), location.stamp
-    with unreadable_as(kind), location.open() as raw, h5py.File(raw) as root:
-        yield Hdf5(root, location, stamp)
+    stamp = location.stamp
+    with _opened(location, kind) as root:
+        try:
+            yield Hdf5(root, location, stamp)
+        except KeyError as error:
+            raise InputError(f"it is HDF5, but lacks a part of {kind} ({error}).") from error
+
+
+@contextmanager
+def _opened(location: Location, kind: str = "HDF5") -> Iterator[Any]:
+    h5py = require("h5py", "anndata")
+    _register_compressions()
+    with location.open() as raw:
+        with unreadable_as(kind):
+            root = h5py.File(raw)
+        try:
+            with root:
+                yield root
+        except OSError as error:
+            if re.search("plugin|filter", str(error)):
+                require("hdf5plugin", "anndata")
+            raise
+
+
+@cache
+def _register_compressions() -> None:
+    """Such as zstd. netCDF4 offers its own to every HDF5 library in the process, though they work only with its own."""
+    with suppress(ImportError):
+        import_module("hdf5plugin").register(force=True)
 
 
 def table_of(group: Any, size: int) -> pd.DataFrame:

@@ -1,11 +1,12 @@
 """The HDF5 layouts of 10x Genomics, loom and GCTX. Genes are rows, as in those formats' own tools."""
 
+import html
 from dataclasses import replace
 
 import pandas as pd
 
 from dcc._utils.errors import InputError
-from dcc.io.formats.expression import CMAP_MISSING
+from dcc.io.formats.expression import CMAP_MISSING, CMAP_NULLS
 from dcc.io.formats.hdf5 import Hdf5, open_hdf5, table_of
 from dcc.io.formats.tenx import with_features
 from dcc.io.options import ReadOptions
@@ -43,8 +44,8 @@ def read_loom(location: Location, options: ReadOptions) -> Matrix:
     with open_hdf5(location, "a loom file") as file:
         layers = {"X": file.root["matrix"], **file.root.get("layers", {})}
         matrix = file.dense(layers[options.chosen("layer", list(layers), default="X")])
-        rows = _names(file, "row_attrs", matrix.shape[0], "Gene", "var_names", "gene_names", "Accession")
-        columns = _names(file, "col_attrs", matrix.shape[1], "CellID", "obs_names", "cell_names")
+        rows = _names(_loom_table(file, "row_attrs", matrix.shape[0]), "Gene", "var_names", "gene_names", "Accession")
+        columns = _names(_loom_table(file, "col_attrs", matrix.shape[1]), "CellID", "obs_names", "cell_names")
     return replace(matrix, rows=rows, columns=columns)
 
 
@@ -52,13 +53,24 @@ def read_gctx(location: Location, options: ReadOptions) -> Matrix:
     options.allow("a GCTX file")
     with open_hdf5(location, "a GCTX file") as file:
         matrix = file.dense(file.root["0/DATA/0/matrix"]).changed_by(MarkMissing((CMAP_MISSING,)))
-        rows = _names(file, "0/META/COL", matrix.shape[0], "id")
-        columns = _names(file, "0/META/ROW", matrix.shape[1], "id")
+        rows = _names(_gctx_table(file, "0/META/COL", matrix.shape[0]), "id")
+        columns = _names(_gctx_table(file, "0/META/ROW", matrix.shape[1]), "id")
     return replace(matrix, rows=rows, columns=columns).changed_by(Transpose())
 
 
-def _names(file: Hdf5, group: str, size: int, *headings: str) -> Names:
-    """From the first of `headings` that the group has."""
+def _loom_table(file: Hdf5, group: str, size: int) -> pd.DataFrame:
+    """Loom writes what is not ASCII as XML's character references."""
     table = table_of(file.root.get(group, {}), size)
+    return table.apply(lambda column: column.map(html.unescape) if column.dtype.kind == "O" else column)
+
+
+def _gctx_table(file: Hdf5, group: str, size: int) -> pd.DataFrame:
+    table = table_of(file.root.get(group, {}), size)
+    is_null = table.isin([CMAP_MISSING, *CMAP_NULLS]) & (table.columns != "id")
+    return table.mask(is_null)
+
+
+def _names(table: pd.DataFrame, *headings: str) -> Names:
+    """From the first of `headings` that the table has."""
     heading = next((heading for heading in headings if heading in table), None)
-    return Names.of(pd.RangeIndex(size) if heading is None else table.pop(heading), table)
+    return Names.of(pd.RangeIndex(len(table)) if heading is None else table.pop(heading), table)

@@ -26,7 +26,7 @@ class Column:
         self.is_time = bool(self.filled) and all(map(_TIME.fullmatch, self.filled))
         self.is_whole = not any(re.search(r"^-|[.,]\d*[1-9]", cell) for cell in self.filled)
         self.could_be_names = self.is_text or (self.is_whole and not self.is_time)
-        self.numbers = np.nan_to_num(pd.to_numeric(self.filled or [0], errors="coerce"))
+        self.numbers = np.nan_to_num(pd.to_numeric(self.filled or ["0"], errors="coerce"))
 
     def is_like_ids(self) -> bool:
         """Measurements crowd around a usual value. Numbered users spread evenly, or come one after another."""

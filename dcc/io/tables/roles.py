@@ -71,7 +71,7 @@ def _by_headings(columns: list[Column], options: ReadOptions, is_bare: bool) -> 
     roles = (row, column) if value is None else (row, column, value)
     pair, others = (columns[row], columns[column]), [own for at, own in enumerate(columns) if at not in roles]
     are_others_idle = all(own.is_text or own.is_time or _TIME_HEADING.fullmatch(own.heading) for own in others)
-    are_names, are_ids = all(own.could_be_names for own in pair), _PERSON_OR_ID.search(pair[0].heading)
+    are_names, are_ids = all(own.could_be_names for own in pair), bool(_PERSON_OR_ID.search(pair[0].heading))
     # Under such headings, the numbers in rows that have names may be counts of the terms "gene" and "cell".
     is_labelled = not is_bare or (columns[0] in others and columns[0].is_text and not columns[0].repeats)
     if is_labelled and not options.as_log and not any(own.is_text for own in pair):
