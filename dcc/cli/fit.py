@@ -54,6 +54,7 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     from dcc.results.saving import save_fit
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
+    from dcc.storage.spill import spilling_to
 
     click.get_current_context().with_resource(announcing_compilation())
     place = [options.pop(name) for name in ("workers", "scheduler", "threads")]
@@ -72,7 +73,7 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
     Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
-    with _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
+    with spilling_to(scratch), _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
         matrix = estimator._open(source, progress=arguments["progress"], **reading)
         with connected(*place) as executor, echoing_log():
             matrix = with_steps(matrix, executor.get("client"))

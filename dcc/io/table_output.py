@@ -22,7 +22,8 @@ def is_table_path(path: PathLike) -> bool:
 def claim_table(path: PathLike, inputs: Iterable[Location], overwrite: bool) -> Output:
     if not is_table_path(path):
         raise InputError(f"End the output's name in .parquet or .zarr, not as in {Location.of(path).name!r}.")
-    location = Location.of(path)
+    if (location := Location.of(path)).is_compressed:
+        raise InputError(f"Parquet and Zarr compress their own parts. Take the last ending off {location.name!r}.")
     return Output.claim(location, inputs=inputs, overwrite=overwrite, is_store=location.suffix == "zarr")
 
 
@@ -45,8 +46,7 @@ def write_parts(parts: Iterable[pd.DataFrame], output: Output) -> None:
 
     types = {name: pa.string() if is_text[name] else pa.from_numpy_dtype(first[name].dtype) for name in first}
     with (
-        output.building_file() as draft,
-        draft.fs.open(draft.path, "wb") as file,
+        output.building_file() as file,
         pyarrow.parquet.ParquetWriter(file, schema := pa.schema(types), memory_pool=POOL) as writer,
     ):
         for table in tables:

@@ -30,6 +30,7 @@ from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
 from dcc.engine.statistics import ready_to_fit
 from dcc.io import opening
+from dcc.io.backing import inputs_of
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.stages import preparation_to_store
@@ -41,6 +42,7 @@ from dcc.results.result import Result
 from dcc.results.structure import Structure
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import check_outside
+from dcc.storage.spill import spilling_to
 from dcc.storage.stores import FORMAT_VERSION
 
 # The last two give a new seed for each fit.
@@ -160,13 +162,16 @@ class Model(ResultAccessors, BaseEstimator):
         if unknown := features.keys() - set(self._INPUTS):
             raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")
         self._validate()
-        matrix = self._open(X, storage_options=storage_options, progress=progress)
+        folders = (None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint))
+        where = Where(client, n_threads, *folders)
+        where.check_apart(inputs_of(X, storage_options))
+        with spilling_to(where.scratch):
+            matrix = self._open(X, storage_options=storage_options, progress=progress)
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
-        folders = (None if path is None else Location.of(path, storage_options) for path in (scratch, checkpoint))
         notice = announcing_compilation() if wants_progress(progress) else nullcontext()
         with notice, progress_bar(type(self).__name__, progress) as show:
-            self._fit_matrix(matrix, Where(client, n_threads, *folders), show, features)
+            self._fit_matrix(matrix, where, show, features)
         for message in self.result_.notes:
             warnings.warn(message, stacklevel=2)
         return self
@@ -174,7 +179,8 @@ class Model(ResultAccessors, BaseEstimator):
     def _fit_matrix(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> None:
         version = CheckpointFolder(where.checkpoint).format_version() if where.checkpoint else FORMAT_VERSION
         model = copy.copy(self).set_params(**self._earlier_options(version))
-        self._adopt(model._new_fit(matrix, where, observe, features))
+        with spilling_to(where.scratch):
+            self._adopt(model._new_fit(matrix, where, observe, features))
 
     def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:
         seed = self._draw_seed()

@@ -1,7 +1,9 @@
 """Fits in Zarr stores."""
 
 import math
+import os
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -46,11 +48,18 @@ class LazyArray:
 def save_fit(output: Output, result: Result) -> None:
     arrays: dict[str, Any] = {}
     tree, provenance = records.encode(result.fit, arrays, "fit"), result.fit.provenance
-    about = {"inputs": list(map(repr, provenance.inputs)), "notes": result.notes}
+    # So that they are known after the folder that holds both has been moved.
+    local = [own.url for own in provenance.inputs if own.is_local and output.location.is_local]
+    beside = [os.path.relpath(path, output.location.url) for path in local if _share_a_drive(path, output.location.url)]
+    about = {"inputs": list(map(repr, provenance.inputs)), "relative_inputs": beside, "notes": result.notes}
     with new_store(output, "fit", model=result.model, dcc_version=__version__, **about) as group:
         group.attrs["fit"] = tree
         for name, values in arrays.items():
             put_array(group, name, values)
+
+
+def _share_a_drive(first: str, second: str) -> bool:
+    return Path(first).anchor == Path(second).anchor
 
 
 class SavedFit:
@@ -70,6 +79,8 @@ class SavedFit:
             raise InputError(f"{self._location} is damaged: its description is unreadable ({error}).") from error
         # Where the header lists no inputs, the path that the matrix was opened from stands in.
         paths = self._header.get("inputs", [fit.origin["X"]] if fit.origin else [])
+        moved = (os.path.normpath(Path(self._location.url, path)) for path in self._header.get("relative_inputs", ()))
+        paths = dict.fromkeys([*paths, *filter(os.path.exists, moved if self._location.is_local else ())])
         inputs = tuple(Location(path, self._location.options) for path in paths)
         if (fingerprint := self._header.get("fingerprint")) is not None:
             fit = replace(fit, digest=Digest(fingerprint))

@@ -14,7 +14,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+
+import fsspec.compression
+import fsspec.utils
 
 from dcc._utils.errors import InputError
 from dcc._utils.signals import sigterm_as_interrupt, uninterrupted
@@ -44,6 +47,8 @@ class Output:
         for source in inputs:
             if _contains(location, source) or _contains(source, location):
                 raise InputError(f"Cannot write to {location}: it overlaps the input {source}. Choose another path.")
+        if not is_store and location.fs.isdir(location.url):
+            raise InputError(f"{location} exists and is not a file, so it is kept. Choose another path.")
         if not location.is_vacant():
             if not (location.is_zarr() if is_store else location.fs.isfile(location.url)):
                 kind = "a Zarr store" if is_store else "a file"
@@ -54,18 +59,27 @@ class Output:
             probe.write_bytes(b"dcc")
         return cls(location, _occupant(location), uuid.uuid4().hex)
 
-    def write_text(self, text: str) -> None:
-        self._check_replaceable()
-        with sigterm_as_interrupt(), write_errors(self.location):
-            self.location.write_bytes(text.encode())
+    def write_text(self, parts: str | Iterable[str]) -> None:
+        """Compressed, if the name says so."""
+        compressed = fsspec.compression.compr[fsspec.utils.infer_compression(self.location.name.lower())]
+        with self.building_file() as raw, compressed(raw, mode="w") as file:
+            for part in [parts] if isinstance(parts, str) else parts:
+                file.write(part.encode())
 
     @contextmanager
-    def building_file(self) -> Iterator[Location]:
+    def building_file(self) -> Iterator[IO[bytes]]:
         """As `building`, for one file."""
         with write_errors(self.location), temporary(self.location.draft(self.write_id)) as draft:
-            yield draft
+            with draft.fs.open(draft.path, "wb") as file:
+                self._give_mode_to(draft)
+                yield file
             self._check_replaceable()
             draft.fs.mv(draft.path, self.location.path)
+
+    def _give_mode_to(self, draft: Location) -> None:
+        """Before anything is written, so that what was private never lies open."""
+        if self.location.is_local and self.location.exists():
+            shutil.copymode(self.location.url, draft.url)
 
     @contextmanager
     def building(self) -> Iterator[Location]:
@@ -78,6 +92,9 @@ class Output:
             # A job that was killed while it saved has left one.
             _remove(draft)
             try:
+                if self.location.is_local:
+                    os.makedirs(draft.url)
+                    self._give_mode_to(draft)
                 yield place
                 self._check_replaceable()
             except BaseException:

@@ -1,8 +1,11 @@
 """Arrays that move to an unnamed temporary file when they are large."""
 
 import math
+import os
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,19 +13,42 @@ import numpy as np
 import pyarrow as pa
 
 from dcc._utils.errors import InputError
+from dcc.storage.location import Location
 
 IN_MEMORY_BYTES = 2**25
 # A table may grow dozens of columns at once.
 _SPOOLED_BYTES = 2**22
 # Arrow's default pool reserves gigabytes of address space, which counts against `ulimit -d`.
 POOL = pa.system_memory_pool()
+# Those of the fits under way. A fit has threads of its own, so they are kept for the whole process.
+_SCRATCH_FOLDERS: list[str] = []
+
+
+@contextmanager
+def spilling_to(scratch: Location | None) -> Iterator[None]:
+    """Only a local file can be mapped."""
+    folders = [scratch.url] if scratch and scratch.is_local else []
+    _SCRATCH_FOLDERS.extend(folders)
+    try:
+        yield
+    finally:
+        for folder in folders:
+            _SCRATCH_FOLDERS.remove(folder)
+
+
+def _folder() -> str:
+    os.makedirs(folder := [tempfile.gettempdir(), *_SCRATCH_FOLDERS][-1], exist_ok=True)
+    return folder
 
 
 def check_room(size: int) -> None:
     """A mapped file that outgrows its disk kills the process without a message."""
-    folder = tempfile.gettempdir()
-    if size > shutil.disk_usage(folder).free:
-        raise InputError(f"This needs at least {size / 1e9:,.1f} GB in {folder}. Set TMPDIR to a folder with room.")
+    if size > (free := shutil.disk_usage(_folder()).free):
+        advice = "Choose a scratch folder" if _SCRATCH_FOLDERS else "Set TMPDIR to a folder"
+        raise InputError(
+            f"This needs at least {size / 1e6:,.0f} MB in {_folder()}, where {free / 1e6:,.0f} MB are free. "
+            f"{advice} with room."
+        )
 
 
 def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
@@ -30,7 +56,10 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     if size <= IN_MEMORY_BYTES:
         return np.empty(shape, dtype)
     check_room(size)
-    with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile(dir=_folder()) as file:
+        # An unwritten file takes no room, which the next one's check would count as free.
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(file.fileno(), 0, size)
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
@@ -39,11 +68,12 @@ class Growing:
 
     def __init__(self, dtype: Any) -> None:
         self._dtype = np.dtype(dtype)
-        self._file = tempfile.SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(_SPOOLED_BYTES, dir=_folder())  # noqa: SIM115
 
     def extend(self, values: np.ndarray) -> None:
         flat = np.ascontiguousarray(values, self._dtype).reshape(-1)
-        check_room(flat.nbytes)
+        if self._file.tell() + flat.nbytes > _SPOOLED_BYTES:
+            check_room(flat.nbytes + _SPOOLED_BYTES)
         self._file.write(flat.data)
 
     def finish(self) -> np.ndarray:

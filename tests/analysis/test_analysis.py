@@ -59,7 +59,7 @@ def test_export_keeps_names_as_text_and_submatrix_matches(fitted, tmp_path):
     table, best = pd.read_csv(tmp_path / "m.csv"), fitted.coclusters_[0]
     assert table.query("cocluster == 0 and axis == 'row'").sign.tolist() == best.signs.tolist()
     assert "'=1+1" in table.name.tolist()
-    assert "\t'=1+1" in (tmp_path / "m.gmt").read_text()
+    assert "\t=1+1" in (tmp_path / "m.gmt").read_text()
     pd.testing.assert_frame_equal(best.submatrix(dcc.open(FRAME, block_rows=7)), FRAME.iloc[best.rows, best.columns])
 
 

@@ -1,5 +1,6 @@
 """What the plots share, so that a colour means the same in all of them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ SIGN_COLOURS = {1: "#0072b2", -1: "#d55e00"}
 # The strong shades first. Grey is kept for what is in no cluster.
 _PALETTE = np.array([colormaps["tab20"](shade) for first in (0, 1) for shade in range(first, 20, 2) if shade // 2 != 7])
 NO_COLOUR = (0.92, 0.92, 0.92, 1.0)
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def cluster_colours(labels: Any) -> np.ndarray:
@@ -40,8 +42,8 @@ def evenly(size: int, most: int) -> np.ndarray:
 
 
 def as_text(name: Any) -> str:
-    """Matplotlib would read what lies between dollar signs as a formula."""
-    return str(name).replace("$", r"\$")
+    """Matplotlib would read what lies between dollar signs as a formula, and write control characters into SVG."""
+    return _UNPRINTABLE.sub(" ", str(name)).replace("$", r"\$")
 
 
 def shortened(name: Any, longest: int) -> str:
