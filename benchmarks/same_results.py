@@ -36,7 +36,7 @@ def bayesian_models():
 def show(title, model, *more):
     tables = [model.summary(), model.history_, model.to_pandas(), model.to_pandas("columns"), *more]
     sums = [zlib.crc32(pd.DataFrame(table).to_csv().encode()) for table in tables]
-    print(title, " ".join(repr(model).split()), *(f"{one:08x}" for one in sums), flush=True)
+    print(title, " ".join(repr(model).partition("\n# ")[0].split()), *(f"{one:08x}" for one in sums), flush=True)
 
 
 if __name__ == "__main__":
