@@ -126,6 +126,7 @@ def test_what_pandas_writes_reads_back(tmp_path, options):
         (",3,4,1,2\n1,5,3,4,2\n4,2,3,4,5\n2,2,3,1,5\n", "header=True"),
         ("3,-7.8,8.7,1.1\n4,4.1,-0.2,6.3\n2,9.5,0.5,9.1\n3,0.1,8.3,1.8\n", "set_aside="),
         ("site,Cu,Pb,Zn\nA,1,<0.1,2\nB,2,<0.1,3\nC,3,0.5,1\n", "line 2, column 'Pb'"),
+        ("site,a,b,c\nA,1,2.5-,2\nB,2,3-,3\nC,3,0.5,1\n", "line 2, column 'b'"),
         (CLEAN + "Total,4.5,17,18.25\n", "summary"),
         ("gene,a,b\n", "no rows"),
         ("gene\tsample 1\tsample 2\n", "no rows"),

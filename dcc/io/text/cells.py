@@ -15,7 +15,7 @@ _SPACERS = " '\u2019\u202f"
 _DIGITS = rf"(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|\d{{1,3}}([{_SPACERS}]\d{{3}})+([.,]\d*)?"
 _NUMBER = re.compile(rf"[-+\u2212]?({_DIGITS})( ?%)?|\(({_DIGITS})\)|[-+]?inf(inity)?", re.IGNORECASE)
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,20}(\.[0-9]+)?(e-[0-9]+)?")
-_FAULTY_NUMBER = re.compile(r"[<>]=? ?[\d.,]+|#[A-Z/0]+[!?]")
+_FAULTY_NUMBER = re.compile(r"[<>]=? ?[\d.,]+|[\d.,]+-|#[A-Z/0]+[!?]")
 _THOUSANDS = {mark: re.compile(rf"[-+\u2212(]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+\)?") for mark in ".,"}
 _GROUPED = {
     decimal: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+([{decimal or '.'}]\d*)?")
