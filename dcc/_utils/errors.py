@@ -12,6 +12,10 @@ class ExtraDimensionError(InputError):
     """The input has more dimensions than a matrix, and was not told what to do with them."""
 
 
+class LogOrMatrixError(InputError):
+    """A table could be either."""
+
+
 class ClusterError(InputError, RuntimeError):
     """The cluster failed under a fit."""
 

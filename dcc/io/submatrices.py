@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dcc._utils.errors import ExtraDimensionError, InputError
+from dcc._utils.errors import ExtraDimensionError, InputError, LogOrMatrixError
 from dcc.io import opening
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
@@ -12,9 +12,13 @@ from dcc.matrix.names import Names
 
 
 def open_like_columns(X: Any, columns: Names) -> Matrix:
-    """A cube is flattened as the one that had these `columns` was."""
+    """A table with these `columns` is a matrix, and a cube is flattened as the one that had them was."""
     try:
         return opening.open(X)
+    except LogOrMatrixError:
+        if columns.index.isin((matrix := opening.open(X, triplets=False)).column_names).all():
+            return matrix
+        raise
     except ExtraDimensionError:
         if not (options := columns.stacked_index and columns.stacked_index.opened_with):
             raise

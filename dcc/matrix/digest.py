@@ -19,13 +19,13 @@ class Digest:
     """The first three are sums over cells, whatever the blocks and the file's format, and whether zeros are stored.
 
     The `fingerprint` changes with any bit. The `projection` on random weights hardly changes with rounding, which
-    differs between processors and types once a step has been applied. Format 8 has only the fingerprint.
+    differs between processors and types once a step has been applied. None stands for what was not noted.
     """
 
     fingerprint: int
     projection: float = np.nan
     squares: float = np.nan
-    n_missing: int = 0
+    n_missing: int | None = None
     histogram: Histogram | None = None
 
     @classmethod
@@ -53,7 +53,7 @@ class Digest:
             (self.fingerprint + other.fingerprint) % 2**64,
             self.projection + other.projection,
             self.squares + other.squares,
-            self.n_missing + other.n_missing,
+            (self.n_missing or 0) + (other.n_missing or 0),
             self.histogram + other.histogram,
         )
 

@@ -50,7 +50,9 @@ class Histogram:
         beyond = other.shares[:, (bins < occupied[0] - 2) | (bins > occupied[-1] + 2)].sum()
         our_fractions, their_fractions = self.shares[0].sum(), other.shares[0].sum()
         if our_fractions == 0 and their_fractions > 0.5:
-            return True
+            # Logarithms of counts lie below 1, or far below the largest count. Halves between ratings do neither.
+            theirs = np.flatnonzero(other.counts.any(axis=0))
+            return bool(beyond > 0.5 or theirs[0] < occupied[0] or theirs[-1] < occupied[-1] - 4)
         # Most raw counts are as small as their logarithms.
         return bool(beyond > (0 if our_fractions > 0.5 and their_fractions == 0 else 0.5))
 

@@ -49,19 +49,16 @@ def changes_values(step: ValueStep, source: Source) -> bool:
 
 def evidence_of_later_stage(step: ValueStep, source: Source, stages: Sequence[Histogram | None]) -> float:
     """The log likelihood ratio, per value, of having had `step` to needing it. `stages` start with its input."""
+    (before, *later), given, ratios = stages, sampled_histogram(source), []
+    if before and any(later):
+        ratios.append(max(stage.log_likelihood(given) for stage in later if stage) - before.log_likelihood(given))
     if isinstance(step, Standardize):
-        return _evidence_of_z_scores(step, source)
-    before, *later = stages
-    if before is None:
-        return 0
-    given = sampled_histogram(source)
-    return max((stage.log_likelihood(given) for stage in later if stage), default=-np.inf) - before.log_likelihood(
-        given
-    )
+        ratios.append(_evidence_of_z_scores(step, source))
+    return sum(ratios) / max(len(ratios), 1)
 
 
 def _evidence_of_z_scores(step: Standardize, source: Source) -> float:
-    """The step knows each item's mean and deviation, which say more than a histogram. The densities are Laplace's."""
+    """The step knows each item's mean and deviation, which a histogram lacks. The densities are Laplace's."""
     total, count = 0.0, 0
     for block in sampled_blocks(source):
         items = slice(block.start, block.start + block.shape[0]) if step.axis == "rows" else slice(None)

@@ -4,15 +4,16 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dcc._utils.errors import InputError
 from dcc.engine import statistics
-from dcc.io import opening
 from dcc.io.submatrices import fitted_matrix, open_like_columns
 from dcc.matrix.histogram import Histogram
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.replaying import OTHER, prepared_like, replayed
 from dcc.matrix.stages import sampled_histogram
-from dcc.matrix.steps import NormalizeTotal, StepError, Tfidf
+from dcc.matrix.steps import NormalizeTotal, Select, StepError, Tfidf
 from dcc.results.fit import Fit
 
 _AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
@@ -24,7 +25,7 @@ class OtherValuesError(InputError):
 
 def open_new(fit: Fit, X: Any, new_axis: str | None = None, *, needs_fitted_scale: bool = True) -> Matrix:
     """`X` after the fit's steps. Its items along `new_axis` are new to the fit."""
-    given, fitted = opening.open(X), fit.digest.histogram if fit.digest else None
+    given, fitted = open_like_columns(X, fit.columns), fit.digest.histogram if fit.digest else None
     if fit.preparation is None:
         matrix = given
     elif given.is_prepared or (given.is_prepared is None and not given.steps and _has_fitted_values(fit, given, None)):
@@ -34,8 +35,19 @@ def open_new(fit: Fit, X: Any, new_axis: str | None = None, *, needs_fitted_scal
     else:
         matrix = prepared_like(given, fit.preparation, new_axis, fitted)
     if needs_fitted_scale and fitted and given.is_prepared is None:
-        _check_scale(sampled_histogram(matrix.source), fitted, has_had_steps=len(matrix.steps) > len(given.steps))
+        _check_scale(
+            sampled_histogram(_known_part(fit, matrix, new_axis).source),
+            fitted,
+            has_had_steps=len(matrix.steps) > len(given.steps),
+        )
     return replace(matrix, is_prepared=True)
+
+
+def _known_part(fit: Fit, matrix: Matrix, new_axis: str | None) -> Matrix:
+    """Items that the fit never saw are left out later, so their scale does not matter."""
+    axis = OTHER[new_axis or "rows"]
+    is_known = matrix.names(axis).index.isin(getattr(fit, axis).index)
+    return matrix.changed_by(Select(axis, np.flatnonzero(is_known), "known")) if is_known.any() else matrix
 
 
 def _check_scale(found: Histogram, fitted: Histogram, has_had_steps: bool) -> None:
@@ -81,6 +93,7 @@ def _has_fitted_values(fit: Fit, matrix: Matrix, client: Any) -> bool:
     if fit.digest is None or matrix.shape != (fit.rows.size, fit.columns.size):
         return False
     try:
-        return fit.digest.matches(statistics.digest(matrix, client))
+        found = statistics.digest(matrix, client)
     except StepError:
         return False
+    return fit.digest.matches(found) and fit.digest.n_missing in (None, found.n_missing)

@@ -35,9 +35,14 @@ class Result:
     def is_of_counts(self) -> bool:
         return self.settings.get("likelihood") == "poisson"
 
+    def open_fitted(self, X: Any, client: Any = None) -> Matrix:
+        """The fit's matrix, given from before its steps or after. A model's view may make zeros of gaps."""
+        digest = self.fit.digest and replace(self.fit.digest, n_missing=None) if self.view else self.fit.digest
+        return open_fitted(replace(self.fit, digest=digest), X, client)
+
     def open_modelled(self, X: Any, client: Any = None) -> Matrix:
-        """The fit's matrix, given from before its steps or after, as the model saw it."""
-        matrix = open_fitted(self.fit, X, client)
+        """The same, as the model saw it."""
+        matrix = self.open_fitted(X, client)
         return matrix.changed_by(self.view) if self.view else matrix
 
     def open_new(self, X: Any, new_axis: str | None = None) -> Matrix:

@@ -61,8 +61,9 @@ class Output:
 
     def write_text(self, parts: str | Iterable[str]) -> None:
         """Compressed, if the name says so."""
-        compressed = fsspec.compression.compr[fsspec.utils.infer_compression(self.location.name.lower())]
-        with self.building_file() as raw, compressed(raw, mode="w") as file:
+        kind = fsspec.utils.infer_compression(self.location.name.lower())
+        inner = {"filename": self.location.name.rpartition(".")[0]} if kind in ("gzip", "zip") else {}
+        with self.building_file() as raw, fsspec.compression.compr[kind](raw, mode="w", **inner) as file:
             for part in [parts] if isinstance(parts, str) else parts:
                 file.write(part.encode())
 

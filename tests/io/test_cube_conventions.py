@@ -93,6 +93,19 @@ def test_a_range_that_arithmetic_outdated_removes_nothing(humidity):
     assert "no longer fits" in matrix.notes[0]
 
 
+def test_flags_among_few_classes_are_missing_however_the_file_is_opened(tmp_path):
+    path = write(tmp_path / "a.nc", np.uint8([[0, 1, 200], [254, 1, 0]]), valid_range=np.uint8([0, 1]))
+    with xr.open_dataset(path, chunks={}) as chunked:
+        assert [dcc.open(own).n_missing for own in (path, xr.load_dataset(path), chunked)] == [5] * 3
+
+
+def test_a_shift_loses_no_cell_and_a_file_of_anomalies_is_noted(humidity, tmp_path):
+    assert dcc.open((humidity.v[:7] + 30.5).assign_attrs(humidity.v.attrs)).n_missing == 0
+    humidity["v"] -= humidity.v.mean("time")
+    humidity.to_netcdf(tmp_path / "b.nc")
+    assert "made cells missing" in dcc.open(tmp_path / "b.nc").notes[0]
+
+
 def test_a_range_outlives_a_selection(humidity, tmp_path):
     assert dcc.open(humidity.where(humidity.x >= 0)).n_missing == 1
     packing = {"scale_factor": 0.01, "valid_range": np.int16([0, 10000])}
@@ -162,6 +175,8 @@ def test_a_crop_is_exported_where_it_lies(tmp_path):
     exported(crop, tmp_path / "a.nc", column_dims="t")
     with rasterio.open(f"netcdf:{tmp_path}/a.nc:row_cluster") as raster:
         assert tuple(raster.bounds) == (12.5, 44.5, 18.5, 48.5)
+    assert xr.load_dataset(tmp_path / "a.nc", decode_coords="all").rio.transform().c == 12.5
+    assert "GeoTransform" not in xr.load_dataset(tmp_path / "a.nc").spatial_ref.attrs
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -22,8 +22,9 @@ def random_log(rng):
         return [numbers + 1, 7 * numbers + 1000, [f"{prefix}{number}" for number in numbers]][rng.integers(3)]
 
     values = [rng.integers(1, 6, n_lines), rng.geometric(0.3, n_lines), rng.lognormal(size=n_lines).round(2)]
+    values += [rng.integers(1, most, n_lines) for most in (100, 5000)]
     entries = pd.DataFrame(
-        {0: named(cells // n_columns, "u"), 1: named(cells % n_columns, "i"), 2: values[rng.integers(3)]}
+        {0: named(cells // n_columns, "u"), 1: named(cells % n_columns, "i"), 2: values[rng.integers(5)]}
     )
     seconds = rng.integers(1_500_000_000, 1_700_000_000, n_lines)
     further = [
@@ -79,6 +80,9 @@ def measurements(rng):
         pd.DataFrame({**groups, **body}),
         pd.DataFrame({"date": pd.date_range("2020", periods=n).astype(str), **body}),
         pd.DataFrame(rng.poisson(sizes * [1, 2, 5, 1]), names).add_prefix("sample").reset_index(names="gene"),
+        pd.DataFrame({"heat": rng.random(n), "wind": rng.random(n), "at": 1_700_000_000 + rng.permutation(n)}),
+        pd.DataFrame(rng.random((n, 8))).assign(year=1900 + np.arange(n) // 12, month=np.arange(n) % 12),
+        pd.DataFrame(rng.integers(1, 6, (n, 4))).assign(age=body["age"]),
         pd.DataFrame(rng.integers(1, 8, (n, 12))).add_prefix("question"),
         pd.DataFrame(rng.normal(size=(n, 5))).assign(
             donor=rng.choice(list("abcdefgh"), n), kind=rng.choice(list("pqrstuv"), n)
@@ -142,3 +146,20 @@ def test_endless_blank_lines_are_refused(tmp_path, monkeypatch):
     (tmp_path / "table.csv.gz").write_bytes(gzip.compress(b"\n" * 2**22))
     with pytest.raises(dcc.InputError, match="in a row are blank"):
         dcc.open(tmp_path / "table.csv.gz")
+
+
+def test_a_sparse_log_of_words_is_asked_about():
+    rng = np.random.default_rng(0)
+    ids = {
+        name: [f"{name}{number}" for number in rng.integers(size, size=2000)]
+        for name, size in (("u", 50_000), ("i", 9000))
+    }
+    with pytest.raises(dcc.InputError, match=r"triplets=\["):
+        dcc.open(pd.DataFrame(ids | {"amount": rng.integers(1, 6, 2000), "cost": rng.random(2000)}))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_question_that_was_answered_for_a_fit_is_not_asked_again():
+    table = pd.DataFrame(np.array(LINES), columns=list("abc"))
+    model = dcc.NBCC(max_iter=4).fit(dcc.open(table, triplets=False))
+    assert len(model.predict(table)) == 60

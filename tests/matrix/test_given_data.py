@@ -19,6 +19,7 @@ MEASURED = COUNTS * 0 + RNG.normal(np.log(RATES), 0.5)
 STEPS = {
     "standardize": (MEASURED * 3 + 20, lambda matrix: matrix.standardize("columns")),
     "standardize, near 0": (MEASURED, lambda matrix: matrix.standardize("columns")),
+    "standardize counts": (COUNTS, lambda matrix: matrix.standardize("columns")),
     "log": (COUNTS, lambda matrix: matrix.normalize_total().log1p()),
     "log of fractions": (np.exp(MEASURED + 2), lambda matrix: matrix.log1p()),
     "log, standardize": (COUNTS, lambda matrix: matrix.log1p().most_variable(40).standardize("columns")),
@@ -86,7 +87,7 @@ def test_a_fit_without_steps_refuses_another_scale(values, other):
 
 @pytest.mark.parametrize("model", [dcc.NBCC(max_iter=8), dcc.LDCC(n_row_clusters=3, max_iter=8)], ids=["NBCC", "LDCC"])
 def test_columns_that_the_fit_never_saw_are_no_evidence(model):
-    unknown = pd.DataFrame(np.random.default_rng(1).normal(1, 0.3, (240, 340)), MEASURED.index).add_prefix("other")
+    unknown = pd.DataFrame(np.random.default_rng(1).normal(1000, 0.3, (240, 340)), MEASURED.index).add_prefix("other")
     model.fit(MEASURED)
     with pytest.warns(UserWarning, match="Unknown columns are left out"):
         placed = model.place_rows(unknown.join(MEASURED))
@@ -105,3 +106,18 @@ def test_markers_shares_are_those_of_the_raw_cells(axis):
         table.share, [shares.at[pair] for pair in zip(table.iloc[:, 0], table.name, strict=True)]
     )
     assert np.isfinite(table.effect_size).all()
+
+
+def test_one_row_of_z_scores_is_told_from_shallow_counts():
+    model = dcc.NBCC(max_iter=8).fit(matrix := dcc.open(COUNTS).standardize("columns"))
+    assert len(model.predict(COUNTS // 5)) == 240
+    for row in range(10):
+        with pytest.raises(dcc.InputError, match="prepared=True"):
+            model.predict(matrix.to_pandas()[row : row + 1])
+
+
+def test_zeros_that_became_gaps_are_other_values_and_halves_are_ratings():
+    with pytest.raises(dcc.InputError, match="other values"):
+        dcc.markers(dcc.NBCC(max_iter=8).fit(COUNTS), COUNTS.where(COUNTS > 0))
+    ratings = COUNTS.clip(1, 5)
+    assert len(dcc.NBCC(likelihood="gaussian", max_iter=8).fit(ratings).predict(ratings.clip(1.5, 4.5))) == 240

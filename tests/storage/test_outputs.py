@@ -88,12 +88,15 @@ def test_export_holds_a_part_of_its_table_at_a_time(tmp_path):
     board = dcc.datasets.make_checkerboard((20_000, 24), n_clusters=(6, 6), noise=0.1).matrix
     model = dcc.NBCC(n_row_clusters=6, n_column_clusters=6, max_iter=4).fit(board)
     assert len(model.coclusters_) > 20
+    dcc.export(model, tmp_path / "first.csv")
     tracemalloc.start()
     dcc.export(model, tmp_path / "members.csv")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < (tmp_path / "members.csv").stat().st_size
-    assert len(pd.read_csv(tmp_path / "members.csv")) == sum(sum(found.shape) for found in model.coclusters_)
+    n_lines = sum(sum(found.shape) for found in model.coclusters_)
+    # The whole table would have five columns of eight bytes.
+    assert peak < 40 * n_lines
+    assert len(pd.read_csv(tmp_path / "members.csv")) == n_lines
 
 
 @pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="cannot reserve room")

@@ -15,8 +15,8 @@ from dcc.io.backing import inputs_of
 from dcc.io.submatrices import open_like_columns
 from dcc.matrix.matrix import Matrix
 from dcc.results.accessors import result_of
-from dcc.results.fit import Fit
-from dcc.results.new_data import OtherValuesError, open_fitted
+from dcc.results.new_data import OtherValuesError
+from dcc.results.result import Result
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 from dcc.version import __version__
@@ -41,7 +41,7 @@ def report(
     fit = result.fit
     inputs = [*fit.provenance.locations, *inputs_of(X), *inputs_of(gene_sets)]
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite, is_store=False)
-    matrix, doubts = _matrix_to_draw(fit, X)
+    matrix, doubts = _matrix_to_draw(result, X)
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     notes = result.notes + doubts
@@ -60,19 +60,20 @@ def report(
     claimed.write_text(page)
 
 
-def _matrix_to_draw(fit: Fit, X: Any) -> tuple[Matrix | None, list[str]]:
+def _matrix_to_draw(result: Result, X: Any) -> tuple[Matrix | None, list[str]]:
     """The matrix, if there is one to show, and what is wrong with it."""
+    fit = result.fit
     if X is not None:
         given = open_like_columns(X, fit.columns)
         try:
-            return open_fitted(fit, given), []
+            return result.open_fitted(given), []
         except OtherValuesError:
             doubt = "The matrix that is drawn differs from the one that was fitted, so markers are left out."
-            return open_fitted(fit, replace(given, is_prepared=False)), [doubt]
+            return result.open_fitted(replace(given, is_prepared=False)), [doubt]
     if not fit.origin:
         return None, []
     try:
-        return open_fitted(fit, opening.open(**fit.origin)), []
+        return result.open_fitted(opening.open(**fit.origin)), []
     except OtherValuesError:
         return None, [f"{fit.origin['X']} has changed since it was fitted, so it is not drawn."]
     except InputError as error:

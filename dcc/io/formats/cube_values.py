@@ -20,7 +20,8 @@ _FLOAT_FILL = 9.969209968386869e36
 # In an image from elsewhere, this is the brightest pixel.
 _UNSIGNED_SHORT_FILL = 2**16 - 1
 _SAMPLE_CELLS = 2**16
-# Flags are a few of the distinct values. Anomalies, or another unit, put half or all of them out of range.
+# Flags are a few whole numbers. Anomalies, or another unit, put half or all of the distinct values out of range.
+_MOST_FLAGS = 16
 _MOST_OUT_OF_RANGE = 1 / 3
 
 
@@ -61,9 +62,7 @@ def decoded(array: Any) -> Decoded:
             "outside it are read as values. Open the file itself, or use mask_and_scale=False."
         )
         return replace(found, valid_range=np.array([-np.inf, np.inf]), notes=(note,))
-    # Values that are still in their file cannot have been changed.
-    may_be_computed = variable._in_memory or variable.chunks is not None
-    return _with_checked_range(found, array.name) if may_be_computed and np.isfinite(found.valid_range).any() else found
+    return _with_checked_range(found, array) if np.isfinite(found.valid_range).any() else found
 
 
 def _unpacked(variable: Any, attributes: dict[str, Any]) -> Any:
@@ -120,10 +119,16 @@ def _valid_range(described: dict[str, Any], stored_type: np.dtype, as_read: Any)
     return np.array([end_as_read(end) for end in ends], np.float64)[:: 1 if scale > 0 else -1]
 
 
+def _is_in_its_file(variable: Any) -> bool:
+    return not variable._in_memory and variable.chunks is None
+
+
 def _sample(found: Decoded) -> np.ndarray:
-    """Distinct values from all over the variable."""
+    """Distinct values from all over the variable. Strides are slow in a file, so there they are from its middle."""
     step = math.ceil((found.variable.size / _SAMPLE_CELLS) ** (1 / max(found.variable.ndim, 1))) or 1
-    values = np.unique(found.variable[(slice(None, None, step),) * found.variable.ndim].values)
+    middles = [slice((size - size // step) // 2, (size + size // step) // 2 + 1) for size in found.variable.shape]
+    part = middles if _is_in_its_file(found.variable) else [slice(None, None, step)] * found.variable.ndim
+    values = np.unique(found.variable[tuple(part)].values)
     return values[~np.isnan(values)]
 
 
@@ -134,12 +139,21 @@ def _has_lost_its_packing(found: Decoded, described: dict[str, Any]) -> bool:
     return is_whole and not described.keys() & _PACKING and bool((_sample(found) % 1).any())
 
 
-def _with_checked_range(found: Decoded, name: Any) -> Decoded:
-    """Arithmetic keeps a variable's attributes, so its range may be that of other values."""
+def _with_checked_range(found: Decoded, array: Any) -> Decoded:
+    """Arithmetic keeps a variable's attributes, so its range may be that of other values.
+
+    Unless it is done in place, it drops the encoding. What is still in its file is as the file has it.
+    """
     values, (low, high) = np.setdiff1d(_sample(found), found.fills), found.valid_range
-    is_outside, span = (values < low) | (values > high), f"The valid range of {name!r}, {low:g} to {high:g},"
-    if is_outside.sum() > _MOST_OUT_OF_RANGE * len(values):
+    outside = values[(values < low) | (values > high)]
+    are_flags = len(outside) <= _MOST_FLAGS and len(outside) < len(values) and not (outside % 1).any()
+    is_doubtful = not are_flags and len(outside) > _MOST_OUT_OF_RANGE * len(values) * ("dtype" in array.encoding)
+    span = f"The valid range of {array.name!r}, {low:g} to {high:g},"
+    if is_doubtful and not _is_in_its_file(array.variable):
         note = f"{span} no longer fits its values, so it was not applied. Mask any flags before you compute with them."
         return replace(found, valid_range=np.array([-np.inf, np.inf]), notes=(note,))
-    note = f"{span} made some cells missing. If you computed the values, delete that attribute."
-    return replace(found, notes=(note,)) if is_outside.any() else found
+    if is_doubtful or (len(outside) and not _is_in_its_file(array.variable)):
+        return replace(
+            found, notes=(f"{span} made cells missing. If the values were computed, delete that attribute.",)
+        )
+    return found

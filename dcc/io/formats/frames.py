@@ -117,7 +117,7 @@ def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_me
 
 def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> ColumnKinds:
     def sample(place: int) -> list[str]:
-        return list(filter(None, long_tables.sample_of(frame, place, _SAMPLE_ROWS)))
+        return list(filter(None, long_tables.sample_of(frame, _SAMPLE_ROWS, place)))
 
     not_data = {0} if options.row_names else set()
     for place, (heading, dtype) in enumerate(frame.dtypes.items()):

@@ -11,9 +11,10 @@ import pandas as pd
 from dcc.io.tables.column_kinds import is_id_heading
 from dcc.io.text.cells import is_missing, is_mostly_text
 
-# A wider table is a matrix, unless it has times.
-MOST_FIELDS = 20
-_TIME = re.compile(r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4})([ T].*)?|([7-9]|1\d)\d{8}(\d{3})*(\.\d+)?")
+# Of a rating or an answer.
+_MOST_GRADES = 7
+_DATE = r"(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4})([ T].*)?|(19|20)\d\d[01]\d[0-3]\d"
+_TIME = re.compile(rf"{_DATE}|([7-9]|1\d)\d{{8}}(\d{{3}})*(\.\d+)?")
 
 
 class Column:
@@ -30,17 +31,16 @@ class Column:
 
     def is_like_ids(self) -> bool:
         """Measurements crowd around a usual value. Numbered users spread evenly, or come one after another."""
-        if self.is_time or not (self.could_be_names and self.repeats and self.n_distinct >= 5):
-            return False
+        if self.is_text or is_id_heading(self.heading):
+            return not self.is_time and 5 <= self.n_distinct < 0.9 * len(self.filled)
         # Uniform numbers have a standard deviation of 0.29 of their range. Any few numbers come close to that.
         is_even = len(self.numbers) >= 30 and self.numbers.std() > 0.25 * np.ptp(self.numbers)
         is_grouped = len(list(groupby(self.filled))) == self.n_distinct <= len(self.filled) / 2
-        is_named = self.is_text or is_id_heading(self.heading)
-        return bool(self.n_distinct < 0.9 * len(self.filled) if is_named else is_even or is_grouped)
+        return self.n_distinct > _MOST_GRADES and bool(is_even or is_grouped)
 
 
-def n_repeats(first: Column, second: Column) -> int:
-    return len(first.cells) - len(set(zip(first.cells, second.cells, strict=True)))
+def n_repeats(*columns: Column) -> int:
+    return len(columns[0].cells) - len(set(zip(*(own.cells for own in columns), strict=True)))
 
 
 def suggests_log(columns: list[Column], value: int | None, is_bare: bool) -> bool:
@@ -51,33 +51,25 @@ def suggests_log(columns: list[Column], value: int | None, is_bare: bool) -> boo
         if is_triple or (value is not None and len(columns) < 6 and any(own.repeats for own in ids)):
             return True
     first, numeric = columns[0], [own for own in columns if not own.is_text]
+    is_one_column = len(columns) <= 5 and len(numeric) <= 1
     sizes = [(np.abs(own.numbers).mean(), own.n_distinct, own.is_whole) for own in numeric]
     # A matrix's columns are of much the same size and variety.
     are_alike = len(numeric) > 2 and (np.max(sizes, 0) <= 2 * np.min(sizes, 0)).all()
+    is_measured, has_times = sum(not own.is_whole for own in numeric) > 4, any(own.is_time for own in columns)
+    has_names = not is_bare or (not first.repeats and (first.is_text or is_id_heading(first.heading)))
     names = [own for own in columns if own.could_be_names and own.repeats and own.n_distinct > 1]
-    has_times, is_narrow = any(map(_has_times_of_events, columns)) and not are_alike, len(columns) <= MOST_FIELDS
-    has_names = not (first.repeats or first.is_time) and (first.is_text or is_id_heading(first.heading))
-    like = {own for own in names if own.is_like_ids()}
-    for pair in combinations(names, 2) if is_narrow or has_times else ():
-        n_others, n_like = len(set(numeric) - set(pair)), len(like & set(pair))
-        is_design = n_others > 2 and pair[0].n_distinct * pair[1].n_distinct == len(pair[0].cells)
-        if (
-            (len(columns) <= 5 and len(numeric) <= 1)
-            or (is_narrow and not is_design and _is_key(*pair, math.comb(len(names), 2)))
-            or (n_like == 2 and n_others <= 4 and not are_alike and not has_names)
-            or (has_times and n_like and min(own.n_distinct for own in pair) >= 5)
-        ):
+    like = {own for own in names if own.is_like_ids() and not are_alike}
+    for pair in combinations(names, 2):
+        n_others, n_like, fewest = len(set(numeric) - set(pair)), len(like & set(pair)), min(o.n_distinct for o in pair)
+        is_design = n_others > 2 and 0.75 * pair[0].n_distinct * pair[1].n_distinct <= len(first.cells)
+        # Two long lists of words that vary apart, unlike a gene's symbol and its description.
+        are_words = all(own.is_text and 2 * n_repeats(*pair) < n_repeats(own) for own in pair) and fewest > 30
+        are_ids = n_like == 2 and n_others <= 4 and (has_times or not has_names)
+        are_events = has_times and n_like and fewest >= 5 and (first.is_time or not has_names)
+        is_key = not is_design and _is_key(*pair, math.comb(len(names), 2))
+        if is_key or are_words or are_ids or (are_events and not is_measured) or is_one_column:
             return True
-    are_pairs = is_bare and len(columns) == len(names) == 2 and min(own.n_distinct for own in names) > 2
-    return are_pairs or (has_times and is_narrow and any(own.is_time for own in numeric))
-
-
-def _has_times_of_events(column: Column) -> bool:
-    """Dates that are not the days or months of a series, weekends apart. Unix times are never data."""
-    if not (column.is_time and column.is_text):
-        return column.is_time
-    steps = np.abs(np.diff(pd.to_datetime(column.filled, format="mixed", errors="coerce", utc=True).asi8))
-    return len(steps) > 0 and not 0 < steps.max() / 5 <= steps.min()
+    return is_bare and len(columns) == len(names) == 2 and min(own.n_distinct for own in names) > 2
 
 
 def _is_key(first: Column, second: Column, n_tried: int) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
 from dcc.io.tables.numbering import Numbering
-from dcc.io.tables.roles import Roles, find_roles
+from dcc.io.tables.roles import SAMPLE_LINES, Roles, find_roles
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import listed
 from dcc.matrix.sources import RepeatedCellError
@@ -29,14 +29,14 @@ def flattened(frame: Any) -> Any:
     return frame
 
 
-def sample_of(frame: pd.DataFrame, place: int, n_rows: int) -> list[str]:
+def sample_of(frame: pd.DataFrame, n_rows: int, place: int) -> list[str]:
     cells = frame.iloc[:n_rows, place]
     return cells.astype(str).where(cells.notna(), "").tolist()
 
 
 def frame_roles(frame: pd.DataFrame, options: ReadOptions) -> Roles | None:
     check_shape(frame.shape)
-    return find_roles(frame.columns, partial(sample_of, frame), options, is_bare=frame.index.dtype.kind in "iu")
+    return find_roles(frame.columns, partial(sample_of, frame, SAMPLE_LINES), options, frame.index.dtype.kind in "iu")
 
 
 def as_arrow(names: pd.Series) -> pa.Array:

@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from dcc._utils.errors import InputError
+from dcc._utils.errors import InputError, LogOrMatrixError
 from dcc.io.options import ReadOptions
-from dcc.io.tables.identifiers import MOST_FIELDS, Column, n_repeats, suggests_log
+from dcc.io.tables.identifiers import Column, n_repeats, suggests_log
 from dcc.matrix.names import listed
 
 # The positions of the row, the column and any value.
 Roles = tuple[int, ...]
 SAMPLE_LINES = 2000
+# A wider table is a matrix.
+_MOST_FIELDS = 30
 _SUFFIX = r"s?([ _.]?(id|name|index))?(:\w+)?"
 _ROW, _COLUMN, _VALUE, _AMOUNT = (
     re.compile(f"({words}){_SUFFIX}", re.IGNORECASE)
@@ -29,25 +31,25 @@ _WORDED_VALUE = re.compile(r"(?i)true|false|yes|no|[yntf]|(dis)?like|up|down|[$â
 
 
 def find_roles(
-    headings: Sequence[Any], sample: Callable[[int, int], list[str]], options: ReadOptions, is_bare: bool
+    headings: Sequence[Any], sample: Callable[[int], list[str]], options: ReadOptions, is_bare: bool
 ) -> Roles | None:
     """None for a matrix. `sample` gives a column's first cells as text. A table `is_bare` if it has no index."""
     if isinstance(names := options.as_log, Sequence):
         if isinstance(names, str) or len(names) not in (2, 3) or len(set(names) & set(headings)) < len(names):
             raise InputError(f"triplets must name two or three of the columns ({listed(headings)}), not {names!r}.")
         return tuple(map(list(headings).index, names))
-    has_times = any(Column("", sample(place, 1)).is_time for place in range(min(len(headings), 5 * MOST_FIELDS)))
-    if names is False or (not names and len(headings) > (5 if has_times else 1) * MOST_FIELDS):
+    if names is False or (not names and len(headings) > _MOST_FIELDS):
         return None
     # R and pandas number the lines that they write.
-    skipped = int(headings[0] in ("", "Unnamed: 0") and all(map(str.isdigit, sample(0, SAMPLE_LINES))))
-    columns = [Column(headings[place], sample(place, SAMPLE_LINES)) for place in range(skipped, len(headings))]
+    skipped = int(headings[0] in ("", "Unnamed: 0") and all(map(str.isdigit, sample(0))))
+    columns = [Column(headings[place], sample(place)) for place in range(skipped, len(headings))]
     is_bare = is_bare or bool(skipped and len(columns) < 5)
     if roles := _by_headings(columns, options, is_bare) or _by_position(columns, options, is_bare):
         return tuple(place + skipped for place in roles)
-    value = roles_by_heading(headings[skipped:])[2]
-    if names or (options.row_names is None and suggests_log(columns, value, is_bare)):
-        raise InputError(
+    columns, aside = [own for own in columns if own.heading not in (options.set_aside or ())], options.set_aside
+    value = roles_by_heading([own.heading for own in columns])[2]
+    if names or (columns and options.row_names is None and suggests_log(columns, value, is_bare and not aside)):
+        raise LogOrMatrixError(
             f"The columns ({listed(headings, 8)}) could be a matrix's, or a log's names, values or times. Name a log's "
             "row, column and any value with triplets=[...] (--triplet-columns, --pair-columns), or if they come first "
             "pass triplets=True; duplicates= settles repeated pairs. For a matrix, pass triplets=False (--no-triplets)."
@@ -66,7 +68,7 @@ def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
 
 def _by_headings(columns: list[Column], options: ReadOptions, is_bare: bool) -> Roles | None:
     row, column, value = roles_by_heading([own.heading for own in columns])
-    if row is None or column is None or (len(columns) > MOST_FIELDS and not options.as_log):
+    if row is None or column is None:
         return None
     roles = (row, column) if value is None else (row, column, value)
     pair, others = (columns[row], columns[column]), [own for at, own in enumerate(columns) if at not in roles]
@@ -97,7 +99,7 @@ def _by_position(columns: list[Column], options: ReadOptions, is_bare: bool) -> 
     if len(columns) < 2 or not (is_bare or options.as_log):
         return None
     if options.as_log and (len(columns) < 4 or (options.triplets and not any(own.is_time for own in columns[:3]))):
-        return (0, 1, 2)[: len(columns)]
+        return (0, 1) if len(columns) == 2 or (columns[2].is_time and columns[2].is_text) else (0, 1, 2)
     (first, second, *others), (row, column, value) = columns, roles_by_heading([own.heading for own in columns])
     if not (first.could_be_names and second.could_be_names) or {row, column} - {None, 0, 1} or value not in (None, 2):
         return None
@@ -105,13 +107,19 @@ def _by_position(columns: list[Column], options: ReadOptions, is_bare: bool) -> 
     if not others or (len(others) == 1 and _TIME_HEADING.fullmatch(others[0].heading)):
         return roles if second.is_text and (others or first.is_text) else None
     number, *times = others
-    if number.is_text or len(times) > 1 or not all(own.is_time for own in times):
+    # Eight digits may be a date, or any other number.
+    if number.is_text or len(times) > 1 or not all(own.is_time and len(own.filled[0]) != 8 for own in times):
         return None
     if value == 2:
         return (*roles, 2) if times or first.repeats or second.repeats else None
-    # The columns could as well be a rating, a user and an item.
-    is_name = number.is_time or (not first.is_text and number.is_like_ids() and number.n_distinct >= first.n_distinct)
+    # The columns could as well be an amount, a user and an item.
+    is_name = number.is_time or any(_could_be_value(*pair, number) for pair in ((first, second), (second, first)))
     # Dates are the rows or the columns only of a grid that is mostly full.
     is_name |= (first.is_time or second.is_time) and first.n_distinct * second.n_distinct > 2 * len(first.cells)
     are_names = times or (second.is_text and (first.repeats or not first.is_text))
     return (*roles, 2) if are_names and not is_name and (options.as_log or not n_repeats(first, second)) else None
+
+
+def _could_be_value(column: Column, name: Column, number: Column) -> bool:
+    is_other_key = number.is_whole and number.repeats and number.n_distinct >= 5 and not n_repeats(name, number)
+    return not column.is_text and (is_other_key or column.n_distinct > max(0.8 * len(column.cells), 20))

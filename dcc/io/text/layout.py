@@ -46,7 +46,7 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     # Triplets may come under the matrix's two sizes.
     first, *body = rows[n_titles:]
     has_sizes = len(first) == 2 and all(map(str.isdigit, first)) and {len(row) for row in body} == {3}
-    has_sizes = has_sizes and len({row[0] for row in body}) < len(body)
+    has_sizes = has_sizes and bool(options.as_log or len({row[0] for row in body}) < len(body))
     n_titles += has_sizes and not options.header
     sample, (first, *body) = sample[n_titles:], rows[n_titles:_LAYOUT_LINES]
     if not body and (options.header or not any(map(is_number, first))):
@@ -66,7 +66,7 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
     options = replace(options, triplets=True) if separator == "::" and options.triplets is None else options
     is_bare = options.row_names is None and not (has_header and first[0] == "")
     later = [row for row in rows[_LAYOUT_LINES:] if len(row) >= width and row != first]
-    roles = find_roles(headings, lambda place, n: [row[place] for row in (data + later)[:n]], options, is_bare)
+    roles = find_roles(headings, lambda place: [row[place] for row in data + later], options, is_bare)
     kinds = ColumnKinds([*roles[2:]]) if roles else _find_kinds(headings, has_header, columns, text_columns, options)
     if n_titles and not has_header:
         note = f"No header was found, and {n_titles} line(s) above the table were skipped."
