@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from dcc._utils.errors import InputError as InputError
-from dcc.models.registry import BUILT_IN as _BUILT_IN
+from dcc.models.built_in import BUILT_IN as _BUILT_IN
 from dcc.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from dcc.analysis.report.page import report as report
     from dcc.datasets.splitting import holdout as holdout
     from dcc.engine.jobs.handle import Job as Job
-    from dcc.io.opening import convert as convert
-    from dcc.io.opening import open as open
-    from dcc.matrix.matrix import Matrix as Matrix
     from dcc.models.bayes.ensemble.estimator import Ensemble as Ensemble
     from dcc.models.bayes.ldcc.estimator import LDCC as LDCC
     from dcc.models.bayes.mondrian.estimator import Mondrian as Mondrian
@@ -31,6 +28,9 @@ if TYPE_CHECKING:
     from dcc.models.submitting import attach as attach
     from dcc.models.submitting import submit as submit
     from dcc.models.triclustering.estimator import Triclustering as Triclustering
+    from dcc.prepare.matrix import Matrix as Matrix
+    from dcc.prepare.opening import convert as convert
+    from dcc.prepare.opening import open as open
     from dcc.results.cocluster import Cocluster as Cocluster
 
 # Imported on first use, so that the command line and Dask workers start quickly.
@@ -38,16 +38,16 @@ _HOMES = {
     **{spec.name: spec.module for spec in _BUILT_IN},
     "Cocluster": "dcc.results.cocluster",
     "Job": "dcc.engine.jobs.handle",
-    "Matrix": "dcc.matrix.matrix",
+    "Matrix": "dcc.prepare.matrix",
     "associate": "dcc.analysis.associations",
     "attach": "dcc.models.submitting",
-    "convert": "dcc.io.opening",
+    "convert": "dcc.prepare.opening",
     "enrich": "dcc.analysis.enrichment",
     "export": "dcc.analysis.export",
     "holdout": "dcc.datasets.splitting",
     "load": "dcc.models.loading",
     "markers": "dcc.analysis.markers",
-    "open": "dcc.io.opening",
+    "open": "dcc.prepare.opening",
     "report": "dcc.analysis.report.page",
     "submit": "dcc.models.submitting",
 }

@@ -5,9 +5,10 @@ import numpy as np
 from dcc.storage.records import encode
 
 
-def assert_identical(one, other):
-    """Everything that two fitted models would save is the same, bit for bit, but for the input's path."""
+def assert_identical(one, other, but=()):
+    """Everything that two fitted models would save is the same, bit for bit, but for its path and some options."""
     ours, theirs = {}, {}
-    assert encode(replace(one._fit, origin=None), ours, "") == encode(replace(other._fit, origin=None), theirs, "")
+    fits = [replace(own._fit, origin=None, options=own._fit.options | dict.fromkeys(but)) for own in (one, other)]
+    assert encode(fits[0], ours, "") == encode(fits[1], theirs, "")
     for name, values in ours.items():
         np.testing.assert_array_equal(values[:], theirs[name][:], name)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from matplotlib import pyplot
 
 import dcc
+from benchmarks.parts import PARTS
 from dcc.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -50,6 +52,8 @@ def test_shell_samples_run(page, tmp_path, monkeypatch):
     for command, *arguments in lines:
         if command == "make":
             assert re.search(rf"^make .*\b{arguments[0]}\b", (ROOT / ".ci/run").read_text(), re.MULTILINE)
+        elif arguments[:2] == ["-m", "benchmarks"]:
+            assert all(name in {*PARTS, *(part.partition(".")[0] for part in PARTS)} for name in arguments[6:])
         else:
             result = CliRunner().invoke({"dcc": main}[command], arguments, catch_exceptions=False)
             assert result.exit_code == 0, result.output
@@ -75,7 +79,7 @@ def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
 @pytest.mark.parametrize(
     ("example", "expected"),
     [
-        ("genes", "pathway 2       60"),
+        ("genes", "0     1 pathway"),
         ("ratings", "newcomer     3"),
         ("cube", "leaf: 4 regions, 2 periods\nAll variables: 4 regions, 2 periods, 2 groups"),
     ],
@@ -83,6 +87,7 @@ def test_every_public_name_has_a_docstring_and_a_place_in_the_reference():
 def test_the_examples_find_what_they_plant(example, expected, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", [example])
+    pyplot.close("all")
     runpy.run_path(str(ROOT / f"examples/{example}.py"))
     assert expected in capsys.readouterr().out
 

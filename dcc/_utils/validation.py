@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dcc._utils.errors import InputError
+
+T = TypeVar("T")
 
 
 def check_choice(name: str, value: Any, choices: Sequence[Any]) -> None:
@@ -39,3 +41,9 @@ def check_number(name: str, value: Any, interval: str, required: bool = False) -
 def check_boolean(name: str, value: Any) -> None:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} must be True or False, not {value!r}.")
+
+
+def present(value: T | None) -> T:
+    """For an optional part that the caller knows to be there."""
+    assert value is not None
+    return value

@@ -9,7 +9,7 @@ import scipy.sparse
 from scipy import stats
 
 from dcc._utils.validation import check_choice, check_number
-from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, aligned_annotations
+from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, aligned_annotations, annotated_axis
 from dcc.results.accessors import result_of
 
 # Rarer values, such as identifiers, could never be significant, and would only add to the correction.
@@ -18,7 +18,7 @@ _HEADINGS = ["group", "annotation", "value", "inside", "outside", "effect_size",
 
 
 def associate(
-    model: Any, annotations: Any = None, axis: str = "columns", *, correction: str = "bonferroni", level: float = 0.05
+    model: Any, annotations: Any = None, axis: str | None = None, *, correction: str = "bonferroni", level: float = 0.05
 ) -> pd.DataFrame:
     """The annotations in which a cluster's items, or a co-cluster's, differ from the other items of `axis`.
 
@@ -29,6 +29,8 @@ def associate(
         Indexed by the items' names. By default, those that came with the matrix. Each value of a categorical column
         gets a two-sided hypergeometric test, and a numeric column a Mann-Whitney test. Dates count as days from the
         first. Missing values are left out.
+    axis : "rows" or "columns", optional
+        Whose clusters to test; by default the axis that the annotations describe, and the rows if both have some.
     correction : "bonferroni" or "fdr"
         For all the tests together.
     level : float
@@ -43,7 +45,7 @@ def associate(
     check_choice("correction", correction, CORRECTIONS)
     check_number("level", level, "(0, 1]", required=True)
     result = result_of(model)
-    groups = Groups.of(result, axis)
+    groups = Groups.of(result, axis := axis or annotated_axis(result, annotations))
     indicators, parts = groups.indicators(), []
     for heading, column in aligned_annotations(annotations, result.names(axis), axis).items():
         is_known = (column.notna() & (column.astype(str) != "")).to_numpy()

@@ -56,24 +56,23 @@ def enrich(
         The annotation that holds the genes' names as the sets spell them. By default their own names, or if
         none of those is in a set, the annotation with the most that are.
     axis : "rows" or "columns", optional
-        Where the genes are. Each cluster is then tested once, and a co-cluster's rows of either `sign` apart.
-        Without it, all the rows of every co-cluster are tested, or the columns if only they are in the sets.
+        Whose clusters to test; by default the axis that has the sets' genes. Where co-clusters overlap, each one's
+        rows of either `sign` are tested apart.
 
     Returns
     -------
     DataFrame
-        A line per group and set, best first. `attrs["unmapped"]` lists the genes that are in no set.
+        A line per group and set, best first. `attrs` has the `axis`, and as `unmapped` the genes that are in no set.
     """
     check_choice("correction", correction, CORRECTIONS)
     check_number("level", level, "(0, 1]", required=True)
     check_integer("min_size", min_size, 1, required=True)
     check_integer("max_size", max_size, min_size, required=True)
     result = result_of(model)
-    pairs, descriptions = _read_any(gene_sets)
-    if axis is None and _axis_of(result, pairs) == "rows":
-        axis, groups = "rows", Groups.of_coclusters(result, "rows")
-    else:
-        groups = Groups.of(result, axis := axis or "columns")
+    is_path = isinstance(gene_sets, str | os.PathLike)
+    source, descriptions = _read(Location.of(gene_sets)) if is_path else (gene_sets, {})
+    pairs = _pairs(source)
+    groups = Groups.of(result, axis := axis or _axis_of(result, pairs))
     gene_of_item, genes = pd.factorize(_gene_names(result.names(axis), pairs, names, axis))
     pairs = _memberships(pairs, genes, axis)
     set_of_pair, titles = pd.factorize(pairs.iloc[:, 0])
@@ -99,12 +98,8 @@ def enrich(
     if descriptions:
         table.insert(2, "description", table.gene_set.map(descriptions))
     table = groups.keyed(table)
-    table.attrs["unmapped"] = unmapped.tolist()
+    table.attrs.update(axis=axis, unmapped=unmapped.tolist())
     return table
-
-
-def axis_of_genes(result: Result, gene_sets: Any) -> str:
-    return _axis_of(result, _read_any(gene_sets)[0])
 
 
 def _axis_of(result: Result, pairs: pd.DataFrame) -> str:
@@ -122,12 +117,6 @@ def _axis_of(result: Result, pairs: pd.DataFrame) -> str:
     if n_matched(rows.index) >= _FEWEST_MATCHES or (n_rows := most_matched(rows)) >= _FEWEST_MATCHES:
         return "rows"
     return "columns" if most_matched(result.names("columns")) > n_rows else "rows"
-
-
-def _read_any(gene_sets: Any) -> tuple[pd.DataFrame, dict[str, str]]:
-    is_path = isinstance(gene_sets, str | os.PathLike)
-    source, descriptions = _read(Location.of(gene_sets)) if is_path else (gene_sets, {})
-    return _pairs(source), descriptions
 
 
 def _pairs(source: Any) -> pd.DataFrame:

@@ -37,18 +37,14 @@ class Groups:
             found = {label: own for label, own in pd.Series(labels).groupby(labels).indices.items() if label >= 0}
             return cls(pd.DataFrame({"cluster": list(found)}, dtype=int), list(found.values()), n_items)
         if axis == "columns":
-            return cls.of_coclusters(result, axis)
+            members = [one.columns for one in result.coclusters]
+            return cls(pd.DataFrame({"cocluster": np.arange(len(members))}), members, n_items)
         signed = {
             (number, sign): one.rows[one.signs == sign]
             for number, one in enumerate(result.coclusters)
             for sign in np.unique(one.signs)[::-1]
         }
         return cls(pd.DataFrame(list(signed), columns=["cocluster", "sign"], dtype=int), list(signed.values()), n_items)
-
-    @classmethod
-    def of_coclusters(cls, result: Result, axis: str) -> "Groups":
-        members = [getattr(one, axis) for one in result.coclusters]
-        return cls(pd.DataFrame({"cocluster": np.arange(len(members))}), members, result.names(axis).size)
 
     def indicators(self) -> scipy.sparse.csr_array:
         """(groups, items)."""
@@ -89,15 +85,41 @@ def spelled(names: Any) -> pd.Index:
     return pd.Index(pd.Series(names.to_numpy()).convert_dtypes().astype("string").to_numpy(object, na_value=""))
 
 
+def annotated_axis(result: Result, annotations: Any) -> str:
+    """The axis whose names index the table. Without one, the first axis that has annotations of its own."""
+    axes = result.structure.axes
+    if annotations is None:
+        return next((axis for axis in axes if result.names(axis).annotations), "rows")
+    given = spelled(_as_table(annotations).index)
+    matches = {axis: given.isin(spelled(result.names(axis).index)) for axis in axes}
+    # Positions are names too, and those of the shorter axis are among the longer one's.
+    ranks = {axis: (own.any(), own.all(), own.sum() == result.names(axis).size) for axis, own in matches.items()}
+    best = [axis for axis in axes if ranks[axis] == max(ranks.values())]
+    if not matches[best[0]].any():
+        raise InputError(
+            f"The annotations' names ({listed(given, 3)}) are those of no row or column. Index them by name."
+        )
+    if len(best) > 1:
+        raise InputError(
+            f"The annotations' names match both {' and '.join(best)}. Say which with axis=, or in a report "
+            "as in annotations={'rows': table} (--annotated rows)."
+        )
+    return best[0]
+
+
+def _as_table(annotations: Any) -> pd.DataFrame:
+    if not isinstance(annotations, pd.DataFrame | pd.Series):
+        raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
+    return pd.DataFrame(annotations)
+
+
 def aligned_annotations(annotations: Any, names: Names, axis: str) -> pd.DataFrame:
     """A line for each of the fit's items."""
     if annotations is None:
         if (own := names.table()).empty:
             raise InputError(f"The {axis} came with no annotations. Pass a DataFrame, or choose another axis=.")
         return own
-    if not isinstance(annotations, pd.DataFrame | pd.Series):
-        raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
-    table, known = pd.DataFrame(annotations).convert_dtypes(), spelled(names.index)
+    table, known = _as_table(annotations).convert_dtypes(), spelled(names.index)
     if (given := spelled(table.index)).equals(known):
         return table
     if given.has_duplicates:

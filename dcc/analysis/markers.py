@@ -17,11 +17,9 @@ from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names
-from dcc.matrix.replaying import OTHER
+from dcc.matrix.names import AXES, OTHER, Names
 from dcc.matrix.steps import Binarize, Preparation, Select, Standardize, Transpose
 from dcc.results.accessors import result_of
-from dcc.results.partition import AXES
 from dcc.results.result import Result
 
 # Of groups times rows at once.
@@ -56,7 +54,7 @@ def markers(
     X: Any,
     n: int = 20,
     *,
-    axis: str = "rows",
+    axis: str | None = None,
     direction: str = "up",
     names: str | None = None,
     client: Any = None,
@@ -70,6 +68,8 @@ def markers(
     X : the matrix that was fitted
         It is read block by block. For a Poisson fit, counts are scaled to equal totals, and logged.
         A `Recommender` is such a fit, whose counts are its choices, with 0 for what was not chosen.
+    axis : "rows" or "columns", optional
+        Whose clusters to describe; by default the rows.
     direction : "up" or "down"
         Whether to list the items that are higher in the cluster, or lower.
     names : str, optional
@@ -85,7 +85,7 @@ def markers(
     """
     check_choice("direction", direction, ("up", "down"))
     check_integer("n", n, 1, required=True)
-    comparison = Comparison.of(result_of(model), X, axis, client)
+    comparison = Comparison.of(result_of(model), X, axis or "rows", client)
     labels = comparison.marker_names(names)
     table = comparison.best(n, 1 if direction == "up" else -1)
     table.insert(1, "name", labels[table["position"]])

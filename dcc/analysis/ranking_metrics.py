@@ -7,11 +7,11 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer
-from dcc.io import opening
 from dcc.io.options import ReadOptions
 from dcc.io.tables.long_tables import frame_roles
 from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.names import listed
+from dcc.prepare import opening
 
 
 def ndcg(recommendations: pd.DataFrame, held_out: Any, n: int = 10) -> float:

@@ -28,7 +28,7 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
     from dcc.io.table_output import claim_table, is_table_path, write_parts
     from dcc.models.bayes.estimator import Bayesian
     from dcc.models.bayes.likelihoods.categorical import Categorical
-    from dcc.models.bayes.predict.base import known_names
+    from dcc.models.bayes.predict.fitted import known_names
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
 

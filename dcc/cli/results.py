@@ -43,10 +43,10 @@ def report(fit: str, output: str | None, matrix: str | None, annotated: str | No
 @click.command()
 @click.argument("fit")
 @click.option("-o", "--output", required=True, help="A file ending in .csv or .gmt, or for a cube in .nc.")
-@click.option("--axis", type=click.Choice(["rows", "columns", "layers"]), help="Write only these, each cluster once.")
-@click.option("--names", metavar="ANNOTATION", help="With --axis: the annotation by which to name them.")
+@click.option("--axis", type=click.Choice(["rows", "columns", "layers"]), help="Whose clusters. [default: rows]")
+@click.option("--names", metavar="ANNOTATION", help="The annotation by which to name the members.")
 @overwrite_option
 def export(fit: str, output: str, **options: Any) -> None:
-    """Write the members of a fit's co-clusters."""
+    """Write the members of each row cluster, or those of another axis."""
     dcc.export(dcc.load(fit), output, **options)
     click.echo(f"Wrote {output}")

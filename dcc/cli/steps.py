@@ -7,7 +7,7 @@ import click
 from dcc._utils.errors import InputError
 
 if TYPE_CHECKING:
-    from dcc.matrix.matrix import Matrix
+    from dcc.prepare.matrix import Matrix
     from dcc.storage.location import Location
 
 _TYPED = "dcc.steps"

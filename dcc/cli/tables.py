@@ -9,8 +9,8 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.analysis.export import safe_csv
+from dcc.io.tables.cells import find_decimal, is_missing, is_number, to_number
 from dcc.io.tables.roles import roles_by_heading
-from dcc.io.text.cells import find_decimal, is_missing, is_number, to_number
 from dcc.io.text.lines import read_lines
 from dcc.io.text.small_tables import read_cells
 from dcc.matrix.matrix import Matrix

@@ -9,12 +9,12 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer, check_number
-from dcc.io import opening
 from dcc.io.options import ReadOptions
 from dcc.io.tables.long_tables import frame_roles
 from dcc.matrix.blocks import observed_entries
 from dcc.matrix.names import listed
 from dcc.matrix.sources import SparseSource
+from dcc.prepare import opening
 from dcc.storage.spill import Growing
 
 _MANY_CELLS = 10**9

@@ -8,8 +8,9 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer, check_number
-from dcc.matrix.matrix import Matrix, check_shape
+from dcc.matrix.matrix import check_shape
 from dcc.matrix.sources import DenseSource, SparseSource, default_block_rows
+from dcc.prepare.matrix import Matrix
 from dcc.storage.spill import Growing
 
 

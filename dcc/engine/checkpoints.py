@@ -1,17 +1,17 @@
 """Saved states of a fit in progress.
 
-A checkpoint is a folder: `manifest.json` says whose it is, each run has one `.npz` file that is replaced
-whole, and `state/` holds the block state that those files refer to.
+A checkpoint is a folder: `manifest.json` says whose it is, each stage of each run has one `.npz` file that is
+replaced whole, and `state/` holds the block state that those files refer to.
 """
 
 import errno
 import json
 import re
+import threading
 import time
-import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,10 +19,12 @@ from filelock import FileLock, Timeout
 
 from dcc._utils.errors import InputError
 from dcc._utils.waiting import waiting_for
+from dcc.engine.block_state import Arrays
 from dcc.engine.shared_files import SharedFiles
 from dcc.engine.state_store import BLOCK_FILE, read_npz, to_npz
 from dcc.engine.tasks import Outcome, Work
-from dcc.storage import records
+from dcc.matrix.digest import Digest
+from dcc.storage import migrations, records
 from dcc.storage.changes import Watch
 from dcc.storage.location import Location, read_json, write_errors
 from dcc.storage.ownership import TEMPORARY_FOLDER, WorkFolder
@@ -33,7 +35,7 @@ _LEAST_SECONDS_BETWEEN = 2.0
 _TIME_SHARE = 0.05
 _MANIFEST = "manifest.json"
 _LOCK = "manifest.json.lock"
-_RUN_FILE = r"run-\d+\.npz"
+_RUN_FILE = r"run-\d+(-[a-z-]+)?\.npz"
 OWN_FILES = rf"manifest\.json(\.lock)?|{_RUN_FILE}|state(/\d+-\d+-\d+(/{BLOCK_FILE})?)?"
 # How Lustre, NFS and others say that they have no locks.
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
@@ -41,12 +43,13 @@ _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 @dataclass(frozen=True)
 class Progress:
-    """A run after `iteration` steps."""
+    """A stage after some steps. `place` is that of its random streams, and the history counts up to `n_lines`."""
 
     state: Any
-    iteration: int
     fraction: float
+    place: tuple[int, int]
     history: dict[str, list[Any]]
+    n_lines: int
 
 
 @dataclass(frozen=True)
@@ -76,11 +79,6 @@ class CheckpointFolder:
                     check_version(manifest, folder)
                     return manifest
         raise InputError(f"{folder} exists and is not a checkpoint, or is a damaged one. Choose another path.")
-
-    def format_version(self) -> int:
-        """Of the progress that a fit would resume."""
-        manifest = self.manifest()
-        return manifest["format_version"] if manifest and self.has_progress() else FORMAT_VERSION
 
     def has_progress(self) -> bool:
         return any(re.fullmatch(_RUN_FILE, name) for name in self.location.children())
@@ -121,18 +119,45 @@ class CheckpointFolder:
         if self.manifest():
             self.files.clear(keep=[_LOCK])
 
-    def claim(self, identity: dict[str, Any], seed: int) -> "Checkpoint":
-        """Start a checkpoint, or make sure that the one there is of this very fit."""
-        folder, identity = self.location, json.loads(json.dumps(records.encode(identity, {}, "")))["dict"]
+    def claim(self, identity: dict[str, Any], seed: int, earlier_checksum: Callable[[], int]) -> "Checkpoint":
+        """Start a checkpoint, or make sure that the one there is of this very fit. Its data is checked later."""
+        identity = json.loads(json.dumps(records.encode(identity, {}, "")))["dict"]
         if (manifest := self.manifest()) is None or not self.has_progress():
-            manifest = {"format_version": FORMAT_VERSION, "seed": seed, "identity": identity}
-            with write_errors(folder):
-                (folder / _MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode())
+            manifest = self.write_manifest({"format_version": FORMAT_VERSION, "seed": seed, "identity": identity})
         for name, value in identity.items():
             if not _agrees(theirs := manifest["identity"].get(name, value), value):
-                reason = f"other {name}" if name in ("data", "features") else f"{name}={theirs!r}, not {value!r}"
-                raise InputError(f"The checkpoint {folder} was made with {reason}. Delete it, or choose another path.")
+                raise self.refusal("other features" if name == "features" else f"{name}={theirs!r}, not {value!r}")
+        if migrations.is_earlier_checkpoint(manifest):
+            if manifest["identity"]["data"] != earlier_checksum():
+                raise self.refusal("other data")
+            manifest = self._migrated({**manifest, "format_version": FORMAT_VERSION, "identity": identity})
         return Checkpoint(self, manifest)
+
+    def _migrated(self, manifest: dict[str, Any]) -> dict[str, Any]:
+        """The earlier files go only once their starts and the new manifest are written."""
+        earlier = filter(None, (re.fullmatch(migrations.EARLIER_RUN_FILE, name) for name in self.location.children()))
+        for match in earlier:
+            start = migrations.start_in(read_npz(self.location / match[0]), self._block_state)
+            with write_errors(self.location):
+                self.file_of(int(match[1]), "earlier").write_bytes(to_npz(start))
+        self.write_manifest(manifest)
+        starts = [name for name in self.location.children() if name.endswith("-earlier.npz")]
+        self.files.clear(keep=[_LOCK, _MANIFEST, *starts])
+        return manifest
+
+    def _block_state(self, name: str) -> Arrays:
+        return read_npz(self.location / "state" / name)
+
+    def file_of(self, number: int, stage: str) -> Location:
+        return self.location / f"run-{number}-{stage.replace(' ', '-')}.npz"
+
+    def write_manifest(self, manifest: dict[str, Any]) -> dict[str, Any]:
+        with write_errors(self.location):
+            (self.location / _MANIFEST).write_bytes(json.dumps(manifest, indent=1).encode())
+        return manifest
+
+    def refusal(self, reason: str) -> InputError:
+        return InputError(f"The checkpoint {self.location} was made with {reason}. Delete it, or choose another path.")
 
     def check_is_of(self, manifest: dict[str, Any]) -> None:
         """Without locks, as in an object store, another fit may have taken the folder over."""
@@ -150,14 +175,25 @@ class Checkpoint:
 
     folder: CheckpointFolder
     manifest: dict[str, Any]
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     @property
     def seed(self) -> int:
         return self.manifest["seed"]
 
-    @property
-    def format_version(self) -> int:
-        return self.manifest["format_version"]
+    def check_data(self, digest: Digest) -> None:
+        """The digest comes from the fit's first pass, so it joins the manifest before the first stage is saved."""
+        with self._lock:
+            if "data" not in self.manifest:
+                self.folder.check_is_of(self.manifest)
+                self.manifest["data"] = [digest.fingerprint, digest.projection, digest.squares, digest.n_missing]
+                self.folder.write_manifest(self.manifest)
+        if not (saved := Digest(*self.manifest["data"])).matches(digest) or saved.n_missing != digest.n_missing:
+            raise self.folder.refusal("other data")
+
+    def start(self, number: int) -> Arrays:
+        file = self.folder.file_of(number, "earlier")
+        return read_npz(file) if file.exists() else {}
 
 
 def _agrees(stored: Any, value: Any) -> bool:
@@ -167,19 +203,16 @@ def _agrees(stored: Any, value: Any) -> bool:
     return bool(stored == value)
 
 
-def checksum(work: Work) -> Outcome:
-    total = 0
-    for part in vars(work.block).values():
-        total = zlib.crc32(np.ascontiguousarray(part).data, total)
-    return Outcome([total])
+def earlier_checksum(work: Work) -> Outcome:
+    return Outcome([migrations.earlier_checksum(list(vars(work.block).values()))])
 
 
 class Checkpointer:
-    """Saves and restores one run."""
+    """Saves and restores one stage of one run."""
 
-    def __init__(self, checkpoint: Checkpoint, number: int, watch: Watch, arithmetics: set[str]) -> None:
+    def __init__(self, checkpoint: Checkpoint, number: int, stage: str, watch: Watch, arithmetics: set[str]) -> None:
         self._checkpoint, self._watch, self._arithmetics = checkpoint, watch, arithmetics
-        self._file = checkpoint.folder.location / f"run-{number}.npz"
+        self._file = checkpoint.folder.file_of(number, stage)
         self._next_time = 0.0
 
     def load(self) -> Progress | None:
@@ -187,11 +220,11 @@ class Checkpointer:
             return None
         arrays = read_npz(self._file)
         saved = json.loads(arrays["description"].tobytes())
-        if saved.get("manifest", self._checkpoint.manifest) != self._checkpoint.manifest:
+        if saved["manifest"] != self._checkpoint.manifest:
             raise InputError(f"{self._file} holds the progress of another fit. Delete it, or choose another path.")
-        self._arithmetics.update(saved.get("arithmetics", ()))
+        self._arithmetics.update(saved["arithmetics"])
         state = records.decode(saved["state"], lambda name, _: arrays[name])
-        return Progress(state, saved["iteration"], saved["fraction"], saved["history"])
+        return Progress(state, saved["fraction"], tuple(saved["place"]), saved["history"], saved["n_lines"])
 
     def is_due(self) -> bool:
         return time.monotonic() >= self._next_time
@@ -202,7 +235,9 @@ class Checkpointer:
         self._watch.check()
         self._checkpoint.folder.check_is_of(self._checkpoint.manifest)
         state = records.encode(progress.state, arrays, "state")
-        description = {**vars(progress), "state": state, "manifest": self._checkpoint.manifest}
+        # An interruption may have come between a step's line of history and its state.
+        history = {name: lines[: progress.n_lines] for name, lines in progress.history.items()}
+        description = {**vars(progress), "state": state, "history": history, "manifest": self._checkpoint.manifest}
         description["arithmetics"] = sorted(self._arithmetics.copy())
         arrays["description"] = np.frombuffer(
             json.dumps(description, default=lambda value: value.item()).encode(), np.uint8

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 from dcc._utils.progress import wants_progress
-from dcc.engine.loop import Report
+from dcc.engine.stages import Report
 
 _FORMAT = "{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}"
 
@@ -18,7 +18,8 @@ def progress_bar(title: str, progress: bool | None) -> Iterator[Callable[[Report
     with tqdm(total=1.0, desc=title, bar_format=_FORMAT, disable=disable, miniters=0, smoothing=0.05) as bar:
 
         def show(report: Report) -> None:
-            bar.set_postfix_str(f"{report.stage}, objective {report.objective:.6g}", refresh=False)
+            objective = "" if report.objective is None else f", objective {report.objective:.6g}"
+            bar.set_postfix_str(report.stage + objective, refresh=report.is_start)
             bar.update(max(report.fraction - bar.n, 0))
 
         yield show

@@ -7,8 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import count, pairwise
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -35,7 +34,6 @@ from dcc.matrix.steps import Transpose
 from dcc.storage.changes import Watch, watching
 from dcc.storage.location import Location, write_errors
 from dcc.storage.ownership import Output, temporary, temporary_folder
-from dcc.storage.stores import FORMAT_VERSION
 
 _COLUMNS_STAY_HERE = f"The workers cannot read a transposed copy, so this process sweeps the columns. {SCRATCH_ADVICE}"
 
@@ -85,13 +83,18 @@ class Session:
         return self.threads.n_threads
 
     @property
-    def format_version(self) -> int:
-        """That of the checkpoint, whose fit must go on as it began."""
-        return self.checkpoint.format_version if self.checkpoint else FORMAT_VERSION
-
-    @property
     def digest(self) -> Digest | None:
         return sum(self.digests[1:], self.digests[0]) if self.digests else None
+
+    def taken_digest(self) -> Digest:
+        """It costs a pass only if the fit has made none yet."""
+        if not self.digests:
+            Engine(self).sweep(_do_nothing)
+        return sum(self.digests[1:], self.digests[0])
+
+
+def _do_nothing(work: Work) -> Outcome:
+    return Outcome()
 
 
 class _Across:
@@ -108,52 +111,70 @@ class _Across:
 
 
 @dataclass
-class Engine:
-    """What one step of an algorithm works with. Its random streams follow from `seed` and `step` alone."""
+class Streams:
+    """Where a run is in its random streams. Each follows from the seed, the run, the step and its turn alone."""
 
-    _session: Session
     seed: int = 0
-    step: tuple[int, ...] = (0, 0)
+    run: int = 0
+    # The step, and how many streams it has taken.
+    place: tuple[int, int] = (0, 0)
+
+    def move_to(self, step: int) -> None:
+        self.place = max(self.place, (step, 0))
+
+    def next(self) -> tuple[int, ...]:
+        self.place = self.place[0], self.place[1] + 1
+        return self.run, *self.place
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What a stage works with."""
+
+    session: Session
+    streams: Streams = field(default_factory=Streams)
+    # The generations of block state that have not been discarded.
     written: set[str] = field(default_factory=set)
-    _phases: Iterator[int] = field(default_factory=partial(count, 1))
 
     @property
     def matrix(self) -> Matrix:
-        return self._session.matrix
-
-    @property
-    def run_number(self) -> int:
-        """Which of a fit's chains or runs this step belongs to."""
-        return self.step[0]
+        return self.session.matrix
 
     @property
     def can_keep_state(self) -> bool:
         """Whether a sweep may return block state of any size. On a cluster, that takes a shared scratch folder."""
-        return self._session.state_store.is_shared
+        return self.session.state_store.is_shared
 
     def read_state(self, state: BlockState) -> Iterator[tuple[slice, Arrays]]:
         """Each block's rows and its state, one block at a time."""
         for (start, stop), slot in zip(pairwise(self.matrix.bounds.tolist()), state.slots, strict=True):
-            yield slice(start, stop), self._session.state_store.take(slot)
+            yield slice(start, stop), self.session.state_store.take(slot)
 
     def discard_state(self, state: BlockState) -> None:
         """For state that is done with before the step ends. The fit loop discards all other."""
-        self._session.state_store.discard(state.generations())
+        self.session.state_store.discard(state.generations())
+
+    def discard_all_but(self, earlier: set[str], needed: set[str]) -> set[str]:
+        """Of the `earlier` generations and those written since. Returns those that stay."""
+        stored = earlier | self.written
+        self.written.clear()
+        self.session.state_store.discard(stored - needed)
+        return stored & needed
 
     @contextmanager
     def in_memory(self, matrix: Matrix) -> Iterator["Engine"]:
         """An engine for a small matrix, such as a sample, on this process's threads. It has streams of its own."""
         seed = int(self.rng().integers(2**63))
-        with open_session(matrix, n_threads=self._session.n_threads, is_single_pass=True) as session:
-            yield Engine(replace(session, executor=self._session.threads), seed, (self.run_number, 0))
+        with open_session(matrix, n_threads=self.session.n_threads, is_single_pass=True) as session:
+            yield Engine(replace(session, executor=self.session.threads), Streams(seed, self.streams.run))
 
     def transposed(self) -> "Engine":
         """An engine that sweeps the columns. The two take turns at one series of streams."""
-        return replace(self, _session=self._session.transposed())
+        return replace(self, session=self.session.transposed())
 
     def rng(self) -> np.random.Generator:
         """A new stream for the coordinator."""
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(*self._next_stream(), 0)))
+        return np.random.default_rng(np.random.SeedSequence(self.streams.seed, spawn_key=(*self.streams.next(), 0)))
 
     def sweep(
         self,
@@ -171,10 +192,11 @@ class Engine:
         `finish(statistics, shared)` runs on a worker, to reduce large statistics before they come back.
         Without `reads_matrix`, the function gets its state, but no block.
         """
-        session = self._session
-        source, stream = self.matrix.source if reads_matrix else None, self._next_stream()
+        session = self.session
+        source, stream = self.matrix.source if reads_matrix else None, self.streams.next()
         is_first = session.takes_digests and not session.digests
-        sweep = Sweep(function, shared, source, view, session.state_store, session.fit_id, self.seed, stream, is_first)
+        seed = self.streams.seed
+        sweep = Sweep(function, shared, source, view, session.state_store, session.fit_id, seed, stream, is_first)
         assignments = [
             Assignment(
                 index,
@@ -192,11 +214,8 @@ class Engine:
         parts = [part for part in total.rows if part]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
         new_state = BlockState(tuple(total.block_states))
-        self.written |= new_state.generations()
+        self.written.update(new_state.generations())
         return Swept(sums.total(total.subtrees), joined, new_state)
-
-    def _next_stream(self) -> tuple[int, ...]:
-        return (*self.step, next(self._phases))
 
 
 @contextmanager

@@ -29,7 +29,7 @@ class Folding:
             return cls(unfolded, Names(1), np.arange(unfolded.size), np.zeros(unfolded.size, int))
         index = unfolded.stacked_index.loaded()
         split = len(index.dims) - index.n_layer_dims
-        column_places, layer_places = np.divmod(index.kept, math.prod(index.shape[split:]))
+        column_places, layer_places = np.divmod(index.kept[:], math.prod(index.shape[split:]))
         columns, column_of = _part(index, slice(split), column_places)
         layers, layer_of = _part(replace(index, georeference=None), slice(split, None), layer_places)
         return cls(columns, layers, column_of, layer_of)

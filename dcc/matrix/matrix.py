@@ -13,8 +13,8 @@ import pandas as pd
 from dcc._utils.errors import ExtraDimensionError, InputError
 from dcc.matrix import derived
 from dcc.matrix.blocks import Block, check_finite, count_missing
-from dcc.matrix.names import Names, counted
-from dcc.matrix.preparing import Preparing
+from dcc.matrix.names import AXES, Names, counted
+from dcc.matrix.selecting import positions_at, positions_named
 from dcc.matrix.sources import Source, default_block_rows, even_bounds
 from dcc.matrix.steps import Preparation, Select, Step, Transpose
 from dcc.storage.changes import Opened, watching
@@ -46,11 +46,8 @@ def check_shape(shape: tuple[int, ...]) -> None:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Matrix(Preparing):
-    """A matrix with named rows and columns, read one block of rows at a time. Get one from `dcc.open`.
-
-    `notes` says what the reader set aside or noticed. The other fields, and methods without a docstring, are internal.
-    """
+class Matrix:
+    """What readers give and the engine sweeps. Users hold its subclass in `dcc.prepare`."""
 
     source: Source
     rows: Names
@@ -86,7 +83,7 @@ class Matrix(Preparing):
             )
 
     @classmethod
-    def unnamed(cls, source: Source) -> "Matrix":
+    def unnamed(cls, source: Source) -> Self:
         check_shape(source.shape)
         return cls(source, Names(source.shape[0]), Names(source.shape[1]))
 
@@ -144,6 +141,38 @@ class Matrix(Preparing):
         """What has been done to the matrix since it was opened. Printing a step describes it."""
         return self.preparation.steps if self.preparation else ()
 
+    def names(self, axis: str) -> Names:
+        return self.rows if axis == "rows" else self.columns
+
+    def __getitem__(self, key: Any) -> Self:
+        """By positions, slices or masks. Two lists give every pairing of them, and a single position keeps its axis."""
+        keys = key if isinstance(key, tuple) else (key,)
+        if len(keys) > 2:
+            raise InputError(f"A matrix takes two indices, not {len(keys)}.")
+        matrix = self
+        for axis, part in zip(AXES, keys, strict=False):
+            if part is not Ellipsis and not (isinstance(part, slice) and part == slice(None)):
+                positions = positions_at(part, self.names(axis), axis)
+                matrix = matrix.then(Select(axis, positions, "chosen by position"))
+        return matrix
+
+    # Python would otherwise iterate by indexing.
+    __iter__ = None
+
+    def sel(self, rows: Any = None, columns: Any = None) -> Self:
+        """The rows and the columns with these names, in that order."""
+        matrix = self
+        for axis, asked in zip(AXES, (rows, columns), strict=True):
+            if asked is not None:
+                positions = positions_named(asked, self.names(axis), axis)
+                matrix = matrix.then(Select(axis, positions, "chosen by name"))
+        return matrix
+
+    @property
+    def T(self) -> Self:
+        """With rows and columns swapped."""
+        return self.then(Transpose())
+
     def then(self, step: Step) -> Self:
         rows, columns = (Names(names.size, names.labels) for names in (self.rows, self.columns))
         start = self.preparation or Preparation(rows, columns, ())
@@ -165,7 +194,7 @@ class Matrix(Preparing):
         is_in_place = not isinstance(step, Transpose) and not isinstance(source, derived.Deferred)
         return replace(self, source=source, location=self.location if is_in_place else None, **changes)
 
-    def with_zeros_bounded(self) -> "Matrix":
+    def with_zeros_bounded(self) -> Self:
         # Blocks must stay small even once the zeros that sparse input leaves out are listed.
         if self.absent != "zero" or self.block_rows:
             return self

@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
+from dcc._utils.validation import present
 from dcc.matrix.stacked_index import StackedIndex
-from dcc.storage.records import record, stored
+from dcc.storage.records import Sliceable, record, stored
 
+AXES = ("rows", "columns")
+OTHER = {"rows": "columns", "columns": "rows"}
 _HASHED_AT_ONCE = 2**18
 
 
@@ -20,7 +23,7 @@ class Annotation:
     """A column of a table that describes the items, and is not data."""
 
     heading: str
-    values: Any = stored(lazy=True)
+    values: Sliceable = stored(lazy=True)
 
     @classmethod
     def of(cls, heading: Any, column: pd.Series) -> "Annotation":
@@ -36,7 +39,7 @@ class Names:
     """The names along one axis; positions stand in where `labels` is None. Arrays may still be in a store."""
 
     size: int
-    labels: Any = stored(lazy=True, default=None)
+    labels: Sliceable | None = stored(lazy=True, default=None)
     annotations: tuple[Annotation, ...] = ()
     stacked_index: StackedIndex | None = stored(name="footing", default=None)
 
@@ -97,7 +100,7 @@ class Names:
         starts = range(0, self.size, _HASHED_AT_ONCE)
 
         def hashes(start: int) -> np.ndarray:
-            return pd.util.hash_array(_loaded(self.labels[start : start + _HASHED_AT_ONCE]), categorize=False)
+            return pd.util.hash_array(_loaded(present(self.labels)[start : start + _HASHED_AT_ONCE]), categorize=False)
 
         every = np.empty(self.size, np.uint64)
         for start in starts:
@@ -106,7 +109,7 @@ class Names:
         twice = np.unique(every[1:][every[1:] == every[:-1]])
         for start in starts if len(twice) else ():
             if (is_repeated := np.isin(hashes(start), twice)).any():
-                names = _loaded(self.labels[start : start + _HASHED_AT_ONCE])
+                names = _loaded(present(self.labels)[start : start + _HASHED_AT_ONCE])
                 return len(twice), pd.unique(names[is_repeated])[:5].tolist()
         return 0, []
 

@@ -1,13 +1,14 @@
 """Where the rows or the columns of a flattened cube lay, so that results can be put back."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dcc._utils.optional import require
-from dcc.storage.records import record
+from dcc.storage.records import Sliceable, record
 
 
 @record("Coordinate")
@@ -16,8 +17,8 @@ class Coordinate:
 
     name: str
     dims: tuple[str, ...]
-    values: Any
-    attributes: dict[str, Any]
+    values: Sliceable
+    attributes: dict[str, object]
     # Whether the values are CF numbers that stand for cftime dates.
     is_encoded: bool = False
 
@@ -31,12 +32,12 @@ class StackedIndex:
 
     dims: tuple[str, ...]
     shape: tuple[int, ...]
-    kept: Any
+    kept: Sliceable
     coordinates: tuple[Coordinate, ...]
     n_layer_dims: int = 0
     georeference: dict[str, str] | None = None
     # For the columns: the arguments of `dcc.open` that flatten the cube in this way.
-    opened_with: dict[str, Any] | None = None
+    opened_with: Mapping[str, object] | None = None
 
     def loaded(self) -> "StackedIndex":
         coordinates = tuple(replace(coordinate, values=coordinate.values[:]) for coordinate in self.coordinates)
@@ -44,7 +45,7 @@ class StackedIndex:
 
     def per_item(self) -> list[tuple[str, np.ndarray]]:
         """Each item's coordinates. A single dimension's own are the items' names already."""
-        places = dict(zip(self.dims, np.unravel_index(self.kept, self.shape), strict=True))
+        places = dict(zip(self.dims, np.unravel_index(self.kept[:], self.shape), strict=True))
         found = {
             coordinate.name: self._shaped(coordinate)[tuple(places[dim] for dim in coordinate.dims)]
             for coordinate in self.coordinates
@@ -55,7 +56,7 @@ class StackedIndex:
     def spread(self, values: np.ndarray, fill: int, *more_dims: str) -> Any:
         """A DataArray of `values`, whose last axis is the items. Skipped places hold `fill`."""
         whole = np.full((*values.shape[:-1], math.prod(self.shape)), fill, values.dtype)
-        whole[..., self.kept] = values
+        whole[..., self.kept[:]] = values
         coordinates = {coordinate.name: self.variable(coordinate) for coordinate in self.coordinates}
         return require("xarray", "xarray").DataArray(
             whole.reshape(*values.shape[:-1], *self.shape),
@@ -71,4 +72,4 @@ class StackedIndex:
         return xarray.coders.CFDatetimeCoder(True).decode(variable) if coordinate.is_encoded else variable
 
     def _shaped(self, coordinate: Coordinate) -> np.ndarray:
-        return coordinate.values.reshape([self.shape[self.dims.index(dim)] for dim in coordinate.dims])
+        return coordinate.values[:].reshape([self.shape[self.dims.index(dim)] for dim in coordinate.dims])

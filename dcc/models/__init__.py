@@ -1,1 +1,1 @@
-"""The estimators. A new model is a folder here with a `SPEC`, and a line in `registry.py`."""
+"""The estimators. A new model is a folder here, and an entry in `built_in.py`."""

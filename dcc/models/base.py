@@ -8,6 +8,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,16 +26,16 @@ from dcc.engine import checkpoints, memory, workers
 from dcc.engine.arithmetic import mixture_notes
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.compiling import compiling_uninterrupted
-from dcc.engine.loop import Observer, Steps
 from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
+from dcc.engine.stages import Observer, Run, Steps
 from dcc.engine.statistics import ready_to_fit
-from dcc.io import opening
 from dcc.io.backing import inputs_of
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.stages import preparation_to_store
 from dcc.matrix.steps import ValueStep
+from dcc.prepare import opening
 from dcc.results.accessors import ResultAccessors
 from dcc.results.fit import Fit, Provenance
 from dcc.results.history import History
@@ -43,7 +44,6 @@ from dcc.results.structure import Structure
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import check_outside
 from dcc.storage.spill import spilling_to
-from dcc.storage.stores import FORMAT_VERSION
 
 # The last two give a new seed for each fit.
 Seed = int | None | np.random.RandomState | np.random.Generator
@@ -76,8 +76,8 @@ class Model(ResultAccessors, BaseEstimator):
     _INPUTS: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
-    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
-        """A record of what was found, and the steps that it took. `engine.loop.run` returns both."""
+    def _compute(self, run: Run) -> tuple[Any, Steps]:
+        """The stages of a fit. Returns a record of what was found, and the history."""
 
     def _check_options(self) -> None:
         """Raise an `InputError` for an option that cannot be used."""
@@ -119,10 +119,6 @@ class Model(ResultAccessors, BaseEstimator):
     def _view(self, fit: Fit) -> ValueStep | None:
         """What the model makes of the matrix, if it does not take the values as they are."""
         return None
-
-    def _earlier_options(self, format_version: int) -> dict[str, Any]:
-        """Options that today's defaults stood for when a checkpoint of this format was written."""
-        return {}
 
     def fit(
         self,
@@ -177,8 +173,9 @@ class Model(ResultAccessors, BaseEstimator):
         return self
 
     def _fit_matrix(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> None:
-        version = CheckpointFolder(where.checkpoint).format_version() if where.checkpoint else FORMAT_VERSION
-        model = copy.copy(self).set_params(**self._earlier_options(version))
+        # Workers that take whole runs are sent the model, and need no earlier fit of it.
+        model = copy.copy(self)
+        model.__dict__.pop("_result", None)
         with spilling_to(where.scratch):
             self._adopt(model._new_fit(matrix, where, observe, features))
 
@@ -202,12 +199,12 @@ class Model(ResultAccessors, BaseEstimator):
                 open_session(matrix, where.client, where.n_threads, where.scratch, where.checkpoint)
             )
             if where.checkpoint:
-                folder, identity = CheckpointFolder(where.checkpoint), self._identity(session, features)
-                checkpoint = folder.claim(identity, seed)
+                folder, identity = CheckpointFolder(where.checkpoint), self._identity(matrix, features)
+                checkpoint = folder.claim(identity, seed, partial(_earlier_checksum, session))
                 session, seed = replace(session, checkpoint=checkpoint), checkpoint.seed
                 if session.client and matrix.n_blocks > 1:
                     folder.marker.check_on(session.client)
-            result, history = self._compute(session, seed, observe, **features)
+            result, history = self._compute(Run.of(session, seed, observe), **features)
         provenance = Provenance(matrix.inputs)
         options, table = self._stored_options(seed), history_table(history)
         notes = mixture_notes(session.arithmetics)
@@ -226,7 +223,7 @@ class Model(ResultAccessors, BaseEstimator):
             resources = memory.worker_resources(client if matrix.n_blocks > 1 else None, threads)
         return memory.Need.of(self._footprint(matrix), matrix), resources
 
-    def _identity(self, session: Session, features: dict[str, Any]) -> dict[str, Any]:
+    def _identity(self, matrix: Matrix, features: dict[str, Any]) -> dict[str, Any]:
         """What a checkpoint must share with this fit."""
         tables = {name: table.to_csv() for name, table in features.items() if hasattr(table, "to_csv")}
         if isinstance(init := features.get("init"), Model):
@@ -234,9 +231,8 @@ class Model(ResultAccessors, BaseEstimator):
         return {
             "model": type(self).__name__,
             **self._stored_options(None),
-            "shape": "{} x {}".format(*session.matrix.shape),
-            "blocks": session.matrix.n_blocks,
-            "data": zlib.crc32(np.array(Engine(session).sweep(checkpoints.checksum).statistics).data),
+            "shape": "{} x {}".format(*matrix.shape),
+            "blocks": matrix.n_blocks,
             "features": zlib.crc32(repr(sorted(tables.items())).encode()),
         }
 
@@ -292,6 +288,10 @@ class Model(ResultAccessors, BaseEstimator):
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         tags.non_deterministic = self.random_state is None
         return tags
+
+
+def _earlier_checksum(session: Session) -> int:
+    return zlib.crc32(np.array(Engine(session).sweep(checkpoints.earlier_checksum).statistics).data)
 
 
 def is_generator(random_state: Any) -> bool:

@@ -5,11 +5,9 @@ from importlib import import_module
 from typing import Any
 
 from dcc._utils.errors import InputError
-from dcc.models import poneocc, triclustering
-from dcc.models.bayes import ensemble, ldcc, mondrian, nbcc, recommender
+from dcc.models.built_in import BUILT_IN
 from dcc.models.spec import ModelSpec
 
-BUILT_IN = (poneocc.SPEC, ldcc.SPEC, nbcc.SPEC, mondrian.SPEC, ensemble.SPEC, recommender.SPEC, triclustering.SPEC)
 _REGISTERED: dict[str, ModelSpec] = {}
 
 

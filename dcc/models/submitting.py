@@ -14,9 +14,9 @@ from dcc.engine.jobs import scheduler
 from dcc.engine.jobs.coordinator import Coordinator
 from dcc.engine.jobs.folder import JobFolder, Status
 from dcc.engine.jobs.handle import Job
-from dcc.engine.loop import Observer
 from dcc.engine.session import chosen_client, staged
 from dcc.engine.shared_files import SharedFiles
+from dcc.engine.stages import Observer
 from dcc.io.backing import inputs_of
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Model, Where

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.io.submatrices import fitted_matrix, take
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
+from dcc.results.submatrices import fitted_matrix, take
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,7 +55,7 @@ class Cocluster:
     stability: float | None = None
     kind: str | None = None
     # Set by the result that it belongs to.
-    _open_modelled: Callable[[Any], Matrix] | None = None
+    _open_modelled: Callable[[object], Matrix] | None = None
 
     @property
     def row_names(self) -> pd.Index:

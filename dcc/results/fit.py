@@ -1,7 +1,7 @@
 """A finished fit, as it is stored."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from dcc.matrix.names import Names
 from dcc.matrix.steps import Preparation
 from dcc.storage.location import Location
 from dcc.storage.records import record, transient
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,16 @@ class Provenance:
 
 
 @record("Fit")
-class Fit:
+class Fit(Generic[Found]):
     """All that is stored. `result` is the model's own record."""
 
-    options: dict[str, Any]
+    options: dict[str, object]
     rows: Names
     columns: Names
     history: dict[str, np.ndarray]
-    result: Any
+    result: Found
     # The arguments of `dcc.open` that give the matrix again, if it came from a path.
-    origin: dict[str, Any] | None = None
+    origin: dict[str, object] | None = None
     # The store's header has it.
     provenance: Provenance = transient(default=Provenance())
     preparation: Preparation | None = None

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
-from dcc.matrix.names import listed, positions_of
+from dcc.matrix.names import AXES, listed, positions_of
 from dcc.matrix.stacked_index import StackedIndex
 from dcc.results.overlapping import Overlapping
-from dcc.results.partition import AXES, Partition
+from dcc.results.partition import Partition
 from dcc.results.result import Result
 
 

@@ -8,13 +8,14 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.engine import statistics
-from dcc.io.submatrices import fitted_matrix, open_like_columns
 from dcc.matrix.histogram import Histogram
-from dcc.matrix.matrix import Matrix
-from dcc.matrix.replaying import OTHER, prepared_like, replayed
+from dcc.matrix.names import OTHER
 from dcc.matrix.stages import sampled_histogram
 from dcc.matrix.steps import NormalizeTotal, Select, StepError, Tfidf
+from dcc.prepare.matrix import Matrix
+from dcc.prepare.replaying import prepared_like, replayed
 from dcc.results.fit import Fit
+from dcc.results.submatrices import fitted_matrix, open_like_columns
 
 _AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
 

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dcc.matrix.names import Names
+from dcc.matrix.names import AXES, Names
 from dcc.results.cocluster import Cocluster
 from dcc.results.structure import Structure
-from dcc.storage.records import record, stored, transient
-
-AXES = ("rows", "columns")
+from dcc.storage.records import Sliceable, record, stored, transient
 
 
 def swapped_axes(by_axis: dict[str, Any]) -> dict[str, Any]:
@@ -28,8 +26,8 @@ def cluster_sizes(labels: np.ndarray, n_clusters: int = 0) -> np.ndarray:
 class Assignment:
     """One axis's labels, with -1 for an item of which nothing is known. `probabilities` is (items, clusters)."""
 
-    labels: Any = stored(lazy=True)
-    probabilities: Any = stored(lazy=True, default=None)
+    labels: Sliceable = stored(lazy=True)
+    probabilities: Sliceable | None = stored(lazy=True, default=None)
 
     @property
     def n_clusters(self) -> int:

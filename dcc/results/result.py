@@ -23,7 +23,7 @@ class Result:
     fit: Fit
     structure: Structure
     history: History
-    settings: dict[str, Any]
+    settings: dict[str, object]
     notes: list[str]
     view: ValueStep | None = None
 

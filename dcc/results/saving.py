@@ -9,10 +9,9 @@ from typing import Any
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.matrix.digest import Digest
 from dcc.results.fit import Fit, Provenance
 from dcc.results.result import Result
-from dcc.storage import records
+from dcc.storage import migrations, records
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
 from dcc.storage.stores import StoredArray, check_write_id, header_of, member, new_store, open_node, put_array
@@ -74,16 +73,13 @@ class SavedFit:
 
     def fit(self) -> Fit:
         try:
-            fit = records.decode(self._group.attrs["fit"], self._read)
+            tree = migrations.migrated_fit(self._group.attrs["fit"], self._header)
+            fit, paths = records.decode(tree, self._read), migrations.inputs_in(tree, self._header)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self._location} is damaged: its description is unreadable ({error}).") from error
-        # Where the header lists no inputs, the path that the matrix was opened from stands in.
-        paths = self._header.get("inputs", [fit.origin["X"]] if fit.origin else [])
         moved = (os.path.normpath(Path(self._location.url, path)) for path in self._header.get("relative_inputs", ()))
-        paths = dict.fromkeys([*paths, *filter(os.path.exists, moved if self._location.is_local else ())])
-        inputs = tuple(Location(path, self._location.options) for path in paths)
-        if (fingerprint := self._header.get("fingerprint")) is not None:
-            fit = replace(fit, digest=Digest(fingerprint))
+        paths += filter(os.path.exists, moved if self._location.is_local else ())
+        inputs = tuple(Location(path, self._location.options) for path in dict.fromkeys(paths))
         return replace(fit, provenance=Provenance(inputs, self._location))
 
     def _read(self, name: str, lazy: bool) -> Any:

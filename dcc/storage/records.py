@@ -7,7 +7,7 @@ records and of their fields are part of the format; their names in Python are fr
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, Protocol, TypeVar, dataclass_transform
 
 import numpy as np
 
@@ -17,6 +17,17 @@ ArrayReader = Callable[[str, bool], Any]
 
 _CLASSES: dict[str, type] = {}
 _STORED_NAMES: dict[type, str] = {}
+
+
+class Sliceable(Protocol):
+    """An array, or one that stays in its store until it is sliced."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, selection: Any, /) -> np.ndarray: ...
 
 
 def stored(*, name: str | None = None, lazy: bool = False, default: Any = dataclasses.MISSING) -> Any:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
 from json import JSONDecodeError
 from typing import Any
 
@@ -17,7 +16,6 @@ from zarr.storage import WrapperStore
 
 from dcc._utils.errors import InputError
 from dcc._utils.limits import memory_limit
-from dcc.storage.chunk_files import ChunkFiles
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output
 from dcc.storage.zarr_urls import zarr_store
@@ -52,18 +50,12 @@ class StoredArray:
     def dtype(self) -> np.dtype:
         return self.array.dtype
 
-    @cached_property
-    def _files(self) -> ChunkFiles | None:
-        store = getattr(self.array, "store", None)
-        return ChunkFiles.of(self.array, store._store if isinstance(store, _EveryChunkPresent) else store)
-
     def __len__(self) -> int:
         return self.shape[0]
 
     def __getitem__(self, selection: Any) -> np.ndarray:
         try:
-            whole = self._files.read(selection) if isinstance(selection, slice) and self._files else None
-            return self.array[selection] if whole is None else whole
+            return self.array[selection]
         except InputError:
             raise
         except MemoryError as error:

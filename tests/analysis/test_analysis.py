@@ -29,15 +29,15 @@ def fitted():
 
 def test_enrichment_is_the_corrected_upper_tail(fitted, tmp_path):
     found = fitted.coclusters_[0]
-    others = FRAME.index.difference(found.row_names)
+    raised, others = found.row_names[found.signs > 0], FRAME.index.difference(found.row_names)
     sets = {
-        "inside": [*found.row_names[:6], "stranger"],
-        "half": [*found.row_names[:4], *others[:4]],
+        "inside": [*raised[:6], "stranger"],
+        "half": [*raised[:4], *others[:4]],
         "tiny": others[:2],
     }
     with pytest.warns(UserWarning, match="110 of 120 rows"):
         table = dcc.enrich(fitted, sets, level=1)
-    n, own = found.shape[0], table[table.cocluster == 0]
+    n, own = len(raised), table.query("cocluster == 0 and sign == 1")
     tails = [
         sum(comb(size, i) * comb(120 - size, n - i) for i in range(k, size + 1)) / comb(120, n)
         for k, size in ((6, 6), (4, 8))
@@ -57,7 +57,7 @@ def test_export_keeps_names_as_text_and_submatrix_matches(fitted, tmp_path):
     for name in ("m.csv", "m.gmt"):
         assert CliRunner().invoke(main, ["export", f"{tmp_path}/fit", "-o", f"{tmp_path}/{name}"]).exit_code == 0
     table, best = pd.read_csv(tmp_path / "m.csv"), fitted.coclusters_[0]
-    assert table.query("cocluster == 0 and axis == 'row'").sign.tolist() == best.signs.tolist()
+    assert table.query("cocluster == 0").sort_values("position").sign.tolist() == best.signs.tolist()
     assert "'=1+1" in table.name.tolist()
     assert "\t=1+1" in (tmp_path / "m.gmt").read_text()
     pd.testing.assert_frame_equal(best.submatrix(dcc.open(FRAME, block_rows=7)), FRAME.iloc[best.rows, best.columns])
@@ -78,5 +78,5 @@ def test_a_carriage_return_in_a_name_starts_no_new_line(tmp_path):
     dcc.export(model, tmp_path / "m.csv")
     with open(tmp_path / "m.csv", newline="") as file:
         lines = list(csv.DictReader(file))
-    assert {line["name"] for line in lines} == {"a\r=1+1", 'b"\r\n=2', "'\r=3", *"dwxyz"}
-    assert (tmp_path / "m.csv").read_bytes().startswith(b"cocluster,axis,position,name,sign\n")
+    assert {line["name"] for line in lines} == {"a\r=1+1", 'b"\r\n=2', "'\r=3", "d"}
+    assert (tmp_path / "m.csv").read_bytes().startswith(b"cluster,position,name\n")

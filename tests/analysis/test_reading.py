@@ -54,6 +54,7 @@ def test_markers_are_those_of_a_t_test(fits, likelihood, axis, layout, monkeypat
         test = stats.ttest_ind(inside, outside, nan_policy="omit")
     is_known = (inside.count() >= min(len(inside) / 2, 5)) & (outside.count() >= min(len(outside) / 2, 5))
     effects = (test.statistic * np.sqrt(1 / inside.count() + 1 / outside.count()))[(test.statistic > 0) & is_known]
+    matrix = dcc.open(matrix, prepared=True)
     table = dcc.markers(model, matrix, 100, axis=axis).query("cluster == 0")
     assert dict(zip(table.name, table.effect_size, strict=True)) == pytest.approx(effects.to_dict())
     assert table.mean_elsewhere.tolist() == pytest.approx(outside.mean()[table.name].tolist())
@@ -119,7 +120,7 @@ def test_associations_are_scipys_tests_corrected_together(fits):
     ("annotations", "message"),
     [
         (None, "no annotations"),
-        (pd.Series(range(30)), "set_index"),
+        (pd.Series(range(30)), "by name"),
         (pd.Series([1, 2], ["gene1"] * 2), "more than one"),
     ],
 )
@@ -149,6 +150,27 @@ def test_genes_in_the_columns_are_enriched_and_exported_once_per_cluster(fits, t
     assert pd.read_csv(tmp_path / "genes.csv").sort_values("position").cluster.tolist() == list(model.column_labels_)
     dcc.report(model, tmp_path / "page.html", gene_sets=sets)
     assert (tmp_path / "page.html").read_text().count("thirds") == 1
+
+
+def test_without_axis_the_names_decide_and_else_it_is_the_rows(fits, tmp_path):
+    model = fits["poisson"]
+    for axis, names in (("rows", FRAME.index), ("columns", FRAME.columns)):
+        is_first = model.to_pandas(axis).cluster == 0
+        notes, sets = is_first.rename("is first"), {"first": names[is_first]}
+        assert dcc.associate(model, notes).equals(table := dcc.associate(model, notes, axis))
+        assert len(table)
+        assert dcc.enrich(model, sets).equals(table := dcc.enrich(model, sets, axis=axis))
+        assert len(table) == 1
+    assert dcc.markers(model, FRAME).equals(dcc.markers(model, FRAME, axis="rows"))
+    dcc.export(model, tmp_path / "members.csv")
+    assert sorted(pd.read_csv(tmp_path / "members.csv").name) == sorted(FRAME.index)
+
+
+def test_positions_are_matched_to_the_axis_of_their_length(fits):
+    model, notes = dcc.NBCC(max_iter=4).fit(COUNTS), pd.Series(np.arange(30) % 3)
+    assert dcc.associate(model, notes, level=1).equals(dcc.associate(model, notes, "columns", level=1))
+    with pytest.raises(dcc.InputError, match="both rows and columns"):
+        dcc.associate(dcc.NBCC(max_iter=4).fit(COUNTS[:30]), notes)
 
 
 def test_mirrored_rows_are_enriched_and_exported_apart(overlapping, tmp_path):

@@ -17,6 +17,7 @@ from dcc.models.base import Where
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
 from tests.processes import output_of, python
+from tests.stopping import stop
 
 PLANTED = dcc.open(dcc.datasets.make_planted(noise=0.1).matrix, block_rows=70)
 RATINGS = dcc.open(dcc.datasets.make_ratings((90, 40), density=0.5).matrix, block_rows=40)
@@ -36,9 +37,8 @@ RATINGS = dcc.open(dcc.datasets.make_ratings((90, 40), density=0.5).matrix, bloc
 )
 @pytest.mark.filterwarnings("ignore:The chains")
 def test_a_fit_stopped_after_every_step_equals_an_undisturbed_one(model, matrix, tmp_path, monkeypatch):
-    def stop(report):
-        raise CancelledError
-
+    # Few entries make the variational methods' warm-up long.
+    monkeypatch.setattr("dcc.models.bayes.ldcc.estimator._MOST_SWEEPS", 100)
     expected = clone(model).fit(matrix)
     monkeypatch.setattr(ThreadExecutor, "inline_state_bytes", 0)
     where, resumed = Where(n_threads=1, checkpoint=Location.of(tmp_path / "c")), clone(model)
@@ -46,7 +46,7 @@ def test_a_fit_stopped_after_every_step_equals_an_undisturbed_one(model, matrix,
         with suppress(CancelledError):
             resumed._fit_matrix(matrix, where, stop, {})
             break
-        assert n_stops < 100
+        assert n_stops < 200
     assert n_stops >= 4
     assert_identical(resumed, expected)
 
@@ -64,7 +64,9 @@ def test_a_checkpoint_of_another_fit_is_refused_with_the_reason(tmp_path):
             model.fit(data, checkpoint=checkpoint)
     with pytest.raises(dcc.InputError, match="not a checkpoint"):
         first.fit(values, checkpoint=tmp_path)
-    (checkpoint / "run-0.npz").write_bytes((checkpoint / "run-0.npz").read_bytes()[:-30])
+    (checkpoint / "run-0-search-and-sample.npz").write_bytes(
+        (checkpoint / "run-0-search-and-sample.npz").read_bytes()[:-30]
+    )
     with pytest.raises(dcc.InputError, match="damaged"):
         first.fit(values, checkpoint=checkpoint)
 
@@ -105,7 +107,7 @@ def test_without_locks_a_fit_notices_that_its_checkpoint_was_taken_over(tmp_path
 def test_a_run_of_another_fit_is_not_resumed(tmp_path):
     for seed in range(2):
         dcc.NBCC(max_iter=4, random_state=seed).fit(RATINGS, checkpoint=tmp_path / str(seed))
-    (tmp_path / "1/run-0.npz").replace(tmp_path / "0/run-0.npz")
+    (tmp_path / "1/run-0-search-and-sample.npz").replace(tmp_path / "0/run-0-search-and-sample.npz")
     with pytest.raises(dcc.InputError, match="progress of another fit"):
         dcc.NBCC(max_iter=4).fit(RATINGS, checkpoint=tmp_path / "0")
 
@@ -138,9 +140,6 @@ def test_without_flock_a_killed_command_resumes_on_another_machine(code, tmp_pat
 
 
 def test_a_fit_that_resumes_on_another_processor_says_so(tmp_path, monkeypatch):
-    def stop(report):
-        raise CancelledError
-
     with monkeypatch.context() as patch, suppress(CancelledError):
         patch.setattr("dcc.engine.session.arithmetic", lambda: "an abacus")
         dcc.NBCC(max_iter=4)._fit_matrix(RATINGS, Where(checkpoint=Location.of(tmp_path / "c")), stop, {})

@@ -65,7 +65,7 @@ def test_a_job_says_that_it_waits_for_a_worker(log, tmp_path):
 
 
 def test_a_job_outlives_more_deaths_than_dask_allows_and_a_retirement(tmp_path):
-    model, checkpoint = dcc.NBCC(max_iter=100), tmp_path / "fit.job/checkpoint/run-0.npz"
+    model, checkpoint = dcc.NBCC(max_iter=100, burn_in=50), tmp_path / "fit.job/checkpoint/run-0-sample.npz"
 
     def wait_for_a_step():
         before = checkpoint.exists() and checkpoint.stat().st_mtime_ns
@@ -127,7 +127,7 @@ def test_a_killed_scheduler_is_one_message_and_the_fit_resumes(tmp_path):
         client = stack.enter_context(Client(address, set_as_default=False, timeout=20))
         job = dcc.submit(dcc.NBCC(max_iter=10**6), np.eye(9), output=tmp_path / "job", client=client)
         command = start(f"{fit} --scheduler {address}")
-        wait_until((tmp_path / "fit.checkpoint/run-0.npz").exists)
+        wait_until(lambda: any((tmp_path / "fit.checkpoint").glob("run-0-*.npz")))
         scheduler.kill()
         errors = command.communicate(timeout=120)[1]
         assert "Traceback" not in errors

@@ -100,7 +100,7 @@ def test_a_worker_killed_mid_sweep_then_one_added_then_the_coordinators(case, tm
         assert (tmp_path / "died").exists()
         # On one worker with one thread, which the coordinator must share with the sweeps.
         job = dcc.submit(expected, matrix, output=tmp_path / "fit", client=client)
-        wait_until(lambda: (tmp_path / "fit.job/checkpoint/run-0.npz").exists())
+        wait_until(lambda: any((tmp_path / "fit.job/checkpoint").glob("run-0-*.npz")))
         victim = coordinator_process(client)
         os.kill(victim, signal.SIGSTOP)
         assert json.loads((tmp_path / "fit.job/status.json").read_text())["status"]["state"] == "running"

@@ -65,7 +65,9 @@ def test_tasks_and_bytes_per_sweep_do_not_grow(cluster, monkeypatch):
     monkeypatch.setattr(_Sealed, "__init__", lambda self, value: seal(self, value) or sent.append(len(self.content)))
 
     def observe(report):
-        steps.append((len(sent), sum(sent), cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))))
+        if report.stage == "sampling":
+            n_held = cluster.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+            steps.append((len(sent), sum(sent), n_held))
         sent.clear()
 
     with get_task_stream(cluster) as stream:

@@ -9,8 +9,8 @@ import scipy.sparse
 
 import dcc
 from dcc.engine import sums
-from dcc.engine.loop import Report, run
 from dcc.engine.session import Engine, open_session
+from dcc.engine.stages import Report, Run
 from dcc.engine.tasks import Outcome, View
 from dcc.storage.location import Location
 
@@ -31,13 +31,13 @@ class Walk:
         return (state[0] + 1, swept), Report("walk", 0.0, (state[0] + 1) / 3)
 
     def finish(self, state, engine):
-        return state[1], engine._session.state_store.folder.children()
+        return state[1], engine.session.state_store.folder.children()
 
 
 def walk(source, inline_bytes=10**6, **where):
     with open_session(dcc.open(source, block_rows=7), **where) as session:
         session = replace(session, state_store=replace(session.state_store, inline_bytes=inline_bytes))
-        return run(Walk(), session, 5, lambda report: None)[0]
+        return Run.of(session, 5).iterate("walk", Walk())
 
 
 def test_sums_streams_and_block_state_are_the_same_everywhere(cluster, tmp_path):

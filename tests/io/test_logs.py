@@ -83,6 +83,7 @@ def measurements(rng):
         pd.DataFrame({"heat": rng.random(n), "wind": rng.random(n), "at": 1_700_000_000 + rng.permutation(n)}),
         pd.DataFrame(rng.random((n, 8))).assign(year=1900 + np.arange(n) // 12, month=np.arange(n) % 12),
         pd.DataFrame(rng.integers(1, 6, (n, 4))).assign(age=body["age"]),
+        pd.DataFrame(rng.integers(20, size=(n, 5)) * [1, 2, 4, 8, 16], pd.date_range("2020", periods=n)).reset_index(),
         pd.DataFrame(rng.integers(1, 8, (n, 12))).add_prefix("question"),
         pd.DataFrame(rng.normal(size=(n, 5))).assign(
             donor=rng.choice(list("abcdefgh"), n), kind=rng.choice(list("pqrstuv"), n)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.engine.loop import Report, run
+from dcc.engine.stages import Report
 from dcc.engine.tasks import Outcome
 from dcc.models.base import Model
 from dcc.models.registry import register
@@ -68,8 +68,8 @@ class BlockMeans(Model):
         self.max_iter = max_iter
         self.random_state = random_state
 
-    def _compute(self, session, seed, observe):
-        return run(DoubleKMeans(self.n_clusters, self.max_iter), session, seed, observe)
+    def _compute(self, run):
+        return run.iterate("update", DoubleKMeans(self.n_clusters, self.max_iter)), run.history
 
 
 register(ModelSpec("BlockMeans", __name__, (Flag("n_clusters", int, "clusters on each axis"), MAX_ITER)))

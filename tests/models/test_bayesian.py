@@ -167,14 +167,23 @@ def test_unknown_names_are_flagged_or_refused():
         model.perplexity([[9.0]])
 
 
-def test_chains_are_pooled_and_warn_when_they_disagree(cluster, monkeypatch):
-    model = dcc.NBCC(n_chains=3, max_iter=40)
-    monkeypatch.setattr("dcc.models.bayes.convergence._WORRYING_AGREEMENT", 1.1)
-    with pytest.warns(UserWarning, match="do not agree"):
-        one, other = clone(model).fit(TRAIN), clone(model).fit(TRAIN, client=cluster)
+@pytest.mark.filterwarnings("ignore:The chain")
+def test_chains_are_pooled_the_same_on_a_cluster(cluster):
+    model = dcc.NBCC(n_chains=3, max_iter=40, burn_in=20)
+    one, other = clone(model).fit(TRAIN), clone(model).fit(TRAIN, client=cluster)
     assert one.history_.chain.value_counts().tolist() == [40] * 3
     assert one.rhat_ == other.rhat_ >= 1
     np.testing.assert_array_equal(one.predict(*PAIRS), other.predict(*PAIRS))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_chains_warn_only_when_they_disagree():
+    model = dcc.NBCC(n_chains=3, n_row_clusters=3)
+    # Rows around a circle can be cut in three at any angle.
+    angles = np.linspace(0, 2 * np.pi, 300, endpoint=False)
+    circle = 3 * np.cos(angles[:, None] - angles[::5]) + np.random.default_rng(0).normal(size=(300, 60))
+    assert any("do not agree" in note for note in clone(model).fit(circle).result_.notes)
+    assert not clone(model).fit(make_checkerboard((300, 60), n_clusters=(3, 2)).matrix).result_.notes
 
 
 @pytest.mark.parametrize(
@@ -214,7 +223,7 @@ def test_the_first_chain_starts_from_the_grid_that_measured_the_scatter(monkeypa
         starts.append(spectral_labels(*arguments))
         return starts[-1]
 
-    monkeypatch.setattr("dcc.models.bayes.seeding.spectral_labels", counted)
+    monkeypatch.setattr("dcc.models.bayes.data.seeding.spectral_labels", counted)
     dcc.NBCC(max_iter=4, n_chains=2).fit(dcc.datasets.make_checkerboard((400, 400)).matrix)
     assert len(starts) == 2
     assert not np.array_equal(starts[0][0], starts[1][0])

@@ -26,6 +26,7 @@ from dcc.storage.records import record
 from tests.comparing import assert_identical
 from tests.models import block_means
 from tests.models.block_means import BlockMeans
+from tests.stopping import stop
 
 BOARD = dcc.datasets.make_checkerboard((120, 30), means=[[0, 4, 8], [4, 8, 0], [8, 0, 4]])
 MATRIX = dcc.open(BOARD.matrix.to_numpy(), block_rows=50)
@@ -43,9 +44,6 @@ def test_the_model_is_short_and_knows_neither_dask_nor_zarr():
 
 
 def test_it_fits_on_a_cluster_and_resumes(cluster, tmp_path):
-    def stop(report):
-        raise CancelledError
-
     expected = BlockMeans().fit(MATRIX, n_threads=1)
     assert adjusted_rand_score(BOARD.row_labels, expected.to_pandas().cluster) == 1
     assert adjusted_rand_score(BOARD.column_labels, expected.to_pandas("columns").cluster) == 1
@@ -65,7 +63,7 @@ def test_the_command_fits_loads_exports_and_reports_it(tmp_path, monkeypatch):
         assert CliRunner().invoke(main, line, catch_exceptions=False).exit_code == 0
     assert_identical(dcc.load("fit.zarr"), BlockMeans().fit(MATRIX))
     np.testing.assert_allclose(np.sort(dcc.load("fit.zarr").summary()["mean"]), np.repeat([0, 4, 8], 3), atol=0.1)
-    assert len(pd.read_csv("m.csv")) == 9 * (40 + 10)
+    assert len(pd.read_csv("m.csv")) == 120
     assert Path("fit.html").read_text().count("<figure>") == 3
     assert "does not apply to NBCC" in CliRunner().invoke(main, "fit m.zarr -o f --model nbcc --n-clusters 3").stderr
 

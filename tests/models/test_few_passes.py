@@ -1,6 +1,5 @@
 """Default fits start on a sample, read the matrix a few times, and stop when they have settled."""
 
-import json
 from concurrent.futures import CancelledError
 from contextlib import suppress
 
@@ -12,12 +11,15 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from dcc.engine.sample import SampleSize, is_sampled
 from dcc.engine.threads import ThreadExecutor
 from dcc.metrics import recovery, relevance
 from dcc.models.base import Where
-from dcc.models.start.row_sample import is_sampled, sample_share
+from dcc.models.bayes.data.summary import sample_share
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
+from tests.samples import shrink_samples
+from tests.stopping import stop
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 BOARD = dcc.datasets.make_checkerboard((6000, 40), n_clusters=(4, 3), noise=1)
@@ -27,9 +29,7 @@ PLANTED = dcc.datasets.make_planted((4000, 60), cocluster_shape=(400, 20), noise
 
 @pytest.fixture(autouse=True)
 def _small_samples(monkeypatch):
-    monkeypatch.setattr("dcc.models.start.row_sample._USUAL_ROWS", 400)
-    monkeypatch.setattr("dcc.models.start.row_sample._FEWEST_VALUES", 0)
-    monkeypatch.setattr("dcc.models.poneocc.scaling.SAMPLE_CELLS", 40_000)
+    shrink_samples(monkeypatch.setattr)
 
 
 def count_passes(model, matrix, monkeypatch, **inputs):
@@ -50,10 +50,6 @@ def sparse_counts():
     counts = rng.negative_binomial(3, 3 / (3 + rates)).astype(np.float32)
     counts[rng.random(counts.shape) < 0.01] = np.nan
     return dcc.open(scipy.sparse.csr_array(counts), block_rows=2500)
-
-
-def stop(report):
-    raise CancelledError
 
 
 def test_nbcc_reads_a_tall_matrix_at_most_eight_times_and_says_why_it_stopped(monkeypatch):
@@ -87,7 +83,8 @@ def test_the_worst_rows_of_noise_get_no_cluster(seed):
 
 
 @pytest.mark.parametrize(
-    ("options", "n_burn_in", "n_sweeps"), [({"max_iter": 14}, 7, 14), ({"burn_in": 3, "max_iter": 5}, 3, 5)]
+    ("options", "n_burn_in", "n_sweeps"),
+    [({"max_iter": 14, "n_samples": 2}, 7, 14), ({"burn_in": 3, "max_iter": 5}, 3, 5)],
 )
 def test_a_given_number_of_sweeps_is_made_in_full(options, n_burn_in, n_sweeps):
     history = dcc.NBCC(**options).fit(TALL).history_
@@ -132,13 +129,29 @@ def test_a_sampled_fit_is_the_same_on_a_cluster_and_after_stops(model, matrix, i
     assert_identical(clone(model).fit(matrix, checkpoint=tmp_path, **inputs), expected)
 
 
-def test_an_earlier_checkpoint_of_a_default_fit_goes_on_to_its_planned_length(tmp_path, monkeypatch):
-    monkeypatch.setattr("dcc.models.bayes.nbcc.estimator.usual_sweeps", lambda data: 12)
-    with monkeypatch.context() as earlier, suppress(CancelledError):
-        earlier.setattr("dcc.engine.checkpoints.FORMAT_VERSION", 5)
-        dcc.NBCC()._fit_matrix(TALL, Where(checkpoint=Location.of(tmp_path)), stop, {})
-    assert json.loads((tmp_path / "manifest.json").read_text())["format_version"] == 5
-    assert dcc.NBCC().fit(TALL, checkpoint=tmp_path).n_iter_ == 12
+@pytest.mark.parametrize("matrix", [TALL, TALL[:300]], ids=["tall", "short"])
+def test_max_iter_is_a_cap_on_the_default_fit(matrix, monkeypatch):
+    default = dcc.NBCC()
+    n_passes = count_passes(default, matrix, monkeypatch)
+    for cap in (200, 10**6):
+        capped = dcc.NBCC(max_iter=cap)
+        assert count_passes(capped, matrix, monkeypatch) == n_passes
+        assert_identical(capped, default, but=["max_iter"])
+    assert [dcc.NBCC(max_iter=cap).fit(matrix).n_iter_ for cap in (1, 2)] == [1, 2]
+
+
+def test_max_iter_is_a_cap_on_poneoccs_grid(monkeypatch):
+    matrix, default = dcc.open(PLANTED.matrix.to_numpy()), dcc.PONEOCC(effort=0.1)
+    n_passes = count_passes(default, matrix, monkeypatch)
+    capped = clone(default).set_params(max_iter=1000)
+    assert count_passes(capped, matrix, monkeypatch) == n_passes
+    assert_identical(capped, default, but=["max_iter"])
+    assert capped.set_params(max_iter=2).fit(matrix).n_iter_ == 2
+
+
+def test_a_checkpoint_costs_no_pass(monkeypatch, tmp_path):
+    without = count_passes(dcc.NBCC(), TALL, monkeypatch)
+    assert count_passes(dcc.NBCC(), TALL, monkeypatch, checkpoint=tmp_path) == without
 
 
 def test_poneocc_reads_a_tall_matrix_at_most_fifteen_times(monkeypatch):
@@ -156,11 +169,11 @@ def test_poneocc_reads_a_tall_matrix_at_most_fifteen_times(monkeypatch):
 
 @pytest.mark.slow
 def test_a_profile_that_is_too_faint_in_the_sample_shows_in_the_sketch(monkeypatch):
-    monkeypatch.setattr("dcc.models.poneocc.scaling.SAMPLE_CELLS", 600_000)
+    monkeypatch.setattr("dcc.models.poneocc.prepare.scaling.ROWS_FOR_COCLUSTERS", SampleSize(np.inf, 512, 600_000))
     planted = dcc.datasets.make_planted((40_000, 600), cocluster_shape=(800, 24), noise=0.05, mirrored=0.4)
     model, values = dcc.PONEOCC(measure="correlation", effort=0.2), planted.matrix.to_numpy()
     assert recovery(model.fit(values).coclusters_, planted.coclusters) > 0.95
-    monkeypatch.setattr("dcc.models.poneocc.search.probes.leading_patterns", lambda sketch: None)
+    monkeypatch.setattr("dcc.models.poneocc.profile.probes.leading_patterns", lambda sketch: None)
     assert recovery(model.fit(values).coclusters_, planted.coclusters) < 0.6
 
 

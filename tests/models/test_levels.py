@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics.cluster import contingency_matrix
 
 import dcc
-from dcc.models.bayes.levels.linkage import cut_linkage, ward_linkage
+from dcc.models.hierarchy.linkage import cut_linkage, ward_linkage
 from tests.comparing import assert_identical
 
 # Two families of two row clusters each.

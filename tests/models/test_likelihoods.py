@@ -4,7 +4,7 @@ import scipy.sparse
 from scipy import stats
 
 import dcc
-from dcc.models.bayes.entries import Encoding, prepare_entries
+from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.ldcc.random_draws import gamma_draws, uniforms
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import Family

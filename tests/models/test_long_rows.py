@@ -11,11 +11,12 @@ from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from dcc.engine.sample import MANY_COLUMNS, SampleSize
 from dcc.engine.threads import ThreadExecutor
 from dcc.models.base import Where
-from dcc.models.start.row_sample import MANY_COLUMNS
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
+from tests.stopping import stop
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LONG = MANY_COLUMNS + 2
@@ -29,10 +30,6 @@ def long_both_ways():
     rows = np.repeat(np.arange(LONG), 16)
     columns = 2 * np.random.default_rng(0).integers(LONG // 2, size=len(rows)) + rows % 2
     return dcc.open(scipy.sparse.csr_array((np.ones(len(rows)), (rows, columns))), block_rows=LONG // 2)
-
-
-def stop(report):
-    raise CancelledError
 
 
 @pytest.fixture(scope="module")
@@ -118,8 +115,8 @@ def test_the_same_on_a_cluster_and_after_stops(model, make, cluster, tmp_path):
 
 @pytest.mark.parametrize("measure", ["auto", "residue"])
 def test_poneocc_searches_some_columns_and_reports_all(measure, monkeypatch, cluster, tmp_path):
-    monkeypatch.setattr("dcc.models.start.row_sample.MANY_COLUMNS", 1000)
-    monkeypatch.setattr("dcc.models.poneocc.wide._SAMPLE_CELLS", 0)
+    monkeypatch.setattr("dcc.engine.sample.MANY_COLUMNS", 1000)
+    monkeypatch.setattr("dcc.models.poneocc.prepare.scaling.COLUMNS_FOR_COCLUSTERS", SampleSize(np.inf, 512, 0))
     planted = dcc.datasets.make_planted((60, 2400), cocluster_shape=(20, 600), noise=0.03, mirrored=0.3)
     values = np.hstack([planted.matrix.to_numpy(), np.zeros((60, 1))])
     matrix, model = dcc.open(values, block_rows=25), dcc.PONEOCC(measure=measure, effort=0.2, min_columns=400)

@@ -1,5 +1,4 @@
 from collections import defaultdict
-from dataclasses import replace
 from functools import cache
 from itertools import product
 
@@ -9,15 +8,18 @@ from scipy.integrate import cumulative_trapezoid
 from sklearn.metrics import adjusted_rand_score
 
 import dcc
-from dcc.engine.loop import run
 from dcc.engine.session import open_session
+from dcc.engine.stages import Run
+from dcc.models.bayes.chains import schedule_of
+from dcc.models.bayes.data.seeding import seed_grid
 from dcc.models.bayes.ensemble.bin_votes import BLOCK_PRIOR
 from dcc.models.bayes.ensemble.consensus import Consensus
 from dcc.models.bayes.ensemble.inputs import as_votes
 from dcc.models.bayes.likelihoods.categorical import Categorical
-from dcc.models.bayes.mondrian.moves import BinTable, update_tree
-from dcc.models.bayes.mondrian.tree import Process, leaf_boxes, nodes
+from dcc.models.bayes.mondrian.algorithm import MondrianChain
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.trees.moves import BinTable, update_tree
+from dcc.models.bayes.trees.tree import Process, leaf_boxes, nodes
 from tests.enumeration import block_evidence, canonical, distance, partitions, restaurant, urn
 
 
@@ -68,8 +70,10 @@ def test_the_chain_matches_the_summed_posterior(block_rows):
         dcc.Mondrian(budget=1.5, burn_in=10, n_samples=4000, max_iter=4010),
     )
     with open_session(dcc.open(values, block_rows=block_rows), n_threads=1) as session:
-        data = model._data(session)
-        chain, history = run(replace(model._chain(data), n_bins=2, most_clusters=2), session, 0, lambda report: None)
+        data = model._prepare(run := Run.of(session, 0), {})
+        start = seed_grid(run.engine, data, (2, 2)), run.engine.rng()
+        sampler = MondrianChain(data, model.budget, schedule_of(model, 0, 1), *start, n_bins=2, most_clusters=2)
+        chain, history = run.iterate("sample", sampler), run.history
     labels = (map(canonical, axis.members.T) for axis in (chain.posterior.rows, chain.posterior.columns))
     visited = list(zip(*labels, history["n_blocks"][10:], strict=True))
 
@@ -92,7 +96,7 @@ def test_the_consensus_matches_the_summed_posterior(is_mondrian):
     votes = as_votes([[0, 0, 1], [0, 1, 1], [0, 0, -1]]), as_votes([[0, 1], [0, 0], [0, 1]])
     with open_session(dcc.open([[0]]), n_threads=1) as session:
         sampler = Consensus(votes, is_mondrian, Schedule(3020, 20, 3000), n_bins=3, learns_prior=False)
-        (_, samples), _ = run(sampler, session, 0, lambda report: None)
+        _, samples = Run.of(session, 0).iterate("agree", sampler)
     visited = [tuple(map(canonical, draws.labels)) for draws in samples]
     prior = defaultdict(float)
     if is_mondrian:
@@ -125,7 +129,7 @@ def test_the_consensus_of_nested_blocks_matches_the_summed_posterior():
     regions = np.array([[0, 0], [1, 2]]), np.array([[0, 1], [0, 1]])
     with open_session(dcc.open([[0]]), n_threads=1) as session:
         sampler = Consensus(votes, True, Schedule(3020, 20, 3000), n_bins=3, learns_prior=False, regions=regions)
-        (_, samples), _ = run(sampler, session, 0, lambda report: None)
+        _, samples = Run.of(session, 0).iterate("agree", sampler)
     visited = [tuple(map(canonical, draws.labels)) for draws in samples]
 
     def posterior(regions):

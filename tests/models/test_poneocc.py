@@ -12,6 +12,7 @@ import dcc
 from dcc.datasets import make_planted
 from dcc.metrics import recovery, relevance
 from tests import naive
+from tests.samples import shrink_samples
 
 both_measures = pytest.mark.parametrize("measure", ["residue", "correlation"])
 
@@ -60,8 +61,7 @@ def test_probes_find_rare_blocks_in_a_tall_matrix():
 
 
 def test_refining_on_a_sample_first_finds_all_rows_and_the_same_on_a_cluster(monkeypatch, cluster):
-    for name in ("search.warm_start.HUGE_CELLS", "search.warm_start.SAMPLE_CELLS", "search.refinement._LARGE_CELLS"):
-        monkeypatch.setattr(f"dcc.models.poneocc.{name}", 40_000)
+    shrink_samples(monkeypatch.setattr)
     planted = make_planted((3000, 80), cocluster_shape=(300, 24), noise=0.05, mirrored=0.3, missing=0.02)
     matrix = dcc.open(planted.matrix.to_numpy(), block_rows=1000)
     model = dcc.PONEOCC(max_iter=1, effort=0.2).fit(matrix)

@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 import dcc
 from dcc.metrics import recovery, relevance
 from dcc.models.poneocc.level.evidence import row_evidence
-from dcc.models.poneocc.steps import best_steps
+from dcc.models.poneocc.selection.steps import best_steps
 from tests import naive
 from tests.models.test_poneocc import assert_same_fit
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import dcc
 from dcc.engine.session import Engine, open_session
 from dcc.models.poneocc.grid import scoring as grids
-from dcc.models.poneocc.grid.merging import Unions
-from dcc.models.poneocc.scaling import find_valid
+from dcc.models.poneocc.prepare.scaling import find_valid
+from dcc.models.poneocc.profile.merging import Unions
 from tests import naive
 
 quick = settings(max_examples=8, deadline=None, derandomize=True)

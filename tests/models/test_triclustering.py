@@ -14,6 +14,7 @@ import dcc
 from dcc.models.base import Where
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
+from tests.stopping import stop
 
 BLOCKS = 4, 3, 2
 
@@ -73,9 +74,6 @@ def test_one_layer_gives_the_two_way_answer():
 
 @pytest.mark.slow
 def test_the_same_bits_on_a_cluster_in_a_job_and_after_a_stop(cluster, tmp_path):
-    def stop(report):
-        raise CancelledError
-
     matrix, model = dcc.open(planted(noise=4)[0], layer_dims=2, block_rows=25), dcc.Triclustering()
     expected = clone(model).fit(matrix, n_threads=1)
     assert_identical(clone(model).fit(matrix, client=cluster), expected)

@@ -1,4 +1,4 @@
-"""Probabilities, intervals and warnings mean what they say. `benchmarks/groups.py` measures this more closely."""
+"""Probabilities, intervals and warnings mean what they say. The benchmarks measure this more closely."""
 
 import numpy as np
 import pytest

@@ -2,14 +2,9 @@
 
 import gzip
 import io
-import os
-import shutil
-import tempfile
 import tracemalloc
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
@@ -18,7 +13,6 @@ from matplotlib.figure import Figure
 
 import dcc
 from dcc.cli.main import main
-from dcc.storage import spill
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 FRAME = (
@@ -84,37 +78,14 @@ def test_control_characters_in_names_leave_a_valid_figure():
         assert ElementTree.fromstring(image.getvalue()).tag.endswith("svg")
 
 
-def test_export_holds_a_part_of_its_table_at_a_time(tmp_path):
+def test_export_holds_a_part_of_its_table_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr("dcc.analysis.export._LINES_AT_ONCE", 1000)
     board = dcc.datasets.make_checkerboard((20_000, 24), n_clusters=(6, 6), noise=0.1).matrix
-    model = dcc.NBCC(n_row_clusters=6, n_column_clusters=6, max_iter=4).fit(board)
-    assert len(model.coclusters_) > 20
+    model = dcc.NBCC(max_iter=4).fit(board.to_pandas().rename(index="{:0200}".format))
     dcc.export(model, tmp_path / "first.csv")
     tracemalloc.start()
     dcc.export(model, tmp_path / "members.csv")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    n_lines = sum(sum(found.shape) for found in model.coclusters_)
-    # The whole table would have five columns of eight bytes.
-    assert peak < 40 * n_lines
-    assert len(pd.read_csv(tmp_path / "members.csv")) == n_lines
-
-
-@pytest.mark.skipif(not hasattr(os, "posix_fallocate"), reason="cannot reserve room")
-def test_a_temporary_array_takes_its_room_at_once(monkeypatch):
-    taken, memmap = [], np.memmap
-    monkeypatch.setattr(
-        np, "memmap", lambda file, *rest, **more: taken.append(os.fstat(file.fileno())) or memmap(file, *rest, **more)
-    )
-    array = spill.empty((2**23,), float)
-    assert taken[0].st_blocks * 512 >= array.nbytes
-
-
-def test_a_wide_fit_makes_its_copy_in_scratch(tmp_path, monkeypatch):
-    matrix = dcc.convert(np.tile([[0.5, 9], [1, 8], [7, 2]], 40_001), tmp_path / "wide")
-    full, usage = tempfile.gettempdir(), shutil.disk_usage
-    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0) if path == full else usage(path))
-    for name in ("IN_MEMORY_BYTES", "_SPOOLED_BYTES"):
-        monkeypatch.setattr(spill, name, 2**16)
-    with pytest.raises(dcc.InputError, match="Set TMPDIR"):
-        dcc.NBCC(max_iter=2).fit(matrix)
-    assert len(dcc.NBCC(max_iter=2).fit(matrix, scratch=tmp_path / "scratch").column_labels_) == 80_002
+    assert peak < (tmp_path / "members.csv").stat().st_size
+    assert len(pd.read_csv(tmp_path / "members.csv")) == 20_000

@@ -45,7 +45,8 @@ def test_a_fresh_start_keeps_the_users_files_in_the_checkpoint_folder(run):
     Path("run/state").mkdir()
     for name in ("notes.txt", "state/notes.txt", "results.npz", "manifest.json.bak"):
         Path("run", name).write_text("mine")
-    before = {path: own for path, own in contents("run").items() if path.name not in ("manifest.json", "run-0.npz")}
+    before = {path: own for path, own in contents("run").items() if not path.name.startswith("run-0-")}
+    del before[Path("run/manifest.json")]
     assert run(f"fit run/m.csv -o second.zarr --checkpoint run --overwrite {QUICK} --seed 1").exit_code == 0
     assert before.items() <= contents("run").items()
     assert dcc.load("second.zarr").random_state == 1
@@ -183,7 +184,7 @@ def test_no_arrangement_of_paths_changes_an_input_or_a_foreign_file(seed, run):
         zarr.open_group(output.resolve())
     if not checkpoint.exists() and rng.random() < 0.7:
         dcc.NBCC(max_iter=3).fit(VALUES, checkpoint=checkpoint)
-    own = set(checkpoint.resolve().glob("run-0.npz")) | set(checkpoint.resolve().glob("manifest.json*"))
+    own = set(checkpoint.resolve().glob("run-0-*.npz")) | set(checkpoint.resolve().glob("manifest.json*"))
     for place in places:
         if place.is_dir() and rng.random() < 0.6:
             (place / rng.choice(["notes.txt", "table.npz"])).write_text("mine")
@@ -237,7 +238,7 @@ def test_a_job_keeps_what_appears_at_its_output(overwrite, cluster, tmp_path):
             timeout=120
         )
     np.testing.assert_array_equal(dcc.open(output).to_numpy(), np.eye(3))
-    assert (tmp_path / "fit.job/checkpoint/run-0.npz").exists()
+    assert any((tmp_path / "fit.job/checkpoint").glob("run-0-*.npz"))
 
 
 def test_a_remote_name_is_not_a_pattern(tmp_path):

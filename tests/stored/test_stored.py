@@ -19,9 +19,13 @@ from sklearn.base import clone
 
 import dcc
 from dcc.models.base import Where
+from dcc.models.bayes.nbcc.algorithm import Nbcc
 from dcc.storage.location import Location
+from dcc.storage.migrations import start_in
 from dcc.storage.stores import FORMAT_VERSION
 from tests.choices import planted_counts
+from tests.comparing import assert_identical
+from tests.stopping import stop
 
 HERE = Path(__file__).parent
 FITS = {
@@ -61,14 +65,43 @@ def test_matrices_and_fits_open(archive, tmp_path):
 
 @pytest.mark.slow
 @every_archive
-def test_checkpoints_resume(archive, tmp_path):
+def test_checkpoints_finish_and_can_be_stopped_again(archive, tmp_path):
     shutil.unpack_archive(archive, tmp_path, filter="data")
     checkpoints = list(tmp_path.glob("*.checkpoint"))
     assert checkpoints
     for checkpoint in checkpoints:
         name, (model, source) = checkpoint.stem, FITS[checkpoint.stem]
-        resumed = clone(model).fit(tmp_path / source, checkpoint=checkpoint, **FEATURES.get(name, {}))
-        assert resumed.history_.objective[0] == dcc.load(tmp_path / name).history_.objective[0]
+        matrix, inputs = dcc.open(tmp_path / source), FEATURES.get(name, {})
+        shutil.copytree(checkpoint, tmp_path / f"{name}.copy")
+        resumed = clone(model).fit(matrix, checkpoint=checkpoint, **inputs)
+        assert resumed.result_.shape == dcc.load(tmp_path / name).result_.shape
+        with suppress(CancelledError):
+            clone(model)._fit_matrix(matrix, Where(checkpoint=Location.of(tmp_path / f"{name}.copy")), stop, inputs)
+        assert_identical(clone(model).fit(matrix, checkpoint=tmp_path / f"{name}.copy", **inputs), resumed)
+
+
+@pytest.mark.parametrize("version", [1, 8])
+def test_an_earlier_checkpoint_is_the_start_of_todays_chain(version, tmp_path, monkeypatch):
+    shutil.unpack_archive(HERE / f"format-{version}.tar.xz", tmp_path, filter="data")
+    (model, source), checkpoint, seen = FITS["nbcc"], tmp_path / "nbcc.checkpoint", []
+    with np.load(checkpoint / "run-0.npz") as saved:
+        labels = [saved[f"state.grid.{axis}.labels"] for axis in ("rows", "columns")]
+    with pytest.raises(dcc.InputError, match="other data"):
+        clone(model).fit(dcc.open(tmp_path / source).log1p(), checkpoint=checkpoint, **FEATURES["nbcc"])
+    sweep = Nbcc.sweep
+    monkeypatch.setattr(Nbcc, "sweep", lambda chain, grid, *rest: seen.append(grid) or sweep(chain, grid, *rest))
+    clone(model).fit(tmp_path / source, checkpoint=checkpoint, **FEATURES["nbcc"])
+    np.testing.assert_array_equal(np.append(seen[0].rows.labels, seen[0].columns.labels), np.concatenate(labels))
+
+
+@pytest.mark.parametrize("version", [1, 8])
+def test_every_earlier_checkpoint_holds_a_start(version, tmp_path):
+    shutil.unpack_archive(HERE / f"format-{version}.tar.xz", tmp_path, filter="data")
+    for checkpoint in tmp_path.glob("*.checkpoint"):
+        with np.load(checkpoint / "run-0.npz") as saved:
+            start = start_in(dict(saved), None)
+        assert start["columns"].ndim == 1, checkpoint
+        assert ("rows" in start) == (checkpoint.stem not in ("recommender", "counts", "three-way")), checkpoint
 
 
 def test_an_earlier_poneocc_fit_has_profiles_and_says_why_it_cannot_place_columns(tmp_path):
@@ -77,12 +110,10 @@ def test_an_earlier_poneocc_fit_has_profiles_and_says_why_it_cannot_place_column
     assert {found.kind for found in model.coclusters_} == {"profile"}
     with pytest.raises(dcc.InputError, match="Fit it again"):
         model.place_columns(tmp_path / "dense")
-    resumed = clone(FITS["poneocc"][0]).fit(tmp_path / "dense", checkpoint=tmp_path / "poneocc.checkpoint")
-    assert resumed.settings_["measure"] == "correlation"
 
 
 def test_stored_steps_apply_to_the_raw_matrix(tmp_path):
-    shutil.unpack_archive(HERE / "format-4.tar.xz", tmp_path, filter="data")
+    shutil.unpack_archive(HERE / "format-8.tar.xz", tmp_path, filter="data")
     model, raw = dcc.load(tmp_path / "fit of prepared"), np.abs(dcc.open(tmp_path / "dense").to_numpy())
     assert model.perplexity(scipy.sparse.csr_array(raw)) == pytest.approx(model.perplexity(tmp_path / "prepared"))
 
@@ -97,9 +128,6 @@ def with_every_step(values):
 
 
 def write_archive(folder):
-    def stop(report):
-        raise CancelledError
-
     dense = dcc.datasets.make_planted((30, 20), n_coclusters=1, cocluster_shape=(12, 10)).matrix.to_pandas()
     stored = {
         "dense": dcc.convert(dense.rename(index="gene {}".format), folder / "dense"),

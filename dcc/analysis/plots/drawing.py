@@ -10,12 +10,12 @@ from matplotlib.colors import LinearSegmentedColormap
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.analysis.plots.style import SIGN_COLOURS, axes_or_new, evenly, sign_titles
-from dcc.io.submatrices import take
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import default_block_rows
 from dcc.results.accessors import result_of
 from dcc.results.overlapping import Overlapping
 from dcc.results.partition import Partition
+from dcc.results.submatrices import take
 from dcc.results.tripartition import Tripartition
 
 _MOST_LINES = 60

@@ -20,11 +20,12 @@ from dcc.analysis.plots.style import (
     value_scale,
 )
 from dcc.analysis.plots.thumbnail import thumbnail
-from dcc.io.submatrices import take
+from dcc.matrix.names import AXES
 from dcc.results.accessors import result_of
 from dcc.results.overlapping import N_ORDERED, Overlapping
-from dcc.results.partition import AXES, Partition
+from dcc.results.partition import Partition
 from dcc.results.result import Result
+from dcc.results.submatrices import take
 
 _SIZE = 8.5, 6
 _MOST_ROWS, _MOST_COLUMNS = 300, 1000

@@ -6,18 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.analysis.associations import associate
-from dcc.analysis.enrichment import axis_of_genes, enrich
-from dcc.analysis.groups import Groups, spelled
+from dcc.analysis.enrichment import enrich
+from dcc.analysis.groups import Groups, annotated_axis
 from dcc.analysis.markers import markers
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import listed
+from dcc.matrix.names import AXES
 from dcc.results.accessors import result_of
 from dcc.results.overlapping import Overlapping
-from dcc.results.partition import AXES
 from dcc.results.result import Result
 
 N_MARKERS = 20
@@ -42,8 +40,8 @@ def findings_of(model: Any, matrix: Matrix | None, gene_sets: Any, annotations: 
     if matrix is not None and not has_layers(result.fit.columns):
         _add_markers(found, model, matrix)
     if gene_sets is not None:
-        axis = axis_of_genes(result, gene_sets)
-        found.tables[axis]["enrichment"] = table = enrich(model, gene_sets, axis=axis)
+        table = enrich(model, gene_sets)
+        found.tables[axis := table.attrs["axis"]]["enrichment"] = table
         if n_unmapped := len(table.attrs["unmapped"]):
             found.notes.append(f"{n_unmapped:,} {axis} are in no gene set.")
     given = _by_axis(result, annotations)
@@ -84,22 +82,8 @@ def _subclusters(model: Any, finest: Any, matrix: Matrix, axis: str) -> pd.DataF
 
 
 def _by_axis(result: Result, annotations: Any) -> dict[str, Any]:
-    if not isinstance(annotations, pd.DataFrame | pd.Series):
-        if not isinstance(annotations, dict | None):
-            raise InputError(f"annotations must be a DataFrame or a Series, not {type(annotations).__name__}.")
-        for axis in annotations or ():
-            check_choice("A key of annotations", axis, result.structure.axes)
-        return annotations or {}
-    given = spelled(annotations.index)
-    matches = {axis: given.isin(spelled(result.names(axis).index)) for axis in result.structure.axes}
-    axes = [axis for axis, own in matches.items() if own.all()] or [axis for axis, own in matches.items() if own.any()]
-    if not axes:
-        raise InputError(
-            f"The annotations' names ({listed(given, 3)}) are those of no row or column. Index them by name."
-        )
-    if len(axes) > 1:
-        raise InputError(
-            f"The annotations' names match both {' and '.join(axes)}. "
-            "Say which, as in annotations={'rows': table} (--annotated rows)."
-        )
-    return {axes[0]: annotations}
+    if not isinstance(annotations, dict | None):
+        return {annotated_axis(result, annotations): annotations}
+    for axis in annotations or ():
+        check_choice("A key of annotations", axis, result.structure.axes)
+    return annotations or {}

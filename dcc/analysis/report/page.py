@@ -10,13 +10,13 @@ from dcc._utils.errors import InputError
 from dcc.analysis.report.contents import contents_of
 from dcc.analysis.report.figures import figures_of
 from dcc.analysis.report.findings import findings_of
-from dcc.io import opening
 from dcc.io.backing import inputs_of
-from dcc.io.submatrices import open_like_columns
 from dcc.matrix.matrix import Matrix
+from dcc.prepare import opening
 from dcc.results.accessors import result_of
 from dcc.results.new_data import OtherValuesError
 from dcc.results.result import Result
+from dcc.results.submatrices import open_like_columns
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 from dcc.version import __version__
@@ -73,7 +73,7 @@ def _matrix_to_draw(result: Result, X: Any) -> tuple[Matrix | None, list[str]]:
     if not fit.origin:
         return None, []
     try:
-        return result.open_fitted(opening.open(**fit.origin)), []
+        return result.open_fitted(opening.open(**fit.origin)), []  # type: ignore[arg-type]
     except OtherValuesError:
         return None, [f"{fit.origin['X']} has changed since it was fitted, so it is not drawn."]
     except InputError as error:

@@ -12,8 +12,8 @@ from distributed import Reschedule, get_worker, worker_client
 from dcc._utils.errors import InputError
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.jobs.folder import JobFolder
-from dcc.engine.loop import Observer, Report
 from dcc.engine.shared_files import SharedFiles
+from dcc.engine.stages import Observer, Report
 from dcc.storage.location import Location
 from dcc.storage.ownership import Output, temporary
 
@@ -41,7 +41,7 @@ class Coordinator:
     ) -> None:
         self.fit, self.output, self.checkpoint, self.scratch = fit, output, CheckpointFolder(checkpoint), scratch
         self.folder, self.shared_input = JobFolder(output.location), shared_input
-        self.status, self.last_poll = self.folder.status(), 0.0
+        self.status, self.last_poll, self.fruitless_starts = self.folder.status(), 0.0, 0
 
     def __call__(self) -> None:
         # This leaves the worker's thread pool, so that even a single thread is free for the sweeps.
@@ -72,14 +72,14 @@ class Coordinator:
         return {"state": "finished", "stage": "", "fraction": 1.0, "notes": notes}
 
     def _run(self, client: Any) -> None:
-        starts = self.folder.fruitless_starts() + 1
-        if starts > _MOST_FRUITLESS_STARTS:
+        self.fruitless_starts = self.folder.fruitless_starts() + 1
+        if self.fruitless_starts > _MOST_FRUITLESS_STARTS:
             raise InputError(
                 f"The job's worker died {_MOST_FRUITLESS_STARTS} times in a row before a step was done. "
                 "Give the workers more memory or a longer time limit, and submit it again."
             )
         self.status = replace(self.status, state="running", stage="starting")
-        self.folder.write(self.status, starts)
+        self.folder.write(self.status, self.fruitless_starts)
         if self.folder.is_asked_to_cancel():
             raise CancelledError
         # The worker before this one may still be writing its last checkpoint, or may have saved the fit.
@@ -92,13 +92,15 @@ class Coordinator:
     def _observe(self, report: Report) -> None:
         if _is_worker_closing():
             raise CancelledError
-        self.status = replace(
-            self.status, stage=report.stage, fraction=float(report.fraction), objective=float(report.objective)
-        )
+        self.status = replace(self.status, stage=report.stage, fraction=float(report.fraction))
+        if report.objective is not None:
+            self.status = replace(self.status, objective=float(report.objective))
+        if not report.is_start:
+            self.fruitless_starts = 0
         if time.monotonic() - self.last_poll >= _SECONDS_BETWEEN_POLLS:
             if self.folder.is_asked_to_cancel():
                 raise CancelledError
-            self.folder.write(self.status)
+            self.folder.write(self.status, self.fruitless_starts)
             self.last_poll = time.monotonic()
 
 

@@ -13,8 +13,8 @@ from dcc._utils import waiting
 from dcc._utils.errors import InputError
 from dcc.engine.jobs import scheduler
 from dcc.engine.jobs.folder import JobFolder, Status
-from dcc.engine.loop import Report
 from dcc.engine.progress import progress_bar
+from dcc.engine.stages import Report
 
 _SECONDS_BETWEEN_POLLS = 0.5
 

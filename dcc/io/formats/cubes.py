@@ -117,7 +117,7 @@ def _names(cube: Cube, dims: Dims, kept: np.ndarray, **layout: Any) -> Names:
 
 def _labels(cube: Cube, dim: str, coordinates: tuple[Coordinate, ...]) -> pd.Index | None:
     """A dimension's own coordinate, or else the only text that tells its items apart, as the names of stations do."""
-    texts = {own.name: pd.Index(own.values) for own in coordinates if own.dims and own.values.dtype == object}
+    texts = {own.name: pd.Index(own.values) for own in coordinates if own.dims and own.values[:0].dtype == object}
     if dim in cube.coordinates.indexes:
         return texts.get(dim, cube.coordinates.indexes[dim])
     distinct = [text for text in texts.values() if text.is_unique]

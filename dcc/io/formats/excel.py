@@ -17,7 +17,7 @@ from dcc._utils.errors import InputError, unreadable_as
 from dcc._utils.optional import require
 from dcc._utils.signals import sigterm_as_interrupt
 from dcc.io.options import SHEET_OPTIONS, ReadOptions
-from dcc.io.text.cells import find_decimal, is_number
+from dcc.io.tables.cells import find_decimal, is_number
 from dcc.io.text.reading import read_text
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed

@@ -8,8 +8,8 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
+from dcc.io.tables.cells import find_decimal, split
 from dcc.io.tables.column_kinds import ColumnKinds
-from dcc.io.text.cells import find_decimal, split
 from dcc.io.text.layout import Layout
 from dcc.io.text.lines import Line, read_chunks, read_lines
 from dcc.io.text.reading import read_table, take_sample

@@ -12,9 +12,9 @@ from dcc._utils.errors import InputError, unreadable_as
 from dcc._utils.progress import bar
 from dcc.io.options import TABLE_OPTIONS, ReadOptions
 from dcc.io.tables import long_tables
+from dcc.io.tables.cells import is_mostly_text, is_text
 from dcc.io.tables.column_kinds import ColumnKinds, find_kinds, is_name_heading, set_aside_notes
 from dcc.io.tables.summaries import without_tool_summaries
-from dcc.io.text.cells import is_mostly_text, is_text
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names
 from dcc.matrix.sources import BLOCK_CELLS, DenseSource, SparseSource

@@ -8,8 +8,8 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc.io.formats.tenx import with_10x_names
 from dcc.io.options import ReadOptions
+from dcc.io.tables.cells import WHITESPACE
 from dcc.io.tables.column_kinds import ColumnKinds
-from dcc.io.text.cells import WHITESPACE
 from dcc.io.text.layout import Layout
 from dcc.io.text.lines import read_chunks, read_lines
 from dcc.io.text.parsing import parse_rows

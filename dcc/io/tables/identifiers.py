@@ -8,8 +8,8 @@ from itertools import combinations, groupby
 import numpy as np
 import pandas as pd
 
+from dcc.io.tables.cells import is_missing, is_mostly_text
 from dcc.io.tables.column_kinds import is_id_heading
-from dcc.io.text.cells import is_missing, is_mostly_text
 
 # Of a rating or an answer.
 _MOST_GRADES = 7
@@ -51,11 +51,11 @@ def suggests_log(columns: list[Column], value: int | None, is_bare: bool) -> boo
         if is_triple or (value is not None and len(columns) < 6 and any(own.repeats for own in ids)):
             return True
     first, numeric = columns[0], [own for own in columns if not own.is_text]
-    is_one_column = len(columns) <= 5 and len(numeric) <= 1
     sizes = [(np.abs(own.numbers).mean(), own.n_distinct, own.is_whole) for own in numeric]
     # A matrix's columns are of much the same size and variety.
     are_alike = len(numeric) > 2 and (np.max(sizes, 0) <= 2 * np.min(sizes, 0)).all()
-    is_measured, has_times = sum(not own.is_whole for own in numeric) > 4, any(own.is_time for own in columns)
+    is_daily = first.is_text and not first.repeats and len(first.filled[0]) <= len("2000-01-01")
+    is_measured, has_times = sum(not o.is_whole for o in numeric) > 4, any(o.is_time for o in columns[is_daily:])
     has_names = not is_bare or (not first.repeats and (first.is_text or is_id_heading(first.heading)))
     names = [own for own in columns if own.could_be_names and own.repeats and own.n_distinct > 1]
     like = {own for own in names if own.is_like_ids() and not are_alike}
@@ -65,9 +65,9 @@ def suggests_log(columns: list[Column], value: int | None, is_bare: bool) -> boo
         # Two long lists of words that vary apart, unlike a gene's symbol and its description.
         are_words = all(own.is_text and 2 * n_repeats(*pair) < n_repeats(own) for own in pair) and fewest > 30
         are_ids = n_like == 2 and n_others <= 4 and (has_times or not has_names)
-        are_events = has_times and n_like and fewest >= 5 and (first.is_time or not has_names)
+        are_events = has_times and not is_measured and n_like and fewest >= 5 and (first.is_time or not has_names)
         is_key = not is_design and _is_key(*pair, math.comb(len(names), 2))
-        if is_key or are_words or are_ids or (are_events and not is_measured) or is_one_column:
+        if is_key or are_words or are_ids or are_events or (len(numeric) <= 1 and len(columns) <= 5):
             return True
     return is_bare and len(columns) == len(names) == 2 and min(own.n_distinct for own in names) > 2
 

@@ -9,8 +9,7 @@ from dcc._utils.errors import InputError
 from dcc.io.tables.column_kinds import is_total
 from dcc.io.tables.signatures import SUMMARY_ROWS
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names, listed
-from dcc.matrix.preparing import AXES
+from dcc.matrix.names import AXES, Names, listed
 from dcc.matrix.steps import Select, gaps_as_zeros
 
 # Totals are often rounded, or were taken before their terms were.
@@ -33,8 +32,8 @@ def _summary_names(names: Names) -> pd.Series:
     """By position. Where a table numbers its lines, the names are its first annotation."""
     found: dict[int, str] = {}
     wanted = set.union(*SUMMARY_ROWS.values())
-    for labels in (names.labels, *(annotation.values for annotation in names.annotations[:1])):
-        for start in range(0, names.size, _NAMES_AT_ONCE) if labels is not None else ():
+    for labels in [own for own in (names.labels, *(one.values for one in names.annotations[:1])) if own is not None]:
+        for start in range(0, names.size, _NAMES_AT_ONCE):
             some = pd.Series(labels[start : start + _NAMES_AT_ONCE], dtype=object)
             found.update(some[some.isin(wanted)].rename(start.__add__).items())
     return pd.Series(found, dtype=object)

@@ -6,10 +6,10 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
+from dcc.io.tables.cells import is_number, is_text
 from dcc.io.tables.column_kinds import is_name_heading
 from dcc.io.tables.roles import roles_by_heading
 from dcc.io.tables.signatures import SUMMARY_ROWS
-from dcc.io.text.cells import is_number, is_text
 
 
 def is_header(

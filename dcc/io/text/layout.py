@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
+from dcc.io.tables.cells import find_decimal, is_mostly_text, is_number, is_text, split
 from dcc.io.tables.column_kinds import ColumnKinds, find_kinds, is_name_heading
 from dcc.io.tables.roles import Roles, find_roles
 from dcc.io.tables.signatures import is_lone_position
-from dcc.io.text.cells import find_decimal, is_mostly_text, is_number, is_text, split
 from dcc.io.text.labels import is_header, is_numbered
 from dcc.io.text.lines import Line
 from dcc.io.text.separators import find_separator

@@ -9,8 +9,8 @@ import pyarrow.compute
 import pyarrow.csv
 
 from dcc._utils.errors import InputError
+from dcc.io.tables.cells import MISSING_SPELLINGS, WHITESPACE, is_number, split, to_number
 from dcc.io.tables.column_kinds import is_total
-from dcc.io.text.cells import MISSING_SPELLINGS, WHITESPACE, is_number, split, to_number
 from dcc.io.text.layout import Layout
 from dcc.io.text.lines import Line, lines_of
 from dcc.matrix.names import counted

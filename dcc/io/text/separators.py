@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from dcc._utils.errors import InputError
-from dcc.io.text.cells import WHITESPACE, is_single_number, split
+from dcc.io.tables.cells import WHITESPACE, is_single_number, split
 from dcc.io.text.lines import Line
 
 # The likelier a mark is to occur inside a cell, the later it comes.

@@ -3,7 +3,7 @@
 from typing import Any
 
 from dcc._utils.errors import InputError
-from dcc.io.text.cells import is_number, split
+from dcc.io.tables.cells import is_number, split
 from dcc.io.text.lines import read_lines
 from dcc.io.text.separators import find_separator
 from dcc.storage.location import Location

@@ -8,11 +8,11 @@ from itertools import combinations
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from dcc.models.bayes.clustering import Chain
-from dcc.models.bayes.levels.hierarchy import reported
-from dcc.models.bayes.posterior import Memberships
+from dcc.matrix.names import AXES
+from dcc.models.bayes.posterior.clustering import Chain
+from dcc.models.bayes.posterior.hierarchy import reported
+from dcc.models.bayes.posterior.samples import Memberships
 from dcc.models.labels import overlaps
-from dcc.results.partition import AXES
 
 _CHECKED_ITEMS = 2000
 _WORRYING_DRIFT = 0.1

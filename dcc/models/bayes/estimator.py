@@ -1,52 +1,38 @@
-"""What the Bayesian estimators share: chains, and the clustering that they report."""
+"""The attributes and methods of a fitted Bayesian model. scikit-learn sees a clusterer of rows, its samples."""
 
 import copy
-import logging
-from abc import abstractmethod
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.utils import Tags
 
 from dcc._utils.errors import InputError
-from dcc._utils.validation import check_choice, check_integer, check_number
-from dcc.engine.loop import Algorithm, Observer, Steps
-from dcc.engine.memory import Footprint
-from dcc.engine.runs import run_several
-from dcc.engine.session import Engine, Session
+from dcc._utils.validation import check_integer, check_number, present
+from dcc.io.table_output import claim_table, write_parts
+from dcc.matrix.blocks import observed_entries
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import counted
-from dcc.models.bayes import result as results
-from dcc.models.bayes.clustering import Chain, Clustering
-from dcc.models.bayes.convergence import disagreement_notes, drift_notes
-from dcc.models.bayes.data_summary import summarise_data
-from dcc.models.bayes.features import join_features
-from dcc.models.bayes.intervals import with_mean_shifts
-from dcc.models.bayes.items import Data
-from dcc.models.bayes.levels.choosing import with_level
+from dcc.matrix.sources import DenseSource
+from dcc.models.base import Model
 from dcc.models.bayes.levels.notes import level_notes
 from dcc.models.bayes.likelihoods.categorical import Categorical
-from dcc.models.bayes.likelihoods.family import FAMILIES
-from dcc.models.bayes.posterior import stack
-from dcc.models.bayes.predict.rows import RowClusterer
-from dcc.models.bayes.residuals import with_adapted_likelihood
-from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
-from dcc.models.bayes.transposing import swapped_counts, transposed_chain, transposed_observer
-from dcc.models.bayes.warm_start import WarmStart, earlier_fit
-from dcc.models.start.row_sample import MANY_COLUMNS, is_wide
+from dcc.models.bayes.predict import newcomers
+from dcc.models.bayes.predict.filling import Filled, pair_means
+from dcc.models.bayes.predict.fitted import Fitted, as_index
+from dcc.models.bayes.predict.recommending import recommendations
+from dcc.models.labels import sum_by_groups
+from dcc.prepare import opening
 from dcc.results.fit import Fit
 from dcc.results.history import History
-from dcc.results.partition import AXES, Partition
-
-# Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
-_USUAL_WIDTH = 5
-# Per column, in the first pass and in the spectral start.
-_SURVEY_BYTES = 100
+from dcc.results.new_data import open_new, warn_of_row_totals
+from dcc.results.partition import Partition
+from dcc.storage.changes import watching
+from dcc.storage.location import PathLike
 
 
-class Bayesian(RowClusterer):
+class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Model):
     @property
     def row_labels_(self) -> np.ndarray:
         """Each row's cluster, numbered from the largest down. -1 if nothing is known of the row."""
@@ -60,12 +46,12 @@ class Bayesian(RowClusterer):
     @property
     def row_probabilities_(self) -> np.ndarray:
         """(rows, row clusters): each row's membership of each cluster."""
-        return self._partition.rows.probabilities[:]
+        return present(self._partition.rows.probabilities)[:]
 
     @property
     def column_probabilities_(self) -> np.ndarray:
         """(columns, column clusters): each column's membership of each cluster."""
-        return self._partition.columns.probabilities[:]
+        return present(self._partition.columns.probabilities)[:]
 
     @property
     def likelihood_(self) -> str | None:
@@ -106,155 +92,184 @@ class Bayesian(RowClusterer):
         on_features = (*fit.result.rows.features.notes, *fit.result.columns.features.notes)
         return [*on_features, *fit.result.notes, *level_notes(fit.result.clustering)]
 
+    @property
+    def labels_(self) -> np.ndarray:
+        """`row_labels_`, under the name that scikit-learn's clusterers use."""
+        return self._partition.rows.labels[:].copy()
 
-class Sampler(Bayesian):
-    """A model that is fitted by chains on the raw data."""
+    def predict(
+        self,
+        X: Any = None,
+        columns: Any = None,
+        *,
+        rows: Any = None,
+        by: str = "name",
+        allow_unseen: bool = False,
+        client: Any = None,
+        output: PathLike | None = None,
+        overwrite: bool = False,
+    ) -> Any:
+        """With a matrix `X` alone, each row's likeliest cluster. With `rows` and `columns`, the mean of those cells.
 
-    likelihood: str
-    burn_in: int | None
-    n_samples: int | None
-    n_chains: int
+        Cells are the pairs `rows[i]`, `columns[i]`, and a single name is repeated. `by` is "name" or "position".
+        Unknown names are predicted as unseen, with a warning, but it is an error if no name is known.
+        `allow_unseen=True` accepts both quietly. With a `client`, the workers predict the pairs. With `output`, a
+        .parquet file or .zarr store gets their `row`, `column` and `prediction`, and nothing is returned.
+        """
+        rows = _either(X, rows)
+        if columns is None:
+            if client is not None or output is not None:
+                raise InputError("client and output apply to pairs. Give both rows and columns.")
+            return self._fitted.groups("rows")[newcomers.finest_memberships(self._fitted, rows).argmax(axis=1)].astype(
+                np.int32
+            )
+        claimed = output and claim_table(output, self._fit.provenance.locations, overwrite)
+        predictor, pairs = self._fitted.predictor(), self._fitted.pairs(rows, columns, by, allow_unseen)
+        means = np.concatenate([np.empty(0), *pair_means(predictor, pairs[0], pairs[1], client)])
+        if not claimed:
+            return means
+        asked = np.broadcast_arrays(as_index(rows), as_index(columns))
+        return write_parts([pd.DataFrame({"row": asked[0], "column": asked[1], "prediction": means})], claimed)
 
-    _STARTS_ON_SAMPLE: ClassVar[bool] = False
-    # Whether a wide matrix is fitted as its transpose.
-    _transposes: bool = False
-    # Whether many columns are updated on the workers, and need no statistics of their own.
-    _SWEEPS_COLUMNS: ClassVar[bool] = True
+    def predict_proba(
+        self, X: Any = None, columns: Any = None, *, rows: Any = None, by: str = "name", allow_unseen: bool = False
+    ) -> np.ndarray:
+        """With a matrix alone, as `transform`. For pairs as in `predict`, the probability of each of `classes_`."""
+        rows = _either(X, rows)
+        if columns is None:
+            return self._row_memberships(rows)
+        predictor = self._fitted.predictor()
+        if not isinstance(predictor.family, Categorical):
+            raise InputError(f"A {predictor.family.name} fit has no classes. Use predict, or perplexity.")
+        return predictor.probabilities(*self._fitted.pairs(rows, columns, by, allow_unseen))
 
-    @abstractmethod
-    def _chain(self, data: Data) -> Algorithm:
-        """An algorithm whose result is a `Chain`."""
+    def transform(self, X: Any) -> np.ndarray:
+        """(rows, row clusters): each row's membership of each cluster, from its entries in `X`.
 
-    def _check_options(self) -> None:
-        check_choice("likelihood", self.likelihood, ("auto", *FAMILIES))
-        check_integer("burn_in", self.burn_in, 0)
-        check_integer("n_samples", self.n_samples, 1, 10**5)
-        check_integer("n_chains", self.n_chains, 1, 1000, required=True)
-        self._schedule(2, 1)
+        Columns are matched by name if both `X` and the fit have names, and else by position.
+        """
+        return self._row_memberships(X)
 
-    def _schedule(self, usual_sweeps: float, sample_bytes: int) -> Schedule:
-        return Schedule.of(self.max_iter, self.burn_in, self.n_samples, int(usual_sweeps), sample_bytes * self.n_chains)
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean log probability of the observed cells of new rows. Higher is better.
 
-    def _is_fitted_transposed(self, matrix: Matrix) -> bool:
-        return self._transposes and is_wide(matrix.shape)
+        Each row is placed by every other one of its cells and scored on the rest, and then the other way round.
+        """
+        return newcomers.mean_log_probability(self._fitted, X)
 
-    def _swept_shape(self, matrix: Matrix) -> tuple[int, int]:
-        return matrix.shape[::-1] if self._is_fitted_transposed(matrix) else matrix.shape
+    def perplexity(self, held_out: Any, *, allow_unseen: bool = False) -> float:
+        """exp(-mean log probability) of the observed cells of `held_out`, matched by name. Lower is better."""
+        held_out = opening.open(held_out)
+        warn_of_row_totals(self._fit, held_out)
+        aligned = self._fitted.aligned(held_out, allow_unseen)
+        total, count = 0.0, 0
+        for entries in map(observed_entries, aligned.matrix.with_zeros_bounded().blocks()):
+            pairs = aligned.rows[entries.start + entries.entry_rows()], aligned.columns[entries.indices]
+            total += aligned.predictor.log_likelihoods(*pairs, entries.values).sum()
+            count += len(entries.values)
+        if not count:
+            raise InputError("The held-out data has no observed cell.")
+        return float(np.exp(-total / count))
 
-    def _sized_for(self, matrix: Matrix, n_summed: int, n_memberships: int, sample_bytes: int) -> Footprint:
-        """For column statistics of `n_summed` row clusters, and `n_memberships` memberships per row."""
-        n_rows, n_columns = self._swept_shape(matrix)
-        n_items = n_rows
-        if n_columns > MANY_COLUMNS and self._SWEEPS_COLUMNS:
-            n_items, n_summed = n_rows + n_columns, 0
-        return Footprint(
-            per_block_value=40,
-            per_block_row=48 * n_memberships,
-            per_cached_value=9,
-            statistics=max(8 * _USUAL_WIDTH * n_summed * n_columns, _SURVEY_BYTES * matrix.shape[1]),
-            per_row=(64 + 12 * n_memberships) * n_items / matrix.shape[0],
-            retained=3 * self.n_chains * self._schedule(200, sample_bytes).n_samples * sample_bytes,
-        )
+    def impute(
+        self, X: Any, output: PathLike, *, overwrite: bool = False, client: Any = None, **options: Any
+    ) -> Matrix:
+        """Stream `X` to a Zarr store with each missing cell replaced by its prediction, and return the store.
 
-    def _data(self, session: Session, **inputs: Any) -> Data:
-        """`inputs` are the further arguments of `fit`."""
-        engine = Engine(session)
-        return self._ready(session, engine, self._summarised(session, engine, inputs, "rows"))
+        With a `client`, the workers predict. `options` are those of `dcc.convert`, for the output.
+        """
+        aligned = self._fitted.aligned(X, allow_unseen=False)
+        matrix = aligned.matrix
+        inputs = (*matrix.inputs, *self._fit.provenance.locations)
+        filled = Matrix(DenseSource(Filled(aligned, client)), matrix.rows, matrix.columns, inputs=inputs)
+        filled = replace(filled, opened=matrix.opened, preparation=matrix.preparation)
+        return opening.convert(filled, output, overwrite=overwrite, **options)
 
-    def _summarised(self, session: Session, engine: Engine, inputs: dict[str, Any], long_axis: str) -> Data:
-        rows = join_features(inputs.get("row_features"), session.matrix.rows, "row_features")
-        columns = join_features(inputs.get("column_features"), session.matrix.columns, "column_features")
-        init = inputs.get("init")
-        start = None if init is None else WarmStart.of(earlier_fit(init, type(self)), session.matrix)
-        # Earlier checkpoints are of chains of a fixed length.
-        is_adaptive = session.format_version >= 6 and (self.max_iter, self.burn_in) == (None, None)
-        sampled_axis = long_axis if is_adaptive and self._STARTS_ON_SAMPLE else None
-        summary = summarise_data(engine, self.likelihood, session.format_version == 1, sampled_axis)
-        logging.getLogger("dcc").info("Using the %s likelihood.", summary.family.name)
-        data = Data(summary, rows, columns, summary.view(), start=start, is_adaptive=is_adaptive)
-        self._wanted(data)
-        return data
+    def recommend(
+        self,
+        X: Any,
+        n: int = 10,
+        *,
+        rows: Any = None,
+        columns: Any = None,
+        client: Any = None,
+        output: PathLike | None = None,
+        overwrite: bool = False,
+    ) -> Any:
+        """For each row of `X`, the `n` unseen columns with the highest prediction.
 
-    def _ready(self, session: Session, engine: Engine, data: Data) -> Data:
-        if session.format_version == 1:
-            return data
-        return replace(with_adapted_likelihood(engine, replace(data, start=None)), start=data.start)
+        Parameters
+        ----------
+        X : anything that `dcc.open` takes
+            What the rows have seen: usually the fitted matrix. A row that the model knows and `X` lacks, such as
+            a newcomer placed by features, has seen nothing. A `Recommender` places new rows by their entries.
+        rows, columns : names, optional
+            Only for these rows, and only among these columns.
+        client : distributed.Client, optional
+            The cluster to score on. By default, threads.
+        output : path or URL, optional
+            Stream the table to this .parquet file or .zarr store, and return nothing.
 
-    def _wanted(self, data: Data) -> dict[str, int]:
-        """By axis, the numbers of clusters that were given. An impossible one is refused."""
-        return {}
+        Returns
+        -------
+        DataFrame
+            With `row`, `rank`, `column` and `prediction`. A `Recommender` adds `cocluster`: the line of `summary()`
+            that gives the pick the most of its prediction.
+        """
+        check_integer("n", n, 1, required=True)
+        matrix = open_new(self._fit, X, needs_fitted_scale=False)
+        claimed = output and claim_table(output, (*matrix.inputs, *self._fit.provenance.locations), overwrite)
+        tables = recommendations(self._fitted, matrix, n, rows, columns, client)
+        with watching(matrix.opened):
+            return write_parts(tables, claimed) if claimed else pd.concat(tables, ignore_index=True)
 
-    def _as_sampler(self) -> "Sampler":
-        """As an ensemble runs it."""
-        return self
+    def place_rows(self, X: Any = None, *, features: pd.DataFrame | None = None) -> pd.DataFrame:
+        """New rows' probabilities of each row cluster, from their entries in `X`, their features, or both."""
+        return newcomers.placed_table(self._fitted, "rows", X, features)
 
-    def _leveled(self, engine: Engine, data: Data, finest: Clustering) -> Clustering:
-        """With the level to report."""
-        return with_level(engine, data, finest, {})
+    def place_columns(self, X: Any = None, *, features: pd.DataFrame | None = None) -> pd.DataFrame:
+        """As `place_rows`. `X` has known rows and the new columns."""
+        return newcomers.placed_table(self._fitted, "columns", X, features)
 
-    def _to_report(self, engine: Engine, data: Data, chain: Chain) -> Clustering:
-        return with_mean_shifts(self._leveled(engine, data, chain.clustering), chain.posterior, data.summary.family)
+    def with_rows(self, X: Any = None, *, features: pd.DataFrame | None = None) -> Self:
+        """A copy of the model that can also predict for these rows. Nothing is refitted.
 
-    def _limit_notes(self, chain: Chain, data: Data) -> list[str]:
-        """On any cap that has bound."""
-        return []
+        A row that the model knows is placed again, so give all of its entries, old and new.
+        """
+        return self._extended("rows", X, features)
 
-    def _run_chains(
-        self, data: Data, session: Session, seed: int, observe: Observer
-    ) -> tuple[list[Chain], list[tuple[Any, Steps]]]:
-        runs, chains = run_several(self._chain(data), session, seed, observe, self.n_chains), []
-        for number, (chain, _) in enumerate(runs):
-            engine = Engine(session, seed, (self.n_chains + 2, number))
-            chains.append(replace(chain, clustering=self._to_report(engine, data, chain)))
-        return chains, runs
+    def with_columns(self, X: Any = None, *, features: pd.DataFrame | None = None) -> Self:
+        """As `with_rows`. `X` has known rows and the new columns."""
+        return self._extended("columns", X, features)
 
-    def _run_transposed(
-        self, session: Session, seed: int, observe: Observer, inputs: dict[str, Any]
-    ) -> tuple[Data, list[Chain], list[tuple[Any, Steps]]]:
-        """The data is summarised as it was given, so that notes and errors name the user's axes."""
-        engine = Engine(session)
-        data, across = self._summarised(session, engine, inputs, "columns").transposed, session.transposed()
-        across = replace(across, matrix=self._arranged(across.matrix))
-        model = copy.copy(self).set_params(**swapped_counts(self.get_params(deep=False)))
-        data = model._ready(across, engine.transposed(), data)
-        chains, runs = model._run_chains(data, across, seed, transposed_observer(observe))
-        chains = [transposed_chain(chain) for chain in chains]
-        return (
-            data.transposed,
-            chains,
-            [(chain, swapped_counts(run[1])) for chain, run in zip(chains, runs, strict=True)],
-        )
+    @property
+    def _fitted(self) -> Fitted:
+        return Fitted(self.result_)
 
-    def _compute(self, session: Session, seed: int, observe: Observer, **inputs: Any) -> tuple[Any, Steps]:
-        if session.format_version >= 7 and self._is_fitted_transposed(session.matrix):
-            data, chains, runs = self._run_transposed(session, seed, observe, inputs)
-        else:
-            data = self._data(session, **inputs)
-            chains, runs = self._run_chains(data, session, seed, observe)
-        best, posterior = max(chains, key=lambda chain: chain.merit), stack([chain.posterior for chain in chains])
-        notes = self._limit_notes(best, data) + drift_notes(best)
-        if len(chains) > 1:
-            notes += disagreement_notes(chains)
-        result = results.BayesResult.of(data, posterior, best.clustering, rhat_of(runs), notes)
-        return replace(result, absent=session.matrix.absent), joined_history(runs)
+    @property
+    def _partition(self) -> Partition:
+        return self._fitted.partition
 
+    def _row_memberships(self, X: Any) -> np.ndarray:
+        return sum_by_groups(newcomers.finest_memberships(self._fitted, X), self._fitted.groups("rows"), axis=1)
 
-def wanted_numbers(n_row_clusters: int | None, n_column_clusters: int | None, shape: Sequence[int]) -> dict[str, int]:
-    """By axis, the numbers of clusters that were given. `shape` is the most that there can be."""
-    wanted = {}
-    for axis, number, size in zip(AXES, (n_row_clusters, n_column_clusters), shape, strict=True):
-        if number is not None and number > size:
-            raise InputError(f"n_{axis[:-1]}_clusters={number} is too many for {counted(size, axis[:-1])} with data.")
-        if number is not None:
-            wanted[axis] = number
-    return wanted
+    def _extended(self, axis: str, X: Any, features: Any) -> Self:
+        extended = copy.copy(self)
+        extended._result = newcomers.extended(self._fitted, axis, X, features).result
+        return extended
 
+    @property
+    def _n_features_out(self) -> int:
+        return self._partition.rows.n_clusters
 
-def rhat_of(runs: list[tuple[Any, Steps]]) -> float:
-    traces = [np.array(history["objective"])[np.array(history["stage"]) == "sampling"] for _, history in runs]
-    return potential_scale_reduction(traces)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
 
 
-def joined_history(runs: list[tuple[Any, Steps]]) -> Steps:
-    histories = [{"chain": [number] * len(history["stage"]), **history} for number, (_, history) in enumerate(runs)]
-    return {name: [value for history in histories for value in history[name]] for name in histories[0]}
+def _either(X: Any, rows: Any) -> Any:
+    """scikit-learn's name for the first argument, and that which suits pairs."""
+    if (X is None) == (rows is None):
+        raise InputError("Give a matrix as X, or the rows and columns of some cells.")
+    return rows if X is None else X

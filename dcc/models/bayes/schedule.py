@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.engine.loop import Report
+from dcc.engine.stages import Report
 
 T = TypeVar("T")
 _MOST_SAMPLES = 100
@@ -20,6 +20,8 @@ class Schedule:
     n_sweeps: int
     burn_in: int
     n_samples: int
+    # Sweeps between splits and merges, where that does not follow from the length of burn-in.
+    interval: int | None = None
 
     @classmethod
     def of(

@@ -1,6 +1,8 @@
 """`dcc.PONEOCC`."""
 
 import warnings
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,27 +10,39 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
-from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Engine, Session
+from dcc.engine.session import Engine
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import AXES
 from dcc.models.base import Model, Seed
 from dcc.models.poneocc import placing
-from dcc.models.poneocc.algorithm import Poneocc, grid_shape
+from dcc.models.poneocc.grid.scoring import Grid
+from dcc.models.poneocc.grid.search import GridSearch, grid_shape
+from dcc.models.poneocc.level.search import LevelSearch
 from dcc.models.poneocc.level.seeds import n_seeds
+from dcc.models.poneocc.level.selection import select as select_levels
 from dcc.models.poneocc.notes import notes_on
-from dcc.models.poneocc.sampling import FEWEST_ROWS
-from dcc.models.poneocc.scaling import SAMPLE_CELLS, find_valid, kept_share
-from dcc.models.poneocc.wide import column_share, on_column_sample
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects, find_column_effects
+from dcc.models.poneocc.prepare.scaling import FEWEST_ROWS, ValidMask, find_valid, sample_shares
+from dcc.models.poneocc.profile.searched_part import searched_part
+from dcc.models.poneocc.profile.selection import select as select_profiles
+from dcc.models.poneocc.profile.stages import Candidates, Proposal, Refinement, earlier_candidates
+from dcc.models.poneocc.result import PoneoccResult
+from dcc.models.poneocc.rules import Rules
+from dcc.models.poneocc.selection.found import ranked
 from dcc.results.fit import Fit
 from dcc.results.history import History
 from dcc.results.new_data import open_new
 from dcc.results.overlapping import Overlapping
 
+_USUAL_CORRELATION = 0.8
+_USUAL_ITERATIONS = 20
 # For predicting the memory of a wide fit.
 _USUAL_PROFILES = 16
 
 
+@dataclass(repr=False, eq=False)
 class PONEOCC(Model):
     """Overlapping, arbitrarily placed co-clusters: rows that share a level or a profile in some columns.
 
@@ -78,34 +92,19 @@ class PONEOCC(Model):
     [(50, 50), (50, 50)]
     """
 
-    def __init__(
-        self,
-        *,
-        n_row_clusters: int | None = None,
-        n_column_clusters: int | None = None,
-        top_fraction: float = 0.7,
-        measure: str = "auto",
-        max_residue: float | None = None,
-        min_correlation: float | None = None,
-        min_rows: int | None = None,
-        min_columns: int | None = None,
-        significance: float | None = 0.05,
-        effort: float = 1.0,
-        max_iter: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_row_clusters = n_row_clusters
-        self.n_column_clusters = n_column_clusters
-        self.top_fraction = top_fraction
-        self.measure = measure
-        self.max_residue = max_residue
-        self.min_correlation = min_correlation
-        self.significance = significance
-        self.effort = effort
-        self.min_rows = min_rows
-        self.min_columns = min_columns
-        self.max_iter = max_iter
-        self.random_state = random_state
+    _: KW_ONLY
+    n_row_clusters: int | None = None
+    n_column_clusters: int | None = None
+    top_fraction: float = 0.7
+    measure: str = "auto"
+    max_residue: float | None = None
+    min_correlation: float | None = None
+    min_rows: int | None = None
+    min_columns: int | None = None
+    significance: float | None = 0.05
+    effort: float = 1.0
+    max_iter: int | None = None
+    random_state: Seed = 0
 
     @property
     def left_out_rows_(self) -> np.ndarray:
@@ -170,34 +169,90 @@ class PONEOCC(Model):
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_blocks = int(np.prod(grid_shape(matrix.shape, self.n_row_clusters, self.n_column_clusters)))
         n_candidates = self.top_fraction * n_blocks + 96 * self.effort**0.5
-        if self._may_sample_columns and column_share(matrix.shape):
+        row_share, column_share = sample_shares(matrix.shape, may_sample_columns=self.measure != "level")
+        if column_share:
             n_candidates = _USUAL_PROFILES
         n_levels = n_seeds(matrix.shape[1], self.effort) if self.measure in ("auto", "level") else 0
         n_studied = max(2**23 * np.clip(self.effort, 0.25, 2), FEWEST_ROWS * matrix.shape[1])
         probing = 24 * min(matrix.shape[0] * matrix.shape[1], n_studied)
-        is_tall = kept_share(matrix.shape) > 0
         return Footprint(
             per_block_value=8,
             per_block_row=64,
             per_cached_value=12 if matrix.absent else 4,
             statistics=max(24 * n_candidates, 8 * n_levels) * matrix.shape[1],
             per_row=200,
-            retained=8 * SAMPLE_CELLS + probing if is_tall else 0,
-            once=0 if is_tall else probing,
+            retained=8 * row_share * matrix.shape[0] * matrix.shape[1] + probing if row_share else 0,
+            once=0 if row_share else probing,
         )
 
-    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
-        options = self.get_params()
-        del options["random_state"]
-        # Earlier checkpoints hold a grid of all the rows.
-        valid = find_valid(Engine(session), keeps_sample=session.format_version >= 6)
-        whole = Poneocc(valid, **options)
-        samples_columns = session.format_version >= 7 and self._may_sample_columns
-        return run(on_column_sample(Engine(session), whole) if samples_columns else whole, session, seed, observe)
+    def _compute(self, run: Run) -> tuple[PoneoccResult, Steps]:
+        shares = sample_shares(run.matrix.shape, may_sample_columns=self.measure != "level")
+        valid = run.once("summarise", partial(find_valid, shares=shares), until=0.03)
+        self._check_sizes(valid)
+        rules, grid, levels, profiles = self._rules(valid), None, None, Candidates()
+        effects = run.kept("find column effects", partial(find_column_effects, valid=valid), until=0.05)
+        if self.measure != "level":
+            grid, refinement = self._search(run, valid, effects, rules)
+            profiles = run.iterate("refine on all rows", refinement, until=0.85)
+        if rules.finds_levels:
+            search = LevelSearch(valid, effects, rules.min_columns, self.effort, grid.objective if grid else None)
+            levels = run.iterate("find levels", search, until=0.95)
+
+        def select(engine: Engine) -> PoneoccResult:
+            found = select_profiles(engine, valid, effects, rules, profiles)
+            if levels is not None:
+                found = ranked(found, select_levels(engine, valid, effects, rules, levels))
+            return PoneoccResult.of(engine, valid, effects, found, self._settings_used(rules, grid))
+
+        return run.once("report", select, until=1), run.history
+
+    def _search(self, run: Run, valid: ValidMask, effects: ColumnEffects, rules: Rules) -> tuple[Grid, Refinement]:
+        """For profiles, on the sample if there is one. Returns the grid, and what is left to do on all rows."""
+        with searched_part(run, valid, effects) as part:
+            own_rules = self._rules(part.valid, part.column_share) if part.column_share < 1 else rules
+            shape = grid_shape((valid.shape[0], part.valid.shape[1]), self.n_row_clusters, self.n_column_clusters)
+            max_iter = self.max_iter or _USUAL_ITERATIONS
+            search = GridSearch(part.valid, shape, self.top_fraction, rules.standardise, max_iter, run.start)
+            found = part.run.iterate("search a grid", search, until=0.4)
+            candidates = part.run.iterate("propose", Proposal(part.valid, own_rules, found, self.effort), until=0.55)
+            refinement = Refinement(part.valid, part.effects, own_rules, candidates, found.grid.objective)
+            if part.run is not run:
+                candidates = part.run.repeat("refine on the sample", refinement, until=0.6)[0]
+                candidates = part.run.kept("leave the sample", partial(refinement.lifted, candidates, part.columns))
+        candidates += earlier_candidates(run.start, rules.budget)
+        return found.grid, Refinement(valid, effects, rules, candidates, found.grid.objective, part.rounds_left)
+
+    def _check_sizes(self, valid: ValidMask) -> None:
+        for axis, size in zip(AXES, valid.shape, strict=True):
+            for name, largest in ((f"n_{axis[:-1]}_clusters", size // 2), (f"min_{axis}", size)):
+                if (asked := getattr(self, name) or 0) > largest:
+                    raise InputError(f"{name}={asked} is too many for {size} usable {axis}. Use at most {largest}.")
 
     @property
-    def _may_sample_columns(self) -> bool:
-        return self.max_iter is None and self.measure != "level"
+    def _least_correlation(self) -> float:
+        return self.min_correlation or _USUAL_CORRELATION
+
+    def _rules(self, valid: ValidMask, column_share: float = 1) -> Rules:
+        standardise = self.measure != "residue"
+        budget = 1 - self._least_correlation**2 if standardise else self.max_residue or valid.residue / 4
+        min_columns = self.min_columns and max(int(self.min_columns * column_share), min(self.min_columns, 4))
+        return Rules(
+            max(float(budget), 1e-9),
+            self.max_residue is None and self.min_correlation is None,
+            self.min_rows or min(3, valid.shape[0]),
+            min_columns or min(4 if standardise else 3, valid.shape[1]),
+            standardise,
+            self.significance,
+            self.measure in ("auto", "level"),
+        )
+
+    def _settings_used(self, rules: Rules, grid: Grid | None) -> dict[str, float]:
+        settings: dict[str, float] = {}
+        if grid is not None:
+            settings["n_row_clusters"], settings["n_column_clusters"] = grid.scores.shape
+            limit = {"min_correlation": self._least_correlation} if rules.standardise else {"max_residue": rules.budget}
+            settings |= limit
+        return settings | {"min_rows": rules.min_rows, "min_columns": rules.min_columns}
 
     def _structure(self, fit: Fit) -> Overlapping:
         found, shape = fit.result, (fit.rows.size, fit.columns.size)
@@ -219,6 +274,3 @@ class PONEOCC(Model):
 
     def _notes(self, fit: Fit) -> list[str]:
         return notes_on(fit)
-
-    def _earlier_options(self, format_version: int) -> dict[str, Any]:
-        return {"measure": "correlation"} if format_version < 3 and self.measure == "auto" else {}

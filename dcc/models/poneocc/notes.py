@@ -3,7 +3,7 @@
 import numpy as np
 
 from dcc.matrix.names import listed
-from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.results.fit import Fit
 
 # Columns differ grossly if their levels explain this share of a row, or their spreads differ by this factor.

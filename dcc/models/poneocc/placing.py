@@ -12,9 +12,9 @@ from dcc.engine.session import Engine, open_session
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.models.poneocc.result import PoneoccResult
 from dcc.models.poneocc.signatures import RowScales, member_tiles, moments_of
-from dcc.models.poneocc.statistics import SufficientStatistics
 from dcc.results.fit import Fit
 
 # A mean over fewer columns says little about a cohort.

@@ -3,9 +3,9 @@
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.models.poneocc.column_effects import ColumnEffects
-from dcc.models.poneocc.found import Found
-from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.selection.found import Found
 from dcc.models.poneocc.signatures import RowScales, Signature, signatures_of
 from dcc.results.overlapping import Ragged
 from dcc.storage.records import record

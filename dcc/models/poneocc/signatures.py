@@ -10,10 +10,10 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import Block, tiles
 from dcc.matrix.steps import gaps_as_zeros
-from dcc.models.poneocc.column_effects import ColumnEffects
-from dcc.models.poneocc.found import Found
-from dcc.models.poneocc.scaling import ValidMask
-from dcc.models.poneocc.statistics import SufficientStatistics
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
+from dcc.models.poneocc.selection.found import Found
 from dcc.storage.records import record
 
 _CONTROL_ROWS = 1000

@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.engine.loop import Report
+from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
+from dcc.engine.stages import Report
 from dcc.engine.statistics import Moments
 from dcc.matrix.folding import Folding
 from dcc.matrix.names import counted
 from dcc.models.triclustering.numbers import MOST_INFERRED, infer_numbers
-from dcc.models.triclustering.passes import Scaling, Survey, column_totals, label_rows, survey
+from dcc.models.triclustering.passes import Scaling, Survey, column_totals, label_rows
 from dcc.models.triclustering.scales import pooled, scale_notes
 from dcc.models.triclustering.search import TOLERANCE, Labels, Search, Shape
 from dcc.models.triclustering.totals import block_totals, means_of, merged
@@ -57,9 +58,14 @@ class ThreeWayMeans:
     scale_layers: bool
     n_init: int
     max_iter: int
+    first: State | None = None
 
-    def init(self, engine: Engine) -> State:
-        found, folding = survey(engine, self.wanted[0] or MOST_INFERRED), self.folding
+    def init(self, engine: Engine) -> State | None:
+        return self.first
+
+    def search(self, found: Survey, earlier: Arrays, engine: Engine) -> State:
+        """The best of several starts on the sample. Labels that were found `earlier` are one of them."""
+        folding = self.folding
         columns = pooled(found.columns, folding.column_of, folding.columns.size)
         layers = pooled(found.columns, folding.layer_of, folding.layers.size)
         has_data = columns.counts > 0, layers.counts > 0
@@ -67,7 +73,7 @@ class ThreeWayMeans:
         scaling, offset, squares = self._scaling(layers)
         rounding = 1e-10 * squares / layers.counts.sum() + 1e-24 * offset**2 + 1e-300
         search = self._search_of(found, scaling, rounding)
-        labels, shape, notes = self._best_start(search, engine.rng())
+        labels, shape, notes = self._best_start(search, earlier, engine.rng())
         notes += [] if self.scale_layers else scale_notes(layers, folding.layers)
         blocks = block_totals(search.totals, labels, shape)
         return State(scaling, offset, squares, rounding, has_data, labels, blocks, tuple(notes))
@@ -128,7 +134,7 @@ class ThreeWayMeans:
         places = self.folding.column_of * n_layers + self.folding.layer_of
         return merged(totals, 1, places, n_columns * n_layers).reshape(2, -1, n_columns, n_layers)
 
-    def _best_start(self, search: Search, rng: np.random.Generator) -> tuple[Labels, Shape, list[str]]:
+    def _best_start(self, search: Search, earlier: Arrays, rng: np.random.Generator) -> tuple[Labels, Shape, list[str]]:
         shape, starts, notes = tuple(filter(None, self.wanted)), [], []
         if None in self.wanted:
             numbers = infer_numbers(search, self.wanted, rng)
@@ -139,6 +145,8 @@ class ThreeWayMeans:
                 for axis in numbers.smooth_axes
             ]
         starts += [search.start(shape, rng) for _ in range(self.n_init)]
+        if earlier:
+            starts.append((starts[0][0], earlier["columns"] % shape[1], earlier["layers"] % shape[2]))
         settled = (search.settled(labels, shape) for labels in starts)
         return min(settled, key=lambda labels: search.squared_error(labels, shape)), shape, notes
 

@@ -1,5 +1,7 @@
 """`dcc.Triclustering`."""
 
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +10,15 @@ from sklearn.utils import Tags
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_boolean, check_integer
-from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Session
-from dcc.io import opening
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.folding import Folding, has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Model, Seed
-from dcc.models.triclustering.algorithm import NOUNS, ThreeWayMeans
+from dcc.models.triclustering.algorithm import NOUNS, ThreeWayMeans, TriResult
 from dcc.models.triclustering.numbers import MOST_INFERRED
-from dcc.models.triclustering.passes import sample_size
+from dcc.models.triclustering.passes import sample_size, survey
+from dcc.prepare import opening
 from dcc.results.fit import Fit
 from dcc.results.tripartition import Tripartition
 
@@ -25,6 +26,7 @@ _MOST_CLUSTERS = 1000
 _USUAL_ITERATIONS = 100
 
 
+@dataclass(repr=False, eq=False)
 class Triclustering(Model):
     """Clusters of rows, of columns and of layers, such as regions, periods and variables.
 
@@ -54,24 +56,14 @@ class Triclustering(Model):
     (4, 3, 2)
     """
 
-    def __init__(
-        self,
-        n_row_clusters: int | None = None,
-        n_column_clusters: int | None = None,
-        n_layer_clusters: int | None = None,
-        *,
-        scale_layers: bool = False,
-        n_init: int = 10,
-        max_iter: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_row_clusters = n_row_clusters
-        self.n_column_clusters = n_column_clusters
-        self.n_layer_clusters = n_layer_clusters
-        self.scale_layers = scale_layers
-        self.n_init = n_init
-        self.max_iter = max_iter
-        self.random_state = random_state
+    n_row_clusters: int | None = None
+    n_column_clusters: int | None = None
+    n_layer_clusters: int | None = None
+    _: KW_ONLY
+    scale_layers: bool = False
+    n_init: int = 10
+    max_iter: int | None = None
+    random_state: Seed = 0
 
     @property
     def row_labels_(self) -> np.ndarray:
@@ -132,11 +124,12 @@ class Triclustering(Model):
             once=64 * sample_size(matrix.shape, n_rows) * matrix.shape[1],
         )
 
-    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
-        folding, max_iter = Folding.of(session.matrix.columns), self.max_iter or _USUAL_ITERATIONS
-        return run(
-            ThreeWayMeans(folding, self._wanted, self.scale_layers, self.n_init, max_iter), session, seed, observe
-        )
+    def _compute(self, run: Run) -> tuple[TriResult, Steps]:
+        folding, max_iter = Folding.of(run.matrix.columns), self.max_iter or _USUAL_ITERATIONS
+        means = ThreeWayMeans(folding, self._wanted, self.scale_layers, self.n_init, max_iter)
+        found = run.once("summarise", partial(survey, n_row_clusters=self.n_row_clusters or MOST_INFERRED), until=0.2)
+        first = run.kept("search a sample", partial(means.search, found, run.start), until=0.4)
+        return run.iterate("assign all rows", replace(means, first=first)), run.history
 
     def _structure(self, fit: Fit) -> Tripartition:
         return fit.result.partition

@@ -5,14 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc._numba.jit import kernel
+from dcc.engine.sample import FOR_CUBES, sampled_from
 from dcc.engine.session import Engine
 from dcc.engine.statistics import Moments
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.start.row_sample import sampled_from
 from dcc.storage.records import record
-
-_USUAL_ROWS, _USUAL_CELLS = 8192, 2**22
-_FEWEST_ROWS, _MOST_CELLS = 512, 2**25
 
 
 @record("Triclustering.Scaling")
@@ -33,8 +30,7 @@ class Survey:
 
 
 def sample_size(shape: tuple[int, int], n_row_clusters: int) -> int:
-    n_rows = max(min(_USUAL_ROWS, _USUAL_CELLS // shape[1]), min(_FEWEST_ROWS, _MOST_CELLS // shape[1]))
-    return min(max(n_rows, 4 * n_row_clusters), shape[0])
+    return min(max(int(FOR_CUBES.n_items(shape[1], shape[1])), 4 * n_row_clusters), shape[0])
 
 
 def survey(engine: Engine, n_row_clusters: int) -> Survey:

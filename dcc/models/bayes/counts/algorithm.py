@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc.engine.block_state import BlockState
-from dcc.engine.loop import Report
 from dcc.engine.session import Engine
+from dcc.engine.stages import Report
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.models.bayes.mixing import mix
 from dcc.storage.records import record

@@ -6,22 +6,22 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from dcc._utils.errors import InputError
-from dcc.engine.loop import Observer, Steps, run
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Engine, Session
+from dcc.engine.session import Engine
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
-from dcc.models.bayes.clustering import Clustering, assign, grid_regions
+from dcc.matrix.names import AXES
+from dcc.models.bayes.chains import joined_history
 from dcc.models.bayes.counts.algorithm import CountEm, CountPrior, CountState, shares_of
-from dcc.models.bayes.counts.entries import Totals
-from dcc.models.bayes.counts.starts import spectral_start, warm_start
-from dcc.models.bayes.estimator import joined_history
-from dcc.models.bayes.features import Side, join_features
+from dcc.models.bayes.counts.starts import spectral_start, warm_start, with_first_labels
+from dcc.models.bayes.data.counts import Totals
+from dcc.models.bayes.likelihoods.features import Side, join_features
 from dcc.models.bayes.likelihoods.poisson import Poisson
-from dcc.models.bayes.posterior import Memberships, Posterior
-from dcc.models.bayes.predict.counts import CountModel
-from dcc.models.bayes.result import BayesResult, with_other_items
+from dcc.models.bayes.posterior.clustering import Clustering, assign, grid_regions
+from dcc.models.bayes.posterior.result import BayesResult, CountModel, with_other_items
+from dcc.models.bayes.posterior.samples import Memberships, Posterior
 from dcc.results.fit import Fit
-from dcc.results.partition import AXES, Assignment
+from dcc.results.partition import Assignment
 from dcc.storage import spill
 
 _ITEMS_AT_ONCE = 2**14
@@ -65,11 +65,9 @@ def continued(plan: CountPlan, earlier: Fit, asked: dict[str, tuple[int | None, 
     return replace(plan, n_fits=sizes[0], shape=sizes[1:3])
 
 
-def fit_counts(
-    session: Session, seed: int, observe: Observer, plan: CountPlan, totals: Totals, inputs: dict
-) -> tuple[BayesResult, Steps]:
+def fit_counts(run: Run, plan: CountPlan, totals: Totals, inputs: dict) -> tuple[BayesResult, Steps]:
     """`inputs` are the further arguments of `fit`."""
-    matrix, init = session.matrix, inputs.get("init")
+    run, matrix, init = run.branch(0, until=1), run.matrix, inputs.get("init")
     options = [f"{axis[:-1]}_features" for axis in AXES]
     sides = [
         join_features(inputs.get(name), matrix.names(axis), name) for name, axis in zip(options, AXES, strict=True)
@@ -78,15 +76,14 @@ def fit_counts(
     def start(engine: Engine) -> CountState:
         if init is not None:
             return warm_start(init._fit, matrix.columns, totals)
-        return spectral_start(engine, totals, plan.shape, plan.n_fits)
+        state, earlier = spectral_start(engine, totals, plan.shape, plan.n_fits), run.start
+        return with_first_labels(state, earlier["columns"], totals) if earlier else state
 
     algorithm = CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance, plan.fits_are_chains)
-    state, steps = run(algorithm, session, seed, observe)
+    state, steps = run.iterate("optimise", algorithm, until=0.98), run.history
     traces = [trace for name, trace in steps.items() if name.startswith("fit ")] or [steps["objective"]]
-    history = joined_history(
-        [(state, {"stage": steps["stage"], "objective": trace, "stop": steps["stop"]}) for trace in traces]
-    )
-    return _result(Engine(session), state, plan, totals, sides), history
+    history = joined_history([{"stage": steps["stage"], "objective": trace, "stop": steps["stop"]} for trace in traces])
+    return run.once("report", lambda engine: _result(engine, state, plan, totals, sides), until=1), history
 
 
 def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, sides: list[Side]) -> BayesResult:
@@ -121,7 +118,7 @@ def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, 
     clustering = Clustering(row_assignment, column_assignment, point, grid_regions(plan.shape))
     posterior, axes = with_other_items(posterior, sides, factors)
     counts = CountModel(prior.rows, plan.is_binary)
-    return BayesResult(family, axes[0], axes[1], posterior, clustering, np.nan, None, counts=counts, absent="zero")
+    return BayesResult(family, axes[0], axes[1], posterior, clustering, np.nan, counts=counts, absent="zero")
 
 
 def _partners(counts: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Where EM for counts begins: at k-means on singular vectors, or at an earlier fit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,9 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.names import Names
 from dcc.models.bayes.counts.algorithm import CountState
-from dcc.models.bayes.counts.entries import Totals
+from dcc.models.bayes.data.counts import Totals
+from dcc.models.bayes.data.warm_start import earlier_positions
 from dcc.models.bayes.predict.predictor import Lookup
-from dcc.models.bayes.warm_start import earlier_positions
 from dcc.models.start.kmeans import kmeans, nearest
 from dcc.models.start.svd import Operand, truncated_svd
 from dcc.results.fit import Fit
@@ -40,6 +41,13 @@ def spectral_start(engine: Engine, totals: Totals, shape: tuple[int, int], n_fit
     # Noise parts the clusters that begin alike.
     columns = counts @ links * rng.gamma(100, 1 / 100, (n_fits, totals.shape[1], shape[1]))
     return CountState(columns, counts.sum(axis=1)[..., None] * ((1 - _SPREAD) * links + _SPREAD / shape[1]))
+
+
+def with_first_labels(state: CountState, labels: np.ndarray, totals: Totals) -> CountState:
+    """The first fit begins with its columns in these clusters."""
+    n_clusters = state.columns.shape[2]
+    shares = (1 - _SPREAD) * np.eye(n_clusters)[labels % n_clusters] + _SPREAD / n_clusters
+    return replace(state, columns=np.concatenate([[shares * totals.columns[:, None]], state.columns[1:]]))
 
 
 def warm_start(earlier: Fit, columns: Names, totals: Totals) -> CountState:

@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from dcc.models.bayes.dirichlet import dirichlet_draw, dirichlet_log_marginal
 from dcc.models.bayes.ensemble.votes import Votes
-from dcc.models.bayes.mondrian.tree import painted
+from dcc.models.bayes.likelihoods.dirichlet import dirichlet_draw, dirichlet_log_marginal
+from dcc.models.bayes.trees.tree import painted
 from dcc.models.labels import sum_by_groups
 
 BLOCK_PRIOR = 0.1

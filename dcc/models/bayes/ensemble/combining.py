@@ -1,18 +1,21 @@
 """From base fits to an ensemble's result."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dcc._utils.validation import present
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Clustering, map_assignment, pooled
+from dcc.engine.stages import Report
+from dcc.models.bayes.data.assignment import map_assignment
+from dcc.models.bayes.data.grid import BlockGrid, Labelling, grid_statistics, hard_sample
+from dcc.models.bayes.data.items import Data, draw_clusters
 from dcc.models.bayes.ensemble.consensus import Draws
-from dcc.models.bayes.grid import BlockGrid, Labelling, grid_statistics
-from dcc.models.bayes.items import Data, draw_clusters
-from dcc.models.bayes.mondrian.nesting import nested_regions
-from dcc.models.bayes.posterior import Posterior, hard_sample, stack
-from dcc.models.bayes.result import BayesResult
+from dcc.models.bayes.posterior.clustering import Clustering, pooled
+from dcc.models.bayes.posterior.result import BayesResult
+from dcc.models.bayes.posterior.samples import Posterior
+from dcc.models.bayes.trees.nesting import nested_regions
 from dcc.results.partition import cluster_sizes
 from dcc.storage.records import record
 
@@ -38,18 +41,27 @@ class EnsembleResult(BayesResult):
         )
         posterior = Posterior(replace(rows, placed=None), replace(columns, placed=None), self.posterior.blocks[samples])
         axes = self.rows.without_added(), self.columns.without_added()
-        return BayesResult(
-            self.family, *axes, posterior, self.base_clusterings[number], np.nan, self.fingerprint, weights=self.weights
-        )
+        return BayesResult(self.family, *axes, posterior, self.base_clusterings[number], np.nan, weights=self.weights)
 
 
-def consensus_posterior(engine: Engine, data: Data, samples: Sequence[Draws]) -> Posterior:
+@dataclass(frozen=True)
+class Placing:
     """Each consensus sample gives blocks, in which rows and then columns are placed by their own entries.
 
     Agreement between fits makes the consensus surer of a label than the data warrants, and predicting
     from those labels directly would overfit.
     """
-    return stack([hard_sample(_placed(engine, data, draws), draws.priors) for draws in samples])
+
+    data: Data
+    samples: Sequence[Draws]
+
+    def init(self, engine: Engine) -> tuple[Posterior, ...]:
+        return ()
+
+    def step(self, placed: tuple[Posterior, ...], engine: Engine) -> tuple[tuple[Posterior, ...], Report]:
+        draws = self.samples[len(placed)]
+        placed += (hard_sample(_placed(engine, self.data, draws), draws.priors),)
+        return placed, Report("placing", None, len(placed) / len(self.samples))
 
 
 def _placed(engine: Engine, data: Data, draws: Draws) -> BlockGrid:
@@ -78,6 +90,7 @@ def with_data(engine: Engine, data: Data, labels: Sequence[np.ndarray], is_neste
     clustering = map_assignment(engine, data, _placed(engine, data, draws), draws.priors[0], draws.priors[1])
     if not is_nested:
         return clustering
-    regions, layout = nested_regions(data.summary.family, clustering.point.blocks[0])
-    point = replace(clustering.point, blocks=pooled(clustering.point.blocks[0], regions)[None])
+    point = present(clustering.point)
+    regions, layout = nested_regions(data.summary.family, point.blocks[0])
+    point = replace(point, blocks=pooled(point.blocks[0], regions)[None])
     return replace(clustering, point=point, regions=regions, layout=layout)

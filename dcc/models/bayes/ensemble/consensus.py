@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import assign, responsibilities_of
+from dcc.engine.stages import Report
+from dcc.models.bayes.data.assignment import responsibilities_of
 from dcc.models.bayes.ensemble.bin_votes import BinVotes, BlockVotes
 from dcc.models.bayes.ensemble.majority import majority_regions
 from dcc.models.bayes.ensemble.votes import Votes
-from dcc.models.bayes.mondrian import start
 from dcc.models.bayes.mondrian.algorithm import N_BINS, Binned, draw_bins
-from dcc.models.bayes.mondrian.moves import update_tree
-from dcc.models.bayes.mondrian.tree import Cut, Process, Tree, intervals
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.moves import Moves, update_axis
 from dcc.models.bayes.nbcc.split_merge import merge_to_mode
+from dcc.models.bayes.posterior.clustering import assign
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.trees import start
+from dcc.models.bayes.trees.moves import update_tree
+from dcc.models.bayes.trees.tree import Cut, Process, Tree, intervals
 from dcc.models.labels import compact
 from dcc.storage.records import record
 
@@ -108,7 +109,7 @@ class Consensus:
             kept = votes.supported(labels)
             scoring = votes.evidence.weights(sums[kept]), np.log(np.bincount(labels)[kept])
             responsibilities = votes.items(engine.rng()).visit(responsibilities_of, scoring, {})[1]["responsibilities"]
-            found.append(assign(responsibilities, votes.labels.max(axis=1) >= 0, drop_empty=True)[0].labels)
+            found.append(assign(responsibilities, votes.labels.max(axis=1) >= 0, drop_empty=True)[0].labels[:])
         return found, state.samples
 
     def _grid_sweep(self, now: Draws, schedule: Schedule, sweep: int, rng: np.random.Generator) -> Draws:

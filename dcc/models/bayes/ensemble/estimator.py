@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,39 +11,42 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer
-from dcc.engine.loop import Observer, Report, Steps, run
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Engine, Session, open_session
-from dcc.io import opening
+from dcc.engine.session import open_session
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names
+from dcc.matrix.names import AXES, Names
 from dcc.models.base import Seed, history_table
-from dcc.models.bayes.clustering import Clustering
+from dcc.models.bayes import chains
+from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.ensemble import combining, majority
 from dcc.models.bayes.ensemble.combining import EnsembleResult
 from dcc.models.bayes.ensemble.consensus import Consensus, Draws
 from dcc.models.bayes.ensemble.inputs import as_votes, nested_blocks, read_bases
 from dcc.models.bayes.ensemble.votes import Votes
-from dcc.models.bayes.estimator import Bayesian, Sampler, joined_history, rhat_of
-from dcc.models.bayes.features import Features
-from dcc.models.bayes.intervals import with_mean_shifts
-from dcc.models.bayes.items import Data
+from dcc.models.bayes.hierarchical import Hierarchical
+from dcc.models.bayes.ldcc.estimator import LDCC
 from dcc.models.bayes.levels.choosing import with_level
-from dcc.models.bayes.levels.hierarchy import at_finest_level, reported
-from dcc.models.bayes.levels.methods import WithLevels
+from dcc.models.bayes.likelihoods.features import Features
+from dcc.models.bayes.mondrian.estimator import Mondrian
 from dcc.models.bayes.nbcc.estimator import NBCC
-from dcc.models.bayes.posterior import stack
-from dcc.models.bayes.result import AxisModel, BayesResult
+from dcc.models.bayes.posterior.clustering import Clustering
+from dcc.models.bayes.posterior.hierarchy import at_finest_level, reported
+from dcc.models.bayes.posterior.intervals import with_mean_shifts
+from dcc.models.bayes.posterior.result import AxisModel, BayesResult
+from dcc.models.bayes.posterior.samples import stack
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.registry import model_class
+from dcc.prepare import opening
 from dcc.results.fit import Fit, Provenance
-from dcc.results.partition import AXES, Partition
+from dcc.results.partition import Partition
 from dcc.storage.records import fields_of
 
-_BASE_SHARE_OF_WORK = 0.9
+Sampler = NBCC | LDCC | Mondrian
 
 
-class Ensemble(WithLevels, Bayesian):
+@dataclass(repr=False, eq=False)
+class Ensemble(Hierarchical):
     """The Bayesian consensus of a base model run from several starts.
 
     Labels, `coclusters_` and `summary()` are the consensus's. Predictions average the base fits, which is
@@ -68,20 +72,12 @@ class Ensemble(WithLevels, Bayesian):
     (6, 1.0)
     """
 
-    def __init__(
-        self,
-        base: Sampler | None = None,
-        *,
-        n_runs: int = 8,
-        consensus: str = "grid",
-        max_iter: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.base = base
-        self.n_runs = n_runs
-        self.consensus = consensus
-        self.max_iter = max_iter
-        self.random_state = random_state
+    base: Sampler | None = None
+    _: KW_ONLY
+    n_runs: int = 8
+    consensus: str = "grid"
+    max_iter: int | None = None
+    random_state: Seed = 0
 
     @classmethod
     def from_results(
@@ -100,8 +96,8 @@ class Ensemble(WithLevels, Bayesian):
         model._validate()
         seed, regions = model._draw_seed(), bases.regions if consensus == "mondrian" else None
         with open_session(opening.open(bases.votes[0].labels), n_threads=1) as session:
-            labels, _, history = model._agree(bases.votes, regions, session, seed, lambda report: None, model.n_runs)
-        runs, fits = [(None, history)], bases.fits
+            labels, _, history = model._agree(bases.votes, regions, Run.of(session, seed, number=model.n_runs))
+        rhat, fits = chains.rhat_of([history]), bases.fits
         assignments = [
             majority.averaged(votes, agreed, [fit._partition.along(axis) for fit in fits] or None)
             for axis, votes, agreed in zip(AXES, bases.votes, labels, strict=True)
@@ -120,13 +116,13 @@ class Ensemble(WithLevels, Bayesian):
                 columns=columns,
                 posterior=posterior,
                 clustering=clustering,
-                rhat=rhat_of(runs),
+                rhat=rhat,
                 notes=(),
             )
         else:
             parts, axis = [], AxisModel(np.empty(0), Features(), Names(0))
-            pooled = BayesResult(None, axis, axis, None, clustering, rhat_of(runs), None)
-        result, table = _result(pooled, None, bases.votes, parts), history_table(joined_history(runs))
+            pooled = BayesResult(None, axis, axis, None, clustering, rhat)
+        result, table = _result(pooled, None, bases.votes, parts), history_table(chains.joined_history([history]))
         provenance = Provenance(bases.inputs)
         fit = Fit(model._stored_options(seed), bases.names[0], bases.names[1], table, result, None, provenance)
         if bases.fits:
@@ -208,12 +204,8 @@ class Ensemble(WithLevels, Bayesian):
         if self._base.n_chains != 1:
             raise InputError("An ensemble's runs are its chains. Leave the base's n_chains at 1, and set n_runs.")
 
-    def _earlier_options(self, format_version: int) -> dict[str, Any]:
-        earlier = self._base._earlier_options(format_version)
-        return {"base": copy.copy(self._base).set_params(**earlier)} if earlier else {}
-
     def _arranged(self, matrix: Matrix) -> Matrix:
-        return self._base._as_sampler()._arranged(matrix)
+        return self._as_chains()._arranged(matrix)
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         one = self._as_chains()._footprint(matrix)
@@ -222,63 +214,55 @@ class Ensemble(WithLevels, Bayesian):
 
     def _as_chains(self) -> Sampler:
         """As chains of one model, the runs share one budget for retained samples."""
-        base = copy.copy(self._base._as_sampler()).set_params(n_chains=self.n_runs)
-        base._transposes = False
-        return base
+        base = self._base._as_sampler() if isinstance(self._base, LDCC) else self._base
+        return copy.copy(base).set_params(n_chains=self.n_runs)
 
-    def _compute(self, session: Session, seed: int, observe: Observer) -> tuple[Any, Steps]:
-        def during(start: float, end: float) -> Observer:
-            return lambda report: observe(
-                Report(report.stage, report.objective, start + (end - start) * report.fraction)
-            )
-
+    def _compute(self, run: Run) -> tuple[EnsembleResult, Steps]:
         base = self._as_chains()
-        data = base._data(session)
-        chains, runs = base._run_chains(data, session, seed, during(0, _BASE_SHARE_OF_WORK))
-        coarse = [reported(chain.clustering)[0] for chain in chains]
-        finest = [reported(replace(chain.clustering, level=None))[0] for chain in chains]
+        data = base._prepare(chains.for_any_seed(run), {})
+        runs = chains.run_chains(run, data, base._chain, self.n_runs, until=0.7)
+        fits = [chain for chain, _ in runs]
+        coarse = [reported(chain.clustering)[0] for chain in fits]
+        finest = [reported(replace(chain.clustering, level=None))[0] for chain in fits]
         labelled = finest if self._chooses_level else coarse
-        # Predictions are of the finest clusters, which need a consensus of their own if the labels' is not theirs.
-        agrees_twice = _n_clusters(labelled) < _n_clusters(finest)
-        halfway = (1 + _BASE_SHARE_OF_WORK) / 2 if agrees_twice else 1
 
-        votes, observer = _votes_of(labelled), during(_BASE_SHARE_OF_WORK, halfway)
+        votes = _votes_of(labelled)
         regions = nested_blocks(votes, labelled) if self.consensus == "mondrian" else None
-        labels, samples, _ = self._agree(votes, regions, session, seed, observer, self.n_runs)
-        engine = Engine(session, seed, (self.n_runs + 1, 0))
-        clustering = self._leveled(
-            engine, data, combining.with_data(engine, data, labels, self.consensus == "mondrian")
-        )
-        posterior, notes = stack([chain.posterior for chain in chains]), base._limit_notes(chains[0], data)
-        consensus = combining.consensus_posterior(engine, data, samples)
+        labels, samples, _ = self._agree(votes, regions, run.branch(self.n_runs, until=0.75))
+        placing = run.branch(self.n_runs + 1, until=0.9)
+        place = partial(combining.with_data, data=data, labels=labels, is_nested=self.consensus == "mondrian")
+        clustering = self._leveled(placing, data, placing.once("assign all rows", place))
+        consensus = stack(placing.repeat("place samples", combining.Placing(data, samples), until=1))
         clustering = with_mean_shifts(clustering, consensus, data.summary.family)
-        if agrees_twice:
+        # Predictions are of the finest clusters, which need a consensus of their own if the labels' is not theirs.
+        if _n_clusters(labelled) < _n_clusters(finest):
             # Without regions: predictions use every block of the grid, and votes by axis place items better.
-            samples = self._agree(_votes_of(finest), None, session, seed, during(halfway, 1), self.n_runs + 2)[1]
-            consensus = combining.consensus_posterior(engine, data, samples)
-        pooled = BayesResult.of(data, posterior, clustering, rhat_of(runs), notes)
-        pooled = replace(pooled, absent=session.matrix.absent)
-        return _result(pooled, consensus, _votes_of(coarse), chains), joined_history(runs)
+            samples = self._agree(_votes_of(finest), None, run.branch(self.n_runs + 2, until=1))[1]
+            consensus = stack(placing.repeat("place finest samples", combining.Placing(data, samples)))
+        notes = [] if isinstance(base, LDCC) else base._limit_notes(fits[0])
+        pooled = chains.result_of(run, data, stack([chain.posterior for chain in fits]), clustering, runs, notes)
+        return _result(pooled, consensus, _votes_of(coarse), fits), chains.joined_history([steps for _, steps in runs])
 
     @property
     def _chooses_level(self) -> bool:
         """Whether the consensus is of the finest clusters. Otherwise it is of the level that the base fits report."""
-        return self.consensus == "grid" and isinstance(self._base, WithLevels)
+        return self.consensus == "grid" and isinstance(self._base, Hierarchical)
 
-    def _leveled(self, engine: Engine, data: Data, finest: Clustering) -> Clustering:
+    def _leveled(self, run: Run, data: Data, finest: Clustering) -> Clustering:
         if self._chooses_level:
-            return self._base._leveled(engine, data, finest)
-        return at_finest_level(with_level(engine, data, finest, {}))
+            return with_level(run, data, finest)
+        return at_finest_level(with_level(run, replace(data, wanted={}), finest))
 
     def _agree(
-        self, votes: tuple[Votes, ...], regions: Any, session: Session, seed: int, observe: Observer, number: int
+        self, votes: tuple[Votes, ...], regions: Any, run: Run
     ) -> tuple[list[np.ndarray], tuple[Draws, ...], Steps]:
-        """Each axis's consensus labels, the samples, and the steps taken. `number` names the run."""
+        """Each axis's consensus labels, the samples, and the steps taken."""
         n_items = sum(map(len, votes))
         schedule = Schedule.of(self.max_iter, None, None, int(np.clip(4e6 / n_items, 20, 200)), 8 * n_items)
-        sampler = Consensus(votes, self.consensus == "mondrian", schedule, regions=regions)
-        (labels, samples), history = run(sampler, session, seed, observe, number)
-        return labels, samples, history
+        labels, samples = run.iterate(
+            "agree", Consensus(votes, self.consensus == "mondrian", schedule, regions=regions)
+        )
+        return labels, samples, run.history
 
     def _settings(self, fit: Fit) -> dict[str, Any]:
         return super()._settings(replace(fit, options=self.get_params()))

@@ -10,9 +10,9 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.matrix.names import Names
-from dcc.models.bayes.clustering import grid_regions
 from dcc.models.bayes.ensemble.votes import Votes
 from dcc.models.bayes.estimator import Bayesian
+from dcc.models.bayes.posterior.clustering import grid_regions
 from dcc.models.loading import load
 from dcc.results.partition import Partition
 from dcc.storage.location import Location
@@ -38,7 +38,8 @@ def read_bases(results: Any) -> Bases:
     fits = [result for result in loaded if isinstance(result, Bayesian)]
     rows, columns = zip(*map(_labels, loaded), strict=True)
     names = _common_names(rows, "rows"), _common_names(columns, "columns")
-    if len({fit._fit.result.fingerprint for fit in fits} - {None}) > 1:
+    digests = [fit._fit.digest for fit in fits if fit._fit.digest]
+    if not all(digests[0].matches(digest) for digest in digests):
         raise InputError("These fits are of different matrices: their shapes agree, but their values do not.")
     inputs = tuple(location for fit in fits for location in fit._fit.provenance.locations)
     votes = as_votes(rows), as_votes(columns)

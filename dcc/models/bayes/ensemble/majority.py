@@ -5,13 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dcc.models.bayes.clustering import Clustering, assign, grid_regions
+from dcc._utils.validation import present
+from dcc.matrix.names import AXES
 from dcc.models.bayes.ensemble.votes import Votes
-from dcc.models.bayes.levels.hierarchy import Hierarchy, at_finest_level
-from dcc.models.bayes.levels.linkage import ward_linkage
-from dcc.models.bayes.mondrian.layout import Layout
-from dcc.models.bayes.mondrian.nesting import nested_regions
-from dcc.results.partition import AXES, Assignment
+from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, assign, grid_regions
+from dcc.models.bayes.posterior.hierarchy import at_finest_level
+from dcc.models.bayes.trees.layout import Layout
+from dcc.models.bayes.trees.nesting import nested_regions
+from dcc.models.hierarchy.linkage import ward_linkage
+from dcc.results.partition import Assignment
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,7 @@ def averaged(votes: Votes, labels: np.ndarray, fits: Sequence[Assignment] | None
             total[cast >= 0] += shares[cast[cast >= 0]]
         else:
             own = np.unique(fits[fit].labels[:][cast >= 0])
-            total += fits[fit].probabilities[:][:, own] @ shares.astype(np.float32)
+            total += present(fits[fit].probabilities)[:][:, own] @ shares.astype(np.float32)
     return assign(total, has_votes, drop_empty=True)[0]
 
 
@@ -63,10 +65,10 @@ def without_data(
     rows, columns = assignments
     clustering = Clustering(rows, columns, None, grid_regions((rows.n_clusters, columns.n_clusters)))
     if regions is not None:
-        nested, layout = majority_regions(votes, (rows.labels, columns.labels), regions)
+        nested, layout = majority_regions(votes, (rows.labels[:], columns.labels[:]), regions)
         clustering = replace(clustering, regions=nested, layout=layout)
     linkages = {
-        name: ward_linkage(np.hstack(axis_votes.tables(axis.labels)) / axis.sizes[:, None], axis.sizes)
+        name: ward_linkage(np.hstack(axis_votes.tables(axis.labels[:])) / axis.sizes[:, None], axis.sizes)
         for name, axis, axis_votes in zip(AXES, assignments, votes, strict=True)
     }
     return at_finest_level(replace(clustering, hierarchy=Hierarchy(linkages, None)))

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dcc.models.bayes.features import Feature, Features
-from dcc.models.bayes.items import Evidence, LocalItems
+from dcc.models.bayes.data.items import Evidence, LocalItems
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.features import Feature, Features
 from dcc.models.labels import overlaps
 
 _LABEL_PRIORS = np.geomspace(1e-3, 1, 16)

@@ -4,21 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dcc._utils.validation import present
 from dcc.engine.block_state import BlockState
-from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Chain, Clustering, assign, grid_regions
-from dcc.models.bayes.dirichlet import dirichlet_expected_log
-from dcc.models.bayes.items import Data
+from dcc.engine.stages import Report
+from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.seeding import seed_grid
+from dcc.models.bayes.data.warm_start import WarmStart
 from dcc.models.bayes.ldcc import passes
 from dcc.models.bayes.ldcc.passes import PriorEvidence
 from dcc.models.bayes.ldcc.random_draws import draw_memberships
 from dcc.models.bayes.likelihoods.categorical import Categorical
-from dcc.models.bayes.posterior import Memberships, Posterior
+from dcc.models.bayes.likelihoods.dirichlet import dirichlet_expected_log
+from dcc.models.bayes.posterior.clustering import Chain, Clustering, assign, grid_regions
+from dcc.models.bayes.posterior.samples import Memberships, Posterior
 from dcc.models.bayes.predict.predictor import Lookup
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.bayes.seeding import seed_grid
-from dcc.models.bayes.warm_start import WarmStart
 from dcc.results.partition import Assignment
 from dcc.storage import spill
 from dcc.storage.records import record
@@ -66,17 +67,18 @@ class Ldcc:
     inference: str
     concentration: float | None
     schedule: Schedule
+    warmed: LdccState | None = None
 
     def init(self, engine: Engine) -> LdccState:
+        if self.warmed:
+            return self._after_warm_up(self.warmed.now)
         grid = seed_grid(engine, self.data, self.shape)
         columns = passes.seed_counts(grid.columns.labels, self.data.summary.columns.observed, self.shape[1])
         row_prior, column_prior = (
             np.full(size, float(self.concentration or _FIRST_CONCENTRATION)) for size in self.shape
         )
         state = LdccState(0, LdccSample(None, columns, grid.blocks, row_prior, column_prior), grid.rows.labels)
-        if start := self.data.start:
-            state = replace(state, now=self._continued(state.now, start))
-        return self._warmed_up(state, engine) if self.inference in VARIATIONAL else state
+        return replace(state, now=self._continued(state.now, self.data.start)) if self.data.start else state
 
     def _continued(self, seeded: LdccSample, start: WarmStart) -> LdccSample:
         """Labels alone would lose how mixed the items are."""
@@ -89,21 +91,17 @@ class Ldcc:
         has_same_classes = np.array_equal(getattr(start.family, "classes", [0]), getattr(summary.family, "classes", []))
         return replace(now, blocks=point.blocks[0]) if has_same_classes else now
 
-    def _warmed_up(self, state: LdccState, engine: Engine) -> LdccState:
+    @property
+    def warm_up(self) -> "Ldcc":
         """Variational methods start from a short Gibbs run, which also learns the Dirichlet parameters.
 
         Learned from expected counts, those run away: to infinity under CVB, and to zero under mean field.
         """
-        sampler = replace(self, inference="gibbs")
-        for _ in range(self.schedule.burn_in):
-            before, state = state.now.rows, sampler.step(state, engine)[0]
-            if before:
-                engine.discard_state(before)
-        now = state.now
-        if self.concentration is None:
-            shift = _PRIOR_SHIFTS[self.inference]
-            now = replace(now, row_prior=now.row_prior + shift, column_prior=now.column_prior + shift)
-        return LdccState(0, now, state.seeds)
+        return replace(self, inference="gibbs", schedule=Schedule(self.schedule.burn_in, self.schedule.burn_in, 1))
+
+    def _after_warm_up(self, now: LdccSample) -> LdccState:
+        shift = _PRIOR_SHIFTS[self.inference] if self.concentration is None else 0
+        return LdccState(0, replace(now, row_prior=now.row_prior + shift, column_prior=now.column_prior + shift), None)
 
     def step(self, state: LdccState, engine: Engine) -> tuple[LdccState, Report]:
         sweep, now, is_variational = state.sweep + 1, state.now, self.inference in VARIATIONAL
@@ -175,8 +173,12 @@ class Ldcc:
         """The mean over the chain. Clusters do not swap numbers within one chain on data of any size."""
 
         def summarise(axis: Memberships, observed: np.ndarray) -> tuple[Assignment, Memberships, np.ndarray]:
-            assignment, order = assign(axis.members.mean(axis=1), observed > 0, drop_empty=False)
-            return (assignment, _soft(assignment.probabilities[:, None], axis.prior.mean(axis=0)[None, order]), order)
+            assignment, order = assign(axis.members[:].mean(axis=1), observed > 0, drop_empty=False)
+            return (
+                assignment,
+                _soft(present(assignment.probabilities)[:, None], axis.prior.mean(axis=0)[None, order]),
+                order,
+            )
 
         rows, row_point, row_order = summarise(posterior.rows, self.data.summary.rows.observed)
         columns, column_point, column_order = summarise(posterior.columns, self.data.summary.columns.observed)

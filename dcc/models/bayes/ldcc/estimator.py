@@ -1,32 +1,36 @@
 """`dcc.LDCC`."""
 
 import copy
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
-from dcc.engine.loop import Observer, Steps
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Engine, Session
+from dcc.engine.sample import is_wide
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import AXES
 from dcc.models.base import Seed
-from dcc.models.bayes.clustering import Chain, Clustering
+from dcc.models.bayes import chains
+from dcc.models.bayes.chains import wanted_numbers
 from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
-from dcc.models.bayes.counts.entries import Totals, count_view
-from dcc.models.bayes.data_summary import DataSummary, summarise_data
-from dcc.models.bayes.estimator import Sampler, wanted_numbers
-from dcc.models.bayes.items import Data
+from dcc.models.bayes.data.counts import Totals, count_view
+from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.summary import DataSummary, summarise_data
+from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
+from dcc.models.bayes.estimator import Bayesian
 from dcc.models.bayes.ldcc.algorithm import PASSES, VARIATIONAL, Ldcc
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.poisson import Poisson
+from dcc.models.bayes.posterior.clustering import Chain
+from dcc.models.bayes.posterior.result import BayesResult
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
 from dcc.results.fit import Fit
-from dcc.results.partition import AXES
 
 _MOST_SWEEPS = 2000
 _MOST_ZEROS = 10**9
@@ -35,7 +39,8 @@ _COUNT_PRIOR = 0.1
 _COUNT_TOLERANCE = 1e-4
 
 
-class LDCC(Sampler):
+@dataclass(repr=False, eq=False)
+class LDCC(Bayesian):
     """Latent Dirichlet co-clustering: rows and columns are mixtures of clusters.
 
     For counts, each count has a latent pair of clusters, and the cost follows the entries that are not zero. For any
@@ -73,36 +78,21 @@ class LDCC(Sampler):
     """
 
     _INPUTS = ("init",)
-    _transposes = True
-    _SWEEPS_COLUMNS = False
 
-    def __init__(
-        self,
-        *,
-        n_row_clusters: int | None = None,
-        n_column_clusters: int | None = None,
-        likelihood: str = "auto",
-        inference: str = "auto",
-        concentration: float | None = None,
-        max_iter: int | None = None,
-        burn_in: int | None = None,
-        n_samples: int | None = None,
-        n_chains: int = 1,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_row_clusters = n_row_clusters
-        self.n_column_clusters = n_column_clusters
-        self.likelihood = likelihood
-        self.inference = inference
-        self.concentration = concentration
-        self.max_iter = max_iter
-        self.burn_in = burn_in
-        self.n_samples = n_samples
-        self.n_chains = n_chains
-        self.random_state = random_state
+    _: KW_ONLY
+    n_row_clusters: int | None = None
+    n_column_clusters: int | None = None
+    likelihood: str = "auto"
+    inference: str = "auto"
+    concentration: float | None = None
+    max_iter: int | None = None
+    burn_in: int | None = None
+    n_samples: int | None = None
+    n_chains: int = 1
+    random_state: Seed = 0
 
     def _check_options(self) -> None:
-        super()._check_options()
+        chains.check_sampler_options(self)
         check_choice("inference", self.inference, ("auto", "em", *PASSES))
         check_integer("n_row_clusters", self.n_row_clusters, 1, 255)
         check_integer("n_column_clusters", self.n_column_clusters, 1, 255)
@@ -115,9 +105,6 @@ class LDCC(Sampler):
     def _settings(self, fit: Fit) -> dict[str, Any]:
         return super()._settings(fit) | ({"inference": "em"} if fit.result.counts else {})
 
-    def _earlier_options(self, format_version: int) -> dict[str, Any]:
-        return {"inference": "gibbs"} if format_version < 5 and self.inference == "auto" else {}
-
     def _as_sampler(self) -> "LDCC":
         if self.inference == "em":
             raise InputError("An ensemble takes the models that visit every cell. For counts, use LDCC(n_chains=).")
@@ -128,25 +115,46 @@ class LDCC(Sampler):
         is_open = self.likelihood in ("auto", "poisson") and (self.burn_in, self.n_samples) == (None, None)
         return self.inference == "em" or (self.inference == "auto" and is_open)
 
-    def _compute(self, session: Session, seed: int, observe: Observer, **inputs: Any) -> tuple[Any, Steps]:
+    def _compute(self, run: Run, **inputs: Any) -> tuple[BayesResult, Steps]:
         init = None if inputs.get("init") is None else earlier_fit(inputs["init"], LDCC)
-        if self._may_count:
-            summary = summarise_data(Engine(session), "poisson" if self.inference == "em" else self.likelihood)
-            n_missing = session.digest and session.digest.n_missing
-            if self.inference == "em" and n_missing:
-                raise InputError("inference='em' takes no missing cells. If they are zeros, open with absent='zero'.")
-            if isinstance(summary.family, Poisson) and not n_missing and (init is None or init.result.counts):
-                return self._fit_counts(session, seed, observe, summary, inputs)
+        summary = self._summarise(run)
+        n_missing = run.session.taken_digest().n_missing
+        if self.inference == "em" and n_missing:
+            raise InputError("inference='em' takes no missing cells. If they are zeros, open with absent='zero'.")
+        are_counts = self._may_count and isinstance(summary.family, Poisson) and not n_missing
+        if are_counts and (init is None or init.result.counts):
+            return self._fit_counts(run, summary, inputs)
         if init and init.result.counts:
             raise InputError("init is a fit of counts, and this is one of every cell. Give both the same inference.")
-        sampler = self._as_sampler()
-        session = replace(session, matrix=sampler._arranged(session.matrix))
-        return Sampler._compute(sampler, session, seed, observe, **inputs)
+        sampler, data = self._as_sampler(), self._data(summary, run.matrix, inputs, is_wide(run.matrix.shape))
+        swept = chains.lying_as(data, run)
+        runs = chains.run_chains(swept.cut_like(sampler._arranged(swept.matrix)), data, sampler._chain, self.n_chains)
+        return chains.pooled_chains(run, data, runs)
 
-    def _fit_counts(
-        self, session: Session, seed: int, observe: Observer, summary: DataSummary, inputs: dict[str, Any]
-    ) -> tuple[Any, Steps]:
-        totals = Totals.of(Engine(session), count_view(is_binary=False, wild_cells=summary.wild_cells))
+    def _summarise(self, run: Run) -> DataSummary:
+        likelihood = "poisson" if self.inference == "em" else self.likelihood
+        return run.once("summarise", partial(summarise_data, likelihood=likelihood), until=0.02)
+
+    def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
+        return self._data(self._summarise(run), run.matrix, inputs, is_transposed=False)
+
+    def _data(self, summary: DataSummary, matrix: Matrix, inputs: dict[str, Any], is_transposed: bool) -> Data:
+        """The likelihood is not adapted: every cell is a mixture of blocks, which allows for heavy tails by itself."""
+        data = chains.data_of(summary, matrix, inputs, self)
+        wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, summary.shape)
+        wanted = dict(zip(AXES, data.start.checked_shape(wanted), strict=True)) if data.start else wanted
+        data = replace(data, wanted=wanted).transposed if is_transposed else replace(data, wanted=wanted)
+        return replace(data, view=data.summary.view(lists_all=True))
+
+    def _chain(self, data: Data, run: Run) -> Chain:
+        """It has no levels: its clusters are the parts of a mixture, and their number is the user's."""
+        ldcc = self._algorithm(data)
+        if self.inference in VARIATIONAL:
+            ldcc = replace(ldcc, warmed=run.repeat("warm up", ldcc.warm_up, until=0.4))
+        return run.iterate("optimise" if self.inference in VARIATIONAL else "sample", ldcc)
+
+    def _fit_counts(self, run: Run, summary: DataSummary, inputs: dict[str, Any]) -> tuple[BayesResult, Steps]:
+        totals = run.once("summarise", partial(Totals.of, view=count_view(False, summary.wild_cells)), until=0.04)
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, totals.shape)
         usual = max(wanted.values(), default=int(np.clip(totals.n_entries**0.5 / 12, 2, 20)))
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, totals.shape, strict=True))
@@ -167,7 +175,7 @@ class LDCC(Sampler):
             asked = {"n_chains": (self.n_chains, 0), "n_row_clusters": (self.n_row_clusters, 1)}
             asked["n_column_clusters"] = self.n_column_clusters, 2
             plan = fitting.continued(plan, inputs["init"]._fit, asked)
-        result, steps = fitting.fit_counts(session, seed, observe, plan, totals, inputs)
+        result, steps = fitting.fit_counts(run, plan, totals, inputs)
         return replace(result, notes=summary.notes), steps
 
     def _arranged(self, matrix: Matrix) -> Matrix:
@@ -184,37 +192,26 @@ class LDCC(Sampler):
         n_rows, n_columns = self.n_row_clusters or 20, self.n_column_clusters or 20
         if self._may_count and matrix.absent == "zero":
             return fitting.footprint(matrix, n_rows, self.n_chains)
-        n_swept = n_columns if self._is_fitted_transposed(matrix) else n_rows
-        usual = self._sized_for(matrix, n_swept, n_swept, 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns))
+        n_swept, n_across = (n_columns, matrix.shape[0]) if is_wide(matrix.shape) else (n_rows, matrix.shape[1])
+        sample_bytes = 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns)
+        usual = chains.chain_footprint(self, matrix, n_across, n_swept, n_swept, sample_bytes)
         per_value = usual.per_block_value + (16 * (n_rows + n_columns) if self.inference == "cvb" else 0)
         if matrix.absent == "zero":
             return replace(usual, per_block_row=usual.per_block_row + per_value * matrix.shape[1])
         return replace(usual, per_block_value=per_value)
 
-    def _ready(self, session: Session, engine: Engine, data: Data) -> Data:
-        """The likelihood is not adapted: every cell is a mixture of blocks, which allows for heavy tails by itself."""
-        return replace(data, view=data.summary.view(lists_all=True))
-
-    def _wanted(self, data: Data) -> dict[str, int]:
-        wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, data.summary.shape)
-        return dict(zip(AXES, data.start.checked_shape(wanted), strict=True)) if data.start else wanted
-
-    def _to_report(self, engine: Engine, data: Data, chain: Chain) -> Clustering:
-        """Its clusters are the parts of a mixture, and their number is the user's."""
-        return chain.clustering
-
-    def _chain(self, data: Data) -> Ldcc:
+    def _algorithm(self, data: Data) -> Ldcc:
         summary, n_entries = data.summary, int(data.summary.columns.observed.sum())
         # Other likelihoods cost K x L per entry rather than K + L.
         is_cheap = isinstance(summary.family, Categorical)
         usual = int(np.clip(n_entries**0.5 / 12, 2, 20 if is_cheap else 8))
-        wanted = self._wanted(data)
-        n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, summary.shape, strict=True))
+        sizes = zip(AXES, summary.shape, strict=True)
+        n_rows, n_columns = (data.wanted.get(axis, min(usual, size)) for axis, size in sizes)
         sweeps = int(np.clip((4e8 if is_cheap else 1e8) / n_entries, 100, _MOST_SWEEPS))
         if data.start:
             sweeps = int(sweeps * WARM_SHARE)
         if self.inference in VARIATIONAL:
             schedule = Schedule(self.max_iter or 100, sweeps // 8, 1)
         else:
-            schedule = self._schedule(sweeps, 4 * (summary.shape[0] * n_rows + summary.shape[1] * n_columns))
+            schedule = chains.schedule_of(self, sweeps, 4 * (summary.shape[0] * n_rows + summary.shape[1] * n_columns))
         return Ldcc(data, (n_rows, n_columns), self.inference, self.concentration, schedule)

@@ -13,11 +13,11 @@ from scipy.special import digamma
 from dcc._numba.simd import WIDTH, padded
 from dcc.engine.block_state import Arrays
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.bayes.dirichlet import dirichlet_expected_log, dirichlet_log_marginal
-from dcc.models.bayes.entries import Entries
+from dcc.models.bayes.data.entries import Entries
 from dcc.models.bayes.ldcc import kernels
 from dcc.models.bayes.ldcc.random_draws import draw_memberships, uniforms
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.dirichlet import dirichlet_expected_log, dirichlet_log_marginal
 
 # The share of an item's entries that starts in its seed cluster; the rest is spread evenly.
 _SEED_SHARE = 0.5

@@ -8,13 +8,13 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block
-from dcc.models.bayes.dense_entries import DenseEntries
-from dcc.models.bayes.entries import Encoding, Entries, prepare_entries
-from dcc.models.bayes.features import Side
-from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import ClusterSums, Data, Relabelled, column_sums, local_items
-from dcc.models.bayes.levels.points import TINY, Points
+from dcc.models.bayes.data.dense_entries import DenseEntries
+from dcc.models.bayes.data.entries import Encoding, Entries, prepare_entries
+from dcc.models.bayes.data.grid import BlockGrid, Labelling
+from dcc.models.bayes.data.items import ClusterSums, Data, Relabelled, column_sums, local_items
 from dcc.models.bayes.levels.scatter import excess_scatter
+from dcc.models.bayes.likelihoods.features import Side
+from dcc.models.hierarchy.points import TINY, Points
 from dcc.models.labels import sum_by_label
 from dcc.results.partition import Assignment
 
@@ -35,7 +35,7 @@ def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Ass
     """It takes one pass, and three over the columns if they are many."""
     rng, family = engine.rng(), data.summary.family
     is_row_sampled, is_column_sampled = _sample(rows, rng), _sample(columns, rng)
-    row_labels, column_labels = rows.labels.clip(0), columns.labels.clip(0)
+    row_labels, column_labels = rows.labels[:].clip(0), columns.labels[:].clip(0)
     modelled, described = _summed(engine, data, rows, columns, is_row_sampled)
 
     sampled_rows = local_items(family, np.concatenate(modelled.by_row), data.rows.take(is_row_sampled), rng)
@@ -44,7 +44,7 @@ def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Ass
     grid = BlockGrid.of(Labelling(row_labels, features), all_columns, column_labels, columns.n_clusters)
     scatters = {
         "rows": excess_scatter(sampled_rows, grid.row_sums(), rows.labels[is_row_sampled], rows.sizes),
-        "columns": excess_scatter(all_columns, grid.transposed().row_sums(), columns.labels, columns.sizes),
+        "columns": excess_scatter(all_columns, grid.transposed().row_sums(), columns.labels[:], columns.sizes),
     }
     if data.has_many_columns:
         across = _summed(engine.transposed(), data.transposed, columns, rows, is_column_sampled)[1]
@@ -64,12 +64,12 @@ def _summed(
     """As the model sees the values, and as they are described."""
     summary = data.summary
     state = {
-        "labels": rows.labels.clip(0),
+        "labels": rows.labels[:].clip(0),
         "is_sampled": is_sampled,
         "factors": summary.rows.factors,
         "weighted_factors": summary.weighted_row_factors,
     }
-    shared = columns.labels.clip(0), (rows.n_clusters, columns.n_clusters)
+    shared = columns.labels[:].clip(0), (rows.n_clusters, columns.n_clusters)
     return engine.sweep(_sum_both_ways, shared, view=View(None, _prepare, summary.encoding()), rows=state).statistics
 
 
@@ -77,7 +77,7 @@ def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:
     """Whether each item is taken. Small clusters are taken whole."""
     sizes = axis.sizes
     chances = np.clip(_LEAST_PER_CLUSTER / sizes, min(_SAMPLED_ITEMS / sizes.sum(), 1), 1)
-    return rng.random(len(axis.labels)) < np.append(chances, 0)[axis.labels]
+    return rng.random(len(axis.labels)) < np.append(chances, 0)[axis.labels[:]]
 
 
 def _points(aspects: list[np.ndarray], side: Side, axis: Assignment, is_sampled: np.ndarray) -> Points:

@@ -1,7 +1,8 @@
 """What the user should know of the level that is reported."""
 
+from dcc._utils.validation import present
 from dcc.matrix.names import counted
-from dcc.models.bayes.clustering import Clustering
+from dcc.models.bayes.posterior.clustering import Clustering
 
 
 def level_notes(finest: Clustering) -> list[str]:
@@ -9,7 +10,7 @@ def level_notes(finest: Clustering) -> list[str]:
     if level is None:
         return []
     for axis in level.refined_axes:
-        found, wanted = finest.along(axis).n_clusters, level.refined.along(axis).n_clusters
+        found, wanted = finest.along(axis).n_clusters, present(level.refined).along(axis).n_clusters
         if wanted > found:
             notes.append(
                 f"The data supports only {counted(found, f'{axis[:-1]} cluster')}, so {wanted} cut through them."

@@ -6,98 +6,99 @@ import numpy as np
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Clustering, clustering_of, grid_regions, numbered, responsibilities_of
-from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Batch, ClusterSums, Data, Items, Relabelled, keep_labels
+from dcc.engine.stages import Report, Run
+from dcc.matrix.names import AXES
+from dcc.models.bayes.data.assignment import clustering_of, responsibilities_of
+from dcc.models.bayes.data.grid import BlockGrid, Labelling, grid_of
+from dcc.models.bayes.data.items import Batch, ClusterSums, Data, Relabelled, RowItems, Visitor, keep_labels
+from dcc.models.bayes.posterior.clustering import Clustering, grid_regions, numbered
 from dcc.models.labels import sizes_of
-from dcc.results.partition import AXES, Assignment
+from dcc.results.partition import Assignment
+from dcc.storage.records import record
 
 _MOST_ROUNDS = 30
 # Rounds stop when no more than this share of either axis has moved.
 _SETTLED = 1e-3
 
 
-def refined(
-    engine: Engine, data: Data, finest: Clustering, starts: dict[str, np.ndarray], wanted: dict[str, int]
-) -> Clustering:
-    """From the labels in `starts`. An axis that is not `wanted` keeps its finest clusters."""
-    labels = {axis: starts.get(axis, finest.along(axis).labels.clip(0)).astype(np.int32) for axis in AXES}
-    is_known = {axis: finest.along(axis).labels >= 0 for axis in AXES}
-    for axis, number in wanted.items():
+def refined(run: Run, data: Data, finest: Clustering, starts: dict[str, np.ndarray]) -> Clustering:
+    """From the labels in `starts`. An axis whose number was not given keeps its finest clusters."""
+    labels = {axis: starts.get(axis, finest.along(axis).labels[:].clip(0)).astype(np.int32) for axis in AXES}
+    is_known = {axis: finest.along(axis).labels[:] >= 0 for axis in AXES}
+    for axis, number in data.wanted.items():
         labels[axis] = _split_to(number, labels[axis], is_known[axis])
     # These stay as they are. Otherwise the larger of two clusters that overlap would feed on the other.
     sizes = {axis: np.bincount(labels[axis][is_known[axis]]) for axis in AXES}
-    rounds = _Rounds(engine, data, sizes, is_known)
-    now = rounds.summed(labels["rows"], labels["columns"])
-    for _ in range(_MOST_ROUNDS):
-        before = now
-        now = rounds.move_rows(now) if "rows" in wanted else now
-        now = rounds.move_columns(now) if "columns" in wanted else now
-        moved = np.mean(now.rows.labels != before.rows.labels), np.mean(now.column_labels != before.column_labels)
-        if max(moved) <= _SETTLED:
-            break
-    rows, sums = rounds.assign_rows(now) if "rows" in wanted else (finest.rows, now.rows.sums)
-    columns = rounds.assign_columns(now) if "columns" in wanted else finest.columns
+    rounds, engine = _Rounds(data, labels, sizes, is_known), run.engine
+    now = run.repeat("refine the numbers given", rounds, until=1)
+    rows, sums = rounds.assign_rows(now, engine) if "rows" in data.wanted else (finest.rows, now.rows.sums)
+    columns = rounds.assign_columns(now, engine) if "columns" in data.wanted else finest.columns
     return clustering_of(engine, data, rows, columns, sums, grid_regions((rows.n_clusters, columns.n_clusters)))
 
 
-@dataclass(frozen=True)
-class _Labelled:
+@record("RefinementState")
+class _State:
     rows: Relabelled
-    columns: Items
     column_labels: np.ndarray
-
-    @property
-    def grid(self) -> BlockGrid:
-        return BlockGrid.of(Labelling(self.rows.labels, self.rows.sums.features), self.columns, self.column_labels)
+    n_rounds: int = 0
 
 
 @dataclass(frozen=True)
 class _Rounds:
     """Moving the rows takes a pass, and moving the columns none unless they are many."""
 
-    engine: Engine
     data: Data
+    first_labels: dict[str, np.ndarray]
     sizes: dict[str, np.ndarray]
     is_known: dict[str, np.ndarray]
 
-    def summed(self, row_labels: np.ndarray, column_labels: np.ndarray) -> _Labelled:
-        items = self.data.row_items(self.engine, column_labels)
-        rows = items.relabel(keep_labels, None, {"labels": row_labels}, len(self.sizes["rows"]))
-        return _Labelled(rows, self.data.column_items(self.engine, rows), column_labels)
+    def init(self, engine: Engine) -> _State:
+        columns = self.first_labels["columns"]
+        return _State(self._summed(self.data.row_items(engine, columns), self.first_labels["rows"]), columns)
 
-    def move_rows(self, now: _Labelled) -> _Labelled:
-        items = self.data.row_items(self.engine, now.column_labels)
-        scoring = self._scoring("rows", items, now.grid)
-        return self._with_rows(now, items.relabel(_likeliest, scoring, {}, len(self.sizes["rows"])))
+    def step(self, before: _State, engine: Engine) -> tuple[_State, Report]:
+        now = replace(before, n_rounds=before.n_rounds + 1)
+        if "rows" in self.data.wanted:
+            items, scoring = self._rows_to_score(now, engine)
+            likeliest = items.relabel(_likeliest, scoring, {}, len(self.sizes["rows"]))
+            now = replace(now, rows=self._emptying_no_rows(now, items, likeliest))
+        if "columns" in self.data.wanted:
+            labels = self._visit_columns(now, engine, _likeliest)["labels"]
+            now = replace(now, column_labels=labels)
+        moved = max(np.mean(now.rows.labels != before.rows.labels), np.mean(now.column_labels != before.column_labels))
+        return now, Report("refining", moved, 1 if moved <= _SETTLED else now.n_rounds / _MOST_ROUNDS)
 
-    def move_columns(self, now: _Labelled) -> _Labelled:
-        scoring = self._scoring("columns", now.columns, now.grid.transposed())
-        likeliest = now.columns.visit(_likeliest, scoring, {})[1]["labels"]
-        return replace(now, column_labels=_emptying_none(likeliest, now.column_labels, self.is_known["columns"]))
-
-    def assign_rows(self, now: _Labelled) -> tuple[Assignment, ClusterSums]:
-        items = self.data.row_items(self.engine, now.column_labels)
-        scoring = self._scoring("rows", items, now.grid)
+    def assign_rows(self, now: _State, engine: Engine) -> tuple[Assignment, ClusterSums]:
+        items, scoring = self._rows_to_score(now, engine)
         likeliest = items.relabel_softly(responsibilities_of, scoring, len(self.sizes["rows"]))
-        rows = self._with_rows(now, likeliest).rows
+        rows = self._emptying_no_rows(now, items, likeliest)
         assignment, order = numbered(np.where(self.is_known["rows"], rows.labels, -1), likeliest.found, False)
         return assignment, rows.sums[order]
 
-    def assign_columns(self, now: _Labelled) -> Assignment:
-        scoring = self._scoring("columns", now.columns, now.grid.transposed())
-        likeliest, is_known = now.columns.visit(responsibilities_of, scoring, {})[1], self.is_known["columns"]
-        labels = _emptying_none(likeliest["labels"], now.column_labels, is_known)
-        return numbered(np.where(is_known, labels, -1), likeliest["responsibilities"], drop_empty=False)[0]
+    def assign_columns(self, now: _State, engine: Engine) -> Assignment:
+        found = self._visit_columns(now, engine, responsibilities_of)
+        return numbered(np.where(self.is_known["columns"], found["labels"], -1), found["responsibilities"], False)[0]
 
-    def _with_rows(self, now: _Labelled, likeliest: Relabelled) -> _Labelled:
+    def _summed(self, items: RowItems, labels: np.ndarray) -> Relabelled:
+        return items.relabel(keep_labels, None, {"labels": labels}, len(self.sizes["rows"]))
+
+    def _emptying_no_rows(self, now: _State, items: RowItems, likeliest: Relabelled) -> Relabelled:
         labels = _emptying_none(likeliest.labels, now.rows.labels, self.is_known["rows"])
-        if not np.array_equal(labels, likeliest.labels):
-            return self.summed(labels, now.column_labels)
-        return _Labelled(likeliest, self.data.column_items(self.engine, likeliest), now.column_labels)
+        return likeliest if np.array_equal(labels, likeliest.labels) else self._summed(items, labels)
 
-    def _scoring(self, axis: str, items: Items, grid: BlockGrid) -> tuple[np.ndarray, np.ndarray]:
-        return items.evidence.weights(grid.row_sums()), np.log(self.sizes[axis])
+    def _rows_to_score(self, now: _State, engine: Engine) -> tuple[RowItems, tuple[np.ndarray, np.ndarray]]:
+        items, grid = (
+            self.data.row_items(engine, now.column_labels),
+            grid_of(engine, self.data, now.rows, now.column_labels),
+        )
+        return items, (items.evidence.weights(grid.row_sums()), np.log(self.sizes["rows"]))
+
+    def _visit_columns(self, now: _State, engine: Engine, visitor: Visitor) -> Arrays:
+        columns = self.data.column_items(engine, now.rows)
+        grid = BlockGrid.of(Labelling(now.rows.labels, now.rows.sums.features), columns, now.column_labels)
+        scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(self.sizes["columns"])
+        found = columns.visit(visitor, scoring, {})[1]
+        return found | {"labels": _emptying_none(found["labels"], now.column_labels, self.is_known["columns"])}
 
 
 def _likeliest(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:

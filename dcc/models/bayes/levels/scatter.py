@@ -3,8 +3,8 @@
 import numpy as np
 
 from dcc.engine.block_state import Arrays
-from dcc.models.bayes.items import Batch, Items
-from dcc.models.bayes.levels.points import TINY
+from dcc.models.bayes.data.items import Batch, Items
+from dcc.models.hierarchy.points import TINY
 from dcc.models.labels import sum_by_label
 
 

@@ -5,9 +5,9 @@ from scipy import stats
 
 from dcc._numba.jit import kernel
 from dcc._utils.errors import InputError
-from dcc.models.bayes.dirichlet import dirichlet_draw, dirichlet_expected_log, dirichlet_log_marginal
+from dcc.models.bayes.likelihoods.dirichlet import dirichlet_draw, dirichlet_expected_log, dirichlet_log_marginal
 from dcc.models.bayes.likelihoods.family import Cells, Family, refuse
-from dcc.models.bayes.value_summary import MAX_CLASSES, ValueSummary
+from dcc.models.bayes.likelihoods.value_summary import MAX_CLASSES, ValueSummary
 from dcc.storage.records import record
 
 

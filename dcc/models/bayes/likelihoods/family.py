@@ -14,7 +14,7 @@ from dcc._utils.errors import InputError
 from dcc.storage.records import record
 
 if TYPE_CHECKING:
-    from dcc.models.bayes.value_summary import ValueSummary
+    from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 
 # By the names that `likelihood=` takes.
 FAMILIES: dict[str, type["Family"]] = {}

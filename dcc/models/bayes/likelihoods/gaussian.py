@@ -7,7 +7,7 @@ from scipy.special import digamma, gammaln
 from dcc._numba.jit import kernel
 from dcc.models.bayes.likelihoods.damping import add_damped, damp, damped
 from dcc.models.bayes.likelihoods.family import Cells, Family, Fitted, MomentFamily, Residuals
-from dcc.models.bayes.value_summary import ValueSummary
+from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 from dcc.storage.records import record
 
 # A Gaussian has 3, and Laplace's distribution 6.

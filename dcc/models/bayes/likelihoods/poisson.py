@@ -9,7 +9,7 @@ from scipy.special import betaln, digamma, gammaln
 from dcc._numba.jit import kernel
 from dcc.models.bayes.likelihoods.dispersion import count_scatter, pearson_sums
 from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Fitted, MomentFamily, Residuals, refuse
-from dcc.models.bayes.value_summary import ValueSummary
+from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 from dcc.storage.records import record
 
 _TINY = 1e-300

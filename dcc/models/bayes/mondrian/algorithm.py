@@ -5,20 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc.engine.block_state import Arrays
-from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Chain, map_assignment
-from dcc.models.bayes.grid import BlockGrid, Labelling, grid_statistics
-from dcc.models.bayes.items import Batch, Data, draw_clusters
-from dcc.models.bayes.mondrian import start
-from dcc.models.bayes.mondrian.layout import Layout
-from dcc.models.bayes.mondrian.moves import BinTable, update_tree
-from dcc.models.bayes.mondrian.tree import Process, Tree, intervals, leaf_boxes, nodes, painted
-from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
-from dcc.models.bayes.nbcc.gibbs import PitmanYor
-from dcc.models.bayes.nbcc.moves import Moves
-from dcc.models.bayes.posterior import Sample, hard_sample, stack
+from dcc.engine.stages import Report
+from dcc.models.bayes.data.assignment import map_assignment
+from dcc.models.bayes.data.grid import BlockGrid, Labelling, grid_statistics, hard_sample
+from dcc.models.bayes.data.items import Batch, Data, draw_clusters
+from dcc.models.bayes.posterior.clustering import Chain
+from dcc.models.bayes.posterior.samples import Sample, stack
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.trees import start
+from dcc.models.bayes.trees.layout import Layout
+from dcc.models.bayes.trees.moves import BinTable, update_tree
+from dcc.models.bayes.trees.tree import Process, Tree, intervals, leaf_boxes, nodes, painted
 from dcc.storage.records import record
 
 N_BINS = 64
@@ -69,11 +67,14 @@ class MondrianChain:
     data: Data
     budget: float | None
     schedule: Schedule
+    grid: BlockGrid
+    # For the first tree.
+    rng: np.random.Generator
     n_bins: int = N_BINS
     most_clusters: int = start.MOST_CLUSTERS
 
     def init(self, engine: Engine) -> MondrianState:
-        rng, family, grid = engine.rng(), self.data.summary.family, self._grid_fit(engine)
+        rng, family, grid = self.rng, self.data.summary.family, self.grid
         labels = [
             start.coarsened(family, grid.blocks, axis, self.most_clusters)[labelling.labels]
             for axis, labelling in enumerate((grid.rows, grid.columns))
@@ -119,14 +120,6 @@ class MondrianChain:
 
         clustering = map_assignment(engine, self.data, grid, row_widths, column_widths, painted(best.boxes), describe)
         return Chain(stack(state.samples), clustering, state.best_objective)
-
-    def _grid_fit(self, engine: Engine) -> BlockGrid:
-        n_sweeps = int(min(usual_sweeps(self.data) / 4, self.schedule.n_sweeps))
-        sampler = Nbcc(self.data, PitmanYor(1.0, 0.0), Schedule(n_sweeps, n_sweeps, 1))
-        grid = sampler.init(engine).grid
-        for number in range(1, n_sweeps + 1):
-            grid = sampler.sweep(grid, engine, Moves.planned(sampler.schedule, number))
-        return grid
 
     def _draw_bins(self, now: Binned, weights: np.ndarray, engine: Engine) -> tuple[Binned, BinTable]:
         boxes = now.boxes

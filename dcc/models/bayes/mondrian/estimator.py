@@ -1,23 +1,34 @@
 """`dcc.Mondrian`."""
 
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 from dcc._utils.validation import check_number
 from dcc.engine.memory import Footprint
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import AXES
 from dcc.models.base import Seed
-from dcc.models.bayes.clustering import Chain
-from dcc.models.bayes.estimator import Sampler
-from dcc.models.bayes.items import Data
-from dcc.models.bayes.levels.methods import WithLevels
+from dcc.models.bayes import chains
+from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.residuals import with_adapted_likelihood
+from dcc.models.bayes.data.summary import summarise_data
+from dcc.models.bayes.hierarchical import Hierarchical
 from dcc.models.bayes.mondrian.algorithm import N_BINS, MondrianChain
-from dcc.models.bayes.mondrian.start import MOST_CLUSTERS
-from dcc.models.bayes.nbcc.algorithm import usual_sweeps
-from dcc.results.partition import AXES
+from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
+from dcc.models.bayes.nbcc.gibbs import PitmanYor
+from dcc.models.bayes.posterior.clustering import Chain
+from dcc.models.bayes.posterior.result import BayesResult
+from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.trees.start import MOST_CLUSTERS
 
 
-class Mondrian(WithLevels, Sampler):
+@dataclass(repr=False, eq=False)
+class Mondrian(Hierarchical):
     """Mondrian-process co-clustering: nested cuts, so that rows can group differently under different columns.
 
     `coclusters_` are the tree's blocks. `row_labels_` and `column_labels_` are those of the coarsest grid
@@ -28,7 +39,9 @@ class Mondrian(WithLevels, Sampler):
     likelihood : "auto", "categorical", "bernoulli", "poisson" or "gaussian", default "auto"
     budget : float, optional
         The prior expects about (1 + budget)^2 blocks. By default that matches the tree the chain starts from.
-    max_iter, burn_in, n_samples, n_chains, random_state
+    max_iter : int, optional
+        The number of sweeps: by default from 600 for small data down to 60 for large.
+    burn_in, n_samples, n_chains, random_state
         As for `NBCC`.
 
     Examples
@@ -39,24 +52,14 @@ class Mondrian(WithLevels, Sampler):
     3
     """
 
-    def __init__(
-        self,
-        *,
-        likelihood: str = "auto",
-        budget: float | None = None,
-        max_iter: int | None = None,
-        burn_in: int | None = None,
-        n_samples: int | None = None,
-        n_chains: int = 1,
-        random_state: Seed = 0,
-    ) -> None:
-        self.likelihood = likelihood
-        self.budget = budget
-        self.max_iter = max_iter
-        self.burn_in = burn_in
-        self.n_samples = n_samples
-        self.n_chains = n_chains
-        self.random_state = random_state
+    _: KW_ONLY
+    likelihood: str = "auto"
+    budget: float | None = None
+    max_iter: int | None = None
+    burn_in: int | None = None
+    n_samples: int | None = None
+    n_chains: int = 1
+    random_state: Seed = 0
 
     @property
     def row_order_(self) -> np.ndarray:
@@ -77,11 +80,27 @@ class Mondrian(WithLevels, Sampler):
         """
         return self._layout.table(self._partition)
 
+    def _compute(self, run: Run) -> tuple[BayesResult, Steps]:
+        data = self._prepare(chains.for_any_seed(run), {})
+        runs = chains.run_chains(run, data, self._chain, self.n_chains)
+        return chains.pooled_chains(run, data, runs, self._limit_notes)
+
+    def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
+        summary = run.once("summarise", partial(summarise_data, likelihood=self.likelihood), until=0.02)
+        return with_adapted_likelihood(run, chains.data_of(summary, run.matrix, inputs, self), until=0.05)
+
+    def _chain(self, data: Data, run: Run) -> Chain:
+        schedule, rng = chains.schedule_of(self, usual_sweeps(data), sum(data.summary.shape)), run.engine.rng()
+        n_sweeps = int(min(usual_sweeps(data) / 4, schedule.n_sweeps))
+        grid = run.repeat("search a grid", Nbcc(data, PitmanYor(1.0, 0.0), Schedule(n_sweeps, n_sweeps, 1)), 0.2).grid
+        chain = run.iterate("sample", MondrianChain(data, self.budget, schedule, grid, rng), until=0.95)
+        return chains.with_reported_level(run, data, chain, self.n_chains)
+
     def _check_options(self) -> None:
-        super()._check_options()
+        chains.check_sampler_options(self)
         check_number("budget", self.budget, "(0, 100]")
 
-    def _limit_notes(self, chain: Chain, data: Data) -> list[str]:
+    def _limit_notes(self, chain: Chain) -> list[str]:
         capped = [axis for axis in AXES if chain.clustering.along(axis).n_clusters >= MOST_CLUSTERS]
         if not capped:
             return []
@@ -91,7 +110,6 @@ class Mondrian(WithLevels, Sampler):
         ]
 
     def _footprint(self, matrix: Matrix) -> Footprint:
-        return self._sized_for(matrix, n_summed=N_BINS, n_memberships=40, sample_bytes=sum(matrix.shape))
-
-    def _chain(self, data: Data) -> MondrianChain:
-        return MondrianChain(data, self.budget, self._schedule(usual_sweeps(data), sum(data.summary.shape)))
+        return chains.chain_footprint(
+            self, matrix, chains.summed_columns(matrix.shape[1]), N_BINS, 40, sum(matrix.shape)
+        )

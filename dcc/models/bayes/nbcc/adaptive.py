@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Chain
-from dcc.models.bayes.grid import BlockGrid, Labelling
+from dcc.engine.stages import Report
+from dcc.models.bayes.data.grid import BlockGrid, Labelling
 from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
+from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import overlaps
 from dcc.storage.records import record
@@ -37,10 +37,9 @@ class AdaptiveState:
 
 @dataclass(frozen=True)
 class AdaptiveNbcc:
-    """The schedule of `nbcc` is the longest that the chain may take. `n_samples` is the user's."""
+    """The schedule of `nbcc` is the longest that the chain may take."""
 
     nbcc: Nbcc
-    n_samples: int | None
 
     def init(self, engine: Engine) -> AdaptiveState:
         return AdaptiveState(self.nbcc.init(engine))
@@ -95,9 +94,24 @@ class AdaptiveNbcc:
         moved = max(_moved(earlier.rows, now.rows), _moved(earlier.columns, now.columns))
         summary = self.nbcc.data.summary
         missing = 1 - summary.columns.observed.mean() / summary.shape[0]
-        wanted = max(int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS)), fewest, self.n_samples or 1)
+        wanted = max(int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS)), fewest)
         sweep, most = state.chain.sweep, limit.n_sweeps - limit.burn_in
         return replace(state, burn_in=sweep, n_sweeps=sweep + (min(wanted, most) if state.is_converged else most))
+
+
+@dataclass(frozen=True)
+class BurnIn(AdaptiveNbcc):
+    """Only the search, as on a sample."""
+
+    def step(self, state: AdaptiveState, engine: Engine) -> tuple[AdaptiveState, Report]:
+        state, report = super().step(state, engine)
+        return state, replace(report, fraction=1 if state.n_sweeps else report.fraction)
+
+
+def capped(limit: Schedule, usual: Schedule) -> Schedule:
+    """A cap that leaves room for two cycles of moves changes nothing until it binds. A tighter one hurries them."""
+    has_room = limit.burn_in >= 2 * CYCLE * interval_of(usual)
+    return replace(limit, interval=interval_of(usual)) if has_room else limit
 
 
 def _moved(before: Labelling, after: Labelling) -> float:

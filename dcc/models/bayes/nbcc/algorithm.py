@@ -5,18 +5,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.engine.loop import Report
 from dcc.engine.session import Engine
-from dcc.models.bayes.clustering import Chain, map_assignment
-from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Data, Relabelled
+from dcc.engine.stages import Report
+from dcc.models.bayes.data.assignment import map_assignment
+from dcc.models.bayes.data.grid import BlockGrid, Labelling, hard_sample
+from dcc.models.bayes.data.items import Data, Relabelled
+from dcc.models.bayes.data.seeding import seed_grid
+from dcc.models.bayes.data.warm_start import WARM_SHARE
 from dcc.models.bayes.nbcc import gibbs
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.moves import Moves, restructure, update_axis
-from dcc.models.bayes.posterior import Sample, hard_sample, stack
+from dcc.models.bayes.posterior.clustering import Chain
+from dcc.models.bayes.posterior.samples import Sample, stack
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.bayes.seeding import seed_grid
-from dcc.models.bayes.warm_start import WARM_SHARE
 from dcc.models.labels import compact
 from dcc.storage.records import record
 
@@ -39,13 +40,14 @@ class Nbcc:
     schedule: Schedule
 
     def init(self, engine: Engine) -> NbccState:
-        if start := self.data.start:
-            if max(start.shape) > self.prior.max_clusters:
-                raise InputError(f"init has {max(start.shape)} clusters on one axis. Raise max_clusters to that.")
-            grid = without_empty_clusters(seed_grid(engine, self.data, start.shape))
-            return NbccState(0, grid, grid)
         most = min(_MOST_SEEDS, self.prior.max_clusters)
         n_rows, n_columns = (min(int(np.ceil(size**0.5)), most) for size in self.data.summary.shape)
+        if self.data.start:
+            n_rows, n_columns = self.data.start.shape
+        elif self.data.first_labels:
+            n_rows, n_columns = (min(int(own.max()) + 1, self.prior.max_clusters) for own in self.data.first_labels)
+        if (largest := max(n_rows, n_columns)) > self.prior.max_clusters:
+            raise InputError(f"init has {largest} clusters on one axis. Raise max_clusters to that.")
         grid = without_empty_clusters(seed_grid(engine, self.data, (n_rows, n_columns)))
         return NbccState(0, grid, grid)
 

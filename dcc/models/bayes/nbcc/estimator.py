@@ -1,33 +1,40 @@
 """`dcc.NBCC`."""
 
-from dataclasses import replace
-
-import numpy as np
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer, check_number
-from dcc.engine.loop import Algorithm
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Engine
+from dcc.engine.sample import is_wide
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import AXES
 from dcc.models.base import Seed
-from dcc.models.bayes.clustering import Chain, Clustering, is_known
-from dcc.models.bayes.estimator import Sampler, wanted_numbers
-from dcc.models.bayes.items import Data
-from dcc.models.bayes.levels.choosing import with_level
-from dcc.models.bayes.levels.methods import WithLevels
-from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc
+from dcc.models.bayes import chains
+from dcc.models.bayes.data.assignment import is_known
+from dcc.models.bayes.data.grid import BlockGrid
+from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.residuals import with_adapted_likelihood
+from dcc.models.bayes.data.summary import sample_share, summarise_data
+from dcc.models.bayes.hierarchical import Hierarchical
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, BurnIn, capped
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
-from dcc.models.bayes.nbcc.sampled import SampledNbcc
-from dcc.models.start.row_sample import sample_share
-from dcc.results.partition import AXES
+from dcc.models.bayes.nbcc.sampled import AllRows
+from dcc.models.bayes.posterior.clustering import Chain
+from dcc.models.bayes.posterior.result import BayesResult
+from dcc.models.bayes.schedule import Schedule
 
+# After a search on the sample.
+_USUAL_FULL_SWEEPS = 10
 # For predicting memory.
 _USUAL_CLUSTERS, _SAMPLED_VALUE_BYTES = 40, 24
 
 
-class NBCC(WithLevels, Sampler):
+@dataclass(repr=False, eq=False)
+class NBCC(Hierarchical):
     """Nonparametric Bayesian co-clustering: one cluster per row and per column, their numbers inferred.
 
     The labels are those of the level of detail that the data supports. `cut` gives any other.
@@ -48,12 +55,11 @@ class NBCC(WithLevels, Sampler):
     discount : float, default 0
         In [0, 1). Larger values favour many small clusters.
     max_iter : int, optional
-        The number of sweeps. By default a tall matrix is searched on a sample, and the chain stops once it has
-        settled, after at most 600 sweeps for small data and 60 for large. `history_` says why it stopped.
-    burn_in : int, optional
-        The sweeps to discard first; by default half of `max_iter`. Giving either makes the length fixed.
-    n_samples : int, optional
-        How many of the later sweeps predictions average over; by default up to 100.
+        The most sweeps of the whole matrix: by default 600 for small data, down to 40 for large. A tall matrix is
+        first searched on a sample, and the chain stops once it has settled. `history_` says why it stopped.
+    burn_in, n_samples : int, optional
+        Either asks for a chain of a set length on all rows, which is `max_iter` if that is given. They are the sweeps
+        to discard first, by default half, and how many later ones predictions average over, by default up to 100.
     n_chains : int, default 1
     random_state : int, RandomState or None, default 0
 
@@ -61,44 +67,75 @@ class NBCC(WithLevels, Sampler):
     --------
     >>> import dcc
     >>> board = dcc.datasets.make_checkerboard((200, 60), n_clusters=(3, 2))
-    >>> model = dcc.NBCC(max_iter=60).fit(board.matrix)
+    >>> model = dcc.NBCC().fit(board.matrix)
     >>> model.likelihood_, len(model.coclusters_)
     ('gaussian', 6)
     """
 
     _INPUTS = ("row_features", "column_features", "init")
-    _STARTS_ON_SAMPLE = True
-    _transposes = True
 
-    def __init__(
-        self,
-        *,
-        n_row_clusters: int | None = None,
-        n_column_clusters: int | None = None,
-        max_clusters: int = MAX_CLUSTERS,
-        likelihood: str = "auto",
-        concentration: float = 1.0,
-        discount: float = 0.0,
-        max_iter: int | None = None,
-        burn_in: int | None = None,
-        n_samples: int | None = None,
-        n_chains: int = 1,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_row_clusters = n_row_clusters
-        self.n_column_clusters = n_column_clusters
-        self.max_clusters = max_clusters
-        self.likelihood = likelihood
-        self.concentration = concentration
-        self.discount = discount
-        self.max_iter = max_iter
-        self.burn_in = burn_in
-        self.n_samples = n_samples
-        self.n_chains = n_chains
-        self.random_state = random_state
+    _: KW_ONLY
+    n_row_clusters: int | None = None
+    n_column_clusters: int | None = None
+    max_clusters: int = MAX_CLUSTERS
+    likelihood: str = "auto"
+    concentration: float = 1.0
+    discount: float = 0.0
+    max_iter: int | None = None
+    burn_in: int | None = None
+    n_samples: int | None = None
+    n_chains: int = 1
+    random_state: Seed = 0
+
+    def _compute(self, run: Run, **inputs: Any) -> tuple[BayesResult, Steps]:
+        data = self._prepare(chains.for_any_seed(run), inputs, is_transposed=is_wide(run.matrix.shape))
+        runs = chains.run_chains(chains.lying_as(data, run), data, self._chain, self.n_chains)
+        return chains.pooled_chains(run, data, runs, self._limit_notes)
+
+    def _prepare(self, run: Run, inputs: dict[str, Any], is_transposed: bool = False) -> Data:
+        """A wide matrix is fitted as its transpose. It is summarised as given, so that notes name the user's axes."""
+        axis = None if self._has_set_length else "columns" if is_transposed else "rows"
+        summary = run.once("summarise", partial(summarise_data, likelihood=self.likelihood, sampled_axis=axis), 0.1)
+        data = chains.data_of(summary, run.matrix, inputs, self)
+        n_known = [int(is_known(data, axis).sum()) for axis in AXES]
+        data = replace(data, wanted=chains.wanted_numbers(self.n_row_clusters, self.n_column_clusters, n_known))
+        data = data.transposed if is_transposed else data
+        return with_adapted_likelihood(chains.lying_as(data, run), data, until=0.15)
+
+    def _chain(self, data: Data, run: Run) -> Chain:
+        limit = chains.schedule_of(self, usual_sweeps(data), sum(data.summary.shape))
+        if self._has_set_length:
+            chain = run.iterate("sample", Nbcc(data, self._prior, limit), until=0.9)
+        elif data.summary.sample is None:
+            nbcc = Nbcc(data, self._prior, capped(limit, _usual_schedule(data)))
+            chain = run.iterate("search and sample", AdaptiveNbcc(nbcc), until=0.9)
+        else:
+            grid = None if data.start or data.first_labels else self._search_the_sample(data, run)
+            if self.max_iter is None:
+                limit = Schedule(
+                    _USUAL_FULL_SWEEPS + limit.n_sweeps - limit.burn_in, _USUAL_FULL_SWEEPS, limit.n_samples
+                )
+            chain = run.iterate("assign all rows", AllRows(Nbcc(data, self._prior, limit), grid), until=0.9)
+        return chains.with_reported_level(run, data, chain, self.n_chains)
+
+    def _search_the_sample(self, data: Data, run: Run) -> BlockGrid:
+        assert data.summary.sample
+        sample = data.of_sample()
+        with run.in_memory(data.summary.sample.matrix) as local:
+            search = BurnIn(Nbcc(sample, self._prior, _usual_schedule(sample)))
+            return local.repeat("search a sample", search, until=0.4).chain.grid
+
+    @property
+    def _has_set_length(self) -> bool:
+        """One sweep leaves nothing to decide."""
+        return self.burn_in is not None or self.n_samples is not None or self.max_iter == 1
+
+    @property
+    def _prior(self) -> PitmanYor:
+        return PitmanYor(self.concentration, self.discount, self.max_clusters)
 
     def _check_options(self) -> None:
-        super()._check_options()
+        chains.check_sampler_options(self)
         check_number("concentration", self.concentration, "(0, inf)", required=True)
         check_number("discount", self.discount, "[0, 1)", required=True)
         check_integer("max_clusters", self.max_clusters, 1, 1000, required=True)
@@ -109,34 +146,22 @@ class NBCC(WithLevels, Sampler):
 
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_clusters = max(self.n_row_clusters or 0, _USUAL_CLUSTERS)
-        usual = self._sized_for(matrix, n_summed=n_clusters, n_memberships=n_clusters, sample_bytes=sum(matrix.shape))
-        long_axis = "columns" if self._is_fitted_transposed(matrix) else "rows"
+        long_axis, n_across = ("columns", matrix.shape[0]) if is_wide(matrix.shape) else ("rows", matrix.shape[1])
+        n_columns = chains.summed_columns(n_across)
+        usual = chains.chain_footprint(self, matrix, n_columns, n_clusters, n_clusters, sum(matrix.shape))
         n_sampled = sample_share(matrix, long_axis) * matrix.source.n_stored
         return replace(usual, retained=usual.retained + _SAMPLED_VALUE_BYTES * n_sampled)
 
-    def _chain(self, data: Data) -> Algorithm:
-        schedule = self._schedule(usual_sweeps(data), int(np.sum(data.summary.shape)))
-        nbcc = Nbcc(data, PitmanYor(self.concentration, self.discount, self.max_clusters), schedule)
-        if data.summary.sample:
-            return SampledNbcc.of(nbcc, self.n_samples)
-        return AdaptiveNbcc(nbcc, self.n_samples) if data.is_adaptive else nbcc
-
-    def _wanted(self, data: Data) -> dict[str, int]:
-        n_known = [int(is_known(data, axis).sum()) for axis in AXES]
-        return wanted_numbers(self.n_row_clusters, self.n_column_clusters, n_known)
-
-    def _leveled(self, engine: Engine, data: Data, finest: Clustering) -> Clustering:
-        return with_level(engine, data, finest, self._wanted(data))
-
-    def _limit_notes(self, chain: Chain, data: Data) -> list[str]:
-        capped = [
-            axis
-            for axis, size in zip(AXES, data.summary.shape, strict=True)
-            if getattr(chain.posterior, axis).prior.shape[1] >= self.max_clusters < size
-        ]
-        if not capped:
+    def _limit_notes(self, chain: Chain) -> list[str]:
+        axes = {axis: getattr(chain.posterior, axis) for axis in AXES}
+        full = [axis for axis, own in axes.items() if own.prior.shape[1] >= self.max_clusters < len(own.members)]
+        if not full:
             return []
         return [
-            f"The sampler used all max_clusters={self.max_clusters} clusters on the {' and the '.join(capped)}. "
+            f"The sampler used all max_clusters={self.max_clusters} clusters on the {' and the '.join(full)}. "
             "Raise it if you need finer detail there."
         ]
+
+
+def _usual_schedule(data: Data) -> Schedule:
+    return Schedule.of(None, None, None, int(usual_sweeps(data)), 1)

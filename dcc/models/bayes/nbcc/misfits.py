@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.models.bayes.grid import BlockGrid, Labelling
-from dcc.models.bayes.items import Evidence
+from dcc.models.bayes.data.grid import BlockGrid, Labelling
+from dcc.models.bayes.data.items import Evidence
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.labels import sum_by_label
 

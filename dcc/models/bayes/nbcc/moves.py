@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.models.bayes.items import Items
+from dcc.models.bayes.data.items import Items
 from dcc.models.bayes.nbcc import gibbs, split_merge
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.schedule import Schedule
@@ -39,7 +39,7 @@ class Moves:
 
 def interval_of(schedule: Schedule) -> int:
     """Merging before the labels have settled would lose weak clusters, so a long chain restructures less often."""
-    return max(schedule.burn_in // _RESTRUCTURINGS, 2)
+    return schedule.interval or max(schedule.burn_in // _RESTRUCTURINGS, 2)
 
 
 def update_axis(items: Items, labels: np.ndarray, sums: np.ndarray, prior: PitmanYor, moves: Moves) -> np.ndarray:

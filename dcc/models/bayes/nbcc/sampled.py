@@ -1,4 +1,4 @@
-"""NBCC's default chain on a tall matrix: a search on a sample of its rows, then a few sweeps of them all."""
+"""NBCC's chain on a tall matrix, after a search on a sample of its rows: a few sweeps of them all."""
 
 from dataclasses import dataclass, replace
 
@@ -7,17 +7,14 @@ import numpy as np
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.engine.sums import add
-from dcc.models.bayes.grid import BlockGrid, grid_of
-from dcc.models.bayes.items import Batch, ClusterSums, Evidence, Relabelled
+from dcc.models.bayes.data.grid import BlockGrid, grid_of
+from dcc.models.bayes.data.items import Batch, ClusterSums, Evidence, Relabelled
 from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState
-from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, usual_sweeps, without_empty_clusters
+from dcc.models.bayes.nbcc.algorithm import NbccState, without_empty_clusters
 from dcc.models.bayes.nbcc.misfits import Misfits, with_new_clusters
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, Moves
 from dcc.models.bayes.nbcc.split_merge import merge_targets, pair_surprise
-from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import choose, compact, sum_by_groups
-
-_LONGEST_BURN_IN = 10
 
 
 @dataclass(frozen=True)
@@ -31,29 +28,14 @@ class _Choice:
 
 
 @dataclass(frozen=True)
-class SampledNbcc(AdaptiveNbcc):
+class AllRows(AdaptiveNbcc):
     """Splitting row clusters takes many passes, so it is done on the sample. A full sweep takes one."""
 
-    @classmethod
-    def of(cls, nbcc: Nbcc, n_samples: int | None) -> "SampledNbcc":
-        usual = nbcc.schedule
-        schedule = Schedule(_LONGEST_BURN_IN + usual.n_sweeps - usual.burn_in, _LONGEST_BURN_IN, usual.n_samples)
-        return cls(replace(nbcc, schedule=schedule), n_samples)
+    # Of the sample, until the first sweep. None where the fit was given a start.
+    grid: BlockGrid | None
 
     def init(self, engine: Engine) -> AdaptiveState:
-        """Until the first sweep, the grid is that of the sample."""
-        data = self.nbcc.data
-        if data.start:
-            return super().init(engine)
-        assert data.summary.sample
-        sample = data.of_sample()
-        limit = Schedule.of(None, None, None, int(usual_sweeps(sample)), 1)
-        search = AdaptiveNbcc(Nbcc(sample, self.nbcc.prior, limit), None)
-        with engine.in_memory(data.summary.sample.matrix) as local:
-            state = search.init(local)
-            while state.n_sweeps is None:
-                state = search.step(state, local)[0]
-        return AdaptiveState(NbccState(0, state.chain.grid, state.chain.grid))
+        return super().init(engine) if self.grid is None else AdaptiveState(NbccState(0, self.grid, self.grid))
 
     def _burn(self, state: AdaptiveState, engine: Engine) -> AdaptiveState:
         """A sweep that opens clusters leaves the columns alone, since it has no sums for them. The next catches up."""
@@ -74,7 +56,8 @@ class SampledNbcc(AdaptiveNbcc):
         new = replace(self._advanced(state, grid), has_just_opened=False)
         # One rare group can crowd another out of the misfits, so they are searched again after an opening.
         if (is_level := self._is_level(new, 1) and not state.has_just_opened) or is_last:
-            return self._ready_to_sample(replace(new, is_converged=is_level), state, 1)
+            # Before the first sweep, the labels are those of the sample.
+            return self._ready_to_sample(replace(new, is_converged=is_level), state if state.chain.sweep else new, 1)
         return new
 
     def _merged(self, rows: Relabelled, grid: BlockGrid, surprise: np.ndarray, evidence: Evidence) -> Relabelled:

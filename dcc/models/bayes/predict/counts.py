@@ -8,22 +8,14 @@ from scipy.sparse import csr_array
 from scipy.special import gammaln, xlogy
 
 from dcc.matrix.blocks import Block, SparseBlock
-from dcc.models.bayes.counts.entries import counts_of
+from dcc.models.bayes.data.counts import counts_of
 from dcc.models.bayes.mixing import mix
+from dcc.models.bayes.posterior.result import CountModel
 from dcc.models.bayes.predict.predictor import Lookup, Predictor
-from dcc.storage.records import record
 
 _FOLDING_ROUNDS = 30
 # A cluster that was hardly measured would otherwise grow without bound from its prior alone.
 _LEAST_COVERAGE = 0.01
-
-
-@record("CountModel")
-class CountModel:
-    """`prior` is the count added to each cluster of a row. With `is_binary`, every entry counts 1."""
-
-    prior: float
-    is_binary: bool
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from dcc.matrix.blocks import Block, SparseBlock, observed_entries
-from dcc.models.bayes.features import Features
+from dcc.models.bayes.likelihoods.features import Features
 from dcc.models.bayes.mixing import mix
-from dcc.models.bayes.posterior import Memberships
+from dcc.models.bayes.posterior.result import by_features
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.predictor import Lookup, Predictor
 from dcc.models.labels import sum_by_label
@@ -34,16 +34,6 @@ class _Cells:
     def only(self, is_kept: np.ndarray) -> "_Cells":
         rows, columns = self.rows[is_kept], self.columns[is_kept]
         return _Cells(rows, columns, self.encoded[is_kept], self.exposures[is_kept], self.row_factors, self.positions)
-
-
-def by_features(axis: Memberships, features: Features, encoded: np.ndarray) -> np.ndarray:
-    """(items, samples, clusters) probabilities from the prior and any features alone."""
-    with np.errstate(divide="ignore"):
-        scores = np.log(axis.prior) + np.zeros((len(encoded), 1, 1), np.float32)
-    for (family, sums), values in zip(features.split(axis.features), encoded.T, strict=True):
-        is_known = ~np.isnan(values)
-        scores[is_known] += family.log_predictive(sums[None], values[is_known, None, None], np.ones(1))
-    return softmax(scores, axis=2).astype(np.float32)
 
 
 def by_entries(

@@ -9,7 +9,7 @@ import numpy as np
 
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import CellWeights, Family
-from dcc.models.bayes.posterior import Memberships, Posterior
+from dcc.models.bayes.posterior.samples import Memberships, Posterior
 
 _CHUNK_PAIRS = 4096
 _MOST_TABLE_NUMBERS = 2**25

@@ -1,22 +1,22 @@
 """`dcc.Recommender`."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from dcc._utils.validation import check_boolean, check_integer
-from dcc.engine.loop import Observer, Steps
 from dcc.engine.memory import Footprint
-from dcc.engine.session import Engine, Session
+from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
 from dcc.models.base import Seed
 from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
-from dcc.models.bayes.counts.entries import Totals, count_view
+from dcc.models.bayes.data.counts import Totals, count_view
+from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
 from dcc.models.bayes.estimator import Bayesian
 from dcc.models.bayes.recommender.choices import Choices
-from dcc.models.bayes.warm_start import WARM_SHARE, earlier_fit
 from dcc.results.fit import Fit
 
 _MOST_CLUSTERS = 24
@@ -26,6 +26,7 @@ _FEWEST_FITS, _MOST_FITS, _BUDGET = 4, 12, 5e7
 _PRIOR = CountPrior(rows=0.5, columns=0.05, blocks=0.1)
 
 
+@dataclass(repr=False, eq=False)
 class Recommender(Bayesian):
     """Ranks the columns that a row has not chosen, by who chose what.
 
@@ -54,22 +55,13 @@ class Recommender(Bayesian):
     """
 
     _INPUTS = ("row_features", "column_features", "init")
-    _RANKS_CHOICES = True
 
-    def __init__(
-        self,
-        *,
-        n_clusters: int | None = None,
-        n_fits: int | None = None,
-        weighted: bool = False,
-        max_iter: int | None = None,
-        random_state: Seed = 0,
-    ) -> None:
-        self.n_clusters = n_clusters
-        self.n_fits = n_fits
-        self.weighted = weighted
-        self.max_iter = max_iter
-        self.random_state = random_state
+    _: KW_ONLY
+    n_clusters: int | None = None
+    n_fits: int | None = None
+    weighted: bool = False
+    max_iter: int | None = None
+    random_state: Seed = 0
 
     def _check_options(self) -> None:
         check_integer("n_clusters", self.n_clusters, 1, 255)
@@ -77,7 +69,7 @@ class Recommender(Bayesian):
         check_boolean("weighted", self.weighted)
 
     def _view(self, fit: Fit) -> Choices:
-        return Choices(fit.options["weighted"])
+        return Choices(bool(fit.options["weighted"]))
 
     def _n_fits(self, n_entries: int, shape: tuple[int, int]) -> int:
         affordable = _BUDGET / (n_entries + _MOST_CLUSTERS * sum(shape))
@@ -88,8 +80,8 @@ class Recommender(Bayesian):
             matrix, self.n_clusters or _MOST_CLUSTERS, self._n_fits(matrix.source.n_stored, matrix.shape)
         )
 
-    def _compute(self, session: Session, seed: int, observe: Observer, **inputs: Any) -> tuple[Any, Steps]:
-        totals = Totals.of(Engine(session), count_view(not self.weighted))
+    def _compute(self, run: Run, **inputs: Any) -> tuple[Any, Steps]:
+        totals = run.once("summarise", partial(Totals.of, view=count_view(not self.weighted)), until=0.02)
         n_clusters = self.n_clusters or int(np.clip(totals.n_entries**0.5 / 9, 2, _MOST_CLUSTERS))
         # So that the scale of the weights changes nothing.
         unit = totals.mean_entry
@@ -107,7 +99,7 @@ class Recommender(Bayesian):
             asked = {"n_fits": (self.n_fits, 0), "n_clusters": (self.n_clusters, 1)}
             plan = fitting.continued(plan, earlier_fit(inputs["init"], Recommender), asked)
             plan = replace(plan, n_sweeps=self.max_iter or int(_SWEEPS * WARM_SHARE))
-        result, steps = fitting.fit_counts(session, seed, observe, plan, totals, inputs)
+        result, steps = fitting.fit_counts(run, plan, totals, inputs)
         if totals.n_entries < np.prod(totals.shape, dtype=np.float64):
             return result, steps
         note = "Every cell counts as chosen, so nothing is left to recommend. Write 0 or NaN for what was not chosen."

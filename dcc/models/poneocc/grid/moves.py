@@ -8,7 +8,7 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.models.poneocc.grid.move_kernels import within_floors
 from dcc.models.poneocc.grid.scoring import Grid, GridLabels, best_row_moves, score_grid, score_grid_and_columns
-from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.results.partition import cluster_sizes
 
 # The size floors fall from an even share to half of it over this many iterations.

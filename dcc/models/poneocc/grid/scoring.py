@@ -12,9 +12,9 @@ from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import tiles
 from dcc.models.poneocc.grid import kernels as grid_kernels
 from dcc.models.poneocc.grid import move_kernels
-from dcc.models.poneocc.statistics import SufficientStatistics
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.results.partition import cluster_sizes
-from dcc.storage.records import record, stored
+from dcc.storage.records import record
 
 
 @record("Partition")
@@ -70,7 +70,7 @@ class Grid:
     """A scored partition. `statistics` is (row clusters, columns in the outline's order)."""
 
     outline: Outline
-    statistics: SufficientStatistics = stored(name="tally")
+    statistics: SufficientStatistics
 
     @cached_property
     def scores(self) -> np.ndarray:

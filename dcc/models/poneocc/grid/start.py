@@ -10,8 +10,8 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.poneocc.sampling import study_sample
-from dcc.models.poneocc.scaling import ValidMask
+from dcc.models.poneocc.prepare.sampling import study_sample
+from dcc.models.poneocc.prepare.scaling import ValidMask
 
 _SAMPLE_CELLS = 2**21
 _EXACT_PAIR_ITEMS = 512

@@ -7,7 +7,7 @@ import numpy as np
 
 from dcc._numba.jit import kernel
 from dcc.engine.tasks import Work
-from dcc.models.poneocc.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.storage.records import record
 
 # A shift is the difference between a row's means inside and outside, in pooled standard deviations.

@@ -7,11 +7,11 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
-from dcc.models.poneocc.column_effects import ColumnEffects
 from dcc.models.poneocc.level.candidates import LEAST_SHIFT, Candidates, Query, scored_tiles
-from dcc.models.poneocc.scaling import ValidMask
-from dcc.models.poneocc.similarity import first_of_each
-from dcc.models.poneocc.steps import best_steps, sharpness
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.selection.similarity import first_of_each
+from dcc.models.poneocc.selection.steps import best_steps, sharpness
 
 # More rounds let the strongest signal draw the others in.
 N_ROUNDS = 3

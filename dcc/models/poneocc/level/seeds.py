@@ -11,13 +11,13 @@ from sklearn.utils.extmath import randomized_svd
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
-from dcc.models.poneocc.column_effects import ColumnEffects
-from dcc.models.poneocc.components import unmixing
 from dcc.models.poneocc.level.candidates import Candidates
-from dcc.models.poneocc.sampling import study_sample
-from dcc.models.poneocc.scaling import ValidMask
-from dcc.models.poneocc.similarity import are_alike, first_of_each
-from dcc.models.poneocc.steps import best_steps, explained_shares, smaller_sides
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.components import unmixing
+from dcc.models.poneocc.prepare.sampling import study_sample
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.selection.similarity import are_alike, first_of_each
+from dcc.models.poneocc.selection.steps import best_steps, explained_shares, smaller_sides
 
 _SEED_ROWS = 256
 _COMPONENTS = 40

@@ -8,15 +8,15 @@ from scipy.special import ndtr
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.poneocc.column_effects import ColumnEffects
-from dcc.models.poneocc.found import Found
 from dcc.models.poneocc.level import evidence
 from dcc.models.poneocc.level.candidates import Candidates, Query, Scores, scored_tiles
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.models.poneocc.rules import Rules
-from dcc.models.poneocc.scaling import ValidMask
-from dcc.models.poneocc.similarity import are_alike, correlations, distinct
-from dcc.models.poneocc.statistics import SufficientStatistics
-from dcc.models.poneocc.steps import sharpness
+from dcc.models.poneocc.selection.found import Found
+from dcc.models.poneocc.selection.similarity import are_alike, correlations, distinct
+from dcc.models.poneocc.selection.steps import sharpness
 
 # Raised here is lowered there. Sides this near to a half are told apart by direction, and not by size.
 _NEARLY_HALF = 0.4

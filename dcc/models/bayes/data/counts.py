@@ -1,0 +1,64 @@
+"""What the model of counts sees of a matrix: its positive entries."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse
+
+from dcc._utils.errors import InputError
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, check_finite
+from dcc.models.bayes.data.wild_cells import WildCells
+
+
+def counts_of(block: Block, is_binary: bool) -> SparseBlock:
+    """With `is_binary`, 1 for every value that is not zero. A missing cell is left out like a zero."""
+    check_finite(block)
+    if isinstance(block, DenseBlock):
+        rows = scipy.sparse.csr_matrix(block.values)
+        block = SparseBlock(block.start, rows.indptr, rows.indices, rows.data, block.shape[1], 0.0)
+    if not is_binary and (block.values < 0).any():
+        raise InputError(f"Counts and weights cannot be negative, but one is {np.nanmin(block.values):g}.")
+    entries = block.only(np.abs(block.values) > 0)
+    return replace(entries, values=np.ones(len(entries.values), np.float32) if is_binary else entries.values, fill=0.0)
+
+
+def count_view(is_binary: bool, wild_cells: WildCells | None = None) -> View:
+    return View("counts", _tame_counts, (is_binary, wild_cells or WildCells()))
+
+
+def _tame_counts(block: Block, settings: tuple[bool, WildCells]) -> SparseBlock:
+    return counts_of(settings[1].removed_from(block), settings[0])
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Of the counts that `view` gives."""
+
+    view: View
+    rows: np.ndarray
+    columns: np.ndarray
+    n_entries: int
+
+    @classmethod
+    def of(cls, engine: Engine, view: View) -> "Totals":
+        swept = engine.sweep(_add_up, view=view)
+        if not swept.statistics[1]:
+            raise InputError("Every cell of the matrix is zero or missing.")
+        return cls(view, swept.rows["totals"], *swept.statistics)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    @property
+    def mean_entry(self) -> float:
+        return float(self.columns.sum() / self.n_entries)
+
+
+def _add_up(work: Work) -> Outcome:
+    block = work.block
+    return Outcome(
+        (block.sums(block.values, "columns"), len(block.values)), {"totals": block.sums(block.values, "rows")}
+    )

@@ -1,0 +1,76 @@
+"""A labelling of both axes, with the statistics of its blocks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.models.bayes.data.items import Data, Items, Relabelled, keep_labels
+from dcc.models.bayes.posterior.samples import Memberships, Posterior, Sample
+from dcc.models.labels import sizes_of
+from dcc.storage.records import record
+
+
+@record("Labelling")
+class Labelling:
+    """One axis's labels, and the summed feature statistics of each cluster."""
+
+    labels: np.ndarray
+    features: np.ndarray
+
+    @classmethod
+    def plain(cls, labels: np.ndarray, n_clusters: int) -> "Labelling":
+        return cls(labels, np.empty((n_clusters, 0)))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return sizes_of(self.labels, len(self.features))
+
+
+@record("BlockGrid")
+class BlockGrid:
+    """`blocks` is (row clusters, column clusters, statistics)."""
+
+    rows: Labelling
+    columns: Labelling
+    blocks: np.ndarray
+
+    @classmethod
+    def of(cls, rows: Labelling, columns: Items, labels: np.ndarray, n_clusters: int | None = None) -> "BlockGrid":
+        sums = columns.summed(labels, n_clusters or int(labels.max()) + 1)
+        blocks = columns.evidence.blocks(sums).transpose(1, 0, 2)
+        return cls(rows, Labelling(labels, columns.evidence.feature_sums(sums)), np.ascontiguousarray(blocks))
+
+    def row_sums(self) -> np.ndarray:
+        """The summed item vectors of each row cluster."""
+        return np.hstack([self.blocks.reshape(len(self.blocks), -1), self.rows.features])
+
+    def transposed(self) -> "BlockGrid":
+        return BlockGrid(self.columns, self.rows, self.blocks.transpose(1, 0, 2))
+
+
+def grid_statistics(
+    engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
+) -> BlockGrid:
+    """It takes one pass."""
+    relabelled = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
+    return grid_of(engine, data, relabelled, columns, shape[1])
+
+
+def grid_of(
+    engine: Engine, data: Data, rows: Relabelled, column_labels: np.ndarray, n_column_clusters: int | None = None
+) -> BlockGrid:
+    """From the sums that a pass has already made."""
+    columns = data.column_items(engine, rows)
+    return BlockGrid.of(Labelling(rows.labels, rows.sums.features), columns, column_labels, n_column_clusters)
+
+
+def hard_sample(grid: BlockGrid, priors: Sequence[np.ndarray] | None = None) -> Sample:
+    """By default an unseen item joins a cluster in proportion to its size."""
+
+    def memberships(axis: Labelling, prior: np.ndarray) -> Memberships:
+        labels = axis.labels.astype(np.min_scalar_type(len(prior)))
+        return Memberships(labels[:, None], prior[None].astype(np.float64), axis.features[None])
+
+    row_prior, column_prior = priors or (grid.rows.sizes, grid.columns.sizes)
+    return Posterior(memberships(grid.rows, row_prior), memberships(grid.columns, column_prior), grid.blocks[None])

@@ -1,0 +1,362 @@
+"""Rows or columns as items to cluster.
+
+Given the other axis's labels, an item is a vector of statistics: a set per cluster across, then its features'.
+Rows are visited on the workers, and columns by the same functions: on the coordinator, or if they are many on the
+workers, as the rows of a transposed copy.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from dcc._numba.jit import kernel
+from dcc.engine.block_state import Arrays, BlockState
+from dcc.engine.sample import MANY_COLUMNS
+from dcc.engine.session import Engine, Swept
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.names import OTHER
+from dcc.models.bayes.data.summary import DataSummary
+from dcc.models.bayes.data.warm_start import WarmStart
+from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.bayes.likelihoods.features import Features, Side
+from dcc.models.labels import choose, sum_by_label
+from dcc.storage import spill
+from dcc.storage.records import record
+
+if TYPE_CHECKING:
+    from dcc.models.bayes.data.grid import BlockGrid
+
+_TILE_ITEMS = 4096
+# Keeping a number of a row's vector costs about as much as reading this many values again.
+_KEEPING_COST = 8
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The likelihood of item vectors: `n_parts` blocks of `family`, and the features."""
+
+    family: Family
+    n_parts: int
+    features: Features
+
+    def blocks(self, sums: np.ndarray) -> np.ndarray:
+        shape = (*sums.shape[:-1], self.n_parts, self.family.width)
+        return sums[..., : self.n_parts * self.family.width].reshape(shape)
+
+    def feature_sums(self, sums: np.ndarray) -> np.ndarray:
+        return sums[..., self.n_parts * self.family.width :]
+
+    def log_marginal(self, sums: np.ndarray) -> np.ndarray:
+        return self.family.log_marginal(self.blocks(sums)).sum(-1) + self.features.log_marginal(self.feature_sums(sums))
+
+    def weights(self, sums: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
+        """Per cluster, what turns an item into its log likelihood: drawn with `rng`, else the posterior mean."""
+        parts = [(self.family, self.blocks(sums)), *self.features.split(self.feature_sums(sums))]
+        weights = [family.draw(part, rng) if rng else family.expected(part) for family, part in parts]
+        return np.hstack([part.reshape(len(sums), int(np.prod(part.shape[1:]))) for part in weights])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Items that are in one place, with their slice of the per-item state."""
+
+    start: int
+    size: int
+    vectors: Callable[[np.ndarray | slice], np.ndarray]
+    state: Arrays
+    rng: np.random.Generator
+
+    def local(self, positions: np.ndarray) -> np.ndarray:
+        """Those of the axis's `positions` that are in this batch, counted from its start."""
+        return positions[(positions >= self.start) & (positions < self.start + self.size)] - self.start
+
+    def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
+        for start in range(0, self.size, _TILE_ITEMS):
+            span = slice(start, min(start + _TILE_ITEMS, self.size))
+            yield span, self.vectors(span)
+
+
+# Takes a batch and shared state; returns statistics to add up, and new per-item state.
+Visitor = Callable[[Batch, Any], tuple[Any, Arrays]]
+
+
+class Items(Protocol):
+    @property
+    def evidence(self) -> Evidence: ...
+
+    @property
+    def bounds(self) -> np.ndarray: ...
+
+    @property
+    def rng(self) -> np.random.Generator: ...
+
+    def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]: ...
+
+    def summed(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        """The sum of each cluster's vectors."""
+
+    def remembered(self) -> AbstractContextManager["Items"]:
+        """The same items, made ready for several visits."""
+
+
+@dataclass(frozen=True)
+class Data:
+    """A summarised matrix, the features of its two axes, and what the user has asked of them."""
+
+    summary: DataSummary
+    rows: Side
+    columns: Side
+    view: View
+    # By axis, the numbers of clusters that were given.
+    wanted: dict[str, int] = field(default_factory=dict)
+    start: WarmStart | None = None
+    # Of the rows and the columns, from an earlier release's checkpoint.
+    first_labels: tuple[np.ndarray, np.ndarray] | None = None
+    # Fitted to adapt the likelihood.
+    rough_grid: "BlockGrid | None" = None
+    # Whether its rows are the user's columns.
+    is_transposed: bool = False
+
+    def of_sample(self) -> "Data":
+        """Where there is a sample, the `rough_grid` is of that."""
+        assert self.summary.sample
+        summary = self.summary.of_sample()
+        return replace(self, summary=summary, rows=self.rows.take(self.summary.sample.positions), view=summary.view())
+
+    @property
+    def has_many_columns(self) -> bool:
+        return self.summary.shape[1] > MANY_COLUMNS
+
+    @cached_property
+    def transposed(self) -> "Data":
+        summary, start = self.summary.transposed(), self.start and self.start.transposed()
+        # A view without a name is not cached.
+        view = summary.view() if self.view.name else replace(summary.view(), name=None)
+        wanted = {OTHER[axis]: number for axis, number in reversed(self.wanted.items())}
+        return Data(summary, self.columns, self.rows, view, wanted, start, is_transposed=not self.is_transposed)
+
+    def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
+        evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
+        return RowItems(engine, self, evidence, column_labels)
+
+    def column_items(self, engine: Engine, rows: "Relabelled") -> Items:
+        statistics = rows.sums.columns
+        if self.has_many_columns:
+            return self.transposed.row_items(engine.transposed(), rows.labels, len(statistics))
+        return local_items(
+            self.summary.family, _by_item(np.require(statistics, requirements=["C", "W"])), self.columns, engine.rng()
+        )
+
+
+@dataclass(frozen=True)
+class LocalItems:
+    """Items on the coordinator. `vectors` is an array, or makes rows of one when indexed."""
+
+    vectors: Any
+    evidence: Evidence
+    rng: np.random.Generator
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return np.array([0, len(self.vectors)])
+
+    def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
+        return visitor(Batch(0, len(self.vectors), self.vectors.__getitem__, state, self.rng), shared)
+
+    def summed(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        return sum_by_label(self.vectors[:], labels, n_clusters)
+
+    def remembered(self) -> AbstractContextManager["LocalItems"]:
+        return nullcontext(self)
+
+
+@kernel
+def _by_item(statistics: np.ndarray) -> np.ndarray:
+    """With the first two axes swapped. NumPy copies slowly when the last is so short."""
+    n_clusters, n_items, width = statistics.shape
+    swapped = np.empty((n_items, n_clusters, width))
+    for item in range(n_items):
+        for cluster in range(n_clusters):
+            for part in range(width):
+                swapped[item, cluster, part] = statistics[cluster, item, part]
+    return swapped
+
+
+def local_items(family: Family, statistics: np.ndarray, side: Side, rng: np.random.Generator) -> LocalItems:
+    """From `statistics` of shape (items, clusters across, statistics), and those items' features."""
+    vectors = statistics.reshape(len(statistics), -1)
+    if side.features.each:
+        vectors = np.hstack([vectors, side.features.statistics(side.encoded)])
+    return LocalItems(vectors, Evidence(family, statistics.shape[1], side.features), rng)
+
+
+@dataclass(frozen=True)
+class _Visit:
+    visitor: Visitor
+    shared: Any
+    evidence: Evidence
+    column_labels: np.ndarray
+    n_summed: int
+
+
+@record("ClusterSums")
+class ClusterSums:
+    """Per row cluster: the statistics of each column, unless there are many, and those of the row features."""
+
+    columns: np.ndarray
+    features: np.ndarray
+
+    def __add__(self, other: "ClusterSums") -> "ClusterSums":
+        # Only the block that opened new clusters reports them.
+        longer, shorter = (self, other) if len(self.columns) >= len(other.columns) else (other, self)
+        columns, features = longer.columns.copy(), longer.features.copy()
+        columns[: len(shorter.columns)] += shorter.columns
+        features[: len(shorter.features)] += shorter.features
+        return ClusterSums(columns, features)
+
+    def __getitem__(self, clusters: np.ndarray) -> "ClusterSums":
+        return ClusterSums(self.columns[clusters], self.features[clusters])
+
+
+@record("Relabelled")
+class Relabelled:
+    """The rows' new labels, the sums under them, and whatever else the visitor found."""
+
+    labels: np.ndarray
+    sums: ClusterSums
+    found: Any = None
+
+
+@dataclass(frozen=True)
+class RowItems:
+    engine: Engine
+    data: Data
+    evidence: Evidence
+    column_labels: np.ndarray
+    kept_vectors: BlockState | None = None
+
+    @property
+    def bounds(self) -> np.ndarray:
+        return self.engine.matrix.bounds
+
+    @property
+    def rng(self) -> np.random.Generator:
+        return self.engine.rng()
+
+    def summed(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
+        return self.visit(_sum_clusters, n_clusters, {"labels": labels})[0]
+
+    def visit(self, visitor: Visitor, shared: Any, state: Arrays) -> tuple[Any, Arrays]:
+        swept = self._sweep(_visit_rows, visitor, shared, state, 0)
+        return swept.statistics[0], swept.rows
+
+    def relabel(self, visitor: Visitor, shared: Any, state: Arrays, n_clusters: int) -> "Relabelled":
+        """A visit that also sums the columns under the "labels" that `visitor` returns."""
+        swept = self._sweep(_visit_rows, visitor, shared, state, n_clusters)
+        return Relabelled(swept.rows["labels"], swept.statistics[1], swept.statistics[0])
+
+    def relabel_softly(self, visitor: Visitor, shared: Any, n_clusters: int) -> "Relabelled":
+        """The same, and `found` is the visitor's "responsibilities". They come through files if they can."""
+        if not self.engine.can_keep_state:
+            swept = self._sweep(_visit_rows, visitor, shared, {}, n_clusters)
+            return Relabelled(swept.rows["labels"], swept.statistics[1], swept.rows["responsibilities"])
+        swept = self._sweep(_keep_responsibilities, visitor, shared, {}, n_clusters)
+        responsibilities = spill.empty((self.engine.matrix.shape[0], n_clusters), np.float32)
+        for rows, arrays in self.engine.read_state(swept.block_state):
+            responsibilities[rows] = arrays["responsibilities"]
+        self.engine.discard_state(swept.block_state)
+        return Relabelled(swept.rows["labels"], swept.statistics[1], responsibilities)
+
+    @contextmanager
+    def remembered(self) -> Iterator["RowItems"]:
+        """Where vectors are much shorter than rows, they are kept, and visits no longer read the matrix."""
+        matrix, width = self.engine.matrix, self.evidence.n_parts * self.evidence.family.width
+        is_worth_it = _KEEPING_COST * width * matrix.shape[0] < matrix.source.n_stored
+        if not is_worth_it or not self.engine.can_keep_state:
+            # Where the fit runs must not shift the random streams, so the one that the sweep would take is spent.
+            if is_worth_it:
+                self.engine.rng()
+            yield self
+            return
+        swept = self._sweep(_keep_vectors, keep_labels, None, {}, 0)
+        yield replace(self, kept_vectors=swept.block_state)
+        self.engine.discard_state(swept.block_state)
+
+    def _sweep(
+        self, function: Callable[[Work], Outcome], visitor: Visitor, shared: Any, state: Arrays, n_summed: int
+    ) -> Swept:
+        summary, kept = self.data.summary, None if n_summed else self.kept_vectors
+        factors = {"factors": summary.weighted_row_factors} if summary.family.has_size_factors else {}
+        return self.engine.sweep(
+            function,
+            _Visit(visitor, shared, self.evidence, self.column_labels, n_summed),
+            view=self.data.view,
+            rows={**state, **factors, "features": self.data.rows.encoded},
+            block_state=kept,
+            reads_matrix=not kept,
+        )
+
+
+def _keep_responsibilities(work: Work) -> Outcome:
+    outcome = _visit_rows(work)
+    state = dict(outcome.rows or {})
+    return Outcome(outcome.statistics, {"labels": state.pop("labels")}, block_state=state)
+
+
+def _factors(work: Work) -> np.ndarray:
+    return work.rows.get("factors", np.ones(work.stop - work.start, np.float32))
+
+
+def _row_vectors(work: Work, rows: np.ndarray | slice) -> np.ndarray:
+    if work.block_state:
+        return work.block_state["vectors"][rows]
+    evidence, rows = work.shared.evidence, np.arange(work.stop - work.start)[rows]
+    sums = work.block.row_statistics(rows, _factors(work), work.shared.column_labels, evidence.n_parts)
+    sums = sums.reshape(len(rows), evidence.n_parts * evidence.family.width)
+    return (
+        np.hstack([sums, evidence.features.statistics(work.rows["features"][rows])]) if evidence.features.each else sums
+    )
+
+
+def _keep_vectors(work: Work) -> Outcome:
+    return Outcome(block_state={"vectors": _row_vectors(work, slice(None))})
+
+
+def _visit_rows(work: Work) -> Outcome:
+    visit = work.shared
+    batch = Batch(work.start, work.stop - work.start, partial(_row_vectors, work), work.rows, work.rng())
+    statistics, state = visit.visitor(batch, visit.shared)
+    if not visit.n_summed:
+        return Outcome((statistics, None), state)
+    labels = state["labels"]
+    n_clusters = max(visit.n_summed, int(labels.max()) + 1)
+    feature_sums = sum_by_label(visit.evidence.features.statistics(work.rows["features"]), labels, n_clusters)
+    sums = ClusterSums(column_sums(work.block, _factors(work), labels, n_clusters), feature_sums)
+    return Outcome((statistics, sums), state)
+
+
+def column_sums(entries: Any, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """(row clusters, columns, statistics). Many columns are left out, since they get a pass of their own."""
+    if len(entries.column_factors) > MANY_COLUMNS:
+        return np.empty((n_clusters, 0, entries.family.width))
+    return entries.column_statistics(row_factors, row_labels, n_clusters)
+
+
+def _sum_clusters(batch: Batch, n_clusters: int) -> tuple[Any, Arrays]:
+    return sum(sum_by_label(vectors, batch.state["labels"][span], n_clusters) for span, vectors in batch.tiles()), {}
+
+
+def draw_clusters(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> tuple[None, Arrays]:
+    """Each item on its own, given each cluster's weights and prior share."""
+    weights, log_prior = shared[0].reshape(len(shared[0]), -1), np.log(shared[1])
+    return None, {
+        "labels": np.concatenate([choose(vectors @ weights.T + log_prior, batch.rng) for _, vectors in batch.tiles()])
+    }
+
+
+def keep_labels(batch: Batch, shared: None) -> tuple[None, Arrays]:
+    return None, {"labels": batch.state["labels"]}

@@ -1,0 +1,90 @@
+"""Adapting a likelihood to how the data scatters about a rough grid. Real data scatters more than any assumes."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.engine.stages import Run
+from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.blocks import DenseBlock, SparseBlock, observed_entries
+from dcc.models.bayes.data.grid import BlockGrid
+from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.seeding import seed_grid
+from dcc.models.bayes.data.wild_cells import WildCells
+from dcc.models.bayes.likelihoods.family import CellWeights, Family, Fitted, Residuals
+
+_SAMPLED_VALUES = 4 * 10**6
+_ROUGH_CLUSTERS = 20
+
+
+@dataclass(frozen=True)
+class _RoughFit:
+    family: Family
+    means: np.ndarray
+    column_labels: np.ndarray
+    column_factors: np.ndarray
+    wild_cells: WildCells
+    row_stride: int
+
+
+def with_adapted_likelihood(run: Run, data: Data, until: float) -> Data:
+    if not data.summary.family.adapts:
+        return data
+    family, weights, rough_grid = run.kept("adapt the likelihood", partial(_adapted, replace(data, start=None)), until)
+    summary = replace(data.summary, family=family, weights=weights)
+    return replace(data, summary=summary, view=summary.view(), rough_grid=rough_grid)
+
+
+def _adapted(data: Data, engine: Engine) -> tuple[Family, CellWeights | None, BlockGrid | None]:
+    """With the rough grid, if the likelihood stays as it was and the grid can serve as a start."""
+    summary, family = data.summary, data.summary.family
+    if summary.sample:
+        with engine.in_memory(summary.sample.matrix) as local:
+            return _adapted(data.of_sample(), local)
+    # A grid that is too coarse would pass structure off as scatter. One that is too fine does no harm.
+    n_rows, n_columns = (min(-(-size // 2), _ROUGH_CLUSTERS) for size in summary.shape)
+    # The chain may need blocks in another form, and a full cache makes no room.
+    grid = seed_grid(engine, replace(data, view=replace(data.view, name=None)), (n_rows, n_columns))
+    n_observed = int(summary.columns.observed.sum())
+    n_values = summary.n_stored if family.has_size_factors else n_observed
+    stride = n_values // _SAMPLED_VALUES + 1
+    n_parameters = np.count_nonzero(grid.rows.sizes) * np.count_nonzero(grid.columns.sizes)
+    n_parameters += sum(summary.shape) if family.has_size_factors else 0
+    sampled_share = summary.rows.observed[::stride].sum() / n_observed
+    if n_parameters >= n_observed or not sampled_share:
+        return family, None, None
+    rough = _RoughFit(
+        family, family.mean(grid.blocks), grid.columns.labels, summary.columns.factors, summary.wild_cells, stride
+    )
+    swept = engine.sweep(_residual_sums, rough, rows={"labels": grid.rows.labels, "factors": summary.rows.factors})
+    shares = np.bincount(grid.rows.labels[::stride], minlength=len(rough.means)) / len(grid.rows.labels[::stride])
+    means = shares @ rough.means
+    residuals = Residuals(
+        swept.statistics,
+        1 - n_parameters / n_observed,
+        summary.rows.factors[::stride],
+        summary.columns.observed * sampled_share,
+        summary.columns.factors,
+        means[grid.columns.labels],
+        (shares @ (rough.means - means) ** 2)[grid.columns.labels],
+    )
+    family, weights = family.adapted(residuals)
+    return family, weights, grid if family is summary.family and weights is None else None
+
+
+def _residual_sums(work: Work) -> Outcome:
+    rough, block = work.shared, work.shared.wild_cells.removed_from(work.block)
+    sampled = np.arange(-work.start % rough.row_stride, block.shape[0], rough.row_stride)
+    if isinstance(block, SparseBlock) and (rough.family.has_size_factors or block.fill != 0):
+        entries = block.only(np.isin(block.entry_rows(), sampled) & ~np.isnan(block.values))
+        rows = entries.entry_rows()
+    else:
+        entries = observed_entries(DenseBlock(0, block.dense_rows(sampled)))
+        rows = sampled[entries.entry_rows()]
+    columns, factors = entries.indices, work.rows["factors"][rows]
+    block_means = rough.means[work.rows["labels"][rows], rough.column_labels[columns]]
+    means = block_means * factors * rough.column_factors[columns]
+    cells = Fitted(rows, columns, entries.values.astype(np.float64), means, block_means, factors, block.shape[1])
+    return Outcome(rough.family.residual_sums(cells))

@@ -1,0 +1,171 @@
+"""The pass before a fit: it chooses the likelihood, checks its domain, and scales its prior to the data."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc.engine.sample import FOR_CHAINS, Sample, sampled_from
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.blocks import Block, SparseBlock
+from dcc.matrix.matrix import Matrix
+from dcc.models.bayes.data.entries import Encoding, prepare_entries
+from dcc.models.bayes.data.margins import Margin, counts_and_totals, moments_of
+from dcc.models.bayes.data.scales import scale_notes, wild_cell_notes
+from dcc.models.bayes.data.wild_cells import WildCells, find_wild_cells
+from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
+from dcc.models.bayes.likelihoods.value_summary import ValueSummary
+
+_AUTO_CLASSES = 12
+# Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
+_AUTO_MEAN_COUNT = 50
+
+
+@dataclass(frozen=True)
+class DataSummary:
+    family: Family
+    rows: Margin
+    columns: Margin
+    n_stored: int
+    wild_cells: WildCells
+    notes: tuple[str, ...]
+    weights: CellWeights | TransposedWeights | None = None
+    # Without the wild cells. A sample of columns is that of the transposed matrix.
+    sample: Sample | None = None
+    column_sample: Sample | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows.observed), len(self.columns.observed)
+
+    @cached_property
+    def weighted_row_factors(self) -> np.ndarray:
+        """The size factors that go with the values of `view`."""
+        return (
+            self.rows.factors if self.weights is None else self.rows.factors * self.weights.of_rows(self.rows.factors)
+        )
+
+    def of_sample(self) -> "DataSummary":
+        """With the likelihood and size factors of the whole."""
+        assert self.sample
+        positions, matrix = self.sample.positions, self.sample.matrix
+        observed = sum(counts_and_totals(block, "columns")[0] for block in matrix.blocks())
+        return replace(
+            self,
+            rows=Margin(self.rows.observed[positions], self.rows.factors[positions]),
+            columns=Margin(np.asarray(observed, np.int64), self.columns.factors),
+            n_stored=matrix.source.n_stored,
+            wild_cells=WildCells(),
+            sample=None,
+        )
+
+    def transposed(self) -> "DataSummary":
+        return replace(
+            self,
+            rows=self.columns,
+            columns=self.rows,
+            wild_cells=self.wild_cells.transposed(),
+            weights=self.weights and self.weights.transposed(self.rows.factors),
+            sample=self.column_sample,
+            column_sample=self.sample,
+        )
+
+    def encoding(self, lists_all: bool = False) -> Encoding:
+        has_gaps = bool(self.columns.observed.min() < self.shape[0])
+        return Encoding(self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights)
+
+    def view(self, lists_all: bool = False) -> View:
+        """Blocks as entries. `lists_all` is as in `Encoding`."""
+        return View(f"entries-{lists_all}", prepare_entries, self.encoding(lists_all))
+
+
+@dataclass(frozen=True)
+class _Statistics:
+    values: ValueSummary
+    # The number of observed cells, their sum and their sum of squares.
+    column_moments: np.ndarray
+    wild_cells: WildCells
+    sampled: list[Block]
+
+
+def sample_share(matrix: Matrix, axis: str = "rows") -> float:
+    return FOR_CHAINS.share(matrix.shape if axis == "rows" else matrix.shape[::-1], matrix.source.n_stored)
+
+
+def summarise_data(engine: Engine, likelihood: str, sampled_axis: str | None = None) -> DataSummary:
+    """The same pass samples the rows or the columns, if that pays."""
+    keeps_all = likelihood in Categorical.names
+    share = sample_share(engine.matrix, sampled_axis) if sampled_axis else 0.0
+    swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share, sampled_axis))
+    wild_cells = swept.statistics.wild_cells.lone()
+    if len(wild_cells) < len(swept.statistics.wild_cells):
+        swept = engine.sweep(_summarise_block, (wild_cells, share, sampled_axis))
+    found, matrix = swept.statistics, engine.matrix
+    if found.values.count == 0:
+        raise InputError("Every cell of the matrix is missing.")
+    if not np.isfinite(found.values.squares):
+        raise InputError("The values are too large to square. Divide the matrix by a constant.")
+    name = _likelihood_for(found.values) if likelihood == "auto" else likelihood
+    family = FAMILIES[name].for_data(found.values, name)
+    if family.name == "categorical" and matrix.absent == "zero" and not matrix.absent_stated:
+        raise InputError(
+            "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
+            "dcc.open(X, absent='missing'), as for ratings, or absent='zero' (--absent)."
+        )
+    by_row, by_column = swept.rows["moments"].T, found.column_moments
+    rows, columns = (
+        Margin(counts.astype(dtype), family.size_factors(counts, totals))
+        for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
+    )
+    notes = (
+        *_constant_notes(found.values, matrix.absent),
+        *wild_cell_notes(wild_cells, matrix),
+        *scale_notes("row", matrix.rows, by_row, family.has_size_factors),
+        *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
+    )
+    summary = DataSummary(family, rows, columns, matrix.source.n_stored, wild_cells, notes)
+    if not share:
+        return summary
+    if sampled_axis == "columns":
+        return replace(summary, column_sample=Sample.of(found.sampled, columns.observed > 0, share, "columns"))
+    return replace(summary, sample=Sample.of(found.sampled, rows.observed > 0, share))
+
+
+def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
+    if len(values.frequencies) > 1:
+        return []
+    remedy = "open it with absent='zero' (--absent zero)" if absent else "write 0 for what was not chosen"
+    return [
+        f"Every observed value is {next(iter(values.frequencies)):g}, so the clusters are arbitrary. "
+        f"If the matrix records who chose what, {remedy}, or fit a Recommender."
+    ]
+
+
+def _likelihood_for(values: ValueSummary) -> str:
+    """What "auto" chooses."""
+    if not values.not_binary:
+        return "bernoulli"
+    is_sparse = not values.negative and values.n_zeros > values.count / 2
+    if len(values.frequencies) <= _AUTO_CLASSES:
+        # Most small counts are 1, as most ratings are not.
+        are_counts = values.frequencies.get(1, 0) > (values.count - values.n_zeros) / 2
+        return "poisson" if is_sparse and are_counts else "categorical"
+    has_scale_of_counts = values.mean <= _AUTO_MEAN_COUNT or values.variance > values.mean**2
+    return "poisson" if is_sparse or (has_scale_of_counts and not values.not_count) else "gaussian"
+
+
+def _summarise_block(work: Work) -> Outcome:
+    """The cells to leave out are shared, or else None, and are then looked for."""
+    left_out, share, axis = work.shared
+    wild_cells = find_wild_cells(work.block) if left_out is None else WildCells()
+    block = (left_out or wild_cells).removed_from(work.block)
+    omits_zeros = isinstance(block, SparseBlock) and block.fill == 0
+    n_zeros = block.shape[0] * block.shape[1] - block.values.size if omits_zeros else 0
+    is_gap = np.isnan(block.values)
+    values = ValueSummary.of(block.values[~is_gap] if is_gap.any() else block.values.ravel(), n_zeros)
+    by_row, by_column = moments_of(block)
+    statistics = _Statistics(values, by_column, wild_cells, [sampled_from(block, share, axis)] if share else [])
+    return Outcome(statistics, {"moments": by_row.T})

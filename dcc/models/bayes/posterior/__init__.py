@@ -1,0 +1,1 @@
+"""What a Bayesian fit leaves: its samples, its clustering at each level, and the result that is stored."""

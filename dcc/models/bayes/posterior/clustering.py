@@ -1,0 +1,117 @@
+"""A fit's one clustering: labels in a canonical order, with their probabilities."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.matrix.blocks import tiles
+from dcc.models.bayes.posterior.samples import Posterior
+from dcc.models.bayes.trees.layout import Layout
+from dcc.results.partition import Assignment, cluster_sizes
+from dcc.storage import spill
+from dcc.storage.records import record, stored
+
+# Something for each of "rows" and "columns".
+PerAxis = dict[str, np.ndarray]
+
+
+@record("Clustering")
+class Clustering:
+    """`point` is this clustering as a posterior of one sample, or None where the data was never seen.
+
+    `regions` numbers the grid's blocks so that those of one co-cluster share a number. Clusters are numbered
+    from the largest down. `layout` is the tree of a Mondrian partition. With a `hierarchy` and a `level`, this is
+    the finest level of several. `mean_shifts` has how far each block's mean in each sample is from that here.
+    """
+
+    rows: Assignment
+    columns: Assignment
+    point: Posterior | None
+    regions: np.ndarray
+    layout: Layout | None = stored(name="details", default=None)
+    hierarchy: "Hierarchy | None" = None
+    level: "Level | None" = None
+    mean_shifts: np.ndarray | None = None
+
+    def along(self, axis: str) -> Assignment:
+        return self.rows if axis == "rows" else self.columns
+
+
+@dataclass(frozen=True)
+class Chain:
+    """What one chain leaves. Of several, the clustering of the one with the highest `merit` is reported."""
+
+    posterior: Posterior
+    clustering: Clustering
+    merit: float
+
+
+def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Clusters by size, and equal ones by their first member."""
+    firsts = np.full(n_clusters, len(labels))
+    np.minimum.at(firsts, labels[labels >= 0], np.flatnonzero(labels >= 0))
+    return np.lexsort((firsts, -cluster_sizes(labels, n_clusters)))
+
+
+def assign(probabilities: np.ndarray, has_data: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
+    """Each item in its likeliest cluster; also the old number of each cluster."""
+    return numbered(np.where(has_data, probabilities.argmax(axis=1), -1), probabilities, drop_empty)
+
+
+def numbered(labels: np.ndarray, probabilities: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
+    """With the clusters in canonical order; also the old number of each."""
+    order = canonical_order(labels, probabilities.shape[1])
+    if drop_empty:
+        order = order[: len(np.unique(labels[labels >= 0]))]
+    renumbered = np.full(probabilities.shape[1] + 1, -1, np.int32)
+    renumbered[order] = np.arange(len(order))
+    kept = spill.empty((len(labels), len(order)), probabilities.dtype)
+    for items in tiles(*kept.shape):
+        tile = np.maximum(probabilities[items][:, order], np.float32(1e-30))
+        kept[items] = tile / tile.sum(axis=1, keepdims=True)
+    return Assignment(renumbered[labels], kept), order
+
+
+def grid_regions(shape: Sequence[int]) -> np.ndarray:
+    """Every block on its own."""
+    return np.arange(shape[0] * shape[1]).reshape(shape)
+
+
+def pooled(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    """Each block's statistics replaced by those of its whole region."""
+    return region_sums(blocks, regions)[regions]
+
+
+def region_sums(blocks: np.ndarray, regions: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(regions.ravel(), part.ravel()) for part in np.moveaxis(blocks, -1, 0)])
+
+
+@record("Level")
+class Level:
+    """The level that is reported. Its clusters are `groups` of the finest ones, or of those of `refined`.
+
+    `refined` is the clustering after its `refined_axes` were iterated at the numbers that the user gave. On any
+    other axis it has the finest clusters. `regions` and `layout` are as in a `Clustering`.
+    """
+
+    groups: PerAxis
+    ranks: PerAxis
+    regions: np.ndarray
+    layout: Layout | None = None
+    refined: Clustering | None = None
+    refined_axes: tuple[str, ...] = ()
+    smooth_axes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_grid(cls, groups: PerAxis, ranks: PerAxis, refined: Clustering, refined_axes: tuple[str, ...]) -> "Level":
+        regions = grid_regions((len(ranks["rows"]), len(ranks["columns"])))
+        return cls(groups, ranks, regions, None, refined, refined_axes)
+
+
+@record("Hierarchy")
+class Hierarchy:
+    """`blocks` has the finest grid's statistics, not pooled by region. It is None if the data was never seen."""
+
+    linkages: PerAxis
+    blocks: np.ndarray | None

@@ -1,0 +1,95 @@
+"""What a Bayesian fit keeps."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from dcc._utils.validation import present
+from dcc.matrix.names import AXES, Names
+from dcc.models.bayes.likelihoods.family import CellWeights, Family
+from dcc.models.bayes.likelihoods.features import Features, Side
+from dcc.models.bayes.posterior.clustering import Clustering
+from dcc.models.bayes.posterior.hierarchy import reported
+from dcc.models.bayes.posterior.intervals import credible_intervals
+from dcc.models.bayes.posterior.samples import Memberships, Posterior
+from dcc.results.partition import Partition
+from dcc.storage.records import Sliceable, record, stored
+
+
+@record("CountModel")
+class CountModel:
+    """`prior` is the count added to each cluster of a row. With `is_binary`, every entry counts 1."""
+
+    prior: float
+    is_binary: bool
+
+
+@record("AxisModel")
+class AxisModel:
+    """`added` names the items placed after the fit; `factors` covers the fitted ones, then those."""
+
+    factors: Sliceable = stored(lazy=True)
+    features: Features
+    added: Names
+
+    def without_added(self) -> "AxisModel":
+        return AxisModel(self.factors[: len(self.factors) - self.added.size], self.features, Names(0))
+
+
+@record("BayesResult")
+class BayesResult:
+    """`family` and `posterior` are None where the raw data was never seen."""
+
+    family: Family | None
+    rows: AxisModel
+    columns: AxisModel
+    posterior: Posterior | None
+    clustering: Clustering
+    rhat: float
+    _: KW_ONLY
+    weights: CellWeights | None = None
+    # What the user should know, at whichever level the fit reports.
+    notes: tuple[str, ...] = ()
+    # Set where the cells' rates are sums over blocks.
+    counts: CountModel | None = None
+    # As the matrix had it.
+    absent: str | None = None
+
+    def partition(self, level: float = 0.95) -> Partition:
+        """With each block's mean, a credible interval at `level`, and its other parameters."""
+        (partition, blocks), family = reported(self.clustering), self.family
+        if family is None or blocks is None:
+            return partition
+        means, (lower, upper) = family.mean(blocks), credible_intervals(self.clustering, family, blocks, level)
+        parameters = {"mean": means, "lower": lower, "upper": upper, **family.parameters(blocks)}
+        if present(self.clustering.point).rows.is_soft:
+            parameters["mean_of"] = np.full(means.shape, "latent block", object)
+        return replace(partition, parameters=parameters)
+
+
+def with_other_items(
+    posterior: Posterior, sides: Sequence[Side], factors: Sequence[np.ndarray]
+) -> tuple[Posterior, list[AxisModel]]:
+    """Items that have features but are not in the matrix are placed at once, ready for a cold start."""
+    axes = []
+    for name, side, own in zip(AXES, sides, factors, strict=True):
+        if side.other_names.size:
+            axis = getattr(posterior, name)
+            placed = by_features(axis, side.features, side.other_encoded)
+            posterior = replace(posterior, **{name: replace(axis, placed=placed)})
+        axes.append(
+            AxisModel(np.append(own, np.ones(side.other_names.size, np.float32)), side.features, side.other_names)
+        )
+    return posterior, axes
+
+
+def by_features(axis: Memberships, features: Features, encoded: np.ndarray) -> np.ndarray:
+    """(items, samples, clusters) probabilities from the prior and any features alone."""
+    with np.errstate(divide="ignore"):
+        scores = np.log(axis.prior) + np.zeros((len(encoded), 1, 1), np.float32)
+    for (family, sums), values in zip(features.split(axis.features), encoded.T, strict=True):
+        is_known = ~np.isnan(values)
+        scores[is_known] += family.log_predictive(sums[None], values[is_known, None, None], np.ones(1))
+    return softmax(scores, axis=2).astype(np.float32)

@@ -1,0 +1,119 @@
+"""What a fitted Bayesian model predicts with: its predictors, and its items by name."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+import pandas as pd
+
+from dcc._utils.errors import InputError
+from dcc._utils.validation import check_choice
+from dcc.matrix.names import listed, positions_of
+from dcc.models.bayes.posterior.samples import Posterior
+from dcc.models.bayes.predict.counts import CountPredictor
+from dcc.models.bayes.predict.filling import Aligned
+from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
+from dcc.results.fit import Fit
+from dcc.results.partition import Partition
+from dcc.results.result import Result
+
+
+@dataclass(frozen=True)
+class Fitted:
+    result: Result
+
+    @property
+    def fit(self) -> Fit:
+        return self.result.fit
+
+    @property
+    def ranks_choices(self) -> bool:
+        """Whether the data says who chose what. `recommend` then places new rows, and gives a reason for each pick."""
+        return self.result.view is not None
+
+    def predictor(self, posterior: Posterior | None = None) -> Predictor:
+        result = self.fit.result
+        if result.posterior is None:
+            raise InputError("Built from labels alone, or from fits of different kinds, this model cannot predict.")
+        factors = result.rows.factors[:], result.columns.factors[:]
+        parts = result.family, posterior or result.posterior, *factors, result.weights
+        if result.counts is None:
+            return Predictor(*parts)
+        return CountPredictor(*parts, model=result.counts, gaps_are_zeros=self.ranks_choices)
+
+    def point_predictor(self, axis: str) -> Predictor:
+        """Of the one clustering that gave the labels of `axis`."""
+        finest = self.fit.result.clustering
+        is_refined = finest.level and axis in finest.level.refined_axes
+        if (point := (finest.level.refined if is_refined else finest).point) is None:
+            raise InputError("This consensus never saw the data, so it cannot place new rows or columns. Use fit.")
+        return self.predictor(point)
+
+    def groups(self, axis: str) -> np.ndarray:
+        """The reported cluster of each of `_point_predictor`'s."""
+        clustering = self.fit.result.clustering
+        return clustering.level.groups[axis] if clustering.level else np.arange(clustering.along(axis).n_clusters)
+
+    @property
+    def partition(self) -> Partition:
+        return cast(Partition, self.result.structure)
+
+    def positions(
+        self, axis: str, asked: pd.Index, allow_unseen: bool, fate: str = "predicted as unseen"
+    ) -> np.ndarray:
+        positions = known_positions(self.fit, axis, asked)
+        unseen = asked[positions == UNSEEN].unique()
+        if len(unseen) and not allow_unseen:
+            # A visitor may well choose only new items.
+            may_be_new = self.ranks_choices and asked.dtype.kind == getattr(self.fit, axis).index.dtype.kind
+            if (positions == UNSEEN).all() and not may_be_new:
+                raise InputError(
+                    f"None of the {axis} asked for ({listed(unseen, 3)}) is among the fitted ones "
+                    f"({listed(known_names(self.fit, axis), 3)}). "
+                    "Check their type. If all are new, predict and perplexity take allow_unseen=True."
+                )
+            warnings.warn(f"Unknown {axis} are {fate}: {listed(unseen)}.", stacklevel=4)
+        return positions
+
+    def pairs(self, rows: Any, columns: Any, by: str, allow_unseen: bool) -> tuple[np.ndarray, ...]:
+        check_choice("by", by, ("name", "position"))
+        asked, positions = {"rows": as_index(rows), "columns": as_index(columns)}, []
+        if len({len(index) for index in asked.values()} - {1}) > 1:
+            raise InputError(f"Pairs need as many rows as columns, not {len(rows)} and {len(columns)}.")
+        for axis, index in asked.items():
+            size = len(known_names(self.fit, axis))
+            if by == "name":
+                positions.append(self.positions(axis, index, allow_unseen))
+            elif len(index) and (index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= size):
+                raise InputError(f"Positions of {axis} must be whole numbers from 0 to {size - 1}.")
+            else:
+                positions.append(index.to_numpy(np.int64))
+        return tuple(np.broadcast_arrays(*positions))
+
+    def aligned(self, X: Any, allow_unseen: bool) -> Aligned:
+        matrix = self.result.open_new(X)
+        rows = self.positions("rows", matrix.row_names, allow_unseen)
+        return Aligned(matrix, self.predictor(), rows, self.positions("columns", matrix.column_names, allow_unseen))
+
+
+def known_names(fit: Fit, axis: str) -> pd.Index:
+    """The fitted names, and then those of the items that were placed."""
+    fitted, added = getattr(fit, axis), getattr(fit.result, axis).added
+    return fitted.index.append(added.index) if added.size else fitted.index
+
+
+def known_positions(fit: Fit, axis: str, asked: pd.Index) -> np.ndarray:
+    """Among `known_names`, or -1. Joining the two lists would hash the long one again."""
+    fitted, added = getattr(fit, axis), getattr(fit.result, axis).added
+    positions = positions_of(fitted.index, asked, axis[:-1])
+    if added.size:
+        later = positions_of(added.index, asked, axis[:-1])
+        positions = np.where(later >= 0, fitted.size + later, positions)
+    return positions
+
+
+def as_index(names: Any) -> pd.Index:
+    if isinstance(names, set | dict) or np.ndim(names) > 1:
+        raise InputError("Rows and columns must each be one name, or a flat list of names.")
+    return names if isinstance(names, pd.Index) else pd.Index(names if np.ndim(names) else [names])

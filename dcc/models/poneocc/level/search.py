@@ -1,0 +1,40 @@
+"""The search for levels: seeds, and then a few rounds that refine them."""
+
+from dataclasses import dataclass
+
+from dcc.engine.session import Engine
+from dcc.engine.stages import Report
+from dcc.models.poneocc.level.candidates import Candidates
+from dcc.models.poneocc.level.refinement import N_ROUNDS, refine
+from dcc.models.poneocc.level.seeds import find_seeds
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.scaling import ValidMask
+
+State = tuple[Candidates | None, int]
+
+
+@dataclass(frozen=True)
+class LevelSearch:
+    """The history shows the grid's `objective`, or where there is none the best level's merit."""
+
+    valid: ValidMask
+    effects: ColumnEffects
+    min_columns: int
+    effort: float
+    objective: float | None
+
+    def init(self, engine: Engine) -> State:
+        return None, 0
+
+    def step(self, state: State, engine: Engine) -> tuple[State, Report]:
+        levels, n_done = state
+        if levels is None:
+            levels = find_seeds(engine, self.valid, self.effects, self.min_columns, self.effort)
+        else:
+            levels = refine(engine, self.valid, self.effects, levels, self.min_columns)
+        objective = float(levels.merits.max(initial=0)) if self.objective is None else self.objective
+        fraction = (n_done + 1) / (N_ROUNDS + 1) if len(levels) else 1
+        return (levels, n_done + 1), Report("level" if n_done else "seed", objective, fraction, stop="all stages done")
+
+    def finish(self, state: State, engine: Engine) -> Candidates | None:
+        return state[0]

@@ -1,0 +1,1 @@
+"""What every stage works on: scaled rows, a sample of them, and the columns' own effects."""

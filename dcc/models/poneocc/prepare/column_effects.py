@@ -1,0 +1,121 @@
+"""How columns differ whatever the row, as samples do in depth and in noise. No co-cluster should rest on that."""
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.prepare.sampling import study_sample
+from dcc.models.poneocc.prepare.scaling import ValidMask, standardised
+from dcc.storage.records import record
+
+_SAMPLE_CELLS = 2**21
+_STANDARD_ERRORS = 3
+_FITTING_ROUNDS = 5
+# A co-cluster with up to this share of the rows leaves the spreads alone.
+_SET_ASIDE = 0.2
+
+
+@record("poneocc.ColumnEffects")
+class ColumnEffects:
+    """A row is a mix of `trends` plus noise, all times the columns' `spreads`.
+
+    The trends are orthonormal. They span a constant and, if all rows follow the column means, those means and their
+    squares, since a row may respond along a curve. `trend_share` is how much of a row's variance the means explain.
+    """
+
+    trends: np.ndarray
+    spreads: np.ndarray
+    trend_share: float
+
+    @property
+    def has_levels(self) -> bool:
+        return len(self.trends) > 1
+
+    def separated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's multiple of each trend, by least squares, and the rest, whose columns are exchangeable."""
+        weighted, size = rows / self.spreads, len(self.trends)
+        is_gap = np.isnan(weighted)
+        gappy = np.flatnonzero(is_gap.any(axis=1))
+        multiples = gaps_as_zeros(weighted) @ self.trends.T
+        if len(gappy):
+            products = (self.trends[:, None] * self.trends).reshape(size**2, -1)
+            grams = (~is_gap[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)
+            multiples[gappy] = np.linalg.solve(grams, multiples[gappy, :, None])[:, :, 0]
+        # A matrix product is slow over a single trend.
+        weighted -= multiples @ self.trends if self.has_levels else multiples * self.trends
+        return multiples, weighted
+
+    def removed_from(self, rows: np.ndarray) -> np.ndarray:
+        """The rows without these effects, standardised."""
+        return standardised(self.separated(rows)[1])
+
+
+def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:
+    return study_sample(engine, valid, _SAMPLE_CELLS, _effects_in)
+
+
+def _effects_in(sample: np.ndarray) -> ColumnEffects:
+    """Means and spreads are fitted in turn, since noisy columns and gaps distort a first estimate of either."""
+    rows = standardised(sample)
+    n_trends = 3 if _is_shared_by_all(np.nan_to_num(rows)) else 1
+    means, spreads = _column_means(rows), np.ones(rows.shape[1], np.float32)
+    for _ in range(_FITTING_ROUNDS):
+        trends = _orthonormal_trends(means, spreads, n_trends)
+        rest = ColumnEffects(trends, spreads, 0.0).separated(rows)[1]
+        means = means + spreads * _column_means(rest)
+        # A column that sways the fit is left with less of its noise.
+        leverages = np.minimum(np.sum(trends**2, axis=0), 0.9)
+        spreads = spreads * _spreads(standardised(rest / np.sqrt(1 - leverages)))
+    return ColumnEffects(_orthonormal_trends(means, spreads, n_trends), spreads, float(means.var()) * (n_trends > 1))
+
+
+def _column_means(rows: np.ndarray) -> np.ndarray:
+    return (np.nansum(rows, axis=0) / np.maximum(np.sum(~np.isnan(rows), axis=0), 1)).astype(np.float32)
+
+
+def _orthonormal_trends(means: np.ndarray, spreads: np.ndarray, n_trends: int) -> np.ndarray:
+    powers = np.vander(means.astype(np.float64), n_trends, increasing=True)
+    return np.linalg.qr(powers / spreads[:, None])[0].T.astype(np.float32)
+
+
+def _spreads(standardised_rows: np.ndarray) -> np.ndarray:
+    """Each column's, shrunk to 1 as far as chance explains their differences (empirical Bayes)."""
+    excess = _without_coclusters(standardised_rows**2)
+    excess = excess / (_column_means(excess).mean() + 1e-9) - 1
+    differences, counts = _column_means(excess), np.maximum(np.sum(~np.isnan(excess), axis=0), 1)
+    chance_variances = np.nansum(excess**2) / counts.sum() / counts + 1e-9
+    true_variance = max(np.mean(differences**2 - chance_variances), 0)
+    return np.sqrt(1 + differences * true_variance / (true_variance + chance_variances)).astype(np.float32)
+
+
+def _without_coclusters(squares: np.ndarray) -> np.ndarray:
+    """NaN for the rows that are most extreme in the widest of the other columns.
+
+    A co-cluster widens its columns too, but through the same rows in each.
+    """
+    excess, kept = np.nan_to_num(squares - 1), squares.copy()
+    for start in (0, 1):
+        others = excess[:, 1 - start :: 2]
+        extremity = others @ np.maximum(others.mean(axis=0), 0)
+        kept[extremity > np.quantile(extremity, 1 - _SET_ASIDE), start::2] = np.nan
+    return kept
+
+
+def _is_shared_by_all(rows: np.ndarray) -> bool:
+    """Whether, even of the quarter of rows that follow the column means least, two in three do follow them.
+
+    A co-cluster moves the means too, but only its own rows follow. Rows are chosen on one half of the columns and
+    judged on the other.
+    """
+    if len(rows) < 8 or rows.shape[1] < 4:
+        return False
+    even, odd = (_following(rows[:, start::2]) for start in (0, 1))
+    n_least = len(rows) // 4
+    held_out = np.concatenate([odd[np.argsort(even)[:n_least]], even[np.argsort(odd)[:n_least]]])
+    return bool(np.mean(held_out > 0) > max(2 / 3, 0.5 + _STANDARD_ERRORS * 0.5 / np.sqrt(len(held_out))))
+
+
+def _following(rows: np.ndarray) -> np.ndarray:
+    """Each row's covariance with the sum of the others."""
+    centred = rows - rows.mean(axis=1, keepdims=True)
+    return centred @ centred.sum(axis=0) - (centred**2).sum(axis=1)

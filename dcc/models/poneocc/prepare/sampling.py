@@ -1,0 +1,47 @@
+"""Work that needs random access to rows runs on a bounded sample, in one process."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+import numpy as np
+
+from dcc.engine.sample import is_sampled
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.sources import DenseSource
+from dcc.models.poneocc.prepare.scaling import FEWEST_ROWS, ValidMask
+
+
+@dataclass(frozen=True)
+class _Request:
+    share: float
+    study: Callable[..., Any]
+    arguments: tuple[Any, ...]
+
+
+def study_sample(engine: Engine, valid: ValidMask, n_cells: int, study: Callable[..., Any], *arguments: Any) -> Any:
+    """`study(sample, *arguments)`, for an evenly spread sample of scaled rows with about `n_cells` cells."""
+    if valid.sample:
+        rows = cast(DenseSource, valid.sample.matrix.source).array
+        return study(rows[is_sampled(valid.sample.positions, _share(valid, n_cells))], *arguments)
+    request = _Request(_share(valid, n_cells), study, arguments)
+    return engine.sweep(_sample, request, view=valid.view, rows={"rank": _ranks(valid)}, finish=_study).statistics
+
+
+def _share(valid: ValidMask, n_cells: int) -> float:
+    return max(n_cells / valid.shape[1], FEWEST_ROWS) / valid.shape[0]
+
+
+def _ranks(valid: ValidMask) -> np.ndarray:
+    return np.where(valid.usable_rows, np.cumsum(valid.usable_rows, dtype=np.int32) - 1, -1)
+
+
+def _sample(work: Work) -> Outcome:
+    ranks = work.rows["rank"]
+    chosen = (ranks >= 0) & is_sampled(ranks, work.shared.share)
+    return Outcome([tile[chosen[span]] for span, tile in work.block.tiles()])
+
+
+def _study(parts: list[np.ndarray], request: _Request) -> Any:
+    return request.study(np.concatenate(parts), *request.arguments)

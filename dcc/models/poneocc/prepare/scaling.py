@@ -1,0 +1,218 @@
+"""Rows scaled to a range of 1, without the rows and columns that carry no pattern."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dcc._numba.jit import kernel
+from dcc._utils.errors import InputError
+from dcc.engine.sample import COLUMNS_FOR_COCLUSTERS, ROWS_FOR_COCLUSTERS, Sample, is_sampled, is_wide
+from dcc.engine.session import Engine
+from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, stacked, tiles
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import DenseSource, source_of
+from dcc.models.poneocc.prepare.sketch import SKETCHED_CELLS, random_directions, sketch_of
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
+
+FEWEST_ROWS = 128
+_TALL_ROWS, _TALL_CELLS = 512, 2**20
+
+
+@dataclass(frozen=True)
+class ValidMask:
+    """The part of the matrix that takes part. Everywhere else, columns are numbered within `columns`.
+
+    A tall matrix has a `sample` of its scaled rows, which spares a pass for each study, and a `sketch` of many more.
+    A wide one has a `column_sample` instead: all rows of the columns at its positions.
+    """
+
+    usable_rows: np.ndarray
+    columns: np.ndarray
+    residue: float
+    observed_share: float
+    sample: Sample | None = None
+    column_sample: Sample | None = None
+    sketch: np.ndarray | None = None
+    is_scaled: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.usable_rows.sum()), len(self.columns)
+
+    def of_sample(self) -> "ValidMask":
+        assert self.sample
+        rows, columns = np.ones(len(self.sample.positions), bool), np.arange(len(self.columns))
+        return replace(self, usable_rows=rows, columns=columns, sample=None, is_scaled=True)
+
+    @property
+    def view(self) -> View:
+        return View(None, _as_scaled, self.columns) if self.is_scaled else View("scaled", _prepare, self.columns)
+
+
+@dataclass(frozen=True)
+class ScaledBlock:
+    """Dense rows are scaled once. Sparse ones stay sparse, and are expanded a tile at a time."""
+
+    start: int
+    rows: np.ndarray | SparseBlock
+    columns: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.shape[0], len(self.columns)
+
+    def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Float32 tiles. A row that is left out is all NaN."""
+        return ((span, self.take(span)) for span in tiles(*self.shape))
+
+    def tall_tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """For work that pays, at each tile, for every column of hundreds of candidates."""
+        return ((span, self.take(span)) for span in _tall_spans(self.shape))
+
+    def take(self, rows: slice | np.ndarray) -> np.ndarray:
+        return (
+            _scale_rows(self.rows.dense_rows(rows), self.columns)
+            if isinstance(self.rows, SparseBlock)
+            else self.rows[rows]
+        )
+
+
+@dataclass(frozen=True)
+class _Range:
+    low: np.ndarray
+    high: np.ndarray
+
+    def __add__(self, other: "_Range") -> "_Range":
+        return _Range(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """The shares are those of the rows to keep and to sketch. With none kept, none are sketched."""
+
+    columns: np.ndarray
+    sampled_positions: np.ndarray
+    kept_share: float
+    sketched_share: float
+    directions: np.ndarray
+
+    @classmethod
+    def of(cls, columns: np.ndarray, n_rows: int, shares: tuple[float, float]) -> "_Survey":
+        directions = random_directions(len(columns)) if shares[0] and len(columns) else np.empty((0, 0), np.float32)
+        positions = np.flatnonzero(is_sampled(np.arange(len(columns)), shares[1]))
+        return cls(columns, positions, shares[0], SKETCHED_CELLS / max(n_rows * len(columns), 1), directions)
+
+
+def _tall_spans(shape: tuple[int, int]) -> Iterator[slice]:
+    return tiles(*shape, int(np.clip(_TALL_CELLS // shape[1], 16, _TALL_ROWS)))
+
+
+def sample_shares(shape: tuple[int, int], may_sample_columns: bool = True) -> tuple[float, float]:
+    """Of the rows and of the columns. At most one is not 0."""
+    of_columns = COLUMNS_FOR_COCLUSTERS.share(shape[::-1]) if is_wide(shape) and may_sample_columns else 0.0
+    return 0.0 if of_columns else ROWS_FOR_COCLUSTERS.share(shape), of_columns
+
+
+def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0)) -> ValidMask:
+    """It takes one pass, or two if a column is left out. `shares` are as from `sample_shares`."""
+    n_rows, n_columns = engine.matrix.shape
+    swept = engine.sweep(_survey, survey := _Survey.of(np.arange(n_columns), n_rows, shares))
+    ranges = swept.statistics[0]
+    columns = np.flatnonzero(ranges.high > ranges.low)
+    if len(columns) < n_columns:
+        swept = engine.sweep(_survey, survey := _Survey.of(columns, n_rows, shares))
+    usable, (_, statistics, sampled, sketch) = swept.rows["usable"], swept.statistics
+    if usable.sum() < 2 or len(columns) < 2:
+        raise InputError(
+            "PONEOCC needs at least 2 rows and 2 columns that are neither constant nor all missing. "
+            f"This matrix has {usable.sum()} and {len(columns)}, in {len(usable)} sample(s) of "
+            f"{engine.matrix.shape[1]} feature(s)."
+        )
+    observed = statistics.counts.sum()
+    valid = ValidMask(usable, columns, statistics.deviations().sum() / observed, observed / usable.sum() / len(columns))
+    if len(survey.sampled_positions):
+        sample = Sample(survey.sampled_positions, Matrix.unnamed(source_of(stacked(0, sampled))))
+        return replace(valid, column_sample=sample)
+    positions = np.flatnonzero(usable & is_sampled(np.arange(n_rows), shares[0]))
+    if len(positions) < FEWEST_ROWS:
+        return valid
+    return replace(valid, sample=Sample(positions, Matrix.unnamed(DenseSource(np.concatenate(sampled)))), sketch=sketch)
+
+
+def _survey(work: Work) -> Outcome:
+    survey, columns = work.shared, work.shared.columns
+    sketch = np.zeros_like(survey.directions)
+    low, high = np.full((2, work.block.shape[1]), np.nan)
+    usable, statistics, sampled = (
+        np.empty(work.block.shape[0], bool),
+        SufficientStatistics.zeros(len(columns)),
+        list[Any](),
+    )
+    for span in _tall_spans(work.block.shape) if sketch.size else tiles(*work.block.shape):
+        raw = work.block.dense_rows(span)
+        low, high = np.fmin(low, np.fmin.reduce(raw)), np.fmax(high, np.fmax.reduce(raw))
+        tile = _scale_rows(raw, columns)
+        usable[span] = ~np.isnan(tile).all(axis=1)
+        statistics.add(tile, np.ones(len(tile), np.int8))
+        if sketch.size:
+            positions = work.start + np.arange(span.start, span.stop)
+            sampled.append(tile[usable[span] & is_sampled(positions, survey.kept_share)])
+            sketch += sketch_of(tile[is_sampled(positions, survey.sketched_share)], survey.directions)
+    if len(survey.sampled_positions):
+        sampled = [work.block.take(columns[survey.sampled_positions], "columns")]
+    return Outcome((_Range(low, high), statistics, sampled, sketch), {"usable": usable})
+
+
+def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:
+    rows = _scale_rows(block.values, columns) if isinstance(block, DenseBlock) else block
+    return ScaledBlock(block.start, rows, columns)
+
+
+def _as_scaled(block: Block, columns: np.ndarray) -> ScaledBlock:
+    return ScaledBlock(block.start, block.values, columns)
+
+
+def _scale_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """No score depends on a row's level, so rows are also centred: mirroring is then negation."""
+    scaled = np.empty((len(values), len(columns)), np.float32)
+    for span in tiles(*values.shape):
+        tile = values[span] if len(columns) == values.shape[1] else values[span].take(columns, axis=1)
+        # NumPy's minimum and maximum are vectorised, and numba's are not.
+        _centre_and_divide(
+            tile, *(each.reduce(tile, axis=1, initial=np.nan) for each in (np.fmin, np.fmax)), scaled[span]
+        )
+    return scaled
+
+
+@kernel
+def _centre_and_divide(values: np.ndarray, lows: np.ndarray, highs: np.ndarray, scaled: np.ndarray) -> None:
+    for i in range(len(values)):
+        row, out, total, count = values[i], scaled[i], 0.0, 0.0
+        for j in range(len(row)):
+            total += row[j] if row[j] == row[j] else 0.0
+            count += 1.0 if row[j] == row[j] else 0.0
+        mean, factor = total / count, 1 / (np.float64(highs[i]) - lows[i]) if highs[i] > lows[i] else np.nan
+        for j in range(len(row)):
+            out[j] = (row[j] - mean) * factor
+
+
+@kernel
+def standardised(rows: np.ndarray) -> np.ndarray:
+    """Float32 rows of mean 0 and variance 1. One that is constant, up to rounding, becomes all NaN."""
+    scaled = np.empty(rows.shape, np.float32)
+    for i in range(len(rows)):
+        row, out, count, total, squares = rows[i], scaled[i], 0.0, 0.0, 0.0
+        for j in range(len(row)):
+            value = np.float64(row[j]) if row[j] == row[j] else 0.0
+            count += 1.0 if row[j] == row[j] else 0.0
+            total += value
+            squares += value * value
+        mean = total / count
+        variance = squares / count - mean * mean
+        factor = 1 / np.sqrt(variance) if variance > 1e-10 else np.nan
+        for j in range(len(row)):
+            out[j] = (row[j] - mean) * factor
+    return scaled

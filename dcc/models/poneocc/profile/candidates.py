@@ -1,0 +1,88 @@
+"""A co-cluster in the making, and the pass that finds the rows of many at once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc.engine.tasks import Outcome, Work
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
+from dcc.models.poneocc.profile import kernels as match_kernels
+from dcc.results.overlapping import Ragged
+from dcc.storage.records import record
+
+# Residues are counted in bins of equal ratio, whose upper ends these are.
+RESIDUE_BINS = np.geomspace(1e-7, 1, 141)
+
+
+@record("Candidate")
+class Candidate:
+    """Its rows are implied: all whose residue to `profile` over `columns` is at most `limit`."""
+
+    columns: np.ndarray
+    profile: np.ndarray
+    limit: float
+    is_converged: bool = False
+
+    @classmethod
+    def of(cls, columns: np.ndarray, profile: np.ndarray, limit: float) -> "Candidate":
+        return cls(columns.astype(np.int64), profile - profile.mean(), float(limit))
+
+
+@dataclass(frozen=True)
+class Query:
+    """Candidates, packed for the kernels."""
+
+    columns: Ragged
+    profiles: np.ndarray
+    limits: np.ndarray
+    least_observed: np.ndarray
+    standardise: bool
+
+    @classmethod
+    def of(cls, candidates: Sequence[Candidate], observed_share: float, standardise: bool) -> "Query":
+        columns = Ragged.of([candidate.columns for candidate in candidates], np.int64)
+        profiles = np.concatenate([candidate.profile for candidate in candidates])
+        limits = np.array([candidate.limit for candidate in candidates])
+        return cls(columns, profiles, limits, least_observed(np.diff(columns.offsets), observed_share), standardise)
+
+    def match(self, tile: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        offsets, columns = self.columns.offsets, self.columns.values
+        return match_kernels.match_rows(tile, offsets, columns, self.profiles, self.least_observed, self.standardise)
+
+
+@dataclass(frozen=True)
+class MemberStatistics:
+    """Per candidate: its members' statistics over all columns, a histogram of their residues, and the rows it
+    shares with each other candidate."""
+
+    statistics: SufficientStatistics
+    histogram: np.ndarray
+    shared_rows: np.ndarray
+
+
+def least_observed(size: np.ndarray, observed_share: float) -> np.ndarray:
+    """A row or column with fewer observed cells in a co-cluster could fit it by having little to show."""
+    return np.maximum(np.minimum(size, 3), 0.5 * observed_share * size)
+
+
+def member_statistics(work: Work) -> Outcome:
+    n_candidates, n_bins = len(work.shared.limits), len(RESIDUE_BINS) + 1
+    statistics = SufficientStatistics.zeros(n_candidates, work.block.shape[1])
+    histogram, shared_rows = np.zeros(n_candidates * n_bins), np.zeros((n_candidates, n_candidates))
+    for _, tile, is_member, (residues, means, weights) in matches(work):
+        match_kernels.add_members(
+            tile, is_member, means, weights, statistics.counts, statistics.sums, statistics.squares
+        )
+        bins = np.nonzero(is_member)[0] * n_bins + np.searchsorted(RESIDUE_BINS, residues[is_member])
+        histogram += np.bincount(bins, minlength=len(histogram))
+        indicators = is_member.astype(np.float32)
+        shared_rows += indicators @ indicators.T
+    return Outcome(MemberStatistics(statistics, histogram.reshape(n_candidates, n_bins), shared_rows))
+
+
+def matches(work: Work) -> Iterator[tuple[slice, np.ndarray, np.ndarray, tuple[np.ndarray, ...]]]:
+    """Each tile, who in it is a member of what, and the kernel's figures."""
+    for span, tile in work.block.tiles():
+        match = work.shared.match(tile)
+        yield span, tile, match[0] <= work.shared.limits[:, None], match

@@ -1,0 +1,92 @@
+"""Step 4: each candidate takes all rows, then all columns, that fit it, until nothing changes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
+from dcc.models.poneocc.profile.candidates import (
+    Candidate,
+    MemberStatistics,
+    Query,
+    member_statistics,
+)
+from dcc.models.poneocc.profile.membership import member_columns, row_limit
+from dcc.models.poneocc.profile.significance import chances
+from dcc.models.poneocc.rules import Rules
+from dcc.models.poneocc.selection.similarity import distinct
+
+MAX_ROUNDS = 24
+# Columns are then left alone, so that the rows can come to rest.
+_COLUMN_ROUNDS = 16
+# In a large matrix, a seed that holds only chance rows drifts for ever, at a pass a round. Those go in these rounds.
+_WEEDING_ROUNDS = (5, 8, 12)
+_LARGE_CELLS = 2**25
+
+
+def refine(
+    engine: Engine,
+    valid: ValidMask,
+    effects: ColumnEffects,
+    rules: Rules,
+    candidates: tuple[Candidate, ...],
+    round_number: int,
+) -> tuple[Candidate, ...]:
+    """One round, which is one pass, for the candidates that still change."""
+    moving = [candidate for candidate in candidates if not candidate.is_converged]
+    if not moving:
+        return candidates
+    query = Query.of(moving, valid.observed_share, rules.standardise)
+    members: MemberStatistics = engine.sweep(member_statistics, query, view=valid.view).statistics
+    shared = shared_cells(moving, members.shared_rows, valid.shape[1])
+    cells = np.diag(shared)
+    # Refining two candidates that have all but met would be wasted work.
+    has_met = shared > 0.8 * (cells[:, None] + cells - shared)
+    kept = distinct(has_met, np.argsort(-cells, kind="stable"))
+    if rules.significance and round_number in _WEEDING_ROUNDS and valid.shape[0] * valid.shape[1] > _LARGE_CELLS:
+        null = chances(engine, valid, effects, moving, kept, rules.standardise)
+        kept = [number for number in kept if null[number].log_p_value(members.histogram[number]) < 0]
+    updated = (
+        _updated(
+            moving[number], members.statistics[number], members.histogram[number], valid, effects, rules, round_number
+        )
+        for number in kept
+    )
+    converged = (candidate for candidate in candidates if candidate.is_converged)
+    return (*converged, *(candidate for candidate in updated if candidate is not None))
+
+
+def _updated(
+    candidate: Candidate,
+    statistics: SufficientStatistics,
+    histogram: np.ndarray,
+    valid: ValidMask,
+    effects: ColumnEffects,
+    rules: Rules,
+    round_number: int,
+) -> Candidate | None:
+    n_rows, columns = int(histogram.sum()), candidate.columns
+    if n_rows < 2:
+        return None
+    columns_may_move = round_number < _COLUMN_ROUNDS
+    if columns_may_move:
+        columns = member_columns(statistics, n_rows, columns, valid, effects, rules)
+    if len(columns) < rules.min_columns:
+        return None
+    limit = row_limit(histogram, len(columns), valid, rules)
+    if columns_may_move:
+        # A seed that is still too loose keeps its better rows, and tightens round by round.
+        limit = max(limit, statistics.residues()[columns].mean())
+    new = Candidate.of(columns, statistics.profile()[columns], limit)
+    is_same = np.array_equal(columns, candidate.columns) and np.allclose(new.profile, candidate.profile, 0, 1e-6)
+    return replace(new, is_converged=bool(is_same and limit == candidate.limit <= rules.budget))
+
+
+def shared_cells(candidates: list[Candidate], shared_rows: np.ndarray, n_columns: int) -> np.ndarray:
+    indicators = np.zeros((len(candidates), n_columns), np.float32)
+    for row, candidate in zip(indicators, candidates, strict=True):
+        row[candidate.columns] = 1
+    return shared_rows * (indicators @ indicators.T)

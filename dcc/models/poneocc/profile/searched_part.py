@@ -1,0 +1,46 @@
+"""Profiles are searched for on the sample, if there is one. What is found then takes its pick of the whole matrix."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc.engine.stages import Run
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects, find_column_effects
+from dcc.models.poneocc.prepare.scaling import ValidMask, find_valid
+from dcc.models.poneocc.profile.stages import ALL_ROUNDS
+
+# One round that weeds, three more that move columns, and one for the rows alone.
+_AFTER_ROW_SAMPLE = range(12, 17)
+
+
+@dataclass(frozen=True)
+class SearchedPart:
+    """`rounds_left` are those of refinement on the whole. `columns` are the positions of a sample of columns."""
+
+    run: Run
+    valid: ValidMask
+    effects: ColumnEffects
+    rounds_left: range = ALL_ROUNDS
+    columns: np.ndarray | None = None
+    column_share: float = 1
+
+
+@contextmanager
+def searched_part(run: Run, valid: ValidMask, effects: ColumnEffects) -> Iterator[SearchedPart]:
+    part = SearchedPart(run, valid, effects)
+    if (sample := valid.sample or valid.column_sample) is None:
+        yield part
+        return
+    with run.in_memory(sample.matrix) as local:
+        if valid.sample:
+            part = SearchedPart(local, valid.of_sample(), effects, _AFTER_ROW_SAMPLE)
+        else:
+            # The rows may vary only in columns that the sample lacks.
+            with suppress(InputError):
+                narrow, share = find_valid(local.engine), len(sample.positions) / valid.shape[1]
+                own = find_column_effects(local.engine, narrow)
+                part = SearchedPart(local, narrow, own, ALL_ROUNDS[_AFTER_ROW_SAMPLE.start :], sample.positions, share)
+        yield part

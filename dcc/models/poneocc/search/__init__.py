@@ -1,1 +1,0 @@
-"""Profile co-clusters: probes that find more candidates, their refinement, and their selection."""

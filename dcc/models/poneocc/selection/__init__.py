@@ -1,0 +1,1 @@
+"""What the searches for profiles and for levels share in choosing their co-clusters."""

@@ -1,0 +1,1 @@
+"""The matrix that users hold: opening it, and the steps that prepare it for a fit."""
