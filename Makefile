@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo docs test test-slow test-lowest lint
+.PHONY: demo docs test test-slow test-benchmarks test-lowest lint
 
 demo: $(VENV)/.installed
 	$(BIN)/dcc demo
@@ -16,6 +16,11 @@ test: $(VENV)/.installed
 
 test-slow: $(VENV)/.installed
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+
+# Every part of the benchmarks, on small generated data. It says nothing of speed or accuracy.
+test-benchmarks: $(VENV)/.installed
+	$(BIN)/pip install --quiet --editable ".[benchmark]"
+	$(BIN)/python -m benchmarks --tiny
 
 # Every dependency at its lower bound.
 test-lowest:

@@ -1,39 +1,77 @@
-"""Measured peak memory against the prediction, for one fit on two workers."""
+"""Fits on two workers with every process capped, and measured peaks against the prediction."""
 
-import argparse
+import multiprocessing
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from common import peak_megabytes
+import numpy as np
 
 import dcc
+from benchmarks.harness.measuring import cap_memory, peak_megabytes, show_memory, timed
+from benchmarks.harness.settings import cases, sized
+from dcc.cli.common import predicted_memory
+from dcc.engine.cluster import local_cluster
 
-CASES = {
-    "dense": lambda: dcc.datasets.make_planted((50_000, 400), noise=0.1).matrix,
-    "sparse": lambda: dcc.datasets.make_ratings((200_000, 10_000), density=0.005).matrix,
+MATRICES = {
+    "dense": lambda: dcc.datasets.make_planted(sized((50_000, 400), (200, 150)), noise=0.1).matrix,
+    "sparse": lambda: dcc.datasets.make_ratings(sized((200_000, 10_000), (2000, 1000)), density=0.005).matrix,
 }
 
 
+def poneocc():
+    cap_memory(1)
+    planted = dcc.datasets.make_planted(sized((280_000, 1000), (200, 150)), noise=0.1, mirrored=0.4)
+    with tempfile.TemporaryDirectory() as folder, local_cluster(2) as client:
+        matrix = dcc.convert(planted.matrix, Path(folder, "planted.zarr"))
+        with timed("fit"):
+            model = dcc.PONEOCC(measure="residue").fit(matrix, client=client)
+        show_memory(client)
+    print(model.summary())
+    print(f"relevance {dcc.metrics.relevance(model.coclusters_, planted.coclusters):.3f}")
+    print(f"recovery {dcc.metrics.recovery(model.coclusters_, planted.coclusters):.3f}")
+
+
+def ratings():
+    """Fit, save, load and predict from 100 million."""
+    cap_memory(2)
+    with tempfile.TemporaryDirectory() as folder, local_cluster(2) as client:
+        with timed("write"):
+            truth = dcc.datasets.make_ratings(sized((2_000_000, 50_000), (2000, 2000)), density=0.001)
+            matrix = dcc.convert(truth.matrix, Path(folder, "ratings.zarr"))
+        print(matrix)
+        rows, columns = np.random.default_rng(0).integers(matrix.shape, size=(100_000, 2)).T
+        means = truth.means[truth.row_labels[rows], truth.column_labels[columns]]
+        for name in ("LDCC", "NBCC"):
+            with timed(f"{name} fit and save"):
+                getattr(dcc, name)(max_iter=8, burn_in=4).fit(matrix, client=client).save(Path(folder, name))
+            with timed(f"{name} load and predict {len(rows):,} pairs"):
+                errors = dcc.load(Path(folder, name)).predict(rows, columns, allow_unseen=True) - means
+            print(f"RMSE to the true means {np.sqrt(np.mean(errors**2)):.3f}; their spread is {means.std():.3f}")
+        show_memory(client)
+
+
+def in_new_process(function, *arguments):
+    """So that it does not count towards this one's peak."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        pool.submit(function, *arguments).result()
+
+
 def write(case, path):
-    dcc.convert(CASES[case](), path)
+    dcc.convert(MATRICES[case](), path)
 
 
-if __name__ == "__main__":
-    from dcc.cli.common import predicted_memory
-    from dcc.engine.cluster import local_cluster
+def compare_peak(path, name):
+    matrix, model = dcc.open(path), getattr(dcc, name)(max_iter=8)
+    with local_cluster(2) as client:
+        print(f"{name} on {path.stem}, predicted:", predicted_memory(model, matrix, client=client))
+        model.fit(matrix, client=client)
+        worker = max(client.run(peak_megabytes).values())
+    print(f"measured: {worker / 1000:.2f} GB per worker, {peak_megabytes() / 1000:.2f} GB on the coordinator")
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("case", choices=CASES)
-    parser.add_argument("model")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        # In a process of its own, so that writing does not count towards the coordinator's peak.
-        with ProcessPoolExecutor(1) as writer:
-            writer.submit(write, arguments.case, Path(folder, "m.zarr")).result()
-        matrix, model = dcc.open(Path(folder, "m.zarr")), getattr(dcc, arguments.model)(max_iter=8)
-        with local_cluster(2) as client:
-            print("predicted:", predicted_memory(model, matrix, client=client))
-            model.fit(matrix, client=client)
-            worker = max(client.run(peak_megabytes).values())
-    print(f"measured:  {worker / 1000:.2f} GB per worker, {peak_megabytes() / 1000:.2f} GB on the coordinator")
+
+def predicted():
+    for case, name in cases([("dense", "PONEOCC"), ("sparse", "NBCC"), ("sparse", "LDCC")]):
+        with tempfile.TemporaryDirectory() as folder:
+            in_new_process(write, case, path := Path(folder, f"{case}.zarr"))
+            in_new_process(compare_peak, path, name)

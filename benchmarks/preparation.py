@@ -12,14 +12,15 @@ import h5py
 import numpy as np
 import pandas as pd
 import scipy.sparse
-from common import run_parts, seconds
 from sklearn.metrics import adjusted_rand_score
 
 import dcc
+from benchmarks.harness.measuring import seconds
+from benchmarks.harness.settings import DATA, cases, sized
 
 CAP = 2 * 10**9
-N_CELLS, N_GENES, N_COUNTS, N_TYPES = 10**6, 20_000, 5 * 10**8, 8
-CHUNK_CELLS = 10_000
+N_CELLS, N_GENES, N_COUNTS, N_TYPES = sized((10**6, 20_000, 5 * 10**8, 8), (1000, 3000, 5 * 10**5, 8))
+CHUNK_CELLS = sized(10_000, 500)
 STEPS = "--min-row-entries 200 --min-column-entries 3 --normalize-total --log1p --most-variable 2000"
 
 
@@ -39,8 +40,8 @@ def by_scanpy(path):
     return cells
 
 
-def agreement(data):
-    ours, theirs = prepared(data / "labelled/cell-lines.h5ad"), by_scanpy(data / "labelled/cell-lines.h5ad")
+def agreement():
+    ours, theirs = prepared(DATA / "labelled/cell-lines.h5ad"), by_scanpy(DATA / "labelled/cell-lines.h5ad")
     same_names = ours.row_names.equals(theirs.obs_names) and ours.column_names.equals(theirs.var_names)
     values = theirs.X.toarray()
     print(f"{ours.shape}, same names: {same_names}, largest difference {np.abs(ours.to_numpy() - values).max():.1e}")
@@ -49,12 +50,12 @@ def agreement(data):
     print(f"{ours.most_variable(n_kept).column_names.isin(top).sum()} of the {n_kept} most variable genes agree")
 
 
-def clusters(data):
+def clusters():
     """The same model on raw counts, on our chain, and on scanpy's choice of genes."""
     import scanpy
 
-    for name in ("cell-lines", "pbmc", "worm-neurons"):
-        cells = anndata.read_h5ad(data / f"labelled/{name}.h5ad")
+    for name in cases(("cell-lines", "pbmc", "worm-neurons")):
+        cells = anndata.read_h5ad(DATA / f"labelled/{name}.h5ad")
         logs, n_kept = dcc.open(cells).normalize_total().log1p(), cells.n_vars // 2
         theirs = anndata.AnnData(scipy.sparse.csr_matrix(logs.to_numpy()))
         chosen = scanpy.pp.highly_variable_genes(theirs, n_top_genes=n_kept, inplace=False).highly_variable.to_numpy()
@@ -95,7 +96,7 @@ def read_in_chunks(path):
     cells.file.close()
 
 
-def large(data):
+def large():
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
 
@@ -113,7 +114,3 @@ def large(data):
         whole, model = time.perf_counter() - start, dcc.load(output)
         print(f"anndata reads it in {reading:.1f} s; dcc fit takes {whole:.0f} s, {whole / reading:.0f} times as long")
         print(f"ARI {adjusted_rand_score(types[model.row_names_], model.row_labels_):.3f}")
-
-
-if __name__ == "__main__":
-    run_parts({"agreement": agreement, "clusters": clusters, "large": large}, __doc__, "labelled/cell-lines.h5ad")

@@ -3,9 +3,9 @@
 import anndata
 import numpy as np
 import pandas as pd
-from common import run_parts
 
 import dcc
+from benchmarks.harness.settings import DATA, repeats
 
 TEXTBOOK = {
     "B cells": {"CD79A", "CD79B", "MS4A1"},
@@ -22,8 +22,8 @@ def top_ten(model, counts):
     return found
 
 
-def pbmc(data):
-    counts = anndata.read_h5ad(data / "labelled" / "pbmc.h5ad")
+def pbmc():
+    counts = anndata.read_h5ad(DATA / "labelled" / "pbmc.h5ad")
     model = dcc.NBCC().fit(counts)
     for title, level in {"The reported clusters": model, "Their subclusters": model.finest_}.items():
         print(title)
@@ -32,20 +32,16 @@ def pbmc(data):
             print(f"{kind}: one cluster has", *sorted(max((genes & set(names) for names in found), key=len)))
 
 
-def classic3(data):
-    counts = anndata.read_h5ad(data / "labelled" / "classic3.h5ad")
+def classic3():
+    counts = anndata.read_h5ad(DATA / "labelled" / "classic3.h5ad")
     top_ten(dcc.NBCC().fit(counts), counts)
 
 
-def chiaretti(data):
-    model = dcc.PONEOCC().fit(data / "labelled" / "cohorts" / "chiaretti.tsv.gz")
-    samples = pd.read_csv(data / "labelled" / "chiaretti-samples.tsv", sep="\t", index_col=0)
+def chiaretti():
+    model = dcc.PONEOCC().fit(DATA / "labelled" / "cohorts" / "chiaretti.tsv.gz")
+    samples = pd.read_csv(DATA / "labelled" / "chiaretti-samples.tsv", sep="\t", index_col=0)
     # The table has only the stages within each lineage, such as T2.
     samples["lineage"] = samples.BT.str[0]
     print(dcc.associate(model, samples).groupby(["annotation", "value"]).head(1).to_string())
-    shuffles = (samples.set_axis(np.random.default_rng(seed).permutation(samples.index)) for seed in range(100))
+    shuffles = (samples.set_axis(np.random.default_rng(seed).permutation(samples.index)) for seed in repeats(100))
     print(f"{sum(len(dcc.associate(model, table)) > 0 for table in shuffles)} of 100 shuffles give anything")
-
-
-if __name__ == "__main__":
-    run_parts({"pbmc": pbmc, "classic3": classic3, "chiaretti": chiaretti}, __doc__, "labelled/")

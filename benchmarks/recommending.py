@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet
 import scipy.sparse
-from common import cap_memory, run_chosen, seconds, show_memory, show_ratio, timed
-from ratings import movielens, movielens_features, parse_arguments
 from sklearn.base import clone
 from sklearn.decomposition import NMF
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -18,6 +16,9 @@ from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 import dcc
+from benchmarks.harness.measuring import cap_memory, seconds, show_memory, show_ratio, timed
+from benchmarks.harness.ratings import movielens, movielens_features
+from benchmarks.harness.settings import DATA, MOVIELENS, cases, repeats, sized
 from dcc.engine.cluster import local_cluster
 from dcc.metrics import ndcg, recall
 
@@ -60,21 +61,21 @@ def compare(title, train, test):
     return ndcg(lists["dcc"], test), ours / theirs
 
 
-def lists(options):
-    log = movielens(options.movielens)
-    runs = [compare(f"Random split {seed}", *dcc.holdout(log, 0.2, random_state=seed)) for seed in range(3)]
+def lists():
+    log = movielens()
+    runs = [compare(f"Random split {seed}", *dcc.holdout(log, 0.2, random_state=seed)) for seed in repeats(3)]
     show_ratio("NDCG@10, the least of three splits", min(score for score, _ in runs), ">= 0.42", "")
     show_ratio("Time over ALS's, the most", max(ratio for _, ratio in runs), "<= 10", "")
-    log["time"] = pd.read_csv(options.movielens / "ml-100k.inter", sep="\t").iloc[:, 3]
+    log["time"] = pd.read_csv(MOVIELENS / "ml-100k.inter", sep="\t").iloc[:, 3]
     compare("By time", *dcc.holdout(log, 0.2, time="time"))
     names = ["row", "column", "value", "time"]
-    tweets = pd.read_csv(options.data / "files/movietweetings.dat", sep="::", names=names, engine="python")
+    tweets = pd.read_csv(DATA / "files/movietweetings.dat", sep="::", names=names, engine="python")
     compare("MovieTweetings", *dcc.holdout(tweets, 0.2))
 
 
-def newcomers(options):
-    train, test = dcc.holdout(movielens(options.movielens), 0.2)
-    users = np.random.default_rng(0).choice(train.row.unique(), 143, replace=False)
+def newcomers():
+    train, test = dcc.holdout(movielens(), 0.2)
+    users = np.random.default_rng(0).choice(train.row.unique(), sized(143, 5), replace=False)
     new, test, old = train[train.row.isin(users)], test[test.row.isin(users)], train[~train.row.isin(users)]
     model, times, singly = dcc.Recommender().fit(old), [], []
     for _, entries in new.groupby("row"):
@@ -92,7 +93,7 @@ def newcomers(options):
         "<= 20",
         f"median {1000 * np.median(times):.1f}",
     )
-    featured = dcc.Recommender().fit(old, **movielens_features(options.movielens))
+    featured = dcc.Recommender().fit(old, **movielens_features())
     plain = model.with_rows(pd.DataFrame(0.0, users, model.column_names_))
     for title, cold in {"by features": featured, "without": plain}.items():
         print(f"No entries, {title}: {ndcg(cold.recommend(old, rows=users), pd.concat([new, test])):.3f}")
@@ -102,10 +103,10 @@ def newcomers(options):
     print(f"NBCC: fit {fitting:.1f} s, with_rows {seconds(lambda: blocks.with_rows(new.assign(value=1))):.1f} s")
 
 
-def warm(options):
+def warm():
     """The earlier fit lacks one entry in 21. Each line has its own split and seed."""
-    log, lines = movielens(options.movielens), []
-    for seed in range(10):
+    log, lines = movielens(), []
+    for seed in repeats(10):
         (train, test), model = dcc.holdout(log, 0.2, random_state=seed), dcc.Recommender(random_state=seed)
         earlier = clone(model).fit(dcc.holdout(train, 1 / 21, random_state=seed + 1)[0])
         warmed = clone(model).fit(train, init=earlier)
@@ -117,9 +118,9 @@ def warm(options):
     print(table.round(4).to_string(), table.mean().round(4).to_string(), sep="\n")
 
 
-def programmes(options):
+def programmes():
     lines = {}
-    for path in sorted((options.data / "labelled").glob("*.h5ad")):
+    for path in cases(sorted((DATA / "labelled").glob("*.h5ad"))):
         data = anndata.read_h5ad(path)
         truth, tfidf = data.obs.label, TfidfTransformer().fit_transform(data.X)
         ours, theirs, found = (
@@ -140,11 +141,12 @@ def programmes(options):
     show_ratio("Time over NMF's, in all", table["LDCC s"].sum() / table["NMF s"].sum(), "<= 5", "")
 
 
-def large(options):
+def large():
     cap_memory(2)
     with tempfile.TemporaryDirectory() as folder, local_cluster(2) as client:
         log = dcc.convert(
-            dcc.datasets.make_ratings((2_000_000, 50_000), density=0.001).matrix, Path(folder, "log.zarr")
+            dcc.datasets.make_ratings(sized((2_000_000, 50_000), (2000, 2000)), density=0.001).matrix,
+            Path(folder, "log.zarr"),
         )
         print(log, flush=True)
         with timed("fit"):
@@ -153,9 +155,3 @@ def large(options):
             model.recommend(log, client=client, output=Path(folder, "top.parquet"))
         print(f"{pyarrow.parquet.read_metadata(Path(folder, 'top.parquet')).num_rows:,} lines written")
         show_memory(client)
-
-
-if __name__ == "__main__":
-    PARTS = {"lists": lists, "newcomers": newcomers, "warm": warm, "programmes": programmes, "large": large}
-    arguments = parse_arguments(__doc__, PARTS)
-    run_chosen(PARTS, arguments.only, arguments)

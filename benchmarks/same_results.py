@@ -2,7 +2,6 @@
 
 import sys
 import time
-import warnings
 import zlib
 
 import numpy as np
@@ -11,6 +10,7 @@ import scipy.sparse
 from sklearn.base import clone
 
 import dcc
+from benchmarks.harness.settings import cases
 
 
 def matrices():
@@ -38,7 +38,7 @@ def bayesian_models():
 def default_fits():
     """Every model as users call it: on a short matrix, on one that is sampled, and on one that is transposed."""
     rng = np.random.default_rng(0)
-    for title, shape in {"short": (300, 60), "tall": (150_000, 32), "wide": (24, 100_000)}.items():
+    for title, shape in cases({"short": (300, 60), "tall": (150_000, 32), "wide": (24, 100_000)}.items()):
         board = dcc.datasets.make_checkerboard(shape, noise=2)
         rates = board.means[board.row_labels][:, board.column_labels] ** 2 / 100
         counts = dcc.open(scipy.sparse.csr_array(rng.poisson(rates)))
@@ -48,7 +48,7 @@ def default_fits():
         for model in (dcc.NBCC(), dcc.LDCC(), dcc.Recommender()):
             yield f"{title} counts", model, counts
         yield f"{title} cube", dcc.Triclustering(), gaussian.to_numpy().reshape(shape[0], -1, 2)
-    for title, shape in {"short": (300, 60), "tall": (540_000, 128), "wide": (64, 540_000)}.items():
+    for title, shape in cases({"short": (300, 60), "tall": (540_000, 128), "wide": (64, 540_000)}.items()):
         planted = dcc.datasets.make_planted(shape, n_coclusters=2, cocluster_shape=(shape[0] // 4, shape[1] // 4))
         yield f"{title} planted", dcc.PONEOCC(), planted.matrix.to_numpy()
 
@@ -59,9 +59,8 @@ def show(title, model, *more):
     print(title, " ".join(repr(clone(model)).split()), *(f"{one:08x}" for one in sums), flush=True)
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    for title, matrix in matrices().items():
+def run():
+    for title, matrix in cases(matrices().items()):
         for model in bayesian_models():
             model.fit(matrix)
             show(
@@ -70,7 +69,7 @@ if __name__ == "__main__":
     features = pd.DataFrame({"age": np.arange(210.0), "city": list("abc") * 70})
     show("features", dcc.NBCC().fit(matrices()["ratings"], row_features=features))
     show("warm", dcc.NBCC().fit(matrices()["ratings"], init=dcc.NBCC().fit(matrices()["ratings"])))
-    for shape, missing in (((200, 150), 0.0), ((2000, 100), 0.05), ((9000, 40), 0.0)):
+    for shape, missing in cases((((200, 150), 0.0), ((2000, 100), 0.05), ((9000, 40), 0.0))):
         planted = dcc.datasets.make_planted(shape, noise=0.1, mirrored=0.3, missing=missing).matrix
         for measure in ("correlation", "residue", "level"):
             show(f"planted {shape}", dcc.PONEOCC(measure=measure, effort=0.3).fit(dcc.open(planted, block_rows=700)))

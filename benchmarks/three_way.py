@@ -9,15 +9,16 @@ import tempfile
 import dask.array
 import numpy as np
 import xarray as xr
-from common import cap_memory, counting_passes, run_parts, seconds, show_memory, show_ratio
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from benchmarks.harness.measuring import cap_memory, counting_passes, seconds, show_memory, show_ratio
+from benchmarks.harness.settings import DATA, cases, repeats, sized
 from dcc.engine.cluster import local_cluster
 
 BLOCKS = 4, 3, 2
-LARGE = {"time": 250, "y": 1000, "x": 2000, "variable": 4}
+LARGE = {"time": sized(250, 20), "y": sized(1000, 10), "x": sized(2000, 20), "variable": 4}
 
 
 def labels_of(model):
@@ -37,17 +38,17 @@ def separate_kmeans(values, shape):
     ]
 
 
-def spring(data):
+def spring():
     from cgc.triclustering import Triclustering
 
-    matrix = dcc.open(data / "cube" / "spring-indices.zarr", column_dims="time", layer_dims="variable")
+    matrix = dcc.open(DATA / "cube" / "spring-indices.zarr", column_dims="time", layer_dims="variable")
     values = matrix.to_numpy().reshape(matrix.shape[0], -1, 3).astype(np.float64)
     # CGC takes no gaps, and no negative values.
     values = values[(values >= 0).all(axis=(1, 2))]
     total, bands = values.var() * values.size, np.ascontiguousarray(values.transpose(2, 0, 1))
     print(f"{values.shape} of {matrix.shape[0]:,} pixels; errors are shares of the sum of squares")
     dcc.Triclustering(2, 2, 2).fit(values[:100])
-    for shape in (5, 3, 2), (10, 5, 3), (20, 8, 2):
+    for shape in cases([(5, 3, 2), (10, 5, 3), (20, 8, 2)]):
         model, peer, runs = dcc.Triclustering(*shape), Triclustering(bands, *shape, max_iterations=100, nruns=10), []
         ours = seconds(lambda model=model: model.fit(values))
         theirs = seconds(lambda peer=peer, runs=runs: runs.append(peer.run_with_threads(os.cpu_count())))
@@ -61,10 +62,10 @@ def spring(data):
     print(f"untold: {model.block_means_.shape}, error {model.squared_error_ / total:.5f}, {took:.1f} s")
 
 
-def planted(data):
-    for shape, noise in itertools.product([(200, 60, 6), (60, 30, 4), (20_000, 40, 8)], [0.5, 1, 2]):
+def planted():
+    for shape, noise in cases(itertools.product([(200, 60, 6), (60, 30, 4), (20_000, 40, 8)], [0.5, 1, 2])):
         n_recovered = {"told": 0, "untold": 0}
-        for seed in range(10):
+        for seed in repeats(10):
             rng = np.random.default_rng(seed)
             labels = [rng.permutation(size) % count for size, count in zip(shape, BLOCKS, strict=True)]
             values = rng.normal(0, 2, BLOCKS)[np.ix_(*labels)] + rng.normal(0, noise, shape)
@@ -97,7 +98,7 @@ def write_large_cube(path):
     return regions.ravel(), periods, layers
 
 
-def large(data):
+def large():
     cap_memory(1)
     with tempfile.TemporaryDirectory() as folder:
         labels, model = write_large_cube(f"{folder}/cube.zarr"), dcc.Triclustering()
@@ -110,7 +111,3 @@ def large(data):
             details = f"converted in {converting:.0f} s, fitted in {took:.0f} s and {len(passes)} passes"
             show_ratio("8 GB, ARI of the worst axis", min(map(ari, labels, labels_of(model))), ">= 0.99", details)
             show_memory(client)
-
-
-if __name__ == "__main__":
-    run_parts({"spring": spring, "planted": planted, "large": large}, __doc__, "cube/spring-indices.zarr")

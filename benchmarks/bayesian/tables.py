@@ -1,17 +1,18 @@
-"""Tables 1 and 2 of the Bayesian co-clustering paper: held-out perplexity, and the cold start."""
+"""The tables of the Bayesian co-clustering paper: held-out perplexity, the cold start, and ensembles."""
 
 import time
 
 import numpy as np
 import pandas as pd
-from ratings import as_triplets, jester, movielens, movielens_features, parse_arguments, perplexity, rmse, split
 
 import dcc
+from benchmarks.harness.ratings import as_triplets, jester, movielens, movielens_features, perplexity, rmse, split
+from benchmarks.harness.settings import DATA, cases, repeats, sized
 
 
-def table1(name, triplets):
+def compare_inference(name, triplets):
     train, test = split(triplets)
-    sizes = {"n_row_clusters": 20, "n_column_clusters": 20}
+    sizes = {"n_row_clusters": 20, "n_column_clusters": 20, "max_iter": sized(None, 4)}
     models = {method: dcc.LDCC(inference=method, **sizes) for method in ("gibbs", "collapsed-gibbs", "cvb", "vb")}
     for title, model in {**models, "LDCC()": dcc.LDCC(), "NBCC()": dcc.NBCC()}.items():
         start = time.perf_counter()
@@ -23,9 +24,9 @@ def table1(name, triplets):
         )
 
 
-def table2(name, triplets, features):
+def compare_cold_starts(name, triplets, features):
     lines = []
-    for seed in range(5):
+    for seed in repeats(5):
         train, test = dcc.holdout(triplets, cold_rows=0.15, cold_columns=0.15, random_state=seed)
         is_seen = test.row.isin(train.row) & test.column.isin(train.column)
         for title, given in {"NBCC": {}, "FE-NBCC": features}.items():
@@ -35,10 +36,10 @@ def table2(name, triplets, features):
     print(table.round(3), flush=True)
 
 
-def gpcr(folder):
+def gpcr():
     """Interactions, with the five leading principal components of each similarity table as features."""
     interactions, receptors, molecules = (
-        pd.read_csv(folder / "interactions" / f"gpcr_{name}.txt", sep="\t", index_col=0)
+        pd.read_csv(DATA / "interactions" / f"gpcr_{name}.txt", sep="\t", index_col=0)
         for name in ("admat_dgc", "simmat_dg", "simmat_dc")
     )
     rows, columns = (
@@ -47,17 +48,31 @@ def gpcr(folder):
     return as_triplets(interactions), {"row_features": rows, "column_features": columns}
 
 
-PARTS = {
-    "movielens": lambda paths: table1("MovieLens", movielens(paths.movielens)),
-    "jester-2": lambda paths: table1("Jester, 2", jester(paths.data, 2)),
-    "jester-10": lambda paths: table1("Jester, 10", jester(paths.data, 10)),
-    "cold-movielens": lambda paths: table2(
-        "MovieLens", movielens(paths.movielens), movielens_features(paths.movielens)
-    ),
-    "cold-gpcr": lambda paths: table2("GPCR", *gpcr(paths.data)),
-}
+def table1():
+    for name, triplets in {"MovieLens": movielens(), "Jester, 2": jester(2), "Jester, 10": jester(10)}.items():
+        compare_inference(name, triplets)
 
-if __name__ == "__main__":
-    arguments = parse_arguments(__doc__, PARTS)
-    for part in arguments.only:
-        PARTS[part](arguments)
+
+def table2():
+    compare_cold_starts("MovieLens", movielens(), movielens_features())
+    compare_cold_starts("GPCR", *gpcr())
+
+
+def table3():
+    """Base fits, their consensus, and their average."""
+    n_runs, max_iter = sized((5, None), (2, 8))
+    ensembles = {
+        "grid": dcc.Ensemble(dcc.NBCC(max_iter=max_iter), n_runs=n_runs),
+        "mondrian": dcc.Ensemble(dcc.Mondrian(max_iter=max_iter), n_runs=n_runs, consensus="mondrian"),
+        "ldcc": dcc.Ensemble(dcc.LDCC(max_iter=max_iter), n_runs=n_runs),
+    }
+    for name, triplets in cases({"MovieLens": movielens(), "Jester, 10": jester(10)}.items()):
+        train, test = split(triplets, n_blocks=1)
+        for kind, model in ensembles.items():
+            model.fit(train)
+            bases = [perplexity(base, test) for base in model.estimators_]
+            print(
+                f"{name:12} {kind:9} base {np.mean(bases):.3f} ({np.std(bases):.3f})  "
+                f"consensus {perplexity(model.consensus_, test):.3f}  averaged {perplexity(model, test):.3f}",
+                flush=True,
+            )

@@ -4,10 +4,11 @@ Found clusters are matched to true ones one to one. A label in a cluster without
 """
 
 import numpy as np
-from groups_planted import board
 from scipy.optimize import linear_sum_assignment
 
 import dcc
+from benchmarks.groups.planted import board
+from benchmarks.harness.settings import cases, repeats
 
 N_DRAWS = 10
 # LDCC has fewer blocks, and their errors go together, so judging it against the target takes more.
@@ -51,18 +52,18 @@ def judge(model, values, rows, columns, means):
     return model.row_probabilities_.max(axis=1), rows[np.arange(len(rows)), labels] * (labels >= 0), covers
 
 
-def calibration(folder):
+def calibration():
     # For each: the model, its data, the blocks' means, and their scale at moderate and at weak signal.
-    cases = {
+    models = {
         "NBCC": (dcc.NBCC(), from_blocks, GRID, (0.55, 0.4)),
         "Mondrian": (dcc.Mondrian(), from_blocks, NESTED, (0.5, 0.35)),
         "Ensemble": (dcc.Ensemble(), from_blocks, GRID, (0.55, 0.4)),
         "LDCC, told 3 x 3": (dcc.LDCC(n_row_clusters=3, n_column_clusters=3), from_mixtures, MIXED, (1.0, 0.5)),
     }
     print(f"{'':28}{'labels right':>14}{'claimed 0.85-0.95':>19}{'of those right':>16}{'95% intervals':>15}")
-    for name, (model, draw, means, scales) in cases.items():
-        for signal, scale in zip(("moderate", "weak"), scales, strict=True):
-            seeds = range(N_LDCC_DRAWS if draw is from_mixtures and signal == "moderate" else N_DRAWS)
+    for name, (model, draw, means, scales) in models.items():
+        for signal, scale in cases(zip(("moderate", "weak"), scales, strict=True)):
+            seeds = repeats(N_LDCC_DRAWS if draw is from_mixtures and signal == "moderate" else N_DRAWS)
             judged = [judge(model, *draw(scale * means, np.random.default_rng(seed))) for seed in seeds]
             claimed, is_right, covers = map(np.concatenate, zip(*judged, strict=True))
             is_near = np.abs(claimed - 0.9) <= 0.05

@@ -5,13 +5,14 @@ import time
 import anndata
 import numpy as np
 import pandas as pd
-from common import show_ratio
 from sklearn.cluster import KMeans, SpectralCoclustering
 from sklearn.decomposition import NMF
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from benchmarks.harness.measuring import show_ratio
+from benchmarks.harness.settings import DATA, cases
 
 
 def leiden(data):
@@ -37,9 +38,9 @@ def peers(data, n_classes):
     }
 
 
-def labelled(folder):
+def labelled():
     lines = {}
-    for path in sorted((folder / "labelled").glob("*.h5ad")):
+    for path in cases(sorted((DATA / "labelled").glob("*.h5ad"))):
         data, start = anndata.read_h5ad(path), time.perf_counter()
         model, truth = dcc.NBCC().fit(path), data.obs.label
         seconds, other = time.perf_counter() - start, dcc.NBCC(random_state=1).fit(path)
@@ -69,10 +70,10 @@ def r_squared(values, row_labels, column_labels):
     return 1 - (cells - cells.groupby(blocks).transform("mean")).var() / cells.var()
 
 
-def cube(folder):
+def cube():
     from cgc.coclustering import Coclustering
 
-    matrix = dcc.open(folder / "cube" / "spring-indices.zarr", variable="first-leaf", column_dims="time")
+    matrix = dcc.open(DATA / "cube" / "spring-indices.zarr", variable="first-leaf", column_dims="time")
     # The peers take no gaps, so they get the complete rows, and every method is scored on those.
     is_complete = ~np.isnan(matrix.to_numpy()).any(axis=1)
     values = matrix.to_numpy()[is_complete]

@@ -1,14 +1,11 @@
-"""What the benchmarks share."""
+"""Times, passes and memory."""
 
-import argparse
 import os
 import re
 import resource
 import statistics
-import subprocess
 import sys
 import time
-import warnings
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -16,30 +13,7 @@ from unittest import mock
 
 import psutil
 
-
-def run_parts(parts, description, needed):
-    """A command that calls each of `parts` with a folder of data, which holds what is `needed`."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help=f"a folder with {needed}")
-    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    arguments = parser.parse_args()
-    run_chosen(parts, arguments.only, arguments.data)
-
-
-def run_chosen(parts, names, argument):
-    """Calls each named part with `argument`, under a heading."""
-    name = own_part(names)
-    warnings.simplefilter("ignore", UserWarning)
-    print(f"\n== {name}", flush=True)
-    parts[name](argument)
-
-
-def own_part(names):
-    """The one part that this process runs. Several get a process each, as parts set limits and start anew."""
-    if len(names) > 1:
-        exit_codes = [subprocess.call([sys.executable, *sys.argv, "--only", name]) for name in names]
-        sys.exit(any(exit_codes))
-    return names[0]
+from benchmarks.harness.settings import sized
 
 
 def cap_memory(gigabytes):
@@ -68,20 +42,20 @@ def show_memory(client):
 def seconds(work, repeats=1):
     """The median time that `work()` takes."""
     times = []
-    for _ in range(repeats):
+    for _ in range(sized(repeats, 1)):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
 
 
-def step_times(model, matrix, **where):
-    """Fit `model`, and return its history with the seconds that each step but the first took."""
+def sampling_times(model, matrix, **where):
+    """Fit `model`, and return the seconds of each sweep after burn-in."""
     from dcc.models.base import Where
 
     ends = []
-    model._fit_matrix(matrix, Where(**where), lambda report: ends.append(time.perf_counter()), {})
-    return model.history_[1:].assign(seconds=[end - start for start, end in pairwise(ends)])
+    model._fit_matrix(matrix, Where(**where), lambda report: ends.append((report, time.perf_counter())), {})
+    return [end - start for (_, start), (report, end) in pairwise(ends) if report.stage == "sampling"]
 
 
 @contextmanager

@@ -1,30 +1,20 @@
 """The ratings data of the Bayesian benchmarks, and their protocol."""
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 
 import dcc
+from benchmarks.harness.settings import DATA, MOVIELENS
 
 
-def parse_arguments(description, parts):
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path, help="a folder with ratings/jester.csv, interactions/ and text/")
-    parser.add_argument("movielens", type=Path, help="a folder with ml-100k.inter, .user and .item")
-    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
-    return parser.parse_args()
+def movielens():
+    return pd.read_csv(MOVIELENS / "ml-100k.inter", sep="\t").iloc[:, :3].set_axis(["row", "column", "value"], axis=1)
 
 
-def movielens(folder):
-    return pd.read_csv(folder / "ml-100k.inter", sep="\t").iloc[:, :3].set_axis(["row", "column", "value"], axis=1)
-
-
-def movielens_features(folder):
+def movielens_features():
     """Age, gender and occupation; release year and genres."""
-    users = pd.read_csv(folder / "ml-100k.user", sep="\t", index_col=0).iloc[:, :3]
-    films = pd.read_csv(folder / "ml-100k.item", sep="\t", index_col=0)
+    users = pd.read_csv(MOVIELENS / "ml-100k.user", sep="\t", index_col=0).iloc[:, :3]
+    films = pd.read_csv(MOVIELENS / "ml-100k.item", sep="\t", index_col=0)
     year = pd.to_numeric(films.iloc[:, 1], errors="coerce")
     return {"row_features": users, "column_features": films.iloc[:, 2].str.get_dummies(" ").assign(year=year)}
 
@@ -33,8 +23,8 @@ def as_triplets(frame):
     return frame.rename_axis(index="row", columns="column").stack().rename("value").reset_index()
 
 
-def jester(folder, n_bins):
-    ratings = pd.read_csv(folder / "ratings" / "jester.csv", index_col=0)
+def jester(n_bins):
+    ratings = pd.read_csv(DATA / "ratings" / "jester.csv", index_col=0)
     return as_triplets(ratings.apply(np.digitize, bins=np.linspace(-10, 10, n_bins + 1)[1:-1]))
 
 

@@ -5,15 +5,19 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
-from common import cap_memory, show_memory, show_ratio, timed
 
 import dcc
+from benchmarks.harness.measuring import cap_memory, show_memory, show_ratio, timed
+from benchmarks.harness.settings import sized
+from dcc.engine.cluster import local_cluster
+
+N_ROWS = sized(200_000, 2000)
 
 
 def write_planted(path):
     rng = np.random.default_rng(0)
-    values, truth = rng.standard_normal((200_000, 300), np.float32), []
-    for rows in rng.permutation(200_000)[:20_000].reshape(10, -1):
+    values, truth = rng.standard_normal((N_ROWS, 300), np.float32), []
+    for rows in rng.permutation(N_ROWS)[: N_ROWS // 10].reshape(10, -1):
         truth.append(SimpleNamespace(rows=np.sort(rows), columns=np.sort(rng.permutation(300)[:30])))
         values[np.ix_(truth[-1].rows, truth[-1].columns)] += 3
     return dcc.convert(values, path), truth
@@ -28,11 +32,8 @@ def are_identical(one, other):
     )
 
 
-if __name__ == "__main__":
+def run():
     cap_memory(1)
-
-    from dcc.engine.cluster import local_cluster
-
     with tempfile.TemporaryDirectory() as folder:
         matrix, truth = write_planted(Path(folder, "planted.zarr"))
         with local_cluster(2) as client:

@@ -1,12 +1,13 @@
 """Matrices that hold no co-cluster."""
 
 import numpy as np
-from common import show_ratio
 
 import dcc
+from benchmarks.harness.measuring import show_ratio
+from benchmarks.harness.settings import DATA, cases, sized
 
-N_DRAWS = 20
-SHAPE = (1000, 60)
+N_DRAWS = sized(20, 1)
+SHAPE = sized((1000, 60), (100, 20))
 
 
 def with_size_factors(rng):
@@ -18,9 +19,9 @@ def with_gaps(rng):
     return np.where(is_gap, np.nan, rng.normal(rng.normal(0, 3, SHAPE[1]), size=SHAPE))
 
 
-def draws(data):
+def draws():
     """By title, a function from a random generator to a matrix."""
-    gasch = dcc.open(data / "expression/gasch.tsv").to_numpy()
+    gasch = dcc.open(DATA / "expression/gasch.tsv").to_numpy()
     return {
         "Gasch, each column shuffled": lambda rng: rng.permuted(gasch, axis=0),
         "column means, deviation 0.5": lambda rng: rng.normal(rng.normal(0, 0.5, SHAPE[1]), size=SHAPE),
@@ -42,7 +43,7 @@ def draws(data):
     }
 
 
-def nulls(data):
-    for title, draw in draws(data).items():
+def nulls():
+    for title, draw in cases(draws().items()):
         counts = [len(dcc.PONEOCC().fit(draw(np.random.default_rng(seed))).coclusters_) for seed in range(N_DRAWS)]
         show_ratio(f"Share with any: {title}", np.count_nonzero(counts) / N_DRAWS, "<= 0.1", f"at most {max(counts)}")

@@ -11,6 +11,8 @@ import pandas as pd
 from scipy.stats import zscore
 from sklearn.cluster import KMeans
 
+from benchmarks.harness.settings import has_r_package
+
 N_FIRST = 20
 RUN_UNPAST = "import sys; from unpast.run_unpast import unpast; unpast(sys.argv[1], out_dir=sys.argv[2], seed=0)"
 
@@ -50,4 +52,11 @@ def k_means(table):
     ]
 
 
-PEERS = {"ISA": isa, "UnPaSt": unpast, "k-means": k_means}
+def installed_peers():
+    """UnPaSt needs NumPy 1, so it runs in an environment of its own."""
+    peers = {"ISA": isa} if has_r_package("isa2") else {}
+    if "UNPAST_PYTHON" in os.environ:
+        peers["UnPaSt"] = unpast
+    else:
+        print("Left out: UnPaSt, whose Python UNPAST_PYTHON should name.")
+    return peers | {"k-means": k_means}

@@ -4,19 +4,20 @@ from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
-from common import show_ratio
 from sklearn.datasets import make_biclusters
 
 import dcc
+from benchmarks.harness.measuring import show_ratio
+from benchmarks.harness.settings import cases, repeats, sized
 from dcc.metrics import recovery, relevance
 
-N_DRAWS = 3
+N_DRAWS, N_GENES = 3, sized(10_000, 200)
 
 
 def subtypes(n_genes, overlapping, modules, shift, seed):
     """The simulation of UnPaSt (Hartung et al. 2024): subtypes of 5, 10, 25 and 50% of 200 samples, in 10,000 genes."""
     rng = np.random.default_rng(seed)
-    values, genes, samples, truth = rng.normal(size=(10_000, 200)), rng.permutation(10_000), rng.permutation(200), []
+    values, genes, samples, truth = rng.normal(size=(N_GENES, 200)), rng.permutation(N_GENES), rng.permutation(200), []
     for size in (10, 20, 50, 100):
         rows, genes = np.split(genes, [n_genes])
         columns, samples = np.split(rng.permutation(200) if overlapping else samples, [size])
@@ -43,23 +44,23 @@ def diagonal_blocks(seed):
     ]
 
 
-def scores(cases):
+def scores(draws):
     """Mean recovery and relevance."""
-    pairs = [(dcc.PONEOCC().fit(values).coclusters_, truth) for values, truth in cases]
+    pairs = [(dcc.PONEOCC().fit(values).coclusters_, truth) for values, truth in draws]
     return np.mean([(recovery(*pair), relevance(*pair)) for pair in pairs], axis=0)
 
 
-def show(title, cases, target):
-    recovered, relevant = scores(cases)
+def show(title, draws, target):
+    recovered, relevant = scores(draws)
     show_ratio(title, recovered, target, f"relevance {relevant:.2f}")
 
 
-def raised(data):
-    for (n_genes, shift), overlapping, modules in product([(5, 4), (50, 4), (500, 4), (50, 2)], (0, 1), (0, 1)):
+def raised():
+    for (n_genes, shift), overlapping, modules in cases(product([(5, 4), (50, 4), (500, 4), (50, 2)], (0, 1), (0, 1))):
         title = f"{n_genes} genes up by {shift}" + overlapping * ", overlapping" + modules * ", modules"
-        cases = (subtypes(n_genes, overlapping, modules, shift, seed) for seed in range(N_DRAWS))
-        show(title, cases, ">= 0.9" if shift == 4 else ">= 0.8")
-    show("make_biclusters", map(diagonal_blocks, range(10)), ">= 0.95")
+        draws = (subtypes(n_genes, overlapping, modules, shift, seed) for seed in repeats(N_DRAWS))
+        show(title, draws, ">= 0.9" if shift == 4 else ">= 0.8")
+    show("make_biclusters", map(diagonal_blocks, repeats(10)), ">= 0.95")
     unequal = np.linspace(3, 12, 60)[:, None]
-    show("60 x 25 raised by 3 to 12", (one_block(seed, unequal) for seed in range(10)), ">= 0.95")
-    show("60 x 25 raised by 3 in 500 x 100", map(one_block, range(10)), ">= 0.95")
+    show("60 x 25 raised by 3 to 12", (one_block(seed, unequal) for seed in repeats(10)), ">= 0.95")
+    show("60 x 25 raised by 3 in 500 x 100", map(one_block, repeats(10)), ">= 0.95")

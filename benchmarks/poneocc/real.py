@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import anndata
 import numpy as np
 import pandas as pd
-from common import show_ratio
 from scipy.stats import hypergeom
-from subtypes_peers import N_FIRST, PEERS
 
 import dcc
+from benchmarks.harness.measuring import show_ratio
+from benchmarks.harness.settings import DATA, repeats
+from benchmarks.poneocc.peers import N_FIRST, installed_peers
 
 PLASMA_GENES = ["IGJ", "MZB1", "FKBP11", "TNFRSF17"]
 
@@ -31,8 +32,8 @@ def recurrences(found, others):
     return [dcc.metrics.relevance([one], others) > 0.5 for one in found[:10]]
 
 
-def cohort_tables(data):
-    for path in sorted((data / "labelled/cohorts").glob("*.tsv.gz")):
+def cohort_tables():
+    for path in sorted((DATA / "labelled/cohorts").glob("*.tsv.gz")):
         yield path.name.removesuffix(".tsv.gz"), pd.read_csv(path, sep="\t", index_col=0)
 
 
@@ -42,14 +43,15 @@ def timed_score(method, table):
     return found, subtype_score(found, table), time.perf_counter() - start
 
 
-def cohorts(data):
+def cohorts():
     scores, seconds, recurring = {}, {}, []
     methods = {
         "dcc": lambda table: dcc.PONEOCC().fit(table).coclusters_,
         "seed 1": lambda table: dcc.PONEOCC(random_state=1).fit(table).coclusters_,
     }
-    for name, table in cohort_tables(data):
-        runs = {title: timed_score(method, table) for title, method in (methods | PEERS).items()}
+    methods |= installed_peers()
+    for name, table in cohort_tables():
+        runs = {title: timed_score(method, table) for title, method in methods.items()}
         scores[name], seconds[name] = ({title: run[place] for title, run in runs.items()} for place in (1, 2))
         recurring += recurrences(runs["dcc"][0], runs["seed 1"][0])
     table = pd.DataFrame(scores).T
@@ -65,10 +67,10 @@ def column_overlap(one, others, n_columns):
     return max(np.sum(own & side) / np.sum(own | side) for side in sides + [~side for side in sides])
 
 
-def stability(data):
+def stability():
     """What is left of each co-cluster after adding noise of 0.3 of each row's deviation."""
     lines = []
-    for _, table in cohort_tables(data):
+    for _, table in cohort_tables():
         noise = np.random.default_rng(0).normal(0, 0.3, table.shape) * table.std(axis=1).to_numpy()[:, None]
         found, others = (dcc.PONEOCC().fit(values).coclusters_ for values in (table, table + noise))
         lines += [
@@ -84,9 +86,9 @@ def stability(data):
     )
 
 
-def terms(found, table, data):
+def terms(found, table):
     """The numbers of distinct best terms and of all enriched ones, by Bonferroni at 5% over sets of 5 to 500 genes."""
-    lines = (data / "expression/yeast-go-process.gmt").read_text().splitlines()
+    lines = (DATA / "expression/yeast-go-process.gmt").read_text().splitlines()
     sets = np.array([table.index.isin(line.split("\t")[2:]) for line in lines])
     sets = sets[(sets.sum(axis=1) >= 5) & (sets.sum(axis=1) <= 500)]
     best, enriched = set(), set()
@@ -99,15 +101,15 @@ def terms(found, table, data):
     return len(best), len(enriched)
 
 
-def gasch(data):
-    table = pd.read_csv(data / "expression/gasch.tsv", sep="\t", index_col=0)
-    found = {f"seed {seed}": dcc.PONEOCC(random_state=seed).fit(table).coclusters_ for seed in range(5)}
-    found |= {title: method(table) for title, method in PEERS.items()}
+def gasch():
+    table = pd.read_csv(DATA / "expression/gasch.tsv", sep="\t", index_col=0)
+    found = {f"seed {seed}": dcc.PONEOCC(random_state=seed).fit(table).coclusters_ for seed in repeats(5)}
+    found |= {title: method(table) for title, method in installed_peers().items()}
     rng = np.random.default_rng(0)
     found["random rows"] = [
         SimpleNamespace(rows=rng.choice(len(table), len(one.rows), False)) for one in found["seed 0"]
     ]
-    counts = {title: terms(groups, table, data) for title, groups in found.items()}
+    counts = {title: terms(groups, table) for title, groups in found.items()}
     for title, groups in found.items():
         size = np.median([len(one.rows) for one in groups[:N_FIRST]])
         print(f"{title:12} best terms and all terms {counts[title]}; {len(groups)} groups, median rows {size:.0f}")
@@ -115,16 +117,16 @@ def gasch(data):
     show_ratio("Enriched terms", counts["seed 0"][1], ">= 250", "")
 
 
-def plasma_cells(data):
+def plasma_cells():
     """The co-cluster with most plasma-cell genes, their number, and the share of its cells that express some."""
-    table = np.log1p(anndata.read_h5ad(data / "labelled/pbmc.h5ad").to_df().T)
+    table = np.log1p(anndata.read_h5ad(DATA / "labelled/pbmc.h5ad").to_df().T)
     found = max(dcc.PONEOCC().fit(table).coclusters_, key=lambda one: one.row_names.isin(PLASMA_GENES).sum())
     n_expressed = (table.loc[PLASMA_GENES] > 0).sum().to_numpy()
     return found, found.row_names.isin(PLASMA_GENES).sum(), n_expressed
 
 
-def pbmc(data):
-    found, n_genes, n_expressed = plasma_cells(data)
+def pbmc():
+    found, n_genes, n_expressed = plasma_cells()
     show_ratio("Plasma-cell genes in one co-cluster", n_genes, ">= 4", found)
     print(f"Of its cells, {np.mean(n_expressed[found.columns] > 0):.0%} express some of the four.")
     print(f"It has {np.sum(n_expressed[found.columns] == 4)} of the {np.sum(n_expressed == 4)} cells that express all.")

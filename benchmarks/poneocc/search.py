@@ -6,17 +6,19 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from common import run_parts, timed
 
 import dcc
+from benchmarks.harness.measuring import timed
+from benchmarks.harness.settings import DATA, cases, sized
+from dcc.engine.cluster import local_cluster
 from dcc.metrics import recovery, relevance
 
 
-def unibic(data):
+def unibic():
     scores = []
-    for name, truth in json.loads((data / "planted/truth.json").read_text()).items():
+    for name, truth in json.loads((DATA / "planted/truth.json").read_text()).items():
         model = dcc.PONEOCC(measure="residue" if name.endswith("typeIII") else "auto")
-        found = model.fit(np.load(data / "planted" / f"{name}.npy")).coclusters_
+        found = model.fit(np.load(DATA / "planted" / f"{name}.npy")).coclusters_
         scores.append((relevance(found, truth), recovery(found, truth)))
         print(f"{name:22} {scores[-1][0]:.2f} {scores[-1][1]:.2f}")
     print("mean relevance and recovery:", np.mean(scores, axis=0).round(3))
@@ -28,22 +30,18 @@ def show_planted(planted, matrix, **where):
     print(f"relevance {relevance(found, planted.coclusters):.3f}, recovery {recovery(found, planted.coclusters):.3f}")
 
 
-def small(data):
+def profiles():
     planted = dcc.datasets.make_planted((2000, 200), n_coclusters=5, cocluster_shape=(100, 25), noise=0.05)
     show_planted(planted, planted.matrix)
-
-
-def large(data):
-    from dcc.engine.cluster import local_cluster
-
-    planted = dcc.datasets.make_planted((200_000, 300), n_coclusters=10, cocluster_shape=(2000, 30), noise=0.05)
+    shape, own = sized(((200_000, 300), (2000, 30)), ((500, 300), (20, 30)))
+    planted = dcc.datasets.make_planted(shape, n_coclusters=10, cocluster_shape=own, noise=0.05)
     with tempfile.TemporaryDirectory() as folder, local_cluster(2) as client:
         show_planted(planted, dcc.convert(planted.matrix, Path(folder, "m.zarr")), client=client)
 
 
-def contributions(data):
+def contributions():
     """The grid without probes, and probes beside a grid of one block."""
-    truths = json.loads((data / "planted/truth.json").read_text())
+    truths = json.loads((DATA / "planted/truth.json").read_text())
     paper, small = (
         dcc.datasets.make_planted(noise=0.1, mirrored=0.4),
         dcc.datasets.make_planted((2000, 200), n_coclusters=5, cocluster_shape=(100, 25), noise=0.05),
@@ -53,18 +51,13 @@ def contributions(data):
         "the paper's": [(paper.matrix, paper.coclusters)],
         "large and noisy": [(wide.matrix, wide.coclusters)],
         "small": [(small.matrix, small.coclusters)],
-        "UniBic": [(np.load(data / f"planted/{name}.npy"), truths[name]) for name in truths if "typeIII" not in name],
+        "UniBic": [(np.load(DATA / f"planted/{name}.npy"), truths[name]) for name in truths if "typeIII" not in name],
     }
     searches = {"both": {}, "grid": {"effort": 0}, "probes": {"n_row_clusters": 1, "n_column_clusters": 1}}
-    for measure, (title, options) in product(("correlation", "residue"), searches.items()):
+    for measure, (title, options) in cases(product(("correlation", "residue"), searches.items())):
         model = dcc.PONEOCC(measure=measure, **options)
         means = {
-            name: np.mean([recovery(model.fit(matrix).coclusters_, truth) for matrix, truth in cases])
-            for name, cases in groups.items()
+            name: np.mean([recovery(model.fit(matrix).coclusters_, truth) for matrix, truth in own])
+            for name, own in groups.items()
         }
         print(f"{measure:12}{title:7}", "; ".join(f"{name} {mean:.2f}" for name, mean in means.items()), flush=True)
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (unibic, small, large, contributions)}
-    run_parts(parts, __doc__, "planted/")

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 import dcc
+from benchmarks.harness.settings import cases, repeats
 
 CASES = {
     "noise 0": {},
@@ -33,11 +34,11 @@ def scores(measure, case, seed):
     }
 
 
-if __name__ == "__main__":
+def run():
     runs = [
         scores(measure, case, seed)
         for measure in ("auto", "residue", "correlation")
-        for case in CASES
-        for seed in range(10)
+        for case in cases(CASES)
+        for seed in repeats(10)
     ]
     print(pd.DataFrame(runs).groupby(["measure", "case"], sort=False).mean().round(3))

@@ -1,6 +1,5 @@
 """`dcc convert` under a memory cap, against the time that pandas takes only to read the same file."""
 
-import argparse
 import resource
 import subprocess
 import sys
@@ -10,7 +9,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-from common import seconds
+
+from benchmarks.harness.measuring import seconds
+from benchmarks.harness.settings import sized
 
 CAP = 10**9
 
@@ -24,7 +25,7 @@ def write_csv(path, tables):
 
 
 def matrix_tables(gigabytes, n_columns):
-    rng, height = np.random.default_rng(0), 4 * 10**6 // n_columns
+    rng, height = np.random.default_rng(0), sized(4 * 10**6, 10**4) // n_columns
     for start in range(0, int(gigabytes * 1e9 / (7.4 * n_columns + 11)) + 1, height):
         values = rng.normal(size=(n_columns, height)).round(4)
         names = [f"gene{row}" for row in range(start, start + height)]
@@ -46,14 +47,9 @@ def process_seconds(*arguments, cap=resource.RLIM_INFINITY):
     return seconds(lambda: subprocess.run([sys.executable, *arguments], check=True, preexec_fn=limit))
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gigabytes", type=float, default=2.0)
-    parser.add_argument("--columns", type=int, default=500)
-    parser.add_argument("--triplets", type=int, default=50_000_000)
-    options = parser.parse_args()
-    cases = {"matrix": matrix_tables(options.gigabytes, options.columns), "triplets": triplet_tables(options.triplets)}
-    for name, tables in cases.items():
+def run():
+    files = {"matrix": matrix_tables(sized(2, 0), sized(500, 50)), "triplets": triplet_tables(sized(50_000_000, 1000))}
+    for name, tables in files.items():
         with tempfile.TemporaryDirectory() as folder:
             write_csv(path := Path(folder, f"{name}.csv"), tables)
             theirs = process_seconds("-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", path)

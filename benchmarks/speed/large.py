@@ -2,15 +2,14 @@
 
 import tempfile
 
-from common import cap_memory, counting_passes, seconds, show_memory, show_ratio
 from sklearn.metrics import adjusted_rand_score
 
 import dcc
+from benchmarks.harness.measuring import cap_memory, counting_passes, seconds, show_memory, show_ratio
+from benchmarks.harness.settings import sized
 from dcc.engine.cluster import local_cluster
 from dcc.engine.session import Engine, open_session
 from dcc.engine.tasks import Outcome, View
-
-N_COLUMNS = 2000
 
 
 def only_read(work):
@@ -32,9 +31,9 @@ def fit(model, planted, target):
     return model
 
 
-def run(arguments):
+def run():
     cap_memory(2)
-    shape = int(arguments.gigabytes * 1e9 / 4 / N_COLUMNS), N_COLUMNS
+    shape = sized((3_750_000, 2000), (1000, 200))
     board = dcc.datasets.make_checkerboard(shape, n_clusters=(8, 5))
     model = fit(dcc.NBCC(), board, "<= 8")
     rows, columns = (

@@ -3,10 +3,11 @@
 import numpy as np
 import surprise
 import tomotopy
-from common import seconds, show_ratio, step_times
-from ratings import movielens, rmse
 
 import dcc
+from benchmarks.harness.measuring import sampling_times, seconds, show_ratio
+from benchmarks.harness.ratings import movielens, rmse
+from benchmarks.harness.settings import cases, repeats
 
 
 def sweeps(ratings):
@@ -20,11 +21,10 @@ def sweeps(ratings):
     model, matrix = dcc.LDCC(n_row_clusters=20, n_column_clusters=20, max_iter=200), dcc.open(ratings)
 
     def our_sweep():
-        steps = step_times(model, matrix, n_threads=1)
-        return steps.seconds[steps.stage == "sampling"].median()
+        return np.median(sampling_times(model, matrix, n_threads=1))
 
     # Turn about, so that both meet the same disturbances.
-    times = [(our_sweep(), seconds(lambda: topics.train(20, workers=1), 5) / 20) for _ in range(5)]
+    times = [(our_sweep(), seconds(lambda: topics.train(20, workers=1), 5) / 20) for _ in repeats(5)]
     ours, theirs = len(ratings) / np.median(times, axis=0)
     details = f"dcc {ours / 1e6:.1f}, tomotopy {theirs / 1e6:.1f} million a second"
     show_ratio("LDCC entries / tomotopy tokens, one thread", ours / theirs, ">= 1.5", details)
@@ -41,7 +41,7 @@ def first_to_reach(goal, attempts):
 
 
 def our_attempts(train, test):
-    for n_sweeps in (10, 20, 40, 80, 160, 320, 640):
+    for n_sweeps in cases((10, 20, 40, 80, 160, 320, 640)):
         model = dcc.LDCC(max_iter=n_sweeps)
         yield (
             f"{n_sweeps} sweeps",
@@ -63,8 +63,8 @@ def their_attempts(train, test):
         yield f"{n_epochs} epochs", lambda model=model: model.fit(data), score
 
 
-def run(arguments):
-    sweeps(ratings := movielens(arguments.movielens))
+def run():
+    sweeps(ratings := movielens())
     split = dcc.holdout(ratings)
     ours, theirs = first_to_reach(0.94, our_attempts(*split)), first_to_reach(0.96, their_attempts(*split))
     details = "dcc {}: {:.2f} s, RMSE {:.3f}; Surprise {}: {:.2f} s, {:.3f}".format(*ours, *theirs)

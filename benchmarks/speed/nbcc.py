@@ -4,23 +4,22 @@ import os
 import tempfile
 
 import dask.array
+import numpy as np
 from cgc import coclustering_dask, coclustering_numpy
-from common import seconds, show_ratio, step_times
 from threadpoolctl import threadpool_limits
 
 import dcc
+from benchmarks.harness.measuring import sampling_times, seconds, show_ratio
+from benchmarks.harness.settings import sized
 from dcc.engine.cluster import local_cluster
 
-SHAPE, CLUSTERS = (50_000, 1000), (20, 5)
+SHAPE, CLUSTERS = sized((50_000, 1000), (400, 40)), (20, 5)
 
 
 def our_iteration(matrix, **where):
-    steps = step_times(dcc.NBCC(burn_in=24, n_samples=20, max_iter=44), matrix, **where)
-    steps = steps[steps.stage == "sampling"]
-    return (
-        steps.seconds.median(),
-        f"{steps.n_row_clusters.median():.0f} x {steps.n_column_clusters.median():.0f} clusters",
-    )
+    model = dcc.NBCC(burn_in=24, n_samples=20, max_iter=44)
+    times, last = sampling_times(model, matrix, **where), model.history_.iloc[-1]
+    return np.median(times), f"{last.n_row_clusters} x {last.n_column_clusters} clusters"
 
 
 def their_iteration(coclustering, values, board):
@@ -41,7 +40,7 @@ def show(title, target, ours, clusters, theirs):
     )
 
 
-def run(arguments):
+def run():
     board = dcc.datasets.make_checkerboard(SHAPE, n_clusters=CLUSTERS)
     values = board.matrix.to_numpy()
     with threadpool_limits(1):

@@ -9,13 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from common import counting_passes
 from distributed import Client, SubprocessCluster
 from tornado.iostream import IOStream
 
+from benchmarks.harness.measuring import counting_passes
+from benchmarks.harness.settings import sized
 from dcc.models.base import Where
 
-N_WORKERS = (2, 8, 32)
+N_WORKERS = sized((2, 8, 32), (1, 2))
 _traffic = [0]
 
 
@@ -54,7 +55,7 @@ def per_sweep(model, stage, matrix, client):
         model._fit_matrix(matrix, Where(client=client), observe, {})
     # Heartbeats go on whether or not there is work.
     before = readings(client)
-    time.sleep(3)
+    time.sleep(sized(3, 0.1))
     idle_seconds, *idle = readings(client) - before
     n_sweeps, took, *busy = np.subtract(marks[-1], marks[0])
     return (busy - np.array(idle) * took / idle_seconds) / n_sweeps
@@ -62,7 +63,7 @@ def per_sweep(model, stage, matrix, client):
 
 def measure_overheads(models, stages, matrix):
     """Per model, a line of `per_sweep` for each of `N_WORKERS`."""
-    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
     found = {name: [] for name in models}
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_class": "distributed.Worker"}
     worker_options = {"memory_limit": 0, "dashboard_address": "127.0.0.1:0"}

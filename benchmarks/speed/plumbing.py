@@ -3,18 +3,15 @@
 A piece stays in dcc only while the fit takes at least 20% longer without it.
 """
 
-import argparse
-import os
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from common import seconds, show_ratio
-from ratings import movielens
 
 import dcc
+from benchmarks.harness.measuring import seconds, show_ratio
+from benchmarks.harness.ratings import movielens
+from benchmarks.harness.settings import repeats
 from dcc._numba.jit import kernel
 
 
@@ -67,26 +64,19 @@ def compare(title, model, matrix, replacements):
         model.fit(matrix, progress=False)
 
     ours, theirs = [], []
-    # Turn about, so that both meet the same disturbances. The least time leaves out compiling.
-    for _ in range(3):
+    # Turn about, so that both meet the same disturbances. The median leaves out compiling.
+    for _ in repeats(9):
         ours.append(seconds(fit))
         with ExitStack() as stack:
             for target, replacement in replacements.items():
                 stack.enter_context(patch(target, replacement))
             theirs.append(seconds(fit))
-    show_ratio(title, min(theirs) / min(ours), ">= 1.2", f"{min(theirs):.1f} s against {min(ours):.1f} s")
+    ratios = np.divide(theirs, ours)
+    show_ratio(title, np.median(ratios), ">= 1.2", f"from {ratios.min():.2f} to {ratios.max():.2f}")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("movielens", type=Path, help="a folder with ml-100k.inter")
-    ldcc, ratings = "dcc.models.bayes.ldcc", dcc.open(movielens(parser.parse_args().movielens))
+def run():
+    ldcc, ratings = "dcc.models.bayes.ldcc", dcc.open(movielens())
     draws = {f"{ldcc}.random_draws.gamma_draws": numpy_gamma, f"{ldcc}.passes.uniforms": numpy_uniforms}
     compare("LDCC(), NumPy's random draws / ours", dcc.LDCC(), ratings, draws)
     compare("LDCC(), plain loops / SIMD vectors", dcc.LDCC(), ratings, {f"{ldcc}.kernels.draw_pairs": plain_draw_pairs})
-    os.environ["DCC_CACHE"] = "0"
-    with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/m.zarr"
-        dcc.convert(dcc.datasets.make_checkerboard((50_000, 1000)).matrix, path, progress=False)
-        no_files = {"dcc.storage.chunk_files.ChunkFiles.read": lambda self, rows: None}
-        compare("NBCC(), Zarr's chunk reading / ours", dcc.NBCC(), path, no_files)

@@ -8,17 +8,18 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
-from common import seconds
-from overheads import N_WORKERS, measure_overheads
 
 import dcc
+from benchmarks.harness.measuring import seconds
+from benchmarks.harness.settings import sized
+from benchmarks.speed.overheads import N_WORKERS, measure_overheads
 from dcc.engine import cluster, threads
 from dcc.engine.session import Engine, open_session
 from dcc.engine.tasks import Outcome
 
-N_COLUMNS = 1000
+N_COLUMNS = sized(1000, 40)
 MODELS = {
-    "NBCC": dcc.NBCC(max_iter=20),
+    "NBCC": dcc.NBCC(max_iter=20, burn_in=10),
     "PONEOCC": dcc.PONEOCC(measure="correlation", max_iter=5, effort=0, n_row_clusters=20, significance=None),
 }
 STEADY = {"NBCC": "sampling", "PONEOCC": "grid"}
@@ -79,7 +80,7 @@ def echo(work):
 
 def seconds_per_byte():
     """Of row state, sent out and back by tasks that do nothing."""
-    n_rows = 2**24
+    n_rows = sized(2**24, 2**12)
     with tempfile.TemporaryDirectory() as folder, cluster.local_cluster(2) as client:
         matrix = dcc.convert(np.zeros((n_rows, 1), np.float32), f"{folder}/m")
         with open_session(matrix, client) as session:
@@ -94,14 +95,17 @@ def board(shape):
     return dcc.datasets.make_checkerboard(shape, n_clusters=(20, 5)).matrix
 
 
-def run(arguments):
+def run():
     os.environ["DCC_CACHE"] = "0"
     per_byte = seconds_per_byte()
     print(f"a byte of row state: {per_byte * 1e9:.1f} ns")
     with tempfile.TemporaryDirectory() as folder:
-        small = dcc.convert(board((8192, N_COLUMNS)), f"{folder}/small", block_rows=256)
+        small = dcc.convert(board((sized(8192, 1024), N_COLUMNS)), f"{folder}/small", block_rows=256)
         overheads = measure_overheads(MODELS, STEADY, small)
-        wide, tall = dcc.convert(board((50_000, N_COLUMNS)), f"{folder}/m"), dcc.open(board((10**6, 40)).to_numpy())
+        wide, tall = (
+            dcc.convert(board((sized(50_000, 1000), N_COLUMNS)), f"{folder}/m"),
+            dcc.open(board((sized(400_000, 1000), 40)).to_numpy()),
+        )
         for name in MODELS:
             by_cell, by_row = measure(name, wide), measure(name, tall)
             work, coordination = by_cell.working / wide.shape[0], by_row.coordinating / tall.shape[0]

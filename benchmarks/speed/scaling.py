@@ -3,23 +3,23 @@
 import os
 import tempfile
 
-from common import peak_megabytes, seconds, show_ratio
-
 import dcc
+from benchmarks.harness.measuring import peak_megabytes, seconds, show_ratio
+from benchmarks.harness.settings import sized
 from dcc.engine.cluster import local_cluster
 
-N_ROWS, N_COLUMNS = 500_000, 1000
+N_ROWS, N_COLUMNS = sized((500_000, 1000), (2000, 20))
 
 
 def fit(matrix, small, n_workers):
     """The seconds of a whole fit, and the largest resident megabytes of a worker."""
-    model = dcc.NBCC(max_iter=12)
+    model = dcc.NBCC(max_iter=12, burn_in=6)
     with local_cluster(n_workers) as client:
         model.fit(small, client=client)
         return seconds(lambda: model.fit(matrix, client=client)), max(client.run(peak_megabytes).values())
 
 
-def run(arguments):
+def run():
     os.environ["DCC_CACHE"] = "0"
     with tempfile.TemporaryDirectory() as folder:
         small, short, tall = (

@@ -1,17 +1,17 @@
 """A sparse matrix that is long both ways, on two workers with every process capped at 3 GB."""
 
 import tempfile
-import warnings
 
 import numpy as np
 import scipy.sparse
-from common import cap_memory, counting_passes, seconds, show_memory, show_ratio
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from benchmarks.harness.measuring import cap_memory, counting_passes, seconds, show_memory, show_ratio
+from benchmarks.harness.settings import sized
 from dcc.engine.cluster import local_cluster
 
-SIDE, COUNTS_PER_ROW, N_GROUPS = 10**6, 100, (10, 8)
+SIDE, COUNTS_PER_ROW, N_GROUPS = sized(10**6, 400), 100, (10, 8)
 
 
 def planted_counts(shape, counts_per_row):
@@ -43,8 +43,7 @@ def fit(folder):
         show_memory(client)
 
 
-def run(arguments):
+def run():
     cap_memory(3)
-    warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         fit(folder)

@@ -5,16 +5,16 @@ import subprocess
 import sys
 import tempfile
 
-from common import seconds, show_ratio
-
 import dcc
+from benchmarks.harness.measuring import seconds, show_ratio
+from benchmarks.harness.settings import sized
 
 
-def run(arguments):
+def run():
     with tempfile.TemporaryDirectory() as folder:
         planted = dcc.datasets.make_planted((200, 40), noise=0.05)
         planted.matrix.to_pandas().rename(index="gene{}".format, columns="sample{}".format).to_csv(f"{folder}/m.csv")
-        environment, messages = {**os.environ, "NUMBA_CACHE_DIR": f"{folder}/kernels"}, []
+        environment, messages = os.environ | sized({"NUMBA_CACHE_DIR": f"{folder}/kernels"}, {}), []
 
         def command(*words):
             done = subprocess.run(

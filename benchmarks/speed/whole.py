@@ -2,18 +2,18 @@
 
 import os
 import tempfile
-import warnings
 
 import anndata
 import numpy as np
-from common import counting_passes, seconds, show_ratio
-from groups_real import leiden, r_squared
 from sklearn.cluster import SpectralBiclustering
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from benchmarks.groups.real import leiden, r_squared
+from benchmarks.harness.measuring import counting_passes, seconds, show_ratio
+from benchmarks.harness.settings import DATA, sized
 
-SHAPE, CLUSTERS, NOISE = (500_000, 1000), (8, 5), 2
+SHAPE, CLUSTERS, NOISE = sized((500_000, 1000), (1000, 40)), (8, 5), 2
 
 
 def timed_fit(model, matrix):
@@ -43,10 +43,10 @@ def tall(folder):
     show_ratio("PONEOCC on 2 GB, passes", n_passes, "<= 15", f"{ours:.0f} s")
 
 
-def cube(data):
+def cube():
     from cgc.coclustering import Coclustering
 
-    matrix = dcc.open(data / "cube" / "spring-indices.zarr", variable="first-leaf", column_dims="time")
+    matrix = dcc.open(DATA / "cube" / "spring-indices.zarr", variable="first-leaf", column_dims="time")
     values = matrix.to_numpy()
     # CGC takes no gaps.
     values = values[~np.isnan(values).any(axis=1)]
@@ -60,8 +60,8 @@ def cube(data):
     show_ratio("The cube at 5 x 3: CGC, five restarts / NBCC", theirs / ours, ">= 1", details)
 
 
-def labelled(data):
-    sets = [anndata.read_h5ad(path) for path in sorted((data / "labelled").glob("*.h5ad"))]
+def labelled():
+    sets = [anndata.read_h5ad(path) for path in sorted((DATA / "labelled").glob("*.h5ad"))]
 
     def nbcc(counts):
         return dcc.NBCC().fit(counts.X).row_labels_
@@ -79,16 +79,15 @@ def labelled(data):
 
 
 def mixtures():
-    values = dcc.datasets.make_checkerboard((1000, 100)).matrix.to_numpy()
+    values = dcc.datasets.make_checkerboard(sized((1000, 100), (40, 20))).matrix.to_numpy()
     dcc.LDCC(max_iter=2).fit(values)
     ldcc, nbcc = seconds(lambda: dcc.LDCC().fit(values)), seconds(lambda: dcc.NBCC().fit(values), 3)
     show_ratio("1,000 x 100: LDCC / NBCC", ldcc / nbcc, "<= 3", f"{ldcc:.2f} s against {nbcc:.2f} s")
 
 
-def run(arguments):
-    warnings.simplefilter("ignore")
-    cube(arguments.data)
-    labelled(arguments.data)
+def run():
+    cube()
+    labelled()
     mixtures()
     os.environ["DCC_CACHE"] = "0"
     with tempfile.TemporaryDirectory() as folder:

@@ -1,14 +1,14 @@
 """A wide matrix against its transpose."""
 
 import tempfile
-import warnings
 
-from common import peak_megabytes, seconds, show_ratio
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from benchmarks.harness.measuring import peak_megabytes, seconds, show_ratio
+from benchmarks.harness.settings import sized
 
-WIDE = 200, 500_000
+WIDE = sized((200, 500_000), (40, 400))
 
 
 def both_ways(model, matrix, folder, repeats=1):
@@ -33,8 +33,7 @@ def dense(folder):
     show_ratio("200 x 500,000 / its transpose, PONEOCC", ratio, "<= 2", f"{details}; recovery {recovery:.3f}")
 
 
-def run(arguments):
-    warnings.simplefilter("ignore")
+def run():
     with tempfile.TemporaryDirectory() as folder:
         dense(folder)
     print(f"peak resident MB: {peak_megabytes()}")

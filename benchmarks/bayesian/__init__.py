@@ -1,0 +1,1 @@
+"""The tables of the Bayesian co-clustering paper, and planted structure."""

@@ -1,0 +1,1 @@
+"""Whether the Bayesian models find the right groups with their defaults, beside peers."""

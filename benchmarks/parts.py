@@ -1,0 +1,43 @@
+"""Every part, by section and name: the function that prints it."""
+
+PARTS = {
+    "groups.labelled": "groups.real:labelled",
+    "groups.cube": "groups.real:cube",
+    "groups.planted": "groups.planted:planted",
+    "groups.consensus": "groups.planted:consensus",
+    "groups.calibration": "groups.calibration:calibration",
+    **{
+        f"speed.{name}": f"speed.{name}:run"
+        for name in [
+            "whole",
+            "wide",
+            "sparse",
+            "nbcc",
+            "poneocc",
+            "ldcc",
+            "scaling",
+            "startup",
+            "large",
+            "projection",
+            "plumbing",
+            "conversion",
+        ]
+    },
+    **{f"three-way.{name}": f"three_way:{name}" for name in ("spring", "planted", "large")},
+    **{f"preparation.{name}": f"preparation:{name}" for name in ("agreement", "clusters", "large")},
+    **{f"poneocc.{name}": f"poneocc.real:{name}" for name in ("cohorts", "stability", "gasch", "pbmc")},
+    "poneocc.nulls": "poneocc.nulls:nulls",
+    "poneocc.raised": "poneocc.planted:raised",
+    "poneocc.large": "poneocc.large:run",
+    "poneocc.synthetic": "poneocc.synthetic:run",
+    **{f"poneocc.{name}": f"poneocc.search:{name}" for name in ("unibic", "profiles", "contributions")},
+    "poneocc.table3": "poneocc.table3:run",
+    **{f"reading.{name}": f"reading:{name}" for name in ("pbmc", "classic3", "chiaretti")},
+    **{
+        f"recommending.{name}": f"recommending:{name}" for name in ("lists", "newcomers", "warm", "programmes", "large")
+    },
+    **{f"bayesian.{name}": f"bayesian.tables:{name}" for name in ("table1", "table2", "table3")},
+    **{f"bayesian.{name}": f"bayesian.recovery:{name}" for name in ("boards", "nested")},
+    **{f"memory.{name}": f"memory:{name}" for name in ("poneocc", "ratings", "predicted")},
+    "same-results": "same_results:run",
+}

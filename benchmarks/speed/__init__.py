@@ -1,0 +1,1 @@
+"""dcc beside its peers, as ratios."""
