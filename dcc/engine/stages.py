@@ -127,8 +127,9 @@ class Run:
                 if saver and saver.is_due():
                     saver.save(now)
                     checkpointed = _generations(now)
-                needed = checkpointed | _generations(now)
-                stored = engine.discard_all_but(stored, needed)
+                # Looking through a state takes longer with every sample that it holds.
+                if stored or engine.written:
+                    stored = engine.discard_all_but(stored, checkpointed | _generations(now))
                 now, report = self._step(iteration, now, is_listed)
                 self.session.watch.check_if_due()
                 self.meter.show(report if is_listed else replace(report, stage=name), until)
