@@ -119,18 +119,24 @@ class CheckpointFolder:
         if self.manifest():
             self.files.clear(keep=[_LOCK])
 
-    def claim(self, identity: dict[str, Any], seed: int, earlier_checksum: Callable[[], int]) -> "Checkpoint":
-        """Start a checkpoint, or make sure that the one there is of this very fit. Its data is checked later."""
+    def claim(self, identity: dict[str, Any], seed: int, checksums: Callable[[], tuple[int, Digest]]) -> "Checkpoint":
+        """Start a checkpoint, or make sure that the one there is of this very fit. Its data is checked later.
+
+        `checksums` makes a pass, for an earlier release's checksum and for today's.
+        """
         identity = json.loads(json.dumps(records.encode(identity, {}, "")))["dict"]
         if (manifest := self.manifest()) is None or not self.has_progress():
             manifest = self.write_manifest({"format_version": FORMAT_VERSION, "seed": seed, "identity": identity})
+        manifest = migrations.with_todays_defaults(manifest, identity)
         for name, value in identity.items():
             if not _agrees(theirs := manifest["identity"].get(name, value), value):
                 raise self.refusal("other features" if name == "features" else f"{name}={theirs!r}, not {value!r}")
         if migrations.is_earlier_checkpoint(manifest):
-            if manifest["identity"]["data"] != earlier_checksum():
+            earlier, digest = checksums()
+            if manifest["identity"]["data"] != earlier:
                 raise self.refusal("other data")
-            manifest = self._migrated({**manifest, "format_version": FORMAT_VERSION, "identity": identity})
+            current = {"format_version": FORMAT_VERSION, "identity": identity, "data": _listed(digest)}
+            manifest = self._migrated(manifest | current)
         return Checkpoint(self, manifest)
 
     def _migrated(self, manifest: dict[str, Any]) -> dict[str, Any]:
@@ -181,19 +187,28 @@ class Checkpoint:
     def seed(self) -> int:
         return self.manifest["seed"]
 
-    def check_data(self, digest: Digest) -> None:
-        """The digest comes from the fit's first pass, so it joins the manifest before the first stage is saved."""
+    def check_data(self, digest: Digest, is_computed: bool) -> None:
+        """The digest comes from the fit's first pass, so it joins the manifest before the first stage is saved.
+
+        The last bits of a matrix that `is_computed` by steps may differ on another processor.
+        """
         with self._lock:
             if "data" not in self.manifest:
                 self.folder.check_is_of(self.manifest)
-                self.manifest["data"] = [digest.fingerprint, digest.projection, digest.squares, digest.n_missing]
+                self.manifest["data"] = _listed(digest)
                 self.folder.write_manifest(self.manifest)
-        if not (saved := Digest(*self.manifest["data"])).matches(digest) or saved.n_missing != digest.n_missing:
+        saved = Digest(*self.manifest["data"])
+        is_close = is_computed and saved.matches(digest) and saved.n_missing == digest.n_missing
+        if saved.fingerprint != digest.fingerprint and not is_close:
             raise self.folder.refusal("other data")
 
     def start(self, number: int) -> Arrays:
         file = self.folder.file_of(number, "earlier")
         return read_npz(file) if file.exists() else {}
+
+
+def _listed(digest: Digest) -> list[Any]:
+    return [digest.fingerprint, digest.projection, digest.squares, digest.n_missing]
 
 
 def _agrees(stored: Any, value: Any) -> bool:

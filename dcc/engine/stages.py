@@ -165,7 +165,7 @@ class Run:
     def _saver(self, name: str) -> Checkpointer | None:
         if (checkpoint := self.session.checkpoint) is None:
             return None
-        checkpoint.check_data(self.session.taken_digest())
+        checkpoint.check_data(self.session.taken_digest(), is_computed=self.session.matrix.preparation is not None)
         return Checkpointer(checkpoint, self.number, name, self.session.watch, self.session.arithmetics)
 
     def branch(self, number: int, until: float) -> "Run":

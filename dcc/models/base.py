@@ -31,6 +31,7 @@ from dcc.engine.session import Engine, Session, chosen_client, open_session
 from dcc.engine.stages import Observer, Run, Steps
 from dcc.engine.statistics import ready_to_fit
 from dcc.io.backing import inputs_of
+from dcc.matrix.digest import Digest
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.stages import preparation_to_store
@@ -200,7 +201,7 @@ class Model(ResultAccessors, BaseEstimator):
             )
             if where.checkpoint:
                 folder, identity = CheckpointFolder(where.checkpoint), self._identity(matrix, features)
-                checkpoint = folder.claim(identity, seed, partial(_earlier_checksum, session))
+                checkpoint = folder.claim(identity, seed, partial(_checksums, session))
                 session, seed = replace(session, checkpoint=checkpoint), checkpoint.seed
                 if session.client and matrix.n_blocks > 1:
                     folder.marker.check_on(session.client)
@@ -290,8 +291,9 @@ class Model(ResultAccessors, BaseEstimator):
         return tags
 
 
-def _earlier_checksum(session: Session) -> int:
-    return zlib.crc32(np.array(Engine(session).sweep(checkpoints.earlier_checksum).statistics).data)
+def _checksums(session: Session) -> tuple[int, Digest]:
+    earlier = zlib.crc32(np.array(Engine(session).sweep(checkpoints.earlier_checksum).statistics).data)
+    return earlier, session.taken_digest()
 
 
 def is_generator(random_state: Any) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 
 Arrays = dict[str, np.ndarray]
 _FIRST_WITH_STAGES = 9
+_FIRST_DEFAULTS = {"inference": "gibbs", "measure": "correlation"}
 EARLIER_RUN_FILE = r"run-(\d+)\.npz"
 # By the name of an array in a checkpoint's state: what it is a start for.
 _STARTS = {
@@ -47,6 +48,15 @@ def is_earlier_checkpoint(manifest: dict[str, Any]) -> bool:
     return manifest["format_version"] < _FIRST_WITH_STAGES
 
 
+def with_todays_defaults(manifest: dict[str, Any], identity: dict[str, Any]) -> dict[str, Any]:
+    """A call that left an option out gave another value in format 1."""
+    stored = dict(manifest["identity"])
+    for name, first_default in _FIRST_DEFAULTS.items():
+        if (manifest["format_version"], stored.get(name), identity.get(name)) == (1, first_default, "auto"):
+            stored[name] = "auto"
+    return manifest | {"identity": stored}
+
+
 def earlier_checksum(arrays: list[Any]) -> int:
     """Of a block's parts, as an earlier checkpoint names its data."""
     total = 0
@@ -57,13 +67,15 @@ def earlier_checksum(arrays: list[Any]) -> int:
 
 def start_in(run: Arrays, read_block: Callable[[str], Arrays]) -> Arrays:
     """The state of an earlier release's algorithm means nothing to today's, but its labels are a good start."""
-    start = {}
+    start, saved = Arrays(), json.loads(run["description"].tobytes())
+    if not saved["iteration"]:
+        return start
     for path, values in run.items():
         for pattern, name in _STARTS.items():
             if match := re.fullmatch(pattern, path):
                 start[match.expand(name)] = values
     # LDCC keeps its rows' counts by block, in the checkpoint's own file or beside it.
-    state = json.loads(run["description"].tobytes())["state"]["fields"]
+    state = saved["state"]["fields"]
     if rows := state.get("now", {}).get("fields", {}).get("rows", {}).get("fields"):
         blocks = (read_block(own) if isinstance(own, str) else None for own in rows["slots"])
         counts = (own["counts"] if own else run[f"state.now.rows.slots.{n}.counts"] for n, own in enumerate(blocks))

@@ -125,7 +125,7 @@ def test_from_a_file_to_a_report_and_exports(tmp_path, monkeypatch):
         "fit cube.nc --model triclustering --row-dims y,x -o fit",
         "report fit",
         "export fit -o labels.nc",
-        "export fit -o members.csv",
+        "export fit -o members.csv --axis layers",
         "info fit",
     ):
         outcome = CliRunner().invoke(main, command, catch_exceptions=False)
@@ -133,5 +133,5 @@ def test_from_a_file_to_a_report_and_exports(tmp_path, monkeypatch):
     page = (tmp_path / "fit.html").read_text()
     assert all(text in page for text in ("in space", "in time", "The matrix, reordered", "Layer cluster 1"))
     assert xr.load_dataset("labels.nc").layer_cluster["variable"].values.tolist() == ["leaf", "bloom"]
-    assert set(pd.read_csv("members.csv").query("axis == 'layer'").name) == {"leaf", "bloom"}
+    assert set(pd.read_csv("members.csv").name) == {"leaf", "bloom"}
     assert dcc.load("fit").coclusters_[0].submatrix(CUBE).shape == (50, 8)

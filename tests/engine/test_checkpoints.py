@@ -145,3 +145,10 @@ def test_a_fit_that_resumes_on_another_processor_says_so(tmp_path, monkeypatch):
         dcc.NBCC(max_iter=4)._fit_matrix(RATINGS, Where(checkpoint=Location.of(tmp_path / "c")), stop, {})
     with pytest.warns(UserWarning, match="round differently: an abacus"):
         dcc.NBCC(max_iter=4).fit(RATINGS, checkpoint=tmp_path / "c")
+
+
+def test_one_large_value_does_not_hide_that_the_data_is_another(tmp_path):
+    ours, theirs = np.random.default_rng(0).random((2, 20, 10)) + 1e6
+    dcc.NBCC(max_iter=4).fit(ours, checkpoint=tmp_path)
+    with pytest.raises(dcc.InputError, match="other data"):
+        dcc.NBCC(max_iter=4).fit(theirs, checkpoint=tmp_path)

@@ -27,7 +27,7 @@ HUGE = "dcc.datasets.make_checkerboard((10**7, 500)).matrix"
     [
         (f"dcc.convert({HUGE}, 'out')", "out.partial-*/X/c/1"),
         ("dcc.convert(dask.array.random.random((10**7, 500), chunks=(4096, 500)), 'out')", "out.partial-*/X/c/*"),
-        ("dcc.NBCC(max_iter=10**6).fit(numpy.eye(20), scratch='.')", "dcc-*/marker"),
+        ("dcc.NBCC(burn_in=10**6).fit(numpy.eye(20), scratch='.')", "dcc-*/marker"),
     ],
     ids=["convert", "convert from dask", "fit"],
 )
@@ -125,7 +125,7 @@ def test_a_killed_scheduler_is_one_message_and_the_fit_resumes(tmp_path):
         scheduler = start(f"dask scheduler --port {address.rpartition(':')[2]} {loopback}")
         start(f"dask worker {address} --no-nanny --nthreads 1 {loopback}")
         client = stack.enter_context(Client(address, set_as_default=False, timeout=20))
-        job = dcc.submit(dcc.NBCC(max_iter=10**6), np.eye(9), output=tmp_path / "job", client=client)
+        job = dcc.submit(dcc.NBCC(burn_in=10**6), np.eye(9), output=tmp_path / "job", client=client)
         command = start(f"{fit} --scheduler {address}")
         wait_until(lambda: any((tmp_path / "fit.checkpoint").glob("run-0-*.npz")))
         scheduler.kill()

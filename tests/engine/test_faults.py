@@ -134,7 +134,7 @@ def test_a_job_outlives_its_submitter_beside_another_job(case, cluster, tmp_path
     expected, matrix, _ = case
     expected.save(tmp_path / "reference")
     paths = [tmp_path / name for name in ("m.zarr", "fit", "reference")]
-    endless = dcc.submit(dcc.NBCC(max_iter=10**6), matrix.to_numpy(), output=tmp_path / "endless", client=cluster)
+    endless = dcc.submit(dcc.NBCC(burn_in=10**6), matrix.to_numpy(), output=tmp_path / "endless", client=cluster)
     subprocess.run([sys.executable, "-c", SUBMIT, cluster.scheduler.address, *paths], check=True)
     assert_identical(dcc.attach(tmp_path / "fit", client=cluster).result(timeout=120), expected)
     assert "running" in endless._repr_html_()

@@ -104,6 +104,19 @@ def test_every_earlier_checkpoint_holds_a_start(version, tmp_path):
         assert ("rows" in start) == (checkpoint.stem not in ("recommender", "counts", "three-way")), checkpoint
 
 
+def test_an_earlier_checkpoint_knows_its_data_as_soon_as_it_is_migrated(tmp_path):
+    shutil.unpack_archive(HERE / "format-8.tar.xz", tmp_path, filter="data")
+    model, checkpoint, matrix = dcc.NBCC(), tmp_path / "adaptive.checkpoint", dcc.open(tmp_path / "zeros")
+
+    def stop_at_once(report):
+        raise CancelledError
+
+    with pytest.raises(CancelledError):
+        model._fit_matrix(matrix, Where(checkpoint=Location.of(checkpoint)), stop_at_once, {})
+    with pytest.raises(dcc.InputError, match="other data"):
+        model.fit(dcc.open(matrix.log1p(), absent="zero"), checkpoint=checkpoint)
+
+
 def test_an_earlier_poneocc_fit_has_profiles_and_says_why_it_cannot_place_columns(tmp_path):
     shutil.unpack_archive(HERE / "format-1.tar.xz", tmp_path, filter="data")
     model = dcc.load(tmp_path / "poneocc")

@@ -73,6 +73,7 @@ class PONEOCC(Model):
         Scales the number of probes and seed rows, which look for small co-clusters. 0 switches them off.
     max_iter : int, optional
         The most iterations of row and column moves. By default 20, and a large matrix makes them on a sample.
+        The search for levels has no such moves.
     random_state : int, RandomState or None, default 0
         The seed of any random choice.
 

@@ -124,8 +124,9 @@ class Data:
     def of_sample(self) -> "Data":
         """Where there is a sample, the `rough_grid` is of that."""
         assert self.summary.sample
-        summary = self.summary.of_sample()
-        return replace(self, summary=summary, rows=self.rows.take(self.summary.sample.positions), view=summary.view())
+        summary, positions = self.summary.of_sample(), self.summary.sample.positions
+        labels = self.first_labels and (self.first_labels[0][positions], self.first_labels[1])
+        return replace(self, summary=summary, rows=self.rows.take(positions), view=summary.view(), first_labels=labels)
 
     @property
     def has_many_columns(self) -> bool:
