@@ -63,7 +63,8 @@ def open(
     X : path, URL, or a NumPy, SciPy, pandas, Zarr, Dask, xarray or AnnData object
         NaN marks a missing cell.
     absent : "zero" or "missing", optional
-        What a cell absent from sparse input means. By default zero, but missing for triplets.
+        What a cell absent from sparse input means. By default zero, but missing for triplets unless their
+        values are headed as counts or quantities.
     missing : number, text or a list of them, optional
         Codes that also mark a missing cell, such as 99, -1 or "ND".
     transpose : bool, default False

@@ -78,7 +78,7 @@ def test_repeated_pairs_are_settled_only_when_asked(tmp_path, monkeypatch, dupli
     lines = LOG.sample(200, replace=True, random_state=0).reset_index(drop=True)
     codes = lines.item.astype(str).replace("7", "7B")
     log = pd.DataFrame({"Invoice": 70, "StockCode": codes, "Quantity": np.arange(200), "CustomerID": lines.user})
-    expected = log.pivot_table("Quantity", "CustomerID", "StockCode", duplicates)
+    expected = log.pivot_table("Quantity", "CustomerID", "StockCode", duplicates, fill_value=0)
     roles = ["CustomerID", "StockCode", "Quantity"]
     for matrix in both_ways(tmp_path, log, triplets=roles, duplicates=duplicates):
         np.testing.assert_allclose(matrix.to_numpy(), expected)

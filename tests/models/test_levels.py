@@ -1,6 +1,7 @@
 """Levels of detail: the hierarchy, the default level, cuts, and numbers that the user gives."""
 
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics.cluster import contingency_matrix
 
 import dcc
-from dcc.models.hierarchy.linkage import cut_linkage, ward_linkage
+from dcc.models.hierarchy.linkage import cut_linkage, linkage_of, merges
 from tests.comparing import assert_identical
 
 # Two families of two row clusters each.
@@ -29,22 +30,66 @@ def with_row_offsets(n_rows):
     return board.matrix.to_numpy() + np.random.default_rng(0).normal(0, 0.3, (n_rows, 1)), board.row_labels
 
 
+def random_links(rng, n=12):
+    links = rng.random((n, n)) ** 4
+    return links + links.T
+
+
 @pytest.mark.parametrize("seed", range(5))
-def test_clusters_of_one_size_are_linked_as_scipy_links_points(seed):
-    points = np.random.default_rng(seed).normal(size=(12, 3))
-    ours, theirs = ward_linkage(points, np.ones(12)), hierarchy.ward(points)
-    np.testing.assert_allclose(ours[:, 2], theirs[:, 2], rtol=1e-6)
-    for number in range(1, 13):
-        assert ari(cut_linkage(ours, number), hierarchy.fcluster(theirs, number, "maxclust")) == 1
+def test_each_merge_is_of_the_two_branches_with_the_highest_affinity(seed):
+    links = random_links(np.random.default_rng(seed))
+    shares, branches = links / links.sum(), {leaf: [leaf] for leaf in range(12)}
+
+    def affinity(pair):
+        one, other = (branches[number] for number in pair)
+        return shares[np.ix_(one, other)].sum() / (shares[one].sum() * shares[other].sum()) ** 0.75
+
+    for kept, gone, found in merges(links):
+        assert (kept, gone) == max(combinations(branches, 2), key=affinity)
+        assert found == pytest.approx(affinity((kept, gone)))
+        branches[kept] += branches.pop(gone)
+    assert len(branches) == 1
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_given_groups_are_a_level_that_scipy_can_cut(seed):
     rng = np.random.default_rng(seed)
     groups = rng.permutation(12) % 3
-    linkage = ward_linkage(rng.normal(size=(12, 3)), rng.integers(1, 100, 12), groups)
+    linkage = linkage_of(random_links(rng), rng.normal(size=(12, 3)), groups)
     assert hierarchy.is_valid_linkage(linkage)
-    assert ari(groups, hierarchy.fcluster(linkage, 3, "maxclust")) == 1
+    assert ari(groups, hierarchy.fcluster(linkage, 3, "maxclust")) == ari(groups, cut_linkage(linkage, 3)) == 1
+
+
+def planted(means, rows, n_columns, noise=1):
+    cells = np.asarray(means)[rows][:, np.arange(n_columns) % len(means[0])]
+    return cells + np.random.default_rng(0).normal(0, noise, cells.shape)
+
+
+RANDOM_MEANS = np.random.default_rng(1).normal(0, 2, (30, 10))
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("means", "rows", "noise"),
+    [
+        (RANDOM_MEANS, np.arange(180) % 30, 1),
+        (RANDOM_MEANS, np.arange(180) % 30, 0),
+        (RANDOM_MEANS, np.arange(18) % 6, 1),
+        (RANDOM_MEANS, np.r_[np.arange(1000) % 2, 2, 2, 2, 2, 3], 1),
+        (np.outer(range(5), [1, 2]), np.arange(300) % 5, 1),
+    ],
+    ids=["many small", "no noise", "few rows", "rare", "levels of one pattern"],
+)
+def test_groups_that_are_clearly_apart_stay_apart(means, rows, noise):
+    assert ari(dcc.NBCC().fit(planted(means, rows, 60, noise)).row_labels_, rows) == 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("n_rows", [60, 100, 300])
+def test_five_copies_of_each_row_give_the_same_groups(n_rows):
+    values = planted(RANDOM_MEANS[:, :3], np.arange(n_rows) % 4, 90)
+    once, five_times = (dcc.NBCC().fit(np.repeat(values, n_copies, axis=0)).row_labels_ for n_copies in (1, 5))
+    assert ari(np.repeat(once, 5), five_times) == 1
 
 
 def test_slices_of_a_continuum_are_merged_but_still_predict():
@@ -177,3 +222,46 @@ def test_a_smooth_field_is_said_to_have_no_natural_number():
     values = np.linspace(0, 5, 500)[:, None] + np.random.default_rng(0).normal(size=(500, 40))
     with pytest.warns(UserWarning, match="rows vary smoothly"):
         dcc.NBCC(max_iter=40).fit(values)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_faint_minority_is_found_after_the_grid_has_collapsed(seed):
+    rng = np.random.default_rng(0)
+    is_rare, rates = rng.random(71_000) < 0.09, np.full((2, 60), 3.0)
+    rates[1, :30] *= 1.35
+    counts = rng.poisson(rates[is_rare.astype(int)] * rng.lognormal(0, 0.3, (71_000, 1)))
+    shares = rates / rates.sum(axis=1, keepdims=True)
+    best_possible = ari(is_rare, (counts @ np.log(shares).T + np.log([0.91, 0.09])).argmax(axis=1))
+    assert ari(is_rare, dcc.NBCC(random_state=seed).fit(counts).row_labels_) >= 0.9 * best_possible
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_sparse_zeros_and_ones_are_not_clustered_by_their_totals(tmp_path):
+    rng, groups = np.random.default_rng(0), np.arange(600) % 2
+    activity = rng.lognormal(0, 0.8, 600)
+    links = 1.0 * (
+        rng.random((600, 600)) < np.outer(activity, activity) * (0.005 + 0.04 * np.equal.outer(groups, groups))
+    )
+    train, test = dcc.holdout(links)
+    dcc.NBCC().fit(train).save(tmp_path / "fit")
+    model, plain = dcc.load(tmp_path / "fit"), dcc.NBCC(likelihood="bernoulli").fit(train)
+    assert ari(model.row_labels_, groups) >= 0.8
+    assert (model.likelihood_, model.classes_.tolist()) == ("bernoulli", [0, 1])
+    assert model.perplexity(test) <= plain.perplexity(test)
+    busiest = np.argsort(activity)[-50:]
+    chances = model.predict_proba(busiest, busiest)
+    assert 0 < chances.min() < chances.max() < 1
+    np.testing.assert_allclose(chances[:, 1], model.predict(busiest, busiest))
+    assert ari(model.predict(train), model.row_labels_) >= 0.95
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_log_of_counts_is_clustered_by_who_chose_what():
+    groups = np.arange(200) % 2
+    counts = np.random.default_rng(0).poisson(0.02 + 0.4 * np.equal.outer(groups, np.arange(80) % 2))
+    log = pd.DataFrame(np.argwhere(counts), columns=["user", "item"]).assign(count=counts[counts > 0])
+    for clear in (log, log.rename(columns={"count": "Quantity"})):
+        assert ari(dcc.NBCC().fit(clear).to_pandas().cluster.sort_index(), groups) == 1
+    assert dcc.open(log.rename(columns={"count": "rating"})).absent == "missing"
+    with pytest.raises(dcc.InputError, match="zero or a missing value"):
+        dcc.NBCC().fit(log.rename(columns={"count": "value"}))

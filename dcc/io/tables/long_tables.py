@@ -12,7 +12,7 @@ import pyarrow as pa
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
 from dcc.io.tables.numbering import Numbering
-from dcc.io.tables.roles import SAMPLE_LINES, Roles, find_roles
+from dcc.io.tables.roles import AMOUNT, SAMPLE_LINES, Roles, find_roles
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import listed
 from dcc.matrix.sources import RepeatedCellError
@@ -79,5 +79,6 @@ def read_entries(
     notes = (*rows.notes("row"), *columns.notes("column"))
     if unused := [heading for place, heading in enumerate(headings) if place not in roles and heading != ""]:
         notes += (f"Columns not used: {listed(unused)}.",)
-    source = replace(source, fill=0.0 if are_pairs else np.nan)
-    return Matrix(source, row_names, column_names, absent_stated=are_pairs, notes=notes, is_log=True)
+    are_amounts = are_pairs or bool(AMOUNT.fullmatch(str(headings[roles[2]])))
+    source = replace(source, fill=0.0 if are_amounts else np.nan)
+    return Matrix(source, row_names, column_names, absent_stated=are_amounts, notes=notes, is_log=True)

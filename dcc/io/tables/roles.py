@@ -15,13 +15,13 @@ SAMPLE_LINES = 2000
 # A wider table is a matrix.
 _MOST_FIELDS = 30
 _SUFFIX = r"s?([ _.]?(id|name|index))?(:\w+)?"
-_ROW, _COLUMN, _VALUE, _AMOUNT = (
+_ROW, _COLUMN, _VALUE, AMOUNT = (
     re.compile(f"({words}){_SUFFIX}", re.IGNORECASE)
     for words in (
         "row|uid|user|customer|member|gene|document|doc",
         "column|col|iid|item|movie|film|product|book|joke|song|sample|cell|term|word",
-        "value|(book.)?rating|count|score|weight|star",
-        "quantity|qty",
+        "value|(book.)?rating|score|weight|star",
+        "count|quantity|qty",
     )
 )
 _PERSON_OR_ID = re.compile("user|customer|member|id", re.IGNORECASE)
@@ -61,7 +61,7 @@ def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
     """The one column, if any, whose heading suggests the row, the column, and the value."""
     rows, columns, values, amounts = (
         [place for place, heading in enumerate(headings) if pattern.fullmatch(str(heading))]
-        for pattern in (_ROW, _COLUMN, _VALUE, _AMOUNT)
+        for pattern in (_ROW, _COLUMN, _VALUE, AMOUNT)
     )
     return [found[0] if len(found) == 1 else None for found in (rows, columns, values or amounts)]
 

@@ -18,6 +18,7 @@ from dcc.matrix.sources import DenseSource
 from dcc.models.base import Model
 from dcc.models.bayes.levels.notes import level_notes
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
 from dcc.models.bayes.predict import newcomers
 from dcc.models.bayes.predict.filling import Filled, pair_means
 from dcc.models.bayes.predict.fitted import Fitted, as_index
@@ -61,7 +62,7 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     @property
     def classes_(self) -> np.ndarray:
         """The values of a categorical or Bernoulli fit, in the order of `predict_proba`."""
-        if not isinstance(self._fit.result.family, Categorical):
+        if not isinstance(self._fit.result.family, Categorical | SparseBinary):
             raise AttributeError("Only categorical and bernoulli fits have classes_.")
         return self._fit.result.family.classes
 
@@ -139,7 +140,7 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         if columns is None:
             return self._row_memberships(rows)
         predictor = self._fitted.predictor()
-        if not isinstance(predictor.family, Categorical):
+        if not isinstance(predictor.family, Categorical | SparseBinary):
             raise InputError(f"A {predictor.family.name} fit has no classes. Use predict, or perplexity.")
         return predictor.probabilities(*self._fitted.pairs(rows, columns, by, allow_unseen))
 

@@ -1,37 +1,63 @@
-"""Ward's hierarchy over clusters, as a SciPy linkage matrix whose leaves are those clusters."""
+"""A tree over clusters, as a SciPy linkage matrix whose leaves are those clusters.
+
+The two with the highest affinity are joined, again and again, as in the Paris linkage of Bonald et al. (2018).
+"""
+
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 
+# An affinity is two clusters' share of all links, over this power of the product of their own shares. At 1 it is
+# the resolution of modularity at which joining them pays, which joins small clusters however few links they have.
+_SIZE_POWER = 0.75
+# Clusters without any link are joined last, and the nearest first.
+_UNLINKED = 1e-6
 
-def ward_linkage(centroids: np.ndarray, sizes: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
-    """Clusters of one group are all joined before any two groups are, so `groups` is one of the levels.
 
-    A cluster weighs the root of its size: at full weight, small distinct clusters are the first to be swallowed.
-    SciPy's own routine takes neither weights nor groups.
-    """
-    n = len(centroids)
-    groups = np.zeros(n, int) if groups is None else groups
-    centroids, weights, distances = centroids.astype(np.float64), np.sqrt(sizes, dtype=np.float64), pdist(centroids)
-    costs = squareform(distances**2) / np.add.outer(1 / weights, 1 / weights)
-    np.fill_diagonal(costs, np.inf)
-    barriers = np.where(groups[:, None] == groups, 0, np.inf)
+def merges(links: np.ndarray, groups: np.ndarray | None = None) -> Iterator[tuple[int, int, float]]:
+    """The cluster that grows, the one that joins it, and their affinity. All `groups` are whole before any two join."""
+    links, n = links / links.sum(), len(links)
+    is_left, is_within = np.ones(n, bool), np.equal.outer(*[np.zeros(n) if groups is None else groups] * 2)
+    for _ in range(n - 1):
+        shares, is_pair = links.sum(axis=1), np.triu(np.outer(is_left, is_left), 1)
+        is_allowed = is_pair & is_within if (is_pair & is_within).any() else is_pair
+        affinities = links[is_allowed] / np.outer(shares**_SIZE_POWER, shares**_SIZE_POWER)[is_allowed]
+        kept, gone = divmod(int(np.flatnonzero(is_allowed)[affinities.argmax()]), n)
+        yield kept, gone, float(affinities.max())
+        links[kept] += links[gone]
+        links[:, kept] += links[:, gone]
+        links[gone] = links[:, gone] = is_left[gone] = False
+
+
+def with_faint_links(links: np.ndarray | float, centroids: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Between all clusters, by how near they are. Each also gets one item's worth of links to itself."""
+    squares = squareform(pdist(centroids, "sqeuclidean"))
+    nearness = 1 / (squares / (squares.max() or 1) + _UNLINKED)
+    np.fill_diagonal(nearness, 0)
+    shares = sizes / sizes.sum()
+    faint = np.outer(shares, shares) * nearness / (nearness.max() or 1)
+    links = links + np.eye(len(sizes))
+    return links + _UNLINKED * links.sum() * faint
+
+
+def linkage_of(links: np.ndarray, centroids: np.ndarray, groups: np.ndarray | None = None) -> np.ndarray:
+    """With `groups` as one of its levels, and similar leaves side by side."""
+    n = len(links)
     nodes, n_leaves, linkage = np.arange(n), np.ones(n), np.empty((n - 1, 4))
-    for step in range(n - 1):
-        allowed = costs + barriers if step < n - len(np.unique(groups)) else costs
-        kept, gone = divmod(int(allowed.argmin()), n)
+    for step, (kept, gone, affinity) in enumerate(merges(links, groups)):
         n_leaves[kept] += n_leaves[gone]
-        linkage[step] = *sorted(nodes[[kept, gone]]), np.sqrt(2 * costs[kept, gone]), n_leaves[kept]
-        centroids[kept] = np.average(centroids[[kept, gone]], axis=0, weights=weights[[kept, gone]])
-        weights[kept] += weights[gone]
+        linkage[step] = *sorted(nodes[[kept, gone]]), np.log1p(1 / affinity), n_leaves[kept]
         nodes[kept] = n + step
-        updated = ((centroids - centroids[kept]) ** 2).sum(axis=1) / (1 / weights + 1 / weights[kept])
-        costs[kept] = costs[:, kept] = np.where(np.isinf(costs[kept]), np.inf, updated)
-        costs[gone] = costs[:, gone] = np.inf
     # SciPy cuts by height, so heights must rise strictly with the order of the merges.
-    linkage[:, 2] = np.maximum.accumulate(linkage[:, 2]) * (1 + 1e-9 * np.arange(n - 1)) + 1e-12 * np.arange(n - 1)
-    return hierarchy.optimal_leaf_ordering(linkage, distances) if n > 2 else linkage
+    linkage[:, 2] = np.maximum.accumulate(linkage[:, 2]) * (1 + 1e-9 * np.arange(n - 1))
+    return hierarchy.optimal_leaf_ordering(linkage, pdist(centroids)) if n > 2 else linkage
+
+
+def linkage_by_distance(centroids: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For clusters whose items are not at hand."""
+    return linkage_of(with_faint_links(np.diag(sizes), centroids, sizes), centroids)
 
 
 def cut_linkage(linkage: np.ndarray, n_groups: int) -> np.ndarray:
@@ -41,15 +67,6 @@ def cut_linkage(linkage: np.ndarray, n_groups: int) -> np.ndarray:
     for step, pair in enumerate(linkage[: n - n_groups, :2]):
         nodes[(nodes == pair[0]) | (nodes == pair[1])] = n + step
     return np.unique(nodes, return_inverse=True)[1]
-
-
-def leaves_under(linkage: np.ndarray) -> np.ndarray:
-    """(nodes, leaves): whether each leaf is under each node. The leaves are the first nodes."""
-    n = len(linkage) + 1
-    is_under = np.eye(2 * n - 1, n, dtype=bool)
-    for step, (left, right) in enumerate(linkage[:, :2].astype(int)):
-        is_under[n + step] = is_under[left] | is_under[right]
-    return is_under
 
 
 def group_ranks(linkage: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.distance import pdist, squareform
 
 from dcc.models.labels import sum_by_label
 
@@ -36,32 +37,32 @@ class Points:
         return float(np.average((offsets**2).sum(axis=1), weights=self.sizes))
 
     def grouped(self, groups: np.ndarray) -> "Points":
-        """Labelled by their cluster's group. Those of group -1 are left out."""
-        labels = groups[self.labels]
-        is_kept = labels >= 0 if (groups < 0).any() else slice(None)
-        return Points(self.coordinates[is_kept], labels[is_kept], self.weights[is_kept])
+        return replace(self, labels=groups[self.labels])
 
-    def drawn_in(self) -> "Points":
-        """Halfway to unit length, so that how an item differs from the mean counts for more than how much."""
-        lengths = np.linalg.norm(self.coordinates, axis=1, keepdims=True)
-        return replace(self, coordinates=self.coordinates / np.sqrt(np.maximum(lengths, TINY)))
+    def without_copies(self) -> "Points":
+        """Identical items would be each other's only neighbours."""
+        keyed = np.column_stack([self.labels, self.coordinates.astype(np.float32)])
+        _, firsts, copied = np.unique(keyed, axis=0, return_index=True, return_inverse=True)
+        return Points(self.coordinates[firsts], self.labels[firsts], np.bincount(copied.ravel(), self.weights))
 
-    def silhouettes(self) -> np.ndarray:
-        """Each cluster's mean silhouette, by root mean square distances, which need no pairs of points."""
-        points, labels, counts = np.arange(len(self.labels)), self.labels, np.bincount(self.labels)
-        lengths = np.einsum("ij,ij->i", self.coordinates, self.coordinates)
-        # Each point's mean square distance to each cluster, less its own square length.
-        squares = self.coordinates @ (-2 * self.centroids.T)
-        squares += np.bincount(labels, lengths * self.weights) / self.sizes
-        own_squares = np.maximum(squares[points, labels] + lengths, 0)
-        to_own = np.sqrt(own_squares * (counts / np.maximum(counts - 1, 1))[labels])
-        squares[points, labels] = np.inf
-        to_next = np.sqrt(np.maximum(squares.min(axis=1) + lengths, 0))
-        widths = (to_next - to_own) / np.maximum(np.maximum(to_own, to_next), TINY)
-        return np.bincount(labels, widths * self.weights) / self.sizes * (counts > 1)
+    def separations(self, is_least: bool = False) -> np.ndarray:
+        """The distance between each two clusters, in standard deviations along the line that joins them.
 
-    def separation(self, first: int, second: int) -> float:
-        """The distance between two clusters, in pooled standard deviations along the line that joins them."""
-        line, is_in = self.centroids[first] - self.centroids[second], np.isin(self.labels, (first, second))
-        variance = np.average((self.residuals[is_in] @ line) ** 2, weights=self.weights[is_in])
-        return float(line @ line / np.sqrt(variance + TINY))
+        The deviation is that of the wider of the two, or that of all clusters together if it is more. In many
+        dimensions, the centroids of small clusters lie apart by noise alone; `is_least` takes twice that off.
+        """
+        counts, n_free = np.bincount(self.labels), len(self.labels) - len(self.sizes)
+        if not n_free:
+            return np.full((len(counts), len(counts)), 0 if is_least else np.inf)
+        squares = squareform(pdist(self.centroids, "sqeuclidean"))
+        # Each item's residual along the line from the origin to each centroid.
+        along = self.residuals @ self.centroids.T
+        pooled = squareform(pdist(along.T, "sqeuclidean")) / n_free
+        from_own = along - np.take_along_axis(along, self.labels[:, None], 1)
+        own = sum_by_label(from_own**2, self.labels, len(counts)) / np.maximum(counts - 1, 1)[:, None]
+        variances = np.maximum(pooled, np.maximum(own, own.T)) / (squares + TINY)
+        if is_least:
+            spreads = np.bincount(self.labels, np.sum(self.residuals**2, axis=1))
+            noise = np.maximum(spreads / np.maximum(counts - 1, 1), spreads.sum() / n_free) / counts
+            squares = np.maximum(squares - 2 * np.add.outer(noise, noise), 0)
+        return np.sqrt(squares / (variances + TINY))

@@ -1,33 +1,29 @@
 """The level that the data supports, on one axis.
 
-The sampler opens a cluster wherever its likelihood can gain by one. Where that likelihood is about right, its
-only spare clusters are slices of a continuum, and a Gaussian mixture tells those from real ones. On most real
-data every group can be split without end, and the silhouette says where the groups are most distinct.
+The sampler opens a cluster wherever its likelihood can gain by one, and real data can be split without end. So its
+clusters are joined by how many neighbours their items share, and the branches that last longest are reported.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from scipy.sparse.csgraph import connected_components
+from scipy.special import ndtr
 
-from dcc.models.hierarchy.linkage import cut_linkage, leaves_under, ward_linkage
-from dcc.models.hierarchy.mixtures import best_mixture
+from dcc.models.hierarchy.linkage import linkage_of, merges, with_faint_links
+from dcc.models.hierarchy.neighbours import cluster_links
 from dcc.models.hierarchy.points import Points
 
-# Bounds on `excess_scatter`: for a likelihood that fits, and for one that fits but for a continuum that it slices.
-_FITTING_SCATTER, _SLICED_SCATTER = 1.5, 2.5
-# On real data the silhouette is nearly flat over many levels. So it is multiplied by the variance that a level
-# explains, and divided by this power of its number of groups.
-_PARSIMONY = 0.36
-# A part of a group is clearly apart beyond these: in pooled standard deviations, and by its silhouette.
-_CLEAR_SEPARATION, _CLEAR_SILHOUETTE = 4.0, 0.4
-# The halves of an even spread are 3.5 apart, and those of a lumpy one somewhat more.
-_SMOOTH_SEPARATION = 4.5
+# Two branches with this affinity are as likely to be one group as two.
+_USUAL_AFFINITY = 0.09
+# In standard deviations. The halves of an even spread are 3.5 apart.
+_GAP = 4.0
+_BULK = 0.95
 
 
 @dataclass(frozen=True)
 class Support:
-    """`groups` is one of the levels of `linkage`. `is_smooth` says that no gap parts any group from the next."""
+    """`groups` is one of the levels of `linkage`. `is_smooth` says that no gap parts any groups from the others."""
 
     linkage: np.ndarray
     groups: np.ndarray
@@ -35,46 +31,54 @@ class Support:
 
 
 def supported_level(points: Points, scatter: float) -> Support:
-    drawn_in = points.drawn_in()
-    linkage = ward_linkage(drawn_in.centroids, points.sizes)
-    levels = [cut_linkage(linkage, n_groups) for n_groups in range(1, len(points.sizes) + 1)]
-    if len(levels) == 1:
-        return Support(linkage, levels[0], False)
-    if scatter < _SLICED_SCATTER:
-        groups = _with_clear_parts(points, best_mixture(points, levels), linkage)
-        n_groups = groups.max() + 1
-        if scatter < _FITTING_SCATTER or n_groups <= len(levels) / 2:
-            is_smooth = bool(n_groups <= len(levels) / 2) and _is_smooth(points.grouped(groups))
-            return Support(ward_linkage(drawn_in.centroids, points.sizes, groups), groups, is_smooth)
-    groups = _with_clear_parts(points, _best_silhouette(drawn_in, levels[1:]), linkage)
-    return Support(ward_linkage(drawn_in.centroids, points.sizes, groups), groups, _is_smooth(points.grouped(groups)))
+    """`scatter` says how many times more the items vary within their clusters than the likelihood expects."""
+    links = with_faint_links(_trusted_links(points, max(scatter, 1)), points.centroids, points.sizes)
+    groups = lasting_groups(links, points.sizes)
+    is_smooth = groups.max() + 1 < len(groups) and _is_smooth(points.grouped(groups))
+    return Support(linkage_of(links, points.centroids, groups), groups, bool(is_smooth))
 
 
-def _best_silhouette(points: Points, levels: list[np.ndarray]) -> np.ndarray:
-    def merit(groups: np.ndarray) -> float:
-        grouped = points.grouped(groups)
-        silhouette = np.average(grouped.silhouettes(), weights=grouped.sizes)
-        return silhouette * grouped.between_variance / len(grouped.sizes) ** _PARSIMONY
+def _trusted_links(points: Points, scatter: float) -> np.ndarray:
+    """Neighbours mislead in two ways, and the better the likelihood fits, the more the clusters' shapes can tell.
 
-    return max(levels, key=merit)
-
-
-def _with_clear_parts(points: Points, groups: np.ndarray, linkage: np.ndarray) -> np.ndarray:
-    """A mean over all items overlooks a small group, and two that are closer together than the others."""
-    groups = groups.copy()
-    for is_under in leaves_under(linkage)[::-1]:
-        is_in_group = groups == groups[is_under][0]
-        if not is_in_group[is_under].all() or is_under[is_in_group].all():
-            continue
-        sides = points.grouped(np.where(is_in_group, is_under, -1))
-        if sides.separation(0, 1) > _CLEAR_SEPARATION and sides.silhouettes().min() > _CLEAR_SILHOUETTE:
-            groups[is_under] = groups.max() + 1
-    return groups
+    In few dimensions, slices of a continuum touch at few items, so they get the links that their overlap suggests.
+    And a small cluster's items must take neighbours beyond any gap, so those links count as its own.
+    """
+    links = cluster_links(points)
+    totals, overlaps = links.sum(axis=1), ndtr(-points.separations() / 2) * (1 - np.eye(len(links)))
+    links = np.maximum(links, overlaps * np.minimum.outer(totals, totals) / scatter)
+    across_gaps = links * (points.separations(is_least=True) > _GAP * scatter)
+    return links - across_gaps + np.diag(across_gaps.sum(axis=1))
 
 
-def _is_smooth(points: Points) -> bool:
-    if len(points.sizes) == 1:
-        return True
-    distances = cdist(points.centroids, points.centroids)
-    np.fill_diagonal(distances, np.inf)
-    return all(points.separation(*pair) < _SMOOTH_SEPARATION for pair in enumerate(distances.argmin(axis=1)))
+def lasting_groups(links: np.ndarray, n_items: np.ndarray) -> np.ndarray:
+    """Each leaf's group. A branch is one if it outlasts its parts, each counted by its links, as in HDBSCAN."""
+    steps, n = list(merges(links)), len(links)
+    affinities = np.minimum.accumulate([affinity for *_, affinity in steps])
+    # Time starts where the bulk first parts. Where everything is linked, as genes are, that keeps groups of use.
+    squares = np.maximum(affinities - affinities[_making_the_bulk(steps, n_items) :][:1], 0) ** 2
+    times = squares / (squares + _USUAL_AFFINITY**2)
+    branches, groups = np.arange(n), np.arange(n)
+    sizes, births, of_parts = links.sum(axis=1), np.ones(n), np.zeros(n)
+    for (kept, gone, _), time in zip(steps, times, strict=True):
+        for branch in (kept, gone):
+            if (own := sizes[branch] * (births[branch] - time)) > of_parts[branch]:
+                groups[branches == branch], of_parts[branch] = branch, own
+        branches[branches == gone], births[kept] = kept, time
+        sizes[kept] += sizes[gone]
+        of_parts[kept] += of_parts[gone]
+    return np.unique(groups, return_inverse=True)[1]
+
+
+def _making_the_bulk(steps: list[tuple[int, int, float]], n_items: np.ndarray) -> int:
+    """The first of the merges that gives a branch with nearly all items."""
+    shares = n_items / n_items.sum()
+    for number, (kept, gone, _) in enumerate(steps):
+        shares[kept] += shares[gone]
+        if shares[kept] > _BULK:
+            return number
+    return 0
+
+
+def _is_smooth(groups: Points) -> bool:
+    return connected_components(groups.separations() < _GAP)[0] == 1

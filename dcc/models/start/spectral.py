@@ -4,17 +4,22 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.models.start.kmeans import kmeans, nearest, row_kmeans
-from dcc.models.start.svd import Embedding, Operand, truncated_svd
+from dcc.models.start.svd import POWER_PASSES, Embedding, Operand, truncated_svd
 
 _RANK = 12
 
 
 def spectral_labels(
-    engine: Engine, shape: tuple[int, int], operand: Operand | None = None
+    engine: Engine, shape: tuple[int, int], operand: Operand | None = None, is_faint: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Row labels and column labels, with at most `shape` clusters. It takes five passes."""
+    """Row labels and column labels, with at most `shape` clusters. It takes five passes.
+
+    A signal that `is_faint` is lost among the other vectors, so then the first alone is taken, after more passes.
+    """
     rng, operand = engine.rng(), operand or Operand()
-    basis, singular_values = truncated_svd(engine, operand, _RANK, rng)
+    basis, singular_values = truncated_svd(engine, operand, _RANK, rng, POWER_PASSES * (3 if is_faint else 1))
+    if is_faint:
+        basis, singular_values = basis[:, :1], singular_values[:1]
     points = basis * singular_values / np.sqrt(np.atleast_1d(operand.column_weights))[:, None]
     columns = nearest(points, kmeans(points, shape[1], rng))
     rows = row_kmeans(engine, operand, Embedding(operand.values, operand.row_weights, basis), shape[0], rng)

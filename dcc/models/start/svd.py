@@ -12,7 +12,7 @@ from dcc.engine.session import Engine, Swept
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import DenseBlock
 
-_POWER_PASSES = 3
+POWER_PASSES = 3
 
 
 def _raw_values(work: Work) -> Any:
@@ -58,12 +58,12 @@ class Embedding:
 
 
 def truncated_svd(
-    engine: Engine, operand: Operand, rank: int, rng: np.random.Generator
+    engine: Engine, operand: Operand, rank: int, rng: np.random.Generator, n_passes: int = POWER_PASSES
 ) -> tuple[np.ndarray, np.ndarray]:
     """The right singular vectors, (columns, rank), and the singular values."""
     n_columns = engine.matrix.shape[1]
     products = rng.normal(size=(n_columns, min(rank, n_columns)))
-    for _ in range(_POWER_PASSES):
+    for _ in range(n_passes):
         basis = np.linalg.qr(products)[0]
         products = operand.sweep(engine, _multiply, (operand.values, basis)).statistics
     basis, squares, _ = np.linalg.svd(products, full_matrices=False)

@@ -22,12 +22,16 @@ def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     # This saves six passes. Further runs need starts of their own.
     if engine.streams.run == 0 and data.rough_grid is not None and data.rough_grid.blocks.shape[:2] == shape:
         return data.rough_grid
+    return spectral_grid(engine, data, shape)
+
+
+def spectral_grid(engine: Engine, data: Data, shape: tuple[int, int], is_faint: bool = False) -> BlockGrid:
     margin, row_state = data.summary.columns, {"factors": data.summary.weighted_row_factors}
     column_weights = np.maximum(margin.observed, 1) * margin.factors
     if data.summary.weights:
         column_weights = column_weights * data.summary.weights.columns
     operand = Operand(_deviations, _row_weights, column_weights, data.view, row_state)
-    return grid_statistics(engine, data, *spectral_labels(engine, shape, operand), shape)
+    return grid_statistics(engine, data, *spectral_labels(engine, shape, operand, is_faint), shape)
 
 
 def _deviations(work: Work) -> Any:

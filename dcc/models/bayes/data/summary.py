@@ -17,9 +17,12 @@ from dcc.models.bayes.data.scales import scale_notes, wild_cell_notes
 from dcc.models.bayes.data.wild_cells import WildCells, find_wild_cells
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
+from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 
 _AUTO_CLASSES = 12
+# With a larger share of ones, a Poisson is too far from a Bernoulli.
+_SPARSE_ONES = 0.2
 # Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
 _AUTO_MEAN_COUNT = 50
 
@@ -95,8 +98,10 @@ def sample_share(matrix: Matrix, axis: str = "rows") -> float:
     return FOR_CHAINS.share(matrix.shape if axis == "rows" else matrix.shape[::-1], matrix.source.n_stored)
 
 
-def summarise_data(engine: Engine, likelihood: str, sampled_axis: str | None = None) -> DataSummary:
-    """The same pass samples the rows or the columns, if that pays."""
+def summarise_data(
+    engine: Engine, likelihood: str, sampled_axis: str | None = None, evens_totals: bool = True
+) -> DataSummary:
+    """The same pass samples the rows or the columns, if that pays. `evens_totals` applies to sparse 0/1 data."""
     keeps_all = likelihood in Categorical.names
     share = sample_share(engine.matrix, sampled_axis) if sampled_axis else 0.0
     swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share, sampled_axis))
@@ -109,11 +114,12 @@ def summarise_data(engine: Engine, likelihood: str, sampled_axis: str | None = N
     if not np.isfinite(found.values.squares):
         raise InputError("The values are too large to square. Divide the matrix by a constant.")
     name = _likelihood_for(found.values) if likelihood == "auto" else likelihood
-    family = FAMILIES[name].for_data(found.values, name)
-    if family.name == "categorical" and matrix.absent == "zero" and not matrix.absent_stated:
+    is_sparse_binary = name == "bernoulli" != likelihood and 0 < found.values.mean < _SPARSE_ONES
+    family = (SparseBinary if is_sparse_binary and evens_totals else FAMILIES[name]).for_data(found.values, name)
+    if not matrix.absent_stated and _is_absent_unclear(matrix.absent, found.values, family):
         raise InputError(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
-            "dcc.open(X, absent='missing'), as for ratings, or absent='zero' (--absent)."
+            "dcc.open(X, absent='missing'), as for ratings, or absent='zero', as for counts (--absent)."
         )
     by_row, by_column = swept.rows["moments"].T, found.column_moments
     rows, columns = (
@@ -132,6 +138,14 @@ def summarise_data(engine: Engine, likelihood: str, sampled_axis: str | None = N
     if sampled_axis == "columns":
         return replace(summary, column_sample=Sample.of(found.sampled, columns.observed > 0, share, "columns"))
     return replace(summary, sample=Sample.of(found.sampled, rows.observed > 0, share))
+
+
+def _is_absent_unclear(absent: str | None, values: ValueSummary, family: Family) -> bool:
+    """Ratings in a sparse matrix would get zeros, and counts in a log would lose theirs."""
+    if absent != "missing":
+        return absent == "zero" and family.name == "categorical"
+    commonest = max(values.frequencies, key=values.frequencies.__getitem__)
+    return commonest == 1 and len(values.frequencies) > 1 and not values.not_count and not values.n_zeros
 
 
 def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:

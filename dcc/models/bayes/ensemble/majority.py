@@ -12,7 +12,7 @@ from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, assign,
 from dcc.models.bayes.posterior.hierarchy import at_finest_level
 from dcc.models.bayes.trees.layout import Layout
 from dcc.models.bayes.trees.nesting import nested_regions
-from dcc.models.hierarchy.linkage import ward_linkage
+from dcc.models.hierarchy.linkage import linkage_by_distance
 from dcc.results.partition import Assignment
 
 
@@ -68,7 +68,7 @@ def without_data(
         nested, layout = majority_regions(votes, (rows.labels[:], columns.labels[:]), regions)
         clustering = replace(clustering, regions=nested, layout=layout)
     linkages = {
-        name: ward_linkage(np.hstack(axis_votes.tables(axis.labels[:])) / axis.sizes[:, None], axis.sizes)
+        name: linkage_by_distance(np.hstack(axis_votes.tables(axis.labels[:])) / axis.sizes[:, None], axis.sizes)
         for name, axis, axis_votes in zip(AXES, assignments, votes, strict=True)
     }
     return at_finest_level(replace(clustering, hierarchy=Hierarchy(linkages, None)))

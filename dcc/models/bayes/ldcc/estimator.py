@@ -133,7 +133,7 @@ class LDCC(Bayesian):
 
     def _summarise(self, run: Run) -> DataSummary:
         likelihood = "poisson" if self.inference == "em" else self.likelihood
-        return run.once("summarise", partial(summarise_data, likelihood=likelihood), until=0.02)
+        return run.once("summarise", partial(summarise_data, likelihood=likelihood, evens_totals=False), until=0.02)
 
     def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
         return self._data(self._summarise(run), run.matrix, inputs, is_transposed=False)

@@ -16,11 +16,16 @@ from dcc.models.bayes.posterior.hierarchy import at_level
 from dcc.models.hierarchy.linkage import cut_linkage
 from dcc.models.hierarchy.support import supported_level
 
+_NO_SCATTER = 1e-3
+
 
 def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
     describe = partial(describe_clusters, data=data, rows=finest.rows, columns=finest.columns)
     described, wanted = run.once("report", describe, until=0 if data.wanted else 1), data.wanted
-    supports = {axis: supported_level(described.points[axis], described.scatters[axis]) for axis in AXES}
+    # Copies of an item say no more than it does, unless the whole matrix is made of constant blocks.
+    is_noiseless = max(described.scatters.values()) < _NO_SCATTER
+    points = {axis: own if is_noiseless else own.without_copies() for axis, own in described.points.items()}
+    supports = {axis: supported_level(points[axis], described.scatters[axis]) for axis in AXES}
     hierarchy = Hierarchy({axis: support.linkage for axis, support in supports.items()}, described.blocks)
     groups = {axis: support.groups for axis, support in supports.items()}
     for axis, number in wanted.items():

@@ -194,6 +194,10 @@ class Family(ABC):
     def mean(self, sums: np.ndarray) -> np.ndarray:
         """The predictive mean, at an exposure of 1."""
 
+    def bounded(self, means: np.ndarray) -> np.ndarray:
+        """Cells' means, which their exposures may have taken beyond what a cell can hold."""
+        return means
+
     @property
     def mean_range(self) -> tuple[float, float]:
         return -np.inf, np.inf

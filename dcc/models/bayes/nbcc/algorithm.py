@@ -10,7 +10,7 @@ from dcc.engine.stages import Report
 from dcc.models.bayes.data.assignment import map_assignment
 from dcc.models.bayes.data.grid import BlockGrid, Labelling, hard_sample
 from dcc.models.bayes.data.items import Data, Relabelled
-from dcc.models.bayes.data.seeding import seed_grid
+from dcc.models.bayes.data.seeding import seed_grid, spectral_grid
 from dcc.models.bayes.data.warm_start import WARM_SHARE
 from dcc.models.bayes.nbcc import gibbs
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
@@ -21,7 +21,7 @@ from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import compact
 from dcc.storage.records import record
 
-_MOST_SEEDS = 20
+_MOST_SEEDS, _RESTART_SEEDS = 20, 3
 
 
 @record("NbccState")
@@ -67,6 +67,10 @@ class Nbcc:
         return Chain(stack(state.samples), clustering, state.best_objective)
 
     def sweep(self, grid: BlockGrid, engine: Engine, moves: Moves) -> BlockGrid:
+        if moves.restarts and grid.blocks.shape[:2] == (1, 1):
+            # A split of either axis gains nothing until the other is split too.
+            shape = (min(_RESTART_SEEDS, self.prior.max_clusters),) * 2
+            grid, moves = without_empty_clusters(spectral_grid(engine, self.data, shape, is_faint=True)), Moves()
         rng, rows = engine.rng(), self.data.row_items(engine, grid.columns.labels)
         labels, sums = restructure(rows, grid.rows.labels, grid.row_sums(), self.prior, moves)
         draw, state = gibbs.prepare(rows, labels, sums, self.prior, rng, moves.is_exact)

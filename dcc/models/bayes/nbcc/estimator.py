@@ -24,6 +24,7 @@ from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
 from dcc.models.bayes.nbcc.sampled import AllRows
 from dcc.models.bayes.posterior.clustering import Chain
+from dcc.models.bayes.posterior.hierarchy import reported
 from dcc.models.bayes.posterior.result import BayesResult
 from dcc.models.bayes.schedule import Schedule
 
@@ -48,7 +49,7 @@ class NBCC(Hierarchical):
     n_row_clusters, n_column_clusters : int, optional
         Report exactly so many clusters on that axis.
     max_clusters : int, default 100
-        The most clusters that the sampler may have on each axis, up to 1,000. It warns if they are all used.
+        The most clusters that the sampler may have on each axis, up to 1,000. It warns if that limits the result.
     likelihood : "auto", "categorical", "bernoulli", "poisson" or "gaussian", default "auto"
     concentration : float, default 1
         Of the Pitman-Yor prior on each axis. Larger values favour more clusters.
@@ -110,7 +111,7 @@ class NBCC(Hierarchical):
             nbcc = Nbcc(data, self._prior, capped(limit, _usual_schedule(data)))
             chain = run.iterate("search and sample", AdaptiveNbcc(nbcc), until=0.9)
         else:
-            grid = None if data.start or data.first_labels else self._search_the_sample(data, run)
+            grid = None if data.start else self._search_the_sample(data, run)
             if self.max_iter is None:
                 limit = Schedule(
                     _USUAL_FULL_SWEEPS + limit.n_sweeps - limit.burn_in, _USUAL_FULL_SWEEPS, limit.n_samples
@@ -153,8 +154,14 @@ class NBCC(Hierarchical):
         return replace(usual, retained=usual.retained + _SAMPLED_VALUE_BYTES * n_sampled)
 
     def _limit_notes(self, chain: Chain) -> list[str]:
-        axes = {axis: getattr(chain.posterior, axis) for axis in AXES}
-        full = [axis for axis, own in axes.items() if own.prior.shape[1] >= self.max_clusters < len(own.members)]
+        """The cap matters only where the reported clusters are nearly as many, and not made of several each."""
+        partition = reported(chain.clustering)[0]
+        full = [
+            axis
+            for axis in AXES
+            if getattr(chain.posterior, axis).prior.shape[1] >= self.max_clusters < len(partition.along(axis).labels)
+            and 2 * partition.along(axis).n_clusters > self.max_clusters
+        ]
         if not full:
             return []
         return [

@@ -25,6 +25,8 @@ class Moves:
     splits: bool = False
     from_misfits: bool = False
     is_exact: bool = False
+    # Whether a grid of one block starts anew.
+    restarts: bool = False
 
     @classmethod
     def planned(cls, schedule: Schedule, sweep: int) -> "Moves":
@@ -34,7 +36,8 @@ class Moves:
             return cls(is_exact=sweep > schedule.burn_in)
         if sweep > 0.75 * schedule.burn_in:
             return cls(merges=1)
-        return cls(ALL_MERGES if sweep == interval else 1, splits=True, from_misfits=sweep // interval % CYCLE == 0)
+        number = sweep // interval
+        return cls(ALL_MERGES if number == 1 else 1, True, number % CYCLE == 0, restarts=number == 2)
 
 
 def interval_of(schedule: Schedule) -> int:

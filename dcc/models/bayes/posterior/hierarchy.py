@@ -18,7 +18,7 @@ from dcc.models.bayes.posterior.clustering import (
     pooled,
 )
 from dcc.models.bayes.trees.nesting import nested_regions
-from dcc.models.hierarchy.linkage import group_linkage, group_ranks, ward_linkage
+from dcc.models.hierarchy.linkage import group_linkage, group_ranks, linkage_by_distance
 from dcc.models.labels import sum_blocks, sum_by_groups
 from dcc.results.partition import Assignment, Partition
 from dcc.storage.records import Sliceable
@@ -102,7 +102,7 @@ def hierarchy_of_blocks(finest: Clustering, family: Family) -> Hierarchy:
     areas = np.outer(finest.rows.sizes, finest.columns.sizes)[:, :, None].astype(np.float64)
     blocks = present(finest.point).blocks[0] * areas / pooled(areas, finest.regions)
     linkages = {
-        axis: ward_linkage(family.describe(sums)[0], finest.along(axis).sizes)
+        axis: linkage_by_distance(family.describe(sums)[0], finest.along(axis).sizes)
         for axis, sums in zip(AXES, (blocks, blocks.swapaxes(0, 1)), strict=True)
     }
     return Hierarchy(linkages, blocks)

@@ -89,10 +89,12 @@ class Predictor:
 
     def means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         means = self.family.mean(self.posterior.blocks)[..., None]
-        return self._average(means, rows, columns)[:, 0] * self.exposures(rows, columns)
+        return self.family.bounded(self._average(means, rows, columns)[:, 0] * self.exposures(rows, columns))
 
     def probabilities(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        assert isinstance(self.family, Categorical)
+        if not isinstance(self.family, Categorical):
+            chances = self.means(rows, columns)
+            return np.column_stack([1 - chances, chances])
         memberships = self._average(self.family.probabilities(self.posterior.blocks), rows, columns)
         return memberships / memberships.sum(axis=1, keepdims=True)
 
@@ -139,7 +141,7 @@ class Predictor:
             products = (
                 own.astype(self.score_type) @ table_of(group) for own, group in zip(weights, groups, strict=True)
             )
-            return reduce(np.add, products)
+            return self.family.bounded(reduce(np.add, products))
 
         return of_rows
 
