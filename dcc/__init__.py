@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dcc import metrics as metrics
     from dcc import plots as plots
     from dcc.analysis.associations import associate as associate
+    from dcc.analysis.comparing import compare as compare
     from dcc.analysis.enrichment import enrich as enrich
     from dcc.analysis.export import export as export
     from dcc.analysis.markers import markers as markers
@@ -41,6 +42,7 @@ _HOMES = {
     "Matrix": "dcc.prepare.matrix",
     "associate": "dcc.analysis.associations",
     "attach": "dcc.models.submitting",
+    "compare": "dcc.analysis.comparing",
     "convert": "dcc.prepare.opening",
     "enrich": "dcc.analysis.enrichment",
     "export": "dcc.analysis.export",

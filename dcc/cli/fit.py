@@ -22,7 +22,7 @@ from dcc.cli.common import (
     step_options,
     take_input_options,
 )
-from dcc.cli.models import ModelCommand, estimator_for
+from dcc.cli.models import ModelCommand, estimator_for, suited_model
 from dcc.cli.steps import step_inputs, with_steps
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ if TYPE_CHECKING:
 @click.option("--init", metavar="FIT", help="An earlier fit of the same model to start from.")
 @input_options
 @step_options
-def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -> None:
+def fit(source: str, output: str, model: str | None, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc._numba.jit import announcing_compilation
     from dcc.cli.tables import read_features
@@ -63,9 +63,9 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     kept_checkpoint, resume = options.pop("checkpoint"), options.pop("resume")
     init = options.pop("init")
     reading = take_input_options(options)
-    estimator = estimator_for(model, given(options))
-    if features.keys() - set(estimator._INPUTS):
-        raise dcc.InputError(f"Features do not apply to {model}. Use --model NBCC or Recommender.")
+    estimator = model and estimator_for(model, given(options))
+    if features.keys() - set(estimator._INPUTS if estimator else ()):
+        raise dcc.InputError("Features apply only with --model NBCC or Recommender.")
     if init:
         arguments["init"] = dcc.load(init)
     inputs = (*inputs_of(source), *map(Location.of, features.values()), *step_inputs())
@@ -74,7 +74,11 @@ def fit(source: str, output: str, model: str, overwrite: bool, **options: Any) -
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
     Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
     with spilling_to(scratch), _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
-        matrix = estimator._open(source, progress=arguments["progress"], **reading)
+        matrix = (estimator._open if estimator else dcc.open)(source, progress=arguments["progress"], **reading)
+        if not estimator:
+            model, reason = suited_model(matrix, given(options))
+            estimator = estimator_for(model, given(options))
+            click.echo(f"Fitting {model}, because {reason}. --model chooses another.")
         with connected(*place) as executor, echoing_log():
             matrix = with_steps(matrix, executor.get("client"))
             click.echo(described(matrix, may_count=False))

@@ -2,13 +2,16 @@
 
 from collections import defaultdict
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dcc._utils.errors import InputError
 from dcc.models import registry
 from dcc.models.spec import Flag, ModelSpec
+
+if TYPE_CHECKING:
+    from dcc.matrix.matrix import Matrix
 
 
 class ModelCommand(click.Command):
@@ -22,7 +25,7 @@ class ModelCommand(click.Command):
 @cache
 def _model_options(specs: tuple[ModelSpec, ...]) -> list[click.Option]:
     models = click.Choice([spec.name for spec in specs], case_sensitive=False)
-    options = [click.Option(["--model"], type=models, default=specs[0].name, show_default=True)]
+    options = [click.Option(["--model"], type=models, help="[default: one that suits the input]")]
     # Several models may take one flag, each in its own sense.
     takers: dict[str, dict[Flag, list[str]]] = defaultdict(lambda: defaultdict(list))
     for spec in specs:
@@ -49,6 +52,19 @@ def _type_of(flags: list[Flag]) -> Any:
         return click.Choice(list(dict.fromkeys(choice for kind in choices for choice in kind)))
     # Where models disagree, `estimator_for` converts the text.
     return kinds[0] if len(set(kinds)) == 1 else str
+
+
+def suited_model(matrix: "Matrix", options: dict[str, Any]) -> tuple[str, str]:
+    """A model's name, and why. Flags that only PONEOCC takes choose it."""
+    from dcc.matrix.folding import has_layers
+
+    if has_layers(matrix.columns):
+        return "Triclustering", "the input has layers"
+    if not options.keys() <= {"random_state", *(flag.name for flag in registry.specs()["NBCC"].flags)}:
+        return "PONEOCC", "of the flags given"
+    if matrix.absent or (next(matrix.blocks()).values == 0).mean() > 0.5:
+        return "NBCC", "the input is sparse"
+    return "PONEOCC", "the input is a dense table"
 
 
 def estimator_for(name: str, options: dict[str, Any]) -> Any:

@@ -210,3 +210,19 @@ def test_genes_are_found_by_numeric_ids_with_gaps_whatever_the_sets_are_called()
     cells = anndata.AnnData(FRAME, var=pd.DataFrame({"entrez": [np.nan, *range(1001, 1030)]}, FRAME.columns))
     model = dcc.NBCC(n_row_clusters=2, n_column_clusters=3, max_iter=10).fit(cells)
     assert dcc.enrich(model, {"cell0": range(1001, 1030, 3)}, names="entrez").overlap.tolist() == [10]
+
+
+def test_two_fits_are_compared_by_name_on_the_items_that_both_have(fits, overlapping):
+    model, other = fits["poisson"], dcc.NBCC(n_row_clusters=3, max_iter=10).fit(FRAME.iloc[:14:-1])
+    ours, theirs = (own.to_pandas().cluster.loc[FRAME.index[15:]] for own in (model, other))
+    for line in dcc.compare(model, other).itertuples():
+        pairs = [(ours == line.cluster, theirs == cluster) for cluster in range(3)]
+        indices = [sum(one & another) / sum(one | another) for one, another in pairs]
+        assert (line.size, line.jaccard) == (sum(ours == line.cluster), pytest.approx(max(indices)))
+        assert indices[line.match] == max(indices)
+    assert (dcc.compare(model, model, axis="columns").jaccard == 1).all()
+    assert dcc.compare(overlapping, overlapping).eval("cocluster == match and sign == match_sign").all()
+    nothing = dcc.PONEOCC(min_rows=100, effort=0).fit(PLANTED.matrix)
+    assert dcc.compare(overlapping, nothing).match.isna().all()
+    with pytest.raises(dcc.InputError, match="no rows in common"):
+        dcc.compare(model, overlapping)

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -91,3 +92,14 @@ def test_a_log_is_fitted_refitted_and_ranked_among_candidates(run):
     assert model.n_iter_ == 10
     expected = model.recommend("log.csv", 1, columns=["i0", "i1", "i2"])
     pd.testing.assert_frame_equal(pd.read_parquet("top.parquet"), expected, check_dtype=False)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("rate", "flags", "expected"), [(0.3, "", "NBCC"), (0.3, "--effort 0", "PONEOCC"), (30, "", "PONEOCC")]
+)
+def test_without_a_model_the_input_chooses_one(rate, flags, expected, tmp_path):
+    np.save(tmp_path / "m.npy", np.random.default_rng(0).poisson(rate, (40, 20)))
+    outcome = CliRunner().invoke(main, f"fit {tmp_path}/m.npy -o {tmp_path}/fit --max-iter 2 {flags}")
+    assert f"Fitting {expected}, because" in outcome.output
+    assert type(dcc.load(tmp_path / "fit")).__name__ == expected
