@@ -2,6 +2,7 @@
 
 PARTS = {
     "groups.labelled": "groups.real:labelled",
+    "groups.many-types": "groups.real:many_types",
     "groups.cube": "groups.real:cube",
     "groups.planted": "groups.planted:planted",
     "groups.consensus": "groups.planted:consensus",

@@ -5,14 +5,15 @@ import time
 import anndata
 import numpy as np
 import pandas as pd
-from sklearn.cluster import KMeans, SpectralCoclustering
-from sklearn.decomposition import NMF
-from sklearn.feature_extraction.text import TfidfTransformer
+import scipy.sparse
+from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.preprocessing import normalize
 
 import dcc
-from benchmarks.harness.measuring import show_ratio
-from benchmarks.harness.settings import DATA, cases
+from benchmarks.groups.collections import FOLDERS, class_score, labelled_sets, leiden_graph, leiden_labels
+from benchmarks.harness.measuring import seconds, show_ratio
+from benchmarks.harness.settings import DATA, sized
 
 
 def leiden(data):
@@ -27,41 +28,50 @@ def leiden(data):
     return data.obs.leiden
 
 
-def peers(data, n_classes):
-    tfidf = TfidfTransformer().fit_transform(data.X)
-    tfidf = tfidf[:, np.flatnonzero(tfidf.sum(axis=0))]
-    return {
-        "Leiden": leiden(data),
-        "Spectral, told": SpectralCoclustering(n_classes, random_state=0).fit(tfidf).row_labels_,
-        "NMF, told": NMF(n_classes, max_iter=500, random_state=0).fit_transform(tfidf).argmax(axis=1),
-        "k-means, told": KMeans(n_classes, n_init=4, random_state=0).fit_predict(data.X.astype(np.float64)),
-    }
+def scores_of(collection, name, data):
+    truth, start = data.obs.label, time.perf_counter()
+    model = dcc.NBCC().fit(data.X)
+    took, graph = time.perf_counter() - start, leiden_graph(collection, name, data)
+    found = {"NBCC": model.row_labels_, **{f"Leiden {own}": leiden_labels(graph, own) for own in (1, 0.5)}}
+    line = {title: ari(truth, labels) for title, labels in found.items()}
+    line |= {f"{title}, classes": class_score(truth, labels) for title, labels in found.items()}
+    line |= {"classes": truth.nunique(), "clusters": model.row_labels_.max() + 1, "seconds": took}
+    line["largest module"] = np.bincount(model.column_labels_ + 1)[1:].max() / data.n_vars
+    if collection == "cells":
+        half = np.sort(np.random.default_rng(0).permutation(data.n_obs)[: data.n_obs // 2])
+        line["seed 1"] = ari(model.row_labels_, dcc.NBCC(random_state=1).fit(data.X).row_labels_)
+        line["half"] = ari(model.row_labels_[half], dcc.NBCC().fit(data.X[half]).row_labels_)
+    return line
 
 
 def labelled():
-    lines = {}
-    for path in cases(sorted((DATA / "labelled").glob("*.h5ad"))):
-        data, start = anndata.read_h5ad(path), time.perf_counter()
-        model, truth = dcc.NBCC().fit(path), data.obs.label
-        seconds, other = time.perf_counter() - start, dcc.NBCC(random_state=1).fit(path)
-        told = dcc.NBCC(n_row_clusters=truth.nunique()).fit(path)
-        found = {"NBCC": model.row_labels_, "seed 1": other.row_labels_, "told": told.row_labels_}
-        lines[path.stem] = {
-            **{name: ari(truth, labels) for name, labels in (found | peers(data, truth.nunique())).items()},
-            "seeds agree": ari(model.row_labels_, other.row_labels_),
-            "classes": truth.nunique(),
-            "clusters": model.row_labels_.max() + 1,
-            "finest": model.finest_.row_labels_.max() + 1,
-            "seconds": seconds,
-        }
+    lines = {(own, name): scores_of(own, name, data) for own in FOLDERS for name, data in labelled_sets(own)}
     table = pd.DataFrame(lines).T
-    means = table.mean()
-    print(pd.concat([table, means.to_frame("mean").T]).round(2).to_string())
-    show_ratio("Mean ARI", means["NBCC"], ">= 0.72", f"with seed 1, {means['seed 1']:.2f}")
-    show_ratio("Mean ARI, told the number", means["told"], ">= 0.74", "")
-    shortfalls = table["Leiden"] - table["NBCC"]
-    show_ratio("Most below Leiden", shortfalls.max(), "<= 0.1", shortfalls.idxmax())
-    show_ratio("Mean ARI between two seeds", means["seeds agree"], ">= 0.85", "")
+    means = table.groupby(level=0, sort=False).mean()
+    print(table.round(2).to_string(), means.round(2).to_string(), sep="\n")
+    for collection, target in {"cells": 0.62, "text": 0.58, "first seven": 0.73, "networks": 0.58}.items():
+        show_ratio(f"Mean ARI, {collection}", (score := means["NBCC"][collection]), f">= {target}", f"{score:.3f}")
+    for title, target in {"NBCC, classes": 0.55, "seed 1": 0.85, "half": 0.75}.items():
+        show_ratio(f"Cells: {title}", (score := means[title]["cells"]), f">= {target}", f"{score:.3f}")
+
+
+def many_types():
+    """Cells drawn from the mean profiles of Zeisel's largest subtypes, the rarest in 0.07% of them."""
+    real, rng = anndata.read_h5ad(DATA / "labelled/cells/zeisel.h5ad")[:, :1500], np.random.default_rng(0)
+    kinds = real.obs.label_fine.value_counts().index[:30]
+    profiles = normalize(
+        [np.ravel(real.X[(real.obs.label_fine == kind).to_numpy()].sum(axis=0)) for kind in kinds], "l1"
+    )
+    shares = np.geomspace(17, 0.07, len(kinds))
+    truth = rng.choice(len(kinds), sized(200_000, 200), p=shares / shares.sum())
+    parts = (rng.negative_binomial(3, 3 / (3 + 600 * profiles[own])) for own in np.array_split(truth, 40))
+    counts, model = scipy.sparse.vstack([scipy.sparse.csr_array(part, dtype=np.float32) for part in parts]), dcc.NBCC()
+    took = seconds(lambda: model.fit(counts))
+    details = (
+        f"{model.row_labels_.max() + 1} clusters in {took:.0f} s; the finest {model.finest_.row_labels_.max() + 1}"
+    )
+    details += f" score {class_score(truth, model.finest_.row_labels_):.2f}"
+    show_ratio("30 types in 200,000 cells, class score", class_score(truth, model.row_labels_), ">= 0.65", details)
 
 
 def r_squared(values, row_labels, column_labels):

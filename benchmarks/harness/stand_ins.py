@@ -20,10 +20,13 @@ def named(prefix, size):
 def write_labelled(folder, rng):
     labels, genes = np.arange(240) % 3, [*PLASMA_GENES, *named("gene", 296)]
     counts = rng.poisson(2 + 10 * (labels[:, None] == np.arange(300) // 30)).astype(np.float32)
-    obs = pd.DataFrame({"label": labels.astype(str)}, named("cell", 240))
+    obs = pd.DataFrame({"label": labels.astype(str), "label_fine": labels.astype(str)}, named("cell", 240))
     cells = anndata.AnnData(scipy.sparse.csr_matrix(counts), obs, pd.DataFrame(index=genes))
-    for name in ("cell-lines", "pbmc", "classic3"):
+    for name in ("cell-lines", "pbmc", "classic3", "cells/zeisel", "text/news"):
         cells.write_h5ad(folder / f"labelled/{name}.h5ad")
+    edges = np.argwhere(rng.random((240, 240)) < 0.1 * np.equal.outer(labels, labels))
+    pd.DataFrame(edges).to_csv(folder / "labelled/networks/friends-edges.csv", index=False)
+    pd.DataFrame({"label": labels}).to_csv(folder / "labelled/networks/friends-labels.csv")
 
 
 def write_expression(folder, rng):
@@ -62,7 +65,8 @@ def write_cube(folder, rng):
 
 
 def write_stand_ins(folder):
-    for name in ("labelled/cohorts", "expression", "planted", "ratings", "interactions", "files", "cube"):
+    labelled = (f"labelled/{name}" for name in ("cohorts", "cells", "text", "networks"))
+    for name in (*labelled, "expression", "planted", "ratings", "interactions", "files", "cube"):
         (folder / name).mkdir(parents=True)
     for write in (write_labelled, write_expression, write_ratings, write_cube):
         write(folder, np.random.default_rng(0))
