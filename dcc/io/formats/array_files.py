@@ -47,16 +47,19 @@ def read_mat(location: Location, options: ReadOptions) -> Matrix:
     options.allow("a .mat file", "variable")
     with unreadable_as("a .mat file"), location.open() as file:
         is_hdf5 = matlab.matfile_version(file)[0] == 2
-        # SciPy's listing fails on a string or a table. Its reader gives them all one name, and warns of that.
+        # SciPy's listing fails on a string or a table. Its reader may give them all one name, and warn of that.
         with warnings.catch_warnings(action="ignore", category=matlab.MatReadWarning):
-            loaded = {} if is_hdf5 else matlab.loadmat(file, variable_names=[options.variable])
-            if not is_hdf5 and options.variable not in loaded:
-                loaded = matlab.loadmat(file)
+            arrays = {} if is_hdf5 else _numeric(matlab.loadmat(file, variable_names=[options.variable]))
+            if not is_hdf5 and not arrays:
+                arrays = _numeric(matlab.loadmat(file))
     if is_hdf5:
         return _read_hdf5_mat(location, options)
-    arrays = {name: own for name, own in loaded.items() if not name.startswith("__") and own.dtype.kind in "biufc"}
     values = arrays[_chosen({name: own.shape for name, own in arrays.items()}, options)]
     return read_sparse(values) if scipy.sparse.issparse(values) else read_array(values)
+
+
+def _numeric(loaded: dict[str, Any]) -> dict[str, Any]:
+    return {name: own for name, own in loaded.items() if not name.startswith("__") and own.dtype.kind in "biufc"}
 
 
 def _read_hdf5_mat(location: Location, options: ReadOptions) -> Matrix:
