@@ -73,8 +73,8 @@ class SavedFit:
 
     def fit(self) -> Fit:
         try:
-            tree = migrations.migrated_fit(self._group.attrs["fit"], self._header)
-            fit, paths = records.decode(tree, self._read), migrations.inputs_in(tree, self._header)
+            tree, read = migrations.migrated_fit(self._group.attrs["fit"], self._read, self._header)
+            fit, paths = records.decode(tree, read), migrations.inputs_in(tree, self._header)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self._location} is damaged: its description is unreadable ({error}).") from error
         moved = (os.path.normpath(Path(self._location.url, path)) for path in self._header.get("relative_inputs", ()))

@@ -8,9 +8,12 @@ import json
 import re
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+
+from dcc.storage.records import ArrayReader
 
 Arrays = dict[str, np.ndarray]
 _FIRST_WITH_STAGES = 9
@@ -27,15 +30,26 @@ _STARTS = {
 }
 
 
-def migrated_fit(tree: dict[str, Any], header: dict[str, Any]) -> dict[str, Any]:
-    """The JSON tree of a stored fit."""
+def migrated_fit(tree: dict[str, Any], read: ArrayReader, header: dict[str, Any]) -> tuple[dict[str, Any], ArrayReader]:
+    """The JSON tree of a stored fit, and what reads its arrays."""
     if header["format_version"] >= _FIRST_WITH_STAGES:
-        return tree
+        return tree, read
     tree = copy.deepcopy(tree)
-    tree["fields"]["result"].get("fields", {}).pop("fingerprint", None)
+    (result := tree["fields"]["result"].get("fields", {})).pop("fingerprint", None)
+    if (family := result.get("family")) and family["record"] == "HeavyTailed":
+        read = partial(_with_damped_squares, read, family["fields"].pop("variance"))
     if (fingerprint := header.get("fingerprint")) is not None:
         tree["fields"]["digest"] = {"record": "Digest", "fields": {"fingerprint": fingerprint}}
-    return tree
+    return tree, read
+
+
+def _with_damped_squares(read: ArrayReader, variance: float, name: str, lazy: bool) -> Any:
+    """Under heavy tails, all blocks shared one variance of their damped values. Now each keeps its own squares."""
+    if not name.endswith(".blocks"):
+        return read(name, lazy)
+    sums = read(name, False)
+    counts, damped = sums[..., :1], sums[..., 3:]
+    return np.concatenate([sums, damped**2 / np.maximum(counts, 1) + counts * variance], axis=-1)
 
 
 def inputs_in(tree: dict[str, Any], header: dict[str, Any]) -> list[str]:

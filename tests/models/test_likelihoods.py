@@ -45,7 +45,7 @@ def test_draws_agree_with_the_expected_weights_and_the_interval(family):
     np.testing.assert_allclose(np.quantile(means, [0.05, 0.95]), family.interval(sums, 0.9), atol=0.03)
 
 
-@pytest.mark.parametrize("family", [NEGATIVE_BINOMIAL, HeavyTailed(0.2, 0.3, variance=9.0)], ids=repr)
+@pytest.mark.parametrize("family", [NEGATIVE_BINOMIAL, HeavyTailed(0.2, 0.3, weight=0.2)], ids=repr)
 def test_an_adapted_marginal_is_the_mean_likelihood_under_the_prior(family):
     rng, sums = np.random.default_rng(0), family.observed_statistics(family.encode(VALUES)).sum(axis=0)
     from_prior, from_posterior = (family.draw(np.tile(given, (200_000, 1)), rng) for given in (0 * sums, sums))

@@ -150,3 +150,12 @@ def test_limits_that_bind_are_pointed_out():
 def test_what_cannot_be_fitted_is_refused(model, data, message):
     with pytest.raises(dcc.InputError, match=f"(?i){message}"):
         model.fit(data)
+
+
+@pytest.mark.parametrize("n_rows", [400, pytest.param(60_000, marks=pytest.mark.slow)], ids=["short", "sampled"])
+def test_a_few_far_rows_get_a_cluster(n_rows):
+    rng, far = np.random.default_rng(0), [4, 100, 208]
+    array = np.tile(rng.normal(0, 3, (4, 3, 2)), (n_rows // 4, 10, 3)) + rng.normal(size=(n_rows, 30, 6))
+    array[far, ::3, ::2] += 30
+    labels = dcc.Triclustering().fit(array).row_labels_
+    assert (labels.max(), np.flatnonzero(labels == 4).tolist()) == (4, far)

@@ -63,11 +63,18 @@ def test_one_wild_cell_is_named_and_withstood(model):
 
 
 @each_model
-def test_a_column_on_another_scale_is_named(model):
-    frame = BOARD.matrix.to_pandas().rename(columns="sample {}".format)
-    frame["sample 5"] *= 10_000
-    with pytest.warns(UserWarning, match="column 'sample 5' are on a scale"):
+def test_a_row_on_another_scale_is_named(model):
+    frame = BOARD.matrix.to_pandas().rename(index="gene {}".format)
+    frame.loc["gene 5"] *= 10_000
+    with pytest.warns(UserWarning, match="row 'gene 5' are on a scale"):
         model.fit(frame)
+
+
+@pytest.mark.parametrize("freedom", [2, 3])
+def test_groups_that_differ_only_in_spread_are_found_under_heavy_tails(freedom):
+    is_wide = np.arange(600) % 2
+    values = np.random.default_rng(0).standard_t(freedom, (600, 90)) * (1 + 2 * is_wide[:, None])
+    assert ari(dcc.NBCC().fit(values).row_labels_, is_wide) >= 0.9
 
 
 def test_two_columns_of_counts_on_another_scale_are_named():

@@ -131,6 +131,13 @@ def test_stored_steps_apply_to_the_raw_matrix(tmp_path):
     assert model.perplexity(scipy.sparse.csr_array(raw)) == pytest.approx(model.perplexity(tmp_path / "prepared"))
 
 
+def test_a_heavy_tailed_fit_of_format_8_places_and_predicts_as_it_did(tmp_path):
+    shutil.unpack_archive(HERE / "heavy-tails-8.tar.xz", tmp_path, filter="data")
+    model, then = dcc.load(tmp_path / "fit"), np.load(tmp_path / "then.npz")
+    np.testing.assert_allclose(model.transform(then["values"]), then["memberships"], atol=0.02)
+    assert figures(model) == pytest.approx(then["figures"])
+
+
 def test_the_present_format_has_an_archive():
     assert (HERE / f"format-{FORMAT_VERSION}.tar.xz").exists()
 

@@ -136,7 +136,8 @@ def result_of(
     factors = summary.rows.factors, summary.columns.factors
     posterior, (rows, columns) = with_other_items(posterior, [data.rows, data.columns], factors)
     result = BayesResult(summary.family, rows, columns, posterior, clustering, rhat, absent=run.matrix.absent)
-    return replace(result, weights=summary.weights and summary.weights.to_store(), notes=(*summary.notes, *notes))
+    weights = summary.weights and summary.weights.to_store()
+    return replace(result, weights=weights, units=summary.units, notes=(*summary.notes, *notes))
 
 
 def wanted_numbers(n_row_clusters: int | None, n_column_clusters: int | None, shape: Sequence[int]) -> dict[str, int]:

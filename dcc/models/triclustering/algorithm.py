@@ -25,6 +25,8 @@ from dcc.results.tripartition import Tripartition
 from dcc.storage.records import record
 
 NOUNS = ("row", "column", "layer")
+# A row opens a cluster if it would gain this many times what the mean row would. Noise stays below 40.
+_FAR = 50
 
 
 @record("Triclustering.State")
@@ -82,17 +84,19 @@ class ThreeWayMeans:
         (_, columns, layers), shape = state.labels, state.blocks.shape[1:]
         groups = (columns[self.folding.column_of] * shape[2] + layers[self.folding.layer_of]).astype(np.int32)
         swept = engine.sweep(label_rows, (state.scaling, groups, means_of(state.blocks).reshape(shape[0], -1)))
-        search = Search(self._folded(swept.statistics), state.squares, state.rounding)
+        (totals, misfit), rows = swept.statistics, swept.rows["labels"]
+        search = Search(self._folded(totals), state.squares, state.rounding)
         labels = search.settled((np.arange(shape[0]), columns, layers), shape, axes=(1, 2))
         error, iteration = search.squared_error(labels, shape), state.iteration + 1
         is_level = state.squared_error - error <= TOLERANCE * error + state.rounding
-        state = replace(
-            state,
-            labels=(swept.rows["labels"], *labels[1:]),
-            blocks=block_totals(search.totals, labels, shape),
-            iteration=iteration,
-            squared_error=error,
-        )
+        blocks = block_totals(search.totals, labels, shape)
+        is_far = misfit.gain > _FAR * misfit.total / np.count_nonzero(rows >= 0) + state.rounding
+        if is_far and self.wanted[0] is None and shape[0] < MOST_INFERRED and iteration < self.max_iter:
+            # The sample missed this row and its kin. Its means refer to the clusters across as they were.
+            labels, is_level = (labels[0], columns, layers), False
+            seed = np.stack([np.ones_like(misfit.means), misfit.means]).reshape(2, 1, *shape[1:])
+            blocks = np.concatenate([block_totals(search.totals, labels, shape), seed], axis=1)
+        state = replace(state, labels=(rows, *labels[1:]), blocks=blocks, iteration=iteration, squared_error=error)
         return state, Report.optimising(error, iteration / self.max_iter, is_level)
 
     def finish(self, state: State, engine: Engine) -> TriResult:

@@ -1,6 +1,6 @@
 """The passes over the unfolded matrix: a survey that also takes a sample, and the labelling of the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from dcc.engine.sample import FOR_CUBES, sampled_from
 from dcc.engine.session import Engine
 from dcc.engine.statistics import Moments
 from dcc.engine.tasks import Outcome, Work
+from dcc.models.triclustering.totals import means_of
 from dcc.storage.records import record
 
 
@@ -52,14 +53,29 @@ def _has_data(values: np.ndarray) -> np.ndarray:
     return ~np.isnan(values).all(axis=1)
 
 
+@dataclass(frozen=True)
+class Misfit:
+    """The row that would gain most by a cluster of its own: the `gain`, and its `means`. `total` sums all gains."""
+
+    gain: float
+    means: np.ndarray
+    total: float
+
+    def __add__(self, other: "Misfit") -> "Misfit":
+        return replace(other if other.gain > self.gain else self, total=self.total + other.total)
+
+
 def label_rows(work: Work) -> Outcome:
-    """Each row goes to the nearest means. The statistics are the totals per row cluster and unfolded column."""
+    """Each row goes to the nearest means. It gives the totals per row cluster and unfolded column, and the misfit."""
     (scaling, groups, means), values = work.shared, work.block.values
     totals = np.zeros((2, len(values), means.shape[1]))
     _add_by_group(values, scaling.centres, scaling.factors, groups, totals)
     labels = (totals[0] @ (means**2).T - 2 * totals[1] @ means.T).argmin(axis=1).astype(np.int32)
+    own = np.where(totals[0] > 0, means_of(totals), means[labels])
+    gains = np.sum(totals[0] * (own - means[labels]) ** 2, axis=1)
+    misfit = Misfit(gains.max(), own[gains.argmax()], gains.sum())
     by_column = column_totals(values, scaling, labels, len(means))
-    return Outcome(by_column, {"labels": np.where(totals[0].any(axis=1), labels, -1)})
+    return Outcome((by_column, misfit), {"labels": np.where(totals[0].any(axis=1), labels, -1)})
 
 
 def column_totals(values: np.ndarray, scaling: Scaling, labels: np.ndarray, n_clusters: int) -> np.ndarray:

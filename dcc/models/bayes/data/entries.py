@@ -9,6 +9,7 @@ from dcc._numba.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.margins import counts_and_totals
+from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.data.wild_cells import WildCells
 from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily, TransposedWeights
 
@@ -94,10 +95,15 @@ class Encoding:
     lists_all: bool
     wild_cells: WildCells = field(default_factory=WildCells)
     weights: CellWeights | TransposedWeights | None = None
+    units: Units | None = None
+
+    def cleaned(self, block: Block) -> Block:
+        block = self.wild_cells.removed_from(block)
+        return self.units.standardised(block) if self.units else block
 
 
 def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
-    block, family, column_factors = encoding.wild_cells.removed_from(block), encoding.family, encoding.column_factors
+    block, family, column_factors = encoding.cleaned(block), encoding.family, encoding.column_factors
     if encoding.weights:
         block, column_factors = _weighted(block, family, encoding.weights), column_factors * encoding.weights.columns
     if isinstance(block, DenseBlock) and isinstance(family, MomentFamily) and not encoding.lists_all:

@@ -9,10 +9,10 @@ from dcc.engine.session import Engine
 from dcc.engine.stages import Run
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import DenseBlock, SparseBlock, observed_entries
+from dcc.models.bayes.data.entries import Encoding
 from dcc.models.bayes.data.grid import BlockGrid
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.seeding import seed_grid
-from dcc.models.bayes.data.wild_cells import WildCells
 from dcc.models.bayes.likelihoods.family import CellWeights, Family, Fitted, Residuals
 
 _SAMPLED_VALUES = 4 * 10**6
@@ -21,11 +21,9 @@ _ROUGH_CLUSTERS = 20
 
 @dataclass(frozen=True)
 class _RoughFit:
-    family: Family
+    encoding: Encoding
     means: np.ndarray
     column_labels: np.ndarray
-    column_factors: np.ndarray
-    wild_cells: WildCells
     row_stride: int
 
 
@@ -55,9 +53,7 @@ def _adapted(data: Data, engine: Engine) -> tuple[Family, CellWeights | None, Bl
     sampled_share = summary.rows.observed[::stride].sum() / n_observed
     if n_parameters >= n_observed or not sampled_share:
         return family, None, None
-    rough = _RoughFit(
-        family, family.mean(grid.blocks), grid.columns.labels, summary.columns.factors, summary.wild_cells, stride
-    )
+    rough = _RoughFit(summary.encoding(), family.mean(grid.blocks), grid.columns.labels, stride)
     swept = engine.sweep(_residual_sums, rough, rows={"labels": grid.rows.labels, "factors": summary.rows.factors})
     shares = np.bincount(grid.rows.labels[::stride], minlength=len(rough.means)) / len(grid.rows.labels[::stride])
     means = shares @ rough.means
@@ -75,9 +71,9 @@ def _adapted(data: Data, engine: Engine) -> tuple[Family, CellWeights | None, Bl
 
 
 def _residual_sums(work: Work) -> Outcome:
-    rough, block = work.shared, work.shared.wild_cells.removed_from(work.block)
+    rough, family, block = work.shared, work.shared.encoding.family, work.shared.encoding.cleaned(work.block)
     sampled = np.arange(-work.start % rough.row_stride, block.shape[0], rough.row_stride)
-    if isinstance(block, SparseBlock) and (rough.family.has_size_factors or block.fill != 0):
+    if isinstance(block, SparseBlock) and (family.has_size_factors or block.fill != 0):
         entries = block.only(np.isin(block.entry_rows(), sampled) & ~np.isnan(block.values))
         rows = entries.entry_rows()
     else:
@@ -85,6 +81,6 @@ def _residual_sums(work: Work) -> Outcome:
         rows = sampled[entries.entry_rows()]
     columns, factors = entries.indices, work.rows["factors"][rows]
     block_means = rough.means[work.rows["labels"][rows], rough.column_labels[columns]]
-    means = block_means * factors * rough.column_factors[columns]
+    means = block_means * factors * rough.encoding.column_factors[columns]
     cells = Fitted(rows, columns, entries.values.astype(np.float64), means, block_means, factors, block.shape[1])
-    return Outcome(rough.family.residual_sums(cells))
+    return Outcome(family.residual_sums(cells))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.engine.sample import FOR_CHAINS, Sample, sampled_from
+from dcc.engine.sample import FOR_CHAINS, Sample, is_sampled, sampled_from
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block, SparseBlock
@@ -14,9 +14,11 @@ from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.data.margins import Margin, counts_and_totals, moments_of
 from dcc.models.bayes.data.scales import scale_notes, wild_cell_notes
+from dcc.models.bayes.data.units import Units, are_in_different_units
 from dcc.models.bayes.data.wild_cells import WildCells, find_wild_cells
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
+from dcc.models.bayes.likelihoods.gaussian import Gaussian
 from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 
@@ -25,6 +27,10 @@ _AUTO_CLASSES = 12
 _SPARSE_ONES = 0.2
 # Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
 _AUTO_MEAN_COUNT = 50
+_UNITS_NOTE = (
+    "The columns seem to be in different units, so each is standardised. The blocks' means are in standard "
+    "deviations, and predictions in each column's own unit."
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,8 @@ class DataSummary:
     wild_cells: WildCells
     notes: tuple[str, ...]
     weights: CellWeights | TransposedWeights | None = None
-    # Without the wild cells. A sample of columns is that of the transposed matrix.
+    units: Units | None = None
+    # Without wild cells, and standardised by any `units`. A sample of columns is that of the transposed matrix.
     sample: Sample | None = None
     column_sample: Sample | None = None
 
@@ -62,6 +69,7 @@ class DataSummary:
             columns=Margin(np.asarray(observed, np.int64), self.columns.factors),
             n_stored=matrix.source.n_stored,
             wild_cells=WildCells(),
+            units=None,
             sample=None,
         )
 
@@ -72,13 +80,16 @@ class DataSummary:
             columns=self.rows,
             wild_cells=self.wild_cells.transposed(),
             weights=self.weights and self.weights.transposed(self.rows.factors),
+            units=self.units and self.units.transposed(),
             sample=self.column_sample,
             column_sample=self.sample,
         )
 
     def encoding(self, lists_all: bool = False) -> Encoding:
         has_gaps = bool(self.columns.observed.min() < self.shape[0])
-        return Encoding(self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights)
+        return Encoding(
+            self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights, self.units
+        )
 
     def view(self, lists_all: bool = False) -> View:
         """Blocks as entries. `lists_all` is as in `Encoding`."""
@@ -122,6 +133,10 @@ def summarise_data(
             "dcc.open(X, absent='missing'), as for ratings, or absent='zero', as for counts (--absent)."
         )
     by_row, by_column = swept.rows["moments"].T, found.column_moments
+    units = None
+    if isinstance(family, Gaussian) and are_in_different_units(by_column, family.scale):
+        units = Units.of(by_column, keeps_zeros=matrix.absent == "zero")
+        family = Gaussian(*units.pooled(by_column))
     rows, columns = (
         Margin(counts.astype(dtype), family.size_factors(counts, totals))
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
@@ -130,14 +145,17 @@ def summarise_data(
         *_constant_notes(found.values, matrix.absent),
         *wild_cell_notes(wild_cells, matrix),
         *scale_notes("row", matrix.rows, by_row, family.has_size_factors),
-        *scale_notes("column", matrix.columns, by_column, family.has_size_factors),
+        *([_UNITS_NOTE] if units else scale_notes("column", matrix.columns, by_column, family.has_size_factors)),
     )
-    summary = DataSummary(family, rows, columns, matrix.source.n_stored, wild_cells, notes)
+    summary = DataSummary(family, rows, columns, matrix.source.n_stored, wild_cells, notes, units=units)
     if not share:
         return summary
     if sampled_axis == "columns":
-        return replace(summary, column_sample=Sample.of(found.sampled, columns.observed > 0, share, "columns"))
-    return replace(summary, sample=Sample.of(found.sampled, rows.observed > 0, share))
+        taken = units and units.take(np.flatnonzero(is_sampled(np.arange(matrix.shape[1]), share)))
+        blocks = [taken.standardised(block) for block in found.sampled] if taken else found.sampled
+        return replace(summary, column_sample=Sample.of(blocks, columns.observed > 0, share, "columns"))
+    blocks = [units.standardised(block) for block in found.sampled] if units else found.sampled
+    return replace(summary, sample=Sample.of(blocks, rows.observed > 0, share))
 
 
 def _is_absent_unclear(absent: str | None, values: ValueSummary, family: Family) -> bool:

@@ -41,7 +41,8 @@ class EnsembleResult(BayesResult):
         )
         posterior = Posterior(replace(rows, placed=None), replace(columns, placed=None), self.posterior.blocks[samples])
         axes = self.rows.without_added(), self.columns.without_added()
-        return BayesResult(self.family, *axes, posterior, self.base_clusterings[number], np.nan, weights=self.weights)
+        clustering = self.base_clusterings[number]
+        return BayesResult(self.family, *axes, posterior, clustering, np.nan, weights=self.weights, units=self.units)
 
 
 @dataclass(frozen=True)

@@ -33,11 +33,13 @@ def _damp_in_place(values: np.ndarray, centre: float, scale: float) -> None:
 def add_damped(
     cells: Cells, rows: np.ndarray, row_groups: np.ndarray, column_groups: np.ndarray, sums: np.ndarray
 ) -> None:
-    """As `Family.add_entries`, for the fourth statistic of `HeavyTailed`."""
+    """As `Family.add_entries`, for the last two statistics of `HeavyTailed`."""
     indptr, columns, values, _, _, zero = cells
     blank = damp(zero) if zero == zero else 0.0
     for place in range(len(rows)):
         row, target = rows[place], sums[row_groups[place]]
         for entry in range(indptr[row], indptr[row + 1]):
             value = np.float64(values[entry])
-            target[column_groups[columns[entry]], 3] += (damp(value) if value == value else 0.0) - blank
+            group, kept = column_groups[columns[entry]], damp(value) if value == value else 0.0
+            target[group, 3] += kept - blank
+            target[group, 4] += kept * kept - blank * blank

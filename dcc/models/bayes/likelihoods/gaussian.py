@@ -1,5 +1,7 @@
 """Real numbers."""
 
+import math
+
 import numpy as np
 from scipy import stats
 from scipy.special import digamma, gammaln
@@ -13,6 +15,10 @@ from dcc.storage.records import record
 # A Gaussian has 3, and Laplace's distribution 6.
 _HEAVY_KURTOSIS = 4.5
 _LEAST_VARIANCE = 1e-6
+# Of the size of a standard normal value.
+_MEAN_ROOT = 2**0.25 * math.gamma(0.75) / math.sqrt(math.pi)
+# The count, sum and squares among the statistics of `HeavyTailed`.
+_DAMPED = [0, 3, 4]
 
 
 @record("Gaussian")
@@ -62,23 +68,25 @@ class Gaussian(MomentFamily):
         return deviations
 
     def residual_sums(self, cells: Fitted) -> np.ndarray:
-        """Per column: the damped squares, then the second and fourth powers relative to each row's own spread."""
+        """Per column: the values' roots; then the residuals' second and fourth powers, as they are and damped."""
         values, means = self.encode(cells.values).astype(np.float64), self.encode(cells.means)
-        squares = (values - means) ** 2
-        row_variances = np.bincount(cells.rows, squares)[cells.rows] / np.bincount(cells.rows)[cells.rows]
-        relative = squares / np.maximum(row_variances, _LEAST_VARIANCE)
-        terms = (damped(values) - damped(means)) ** 2, relative, relative**2
+        terms = [np.sqrt(np.abs(values))]
+        scale = _robust_scale(terms[0].sum(), len(values))
+        for squares in ((values - means) ** 2, (damped(values, 0.0, scale) - damped(means, 0.0, scale)) ** 2):
+            row_variances = np.bincount(cells.rows, squares)[cells.rows] / np.bincount(cells.rows)[cells.rows]
+            relative = squares / np.maximum(row_variances, _LEAST_VARIANCE)
+            terms += [relative, relative**2]
         return np.array([np.bincount(cells.columns, term, cells.n_columns) for term in terms])
 
     def adapted(self, residuals: Residuals) -> tuple[Family, None]:
-        """Kurtosis is taken within each column, so that unequal spreads do not pass for heavy tails."""
-        squares, second, fourth = residuals.sums
-        n_cells = residuals.n_cells
-        kurtosis = np.average(n_cells * fourth / np.maximum(second, _LEAST_VARIANCE) ** 2, weights=n_cells)
+        """Kurtosis is taken within each row and column, so that unequal spreads do not pass for heavy tails."""
+        second, fourth, n_cells = residuals.sums[1::2], residuals.sums[2::2], residuals.n_cells
+        kurtosis, left = np.average(n_cells * fourth / np.maximum(second, _LEAST_VARIANCE) ** 2, 1, n_cells)
         if kurtosis < _HEAVY_KURTOSIS:
             return self, None
-        variance = squares.sum() / (n_cells.sum() * residuals.free_share)
-        return HeavyTailed(self.centre, self.scale, variance=max(variance, _LEAST_VARIANCE)), None
+        scale = self.scale * _robust_scale(residuals.sums[0].sum(), n_cells.sum())
+        # The tails that are left make a variance this much less certain than a Gaussian's.
+        return HeavyTailed(self.centre, scale, weight=float(2 / (max(left, 3) - 1))), None
 
     def describe(self, sums: np.ndarray) -> list[np.ndarray]:
         """Means and standard deviations, each weighted as the cells that it stands for."""
@@ -129,19 +137,20 @@ class Gaussian(MomentFamily):
 
 @record("HeavyTailed")
 class HeavyTailed(Gaussian):
-    """With a fourth statistic, the sum of damped values. Items are clustered by that alone, at a shared `variance`.
+    """Items are clustered by a Gaussian of their damped values, whose sum and squares are two more statistics.
 
-    Clusters would otherwise form around outliers. Summaries and predictions are the Gaussian's, of the raw values.
+    Clusters would otherwise form around outliers. A cell's evidence counts by `weight`, for the tails that damping
+    leaves. Summaries and predictions are the Gaussian's, of the raw values.
     """
 
-    variance: float = 1.0
+    weight: float = 1.0
 
     @property
     def width(self) -> int:
-        return 4
+        return 5
 
     def statistics(self, encoded: np.ndarray, exposures: np.ndarray | float) -> np.ndarray:
-        return np.column_stack([super().statistics(encoded, exposures), damped(encoded)])
+        return np.hstack([super().statistics(encoded, exposures), super().statistics(damped(encoded), 1)[:, 1:]])
 
     def add_entries(
         self, cells: Cells, rows: np.ndarray, row_groups: np.ndarray, column_groups: np.ndarray, sums: np.ndarray
@@ -156,32 +165,28 @@ class HeavyTailed(Gaussian):
         return values, damped(values, self.origin, float(self.scale))
 
     def from_moments(self, moments: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        return np.concatenate([super().from_moments(moments, factors), moments[1, ..., 1:2] / self.scale], axis=-1)
+        raw, of_damped = super().from_moments(moments, factors), super().from_moments(moments[1:], factors)
+        return np.concatenate([raw, of_damped[..., 1:]], axis=-1)
 
     def describe(self, sums: np.ndarray) -> list[np.ndarray]:
-        return super().describe(sums[..., [0, 3, 2]])[:1]
-
-    def _damped_posterior(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The expectation and precision of a block's damped mean, under a standard normal prior."""
-        precision = 1 + sums[..., 0] / self.variance
-        return sums[..., 3] / self.variance / precision, precision
-
-    def _weights(self, mean: np.ndarray, square: np.ndarray) -> np.ndarray:
-        unused = np.zeros_like(mean)
-        return np.stack([-square / 2, unused, unused, mean], -1) / self.variance
+        return super().describe(sums[..., _DAMPED])
 
     def log_marginal(self, sums: np.ndarray) -> np.ndarray:
-        mean, precision = self._damped_posterior(sums)
-        return (precision * mean**2 - np.log(precision)) / 2
+        return super().log_marginal(self.weight * sums[..., _DAMPED])
 
     def draw(self, sums: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        mean, precision = self._damped_posterior(sums)
-        drawn = rng.normal(mean, precision**-0.5)
-        return self._weights(drawn, drawn**2)
+        return self._of_all_statistics(super().draw(self.weight * sums[..., _DAMPED], rng))
 
     def expected(self, sums: np.ndarray) -> np.ndarray:
-        mean, precision = self._damped_posterior(sums)
-        return self._weights(mean, mean**2 + 1 / precision)
+        return self._of_all_statistics(super().expected(self.weight * sums[..., _DAMPED]))
+
+    def _of_all_statistics(self, weights: np.ndarray) -> np.ndarray:
+        return self.weight * np.insert(weights, [1, 1], 0, axis=-1)
+
+
+def _robust_scale(sum_of_roots: float, count: float) -> float:
+    """The standard deviation, if the values are normal. Outliers hardly move it."""
+    return float((sum_of_roots / max(count, 1) / _MEAN_ROOT) ** 2) or 1.0
 
 
 @kernel

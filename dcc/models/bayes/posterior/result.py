@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from dcc._utils.validation import present
 from dcc.matrix.names import AXES, Names
+from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.likelihoods.features import Features, Side
 from dcc.models.bayes.posterior.clustering import Clustering
@@ -50,6 +51,7 @@ class BayesResult:
     rhat: float
     _: KW_ONLY
     weights: CellWeights | None = None
+    units: Units | None = None
     # What the user should know, at whichever level the fit reports.
     notes: tuple[str, ...] = ()
     # Set where the cells' rates are sums over blocks.

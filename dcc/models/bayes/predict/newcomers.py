@@ -95,6 +95,8 @@ def placed_table(fitted: Fitted, axis: str, X: Any, features: Any) -> pd.DataFra
 
 def extended(fitted: Fitted, axis: str, X: Any, features: Any, needs_names: bool = True) -> Fitted:
     result = fitted.fit.result
+    if axis == "columns" and result.units:
+        raise InputError("The columns are in different units, so new ones cannot be predicted. Fit again with them.")
     names, memberships, new_factors = place(fitted, axis, X, features, fitted.predictor(), spares_known=True)
     if names.has_duplicates:
         raise InputError(f"More than one of the new {axis} is named {listed(names[names.duplicated()])}.")

@@ -9,6 +9,8 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from dcc.matrix.blocks import Block, SparseBlock, observed_entries
+from dcc.models.bayes.data.margins import moments_of
+from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.likelihoods.features import Features
 from dcc.models.bayes.mixing import mix
 from dcc.models.bayes.posterior.result import by_features
@@ -42,7 +44,7 @@ def by_entries(
     """`memberships` updated with the rows' entries, and the rows' size factors. `columns` maps theirs to the fit's."""
     if isinstance(predictor, CountPredictor):
         return predictor.folded_in(block, columns, memberships)
-    entries = observed_entries(block)
+    entries = _standardised(predictor, observed_entries(block), columns)
     n_rows, rows, posterior = entries.shape[0], entries.entry_rows(), predictor.posterior
     column_factors = predictor.exposures(np.array(-1), columns)[entries.indices]
     factors = predictor.family.size_factors(
@@ -58,6 +60,16 @@ def by_entries(
     for sample, likelihoods in enumerate(() if has_label.all() else _likelihoods(predictor, cells.only(~has_label))):
         scores[:, sample] += sum_by_label(np.log(likelihoods), rows[~has_label], n_rows)
     return softmax(scores, axis=2).astype(np.float32), factors
+
+
+def _standardised(predictor: Predictor, entries: SparseBlock, columns: np.ndarray) -> SparseBlock:
+    """New rows are in the fitted columns' units. New columns come as rows, each in a unit of its own."""
+    if predictor.units is None:
+        return entries
+    units = predictor.units.take(columns)
+    if predictor.is_transposed:
+        units = Units.of(moments_of(entries)[0], keeps_zeros=not predictor.units.centres.any(), axis="rows")
+    return replace(entries, values=units.standardised(replace(entries, start=0)).values)
 
 
 def _expected_scores(predictor: Predictor, cells: _Cells) -> np.ndarray:

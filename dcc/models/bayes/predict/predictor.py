@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
@@ -52,6 +53,8 @@ class Predictor:
     row_factors: np.ndarray
     column_factors: np.ndarray
     weights: CellWeights | None = None
+    # Always of the user's columns. A transposed predictor only places items.
+    units: Units | None = None
     is_transposed: bool = False
     score_type: ClassVar[type] = np.float64
 
@@ -89,7 +92,7 @@ class Predictor:
 
     def means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         means = self.family.mean(self.posterior.blocks)[..., None]
-        return self.family.bounded(self._average(means, rows, columns)[:, 0] * self.exposures(rows, columns))
+        return self._as_reported(self._average(means, rows, columns)[:, 0] * self.exposures(rows, columns), columns)
 
     def probabilities(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if not isinstance(self.family, Categorical):
@@ -99,6 +102,10 @@ class Predictor:
         return memberships / memberships.sum(axis=1, keepdims=True)
 
     def log_likelihoods(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+        if self.units:
+            units = self.units.take(columns)
+            standardised = (values - units.centres) / units.scales
+            return replace(self, units=None).log_likelihoods(rows, columns, standardised) - np.log(units.scales)
         encoded, blocks = self.family.encode(values).astype(np.float64), self.posterior.blocks
         if isinstance(self.family, Categorical):
             return np.log(self.probabilities(rows, columns)[np.arange(len(rows)), encoded.astype(int)])
@@ -141,9 +148,13 @@ class Predictor:
             products = (
                 own.astype(self.score_type) @ table_of(group) for own, group in zip(weights, groups, strict=True)
             )
-            return self.family.bounded(reduce(np.add, products))
+            return self._as_reported(reduce(np.add, products), columns)
 
         return of_rows
+
+    def _as_reported(self, means: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        units = self.units and self.units.take(columns)
+        return units.centres + units.scales * means if units else self.family.bounded(means)
 
     def _average(self, tables: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The mean over samples of `tables`, (samples, row clusters, column clusters, values), at each pair."""
