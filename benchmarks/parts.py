@@ -2,6 +2,7 @@
 
 PARTS = {
     "groups.labelled": "groups.real:labelled",
+    "groups.left-out": "groups.constants:left_out",
     "groups.many-types": "groups.real:many_types",
     "groups.cube": "groups.real:cube",
     "groups.planted": "groups.planted:planted",

@@ -68,7 +68,9 @@ def test_tiny_constant_and_gappy_matrices_give_sensible_results(model, likelihoo
         [[1, np.nan, 4], [np.nan] * 3, [2, np.nan, 0]],
     ):
         fitted = clone(model).set_params(**{prefix + "likelihood": likelihood}).fit(values)
-        assert np.isfinite(fitted.summary().select_dtypes("number")).all(axis=None)
+        is_point_estimate = getattr(model, "inference", None) in ("vb", "cvb")
+        numbers = fitted.summary().select_dtypes("number")
+        assert np.isfinite(numbers.drop(columns=["lower", "upper"] if is_point_estimate else [])).all(axis=None)
         assert np.isfinite(fitted.perplexity(values))
         assert 0 <= fitted.predict(0, 0)[0] <= 4
     assert (fitted.row_labels_[1], fitted.column_labels_[1]) == (-1, -1)

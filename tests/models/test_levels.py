@@ -183,6 +183,14 @@ def test_rows_are_placed_as_they_were_labelled_when_only_the_columns_are_told():
     np.testing.assert_array_equal(told.predict(BOARD.matrix), told.row_labels_)
 
 
+def test_a_gap_in_a_few_of_many_columns_parts_two_types():
+    """Two of the six types differ in 12 of 300 columns. Their cells' nearest neighbours are of both."""
+    rng, types = np.random.default_rng(0), np.arange(1800) % 6
+    rates = np.repeat(rng.gamma(2, 0.5, (6, 25)), 12, axis=1)
+    rates[1], rates[:2, :12] = rates[0], [[0.3], [1.8]]
+    assert ari(dcc.NBCC().fit(rng.poisson(rates[types])).row_labels_, types) >= 0.95
+
+
 def test_more_clusters_than_the_data_has_are_given_with_a_warning():
     with pytest.warns(UserWarning, match="supports only 4 row clusters"):
         told = dcc.NBCC(n_row_clusters=6, max_iter=20).fit(BOARD.matrix)

@@ -45,6 +45,32 @@ def test_ldcc_intervals_cover_the_latent_means():
     assert (blocks.upper - blocks.lower).max() < 0.5
 
 
+@pytest.mark.slow
+def test_intervals_cover_the_mean_of_their_members_true_values():
+    covered = []
+    for seed in range(6):
+        board = dcc.datasets.make_checkerboard((600, 60), means=0.4 * (1 - np.eye(4, 3)), noise=1, random_state=seed)
+        model, cells = dcc.NBCC(max_iter=100).fit(board.matrix), board.means[board.row_labels][:, board.column_labels]
+        truths = [cells[np.ix_(own.rows, own.columns)].mean() for own in model.coclusters_]
+        covered += list((model.summary().lower <= truths) & (truths <= model.summary().upper))
+    assert np.mean(covered) >= 0.88
+
+
+@pytest.mark.parametrize("model", [dcc.LDCC(max_iter=5), dcc.LDCC(inference="vb", max_iter=5)], ids=["counts", "vb"])
+def test_a_point_estimate_gives_no_interval(model):
+    blocks = model.fit(np.random.default_rng(0).poisson(5, (60, 40))).summary()
+    assert blocks["mean"].notna().all()
+    assert blocks[["lower", "upper"]].isna().all(axis=None)
+
+
+def test_groups_that_would_not_recur_are_said_to():
+    faint = dcc.datasets.make_checkerboard((600, 60), means=0.4 * (1 - np.eye(4, 3)), noise=1).matrix
+    with pytest.warns(UserWarning, match="another seed or sample may give other groups"):
+        dcc.NBCC(max_iter=100).fit(faint)
+    with pytest.warns(UserWarning, match="would not recur"):
+        dcc.Recommender(n_fits=3).fit(np.random.default_rng(0).random((200, 100)) < 0.1)
+
+
 def test_one_chain_that_is_still_moving_warns():
     ratings = dcc.datasets.make_ratings((200, 100), density=0.3).matrix
     with pytest.warns(UserWarning, match="has not converged"):

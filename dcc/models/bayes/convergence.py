@@ -33,10 +33,7 @@ def drift_notes(chain: Chain) -> list[str]:
 
 def disagreement_notes(chains: list[Chain]) -> list[str]:
     partitions = [reported(chain.clustering)[0] for chain in chains]
-    agreements = {}
-    for axis in AXES:
-        labelings = [_thinned(partition.along(axis).labels[:]) for partition in partitions]
-        agreements[axis] = float(np.mean([adjusted_rand_score(*pair) for pair in combinations(labelings[:20], 2)]))
+    agreements = {axis: _agreement([own.along(axis).labels[:] for own in partitions]) for axis in AXES}
     axis = min(AXES, key=agreements.__getitem__)
     if agreements[axis] >= _WORRYING_AGREEMENT:
         return []
@@ -44,6 +41,23 @@ def disagreement_notes(chains: list[Chain]) -> list[str]:
         f"The chains do not agree on the {axis} (adjusted Rand index {agreements[axis]:.2f}; 1 is the same labels). "
         "Predictions pool them all, but the labels are those of the best one. Raise max_iter, or use an Ensemble."
     ]
+
+
+def recurrence_notes(rows: Memberships) -> list[str]:
+    """For mixtures whose samples are fits from different starts."""
+    if rows.members.shape[1] < 2:
+        return []
+    agreement = _agreement(list(rows.members[_thinned(np.arange(len(rows.members)))].argmax(axis=2).T))
+    if agreement >= _WORRYING_AGREEMENT:
+        return []
+    return [
+        f"The row clusters would not recur: fits from different starts agree at an adjusted Rand index of "
+        f"{agreement:.2f}, where 1 is the same labels. Predictions pool the fits, and are steadier."
+    ]
+
+
+def _agreement(labelings: list[np.ndarray]) -> float:
+    return float(np.mean([adjusted_rand_score(*pair) for pair in combinations(map(_thinned, labelings[:20]), 2)]))
 
 
 def _drift(axis: Memberships, labels: np.ndarray) -> float:

@@ -19,35 +19,60 @@ _USUAL_AFFINITY = 0.09
 # In standard deviations. The halves of an even spread are 3.5 apart.
 _GAP = 4.0
 _BULK = 0.95
+# Fewer items have shaped their cluster's parameters too much to be judged by them.
+_FEWEST_JUDGED = 30
+# With more of the links between groups than this, seeds disagree. Published classes have up to 0.05.
+_BLURRED = 0.1
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """What a likelihood says of the clusters.
+
+    Their items vary `excess` times as much as it expects: near 1 on data drawn from it, and 2 to 1,000 on real data.
+    `separations` are in standard deviations of the log odds between each two.
+    """
+
+    excess: float
+    separations: np.ndarray
 
 
 @dataclass(frozen=True)
 class Support:
-    """`groups` is one of the levels of `linkage`. `is_smooth` says that no gap parts any groups from the others."""
+    """`groups` is one of the levels of `linkage`.
+
+    `is_smooth` says that no gap parts any groups from the others, and `is_blurred` that many items lie on a border.
+    """
 
     linkage: np.ndarray
     groups: np.ndarray
     is_smooth: bool
+    is_blurred: bool
 
 
-def supported_level(points: Points, scatter: float) -> Support:
-    """`scatter` says how many times more the items vary within their clusters than the likelihood expects."""
-    links = with_faint_links(_trusted_links(points, max(scatter, 1)), points.centroids, points.sizes)
+def supported_level(points: Points, scatter: Scatter) -> Support:
+    links = with_faint_links(_trusted_links(points, scatter), points.centroids, points.sizes)
     groups = lasting_groups(links, points.sizes)
     is_smooth = groups.max() + 1 < len(groups) and _is_smooth(points.grouped(groups))
-    return Support(linkage_of(links, points.centroids, groups), groups, bool(is_smooth))
+    is_blurred = links[np.not_equal.outer(groups, groups)].sum() > _BLURRED * links.sum()
+    return Support(linkage_of(links, points.centroids, groups), groups, bool(is_smooth), bool(is_blurred))
 
 
-def _trusted_links(points: Points, scatter: float) -> np.ndarray:
+def _trusted_links(points: Points, scatter: Scatter) -> np.ndarray:
     """Neighbours mislead in two ways, and the better the likelihood fits, the more the clusters' shapes can tell.
 
     In few dimensions, slices of a continuum touch at few items, so they get the links that their overlap suggests.
-    And a small cluster's items must take neighbours beyond any gap, so those links count as its own.
+    And items take neighbours beyond a gap, if their cluster is small or differs in few of many noisy coordinates.
+    Those links count as the cluster's own.
     """
-    links = cluster_links(points)
+    links, excess = cluster_links(points), max(scatter.excess, 1)
     totals, overlaps = links.sum(axis=1), ndtr(-points.separations() / 2) * (1 - np.eye(len(links)))
-    links = np.maximum(links, overlaps * np.minimum.outer(totals, totals) / scatter)
-    across_gaps = links * (points.separations(is_least=True) > _GAP * scatter)
+    links = np.maximum(links, overlaps * np.minimum.outer(totals, totals) / excess)
+    is_judged = np.bincount(points.labels) >= _FEWEST_JUDGED
+    separations = np.maximum(
+        points.separations(is_least=True) / excess, scatter.separations * np.outer(is_judged, is_judged)
+    )
+    across_gaps = links * (separations > _GAP)
     return links - across_gaps + np.diag(across_gaps.sum(axis=1))
 
 

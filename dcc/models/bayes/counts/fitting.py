@@ -12,12 +12,14 @@ from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
 from dcc.models.bayes.chains import joined_history
+from dcc.models.bayes.convergence import recurrence_notes
 from dcc.models.bayes.counts.algorithm import CountEm, CountPrior, CountState, shares_of
 from dcc.models.bayes.counts.starts import spectral_start, warm_start, with_first_labels
 from dcc.models.bayes.data.counts import Totals
 from dcc.models.bayes.likelihoods.features import Side, join_features
 from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.posterior.clustering import Clustering, assign, grid_regions
+from dcc.models.bayes.posterior.intervals import unknown_shifts
 from dcc.models.bayes.posterior.result import BayesResult, CountModel, with_other_items
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
 from dcc.results.fit import Fit
@@ -115,10 +117,12 @@ def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, 
     blocks[0] = blocks[0][np.ix_(row_order, column_order)]
     posterior = Posterior(_memberships(rows, sides[0]), _memberships(columns, sides[1]), blocks)
     point = Posterior(_first_fit(posterior.rows), _first_fit(posterior.columns), blocks[:1])
-    clustering = Clustering(row_assignment, column_assignment, point, grid_regions(plan.shape))
+    regions, shifts = grid_regions(plan.shape), unknown_shifts(plan.shape)
+    clustering = Clustering(row_assignment, column_assignment, point, regions, mean_shifts=shifts)
     posterior, axes = with_other_items(posterior, sides, factors)
     counts = CountModel(prior.rows, plan.is_binary)
-    return BayesResult(family, axes[0], axes[1], posterior, clustering, np.nan, counts=counts, absent="zero")
+    result = BayesResult(family, axes[0], axes[1], posterior, clustering, np.nan, counts=counts, absent="zero")
+    return replace(result, notes=tuple(recurrence_notes(posterior.rows)))
 
 
 def _partners(counts: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from dcc.models.bayes.ldcc.random_draws import draw_memberships
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.dirichlet import dirichlet_expected_log
 from dcc.models.bayes.posterior.clustering import Chain, Clustering, assign, grid_regions
+from dcc.models.bayes.posterior.intervals import unknown_shifts
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
 from dcc.models.bayes.predict.predictor import Lookup
 from dcc.models.bayes.schedule import Schedule
@@ -185,6 +186,7 @@ class Ldcc:
         blocks = posterior.blocks[:, row_order][:, :, column_order]
         point = Posterior(row_point, column_point, blocks.mean(axis=0)[None])
         shifts = self.data.summary.family.mean(blocks) - self.data.summary.family.mean(point.blocks)
+        shifts = shifts if len(shifts) > 1 else unknown_shifts(self.shape)
         return Clustering(rows, columns, point, grid_regions(self.shape), mean_shifts=shifts)
 
 

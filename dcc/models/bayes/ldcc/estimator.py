@@ -176,7 +176,7 @@ class LDCC(Bayesian):
             asked["n_column_clusters"] = self.n_column_clusters, 2
             plan = fitting.continued(plan, inputs["init"]._fit, asked)
         result, steps = fitting.fit_counts(run, plan, totals, inputs)
-        return replace(result, notes=summary.notes), steps
+        return replace(result, notes=(*summary.notes, *result.notes)), steps
 
     def _arranged(self, matrix: Matrix) -> Matrix:
         if self._may_count:

@@ -23,7 +23,7 @@ def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
     describe = partial(describe_clusters, data=data, rows=finest.rows, columns=finest.columns)
     described, wanted = run.once("report", describe, until=0 if data.wanted else 1), data.wanted
     # Copies of an item say no more than it does, unless the whole matrix is made of constant blocks.
-    is_noiseless = max(described.scatters.values()) < _NO_SCATTER
+    is_noiseless = max(scatter.excess for scatter in described.scatters.values()) < _NO_SCATTER
     points = {axis: own if is_noiseless else own.without_copies() for axis, own in described.points.items()}
     supports = {axis: supported_level(points[axis], described.scatters[axis]) for axis in AXES}
     hierarchy = Hierarchy({axis: support.linkage for axis, support in supports.items()}, described.blocks)
@@ -33,8 +33,13 @@ def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
     clustering = at_level(replace(finest, hierarchy=hierarchy), data.summary.family, groups)
     if wanted:
         clustering = _at_wanted_numbers(run, data, clustering)
-    smooth_axes = tuple(axis for axis in AXES if supports[axis].is_smooth and axis not in wanted)
-    return replace(clustering, level=replace(present(clustering.level), smooth_axes=smooth_axes))
+    chosen = {axis: support for axis, support in supports.items() if axis not in wanted}
+    level = replace(
+        present(clustering.level),
+        smooth_axes=tuple(axis for axis, support in chosen.items() if support.is_smooth),
+        blurred_axes=tuple(axis for axis, support in chosen.items() if support.is_blurred),
+    )
+    return replace(clustering, level=level)
 
 
 def _at_wanted_numbers(run: Run, data: Data, clustering: Clustering) -> Clustering:

@@ -12,9 +12,10 @@ from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.entries import Encoding, Entries, prepare_entries
 from dcc.models.bayes.data.grid import BlockGrid, Labelling
 from dcc.models.bayes.data.items import ClusterSums, Data, Relabelled, column_sums, local_items
-from dcc.models.bayes.levels.scatter import excess_scatter
+from dcc.models.bayes.levels.scatter import scatter_of
 from dcc.models.bayes.likelihoods.features import Side
 from dcc.models.hierarchy.points import TINY, Points
+from dcc.models.hierarchy.support import Scatter
 from dcc.models.labels import sum_by_label
 from dcc.results.partition import Assignment
 
@@ -24,11 +25,11 @@ _LEAST_PER_CLUSTER = 40
 
 @dataclass(frozen=True)
 class Descriptions:
-    """The statistics of the grid's `blocks` and, by axis, the sampled points and the `excess_scatter`."""
+    """The statistics of the grid's `blocks` and, by axis, the sampled points and their scatter."""
 
     blocks: np.ndarray
     points: dict[str, Points]
-    scatters: dict[str, float]
+    scatters: dict[str, Scatter]
 
 
 def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Assignment) -> Descriptions:
@@ -43,8 +44,8 @@ def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Ass
     all_columns = data.column_items(engine, Relabelled(row_labels, ClusterSums(modelled.by_column, features)))
     grid = BlockGrid.of(Labelling(row_labels, features), all_columns, column_labels, columns.n_clusters)
     scatters = {
-        "rows": excess_scatter(sampled_rows, grid.row_sums(), rows.labels[is_row_sampled], rows.sizes),
-        "columns": excess_scatter(all_columns, grid.transposed().row_sums(), columns.labels[:], columns.sizes),
+        "rows": scatter_of(sampled_rows, grid.row_sums(), rows.labels[is_row_sampled], rows.sizes),
+        "columns": scatter_of(all_columns, grid.transposed().row_sums(), columns.labels[:], columns.sizes),
     }
     if data.has_many_columns:
         across = _summed(engine.transposed(), data.transposed, columns, rows, is_column_sampled)[1]

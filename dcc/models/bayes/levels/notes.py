@@ -20,4 +20,10 @@ def level_notes(finest: Clustering) -> list[str]:
             f"The {' and the '.join(level.smooth_axes)} vary smoothly, with no gap between clusters, so no number of "
             "clusters is the natural one. Use cut for another level of detail."
         )
+    # Columns such as genes or words nearly always shade into each other.
+    if "rows" in level.blurred_axes:
+        notes.append(
+            "The row clusters overlap so much that another seed or sample may give other groups. "
+            "Fit again with another random_state, and see with dcc.compare which ones recur."
+        )
     return notes

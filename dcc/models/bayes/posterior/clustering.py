@@ -102,6 +102,7 @@ class Level:
     refined: Clustering | None = None
     refined_axes: tuple[str, ...] = ()
     smooth_axes: tuple[str, ...] = ()
+    blurred_axes: tuple[str, ...] = ()
 
     @classmethod
     def of_grid(cls, groups: PerAxis, ranks: PerAxis, refined: Clustering, refined_axes: tuple[str, ...]) -> "Level":

@@ -1,7 +1,7 @@
 """Intervals for blocks' means that allow for doubt about the labels.
 
-Items are labelled by their values, so a block's members have a more extreme and a steadier mean than the block has.
-The samples, whose labels are drawn, show by how much.
+Items are labelled by their values, and some wrongly. So a block's cells have a more extreme and a steadier mean than
+their true values have. The samples, whose labels are drawn, show by how much.
 """
 
 from dataclasses import replace
@@ -22,19 +22,23 @@ _MOST_SAMPLES = 100
 
 
 def with_mean_shifts(finest: Clustering, posterior: Posterior, family: Family) -> Clustering:
-    """In each sample, a cluster is represented by the one that has most of its members."""
+    """In each sample, a block's true mean is that of the sample's blocks in which its cells lie."""
     means, samples = family.mean(present(finest.point).blocks[0]), []
     for sample in range(0, len(posterior.blocks), -(-len(posterior.blocks) // _MOST_SAMPLES)):
-        rows, columns = (
-            _overlaps(finest.along(axis), getattr(posterior, axis).members[:, sample]).argmax(axis=1) for axis in AXES
-        )
-        samples.append(family.mean(posterior.blocks[sample][np.ix_(rows, columns)]) - means)
+        rows, columns = (_shares(finest.along(axis), getattr(posterior, axis).members[:, sample]) for axis in AXES)
+        drawn = family.mean(posterior.blocks[sample, : rows.shape[1], : columns.shape[1]])
+        samples.append(rows @ drawn @ columns.T - means)
     shifts, level = np.array(samples), present(finest.level)
     if level.refined:
-        rows, columns = (_overlaps(level.refined.along(axis), finest.along(axis).labels[:]) for axis in AXES)
-        carried = rows @ shifts @ columns.T / np.outer(rows.sum(axis=1), columns.sum(axis=1))
+        rows, columns = (_shares(level.refined.along(axis), finest.along(axis).labels[:]) for axis in AXES)
+        carried = rows @ (means + shifts) @ columns.T - family.mean(present(level.refined.point).blocks[0])
         level = replace(level, refined=replace(level.refined, mean_shifts=carried))
     return replace(finest, mean_shifts=shifts, level=level)
+
+
+def unknown_shifts(shape: tuple[int, ...]) -> np.ndarray:
+    """For a point estimate of a mixture. Most of the doubt is in the memberships, so it can give no interval."""
+    return np.full((1, *shape), np.nan)
 
 
 def credible_intervals(
@@ -64,5 +68,7 @@ def _reported_shifts(clustering: Clustering) -> np.ndarray:
     return sums[1:] / sums[0]
 
 
-def _overlaps(axis: Assignment, other_labels: np.ndarray) -> np.ndarray:
-    return overlaps(axis.labels[:], other_labels, (axis.n_clusters, int(other_labels.max()) + 1))
+def _shares(axis: Assignment, other_labels: np.ndarray) -> np.ndarray:
+    """Of each cluster, in each of the others."""
+    counts = overlaps(axis.labels[:], other_labels, (axis.n_clusters, int(other_labels.max()) + 1))
+    return counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)

@@ -40,6 +40,11 @@ def _level(level: Level) -> Level:
         ranks=swapped_axes(level.ranks),
         regions=grid_regions(level.regions.shape[::-1]),
         refined=level.refined and _clustering(level.refined),
-        refined_axes=tuple(OTHER[axis] for axis in reversed(level.refined_axes)),
-        smooth_axes=tuple(OTHER[axis] for axis in reversed(level.smooth_axes)),
+        refined_axes=_other_axes(level.refined_axes),
+        smooth_axes=_other_axes(level.smooth_axes),
+        blurred_axes=_other_axes(level.blurred_axes),
     )
+
+
+def _other_axes(axes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(OTHER[axis] for axis in reversed(axes))
