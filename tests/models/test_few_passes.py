@@ -179,3 +179,26 @@ def test_a_profile_that_is_too_faint_in_the_sample_shows_in_the_sketch(monkeypat
 
 def test_a_tall_matrix_of_two_columns_is_sketched():
     assert dcc.PONEOCC(effort=0.1).fit(np.random.default_rng(0).random((90_000, 2))).coclusters_ == []
+
+
+def similar_types():
+    """Five types, and a sixth that is the first but for a few columns. The columns differ in more ways than 30."""
+    rng = np.random.default_rng(0)
+    types, rates = rng.choice(6, 12_000, p=[0.3, 0.17, 0.17, 0.17, 0.17, 0.02]), rng.gamma(1, 1, (6, 300))
+    rates[5] = rates[0] * rng.choice([0.3, 1, 2.5], 300, p=[0.15, 0.7, 0.15])
+    return dcc.open(scipy.sparse.csr_array(rng.poisson(rates[types]).astype(np.float32)), block_rows=2500), types
+
+
+@pytest.mark.slow
+def test_a_type_that_the_column_clusters_hide_is_found_within_its_cluster(tmp_path):
+    (counts, types), model = similar_types(), dcc.NBCC(max_clusters=30)
+    labels = model.fit(counts).row_labels_
+    assert ari(labels == np.bincount(labels[types == 5]).argmax(), types == 5) >= 0.8
+
+    def stop_within(report):
+        if report.stage == "search the subclusters" and not report.is_start:
+            raise CancelledError
+
+    with pytest.raises(CancelledError):
+        clone(model)._fit_matrix(counts, Where(checkpoint=Location.of(tmp_path)), stop_within, {})
+    assert_identical(clone(model).fit(counts, checkpoint=tmp_path), model)

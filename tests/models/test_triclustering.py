@@ -159,3 +159,9 @@ def test_a_few_far_rows_get_a_cluster(n_rows):
     array[far, ::3, ::2] += 30
     labels = dcc.Triclustering().fit(array).row_labels_
     assert (labels.max(), np.flatnonzero(labels == 4).tolist()) == (4, far)
+
+
+def test_outliers_in_the_noise_do_not_split_the_clusters_of_a_tall_array():
+    rng, rows = np.random.default_rng(0), np.arange(40_000) % 3
+    means = rng.normal(0, 3, (3, 2, 2))[rows][:, np.arange(6) % 2]
+    assert ari(dcc.Triclustering().fit(means + rng.standard_t(4, means.shape)).row_labels_, rows) >= 0.95

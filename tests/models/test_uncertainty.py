@@ -64,11 +64,16 @@ def test_a_point_estimate_gives_no_interval(model):
 
 
 def test_groups_that_would_not_recur_are_said_to():
-    faint = dcc.datasets.make_checkerboard((600, 60), means=0.4 * (1 - np.eye(4, 3)), noise=1).matrix
+    faint = dcc.datasets.make_checkerboard((600, 60), means=0.5 * (1 - np.eye(4, 3)), noise=1).matrix
     with pytest.warns(UserWarning, match="another seed or sample may give other groups"):
         dcc.NBCC(max_iter=100).fit(faint)
     with pytest.warns(UserWarning, match="would not recur"):
         dcc.Recommender(n_fits=3).fit(np.random.default_rng(0).random((200, 100)) < 0.1)
+
+
+def test_ldcc_says_when_its_labels_use_fewer_clusters_than_it_was_told():
+    with pytest.warns(UserWarning, match="use only [1-4] of the 5 row clusters"):
+        dcc.LDCC(n_row_clusters=5).fit(np.random.default_rng(0).normal(size=(120, 18)))
 
 
 def test_one_chain_that_is_still_moving_warns():

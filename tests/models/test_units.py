@@ -76,6 +76,25 @@ def test_a_sparse_matrix_keeps_its_zeros():
     assert ari(model.row_labels_, board.row_labels) >= 0.8
 
 
-def test_columns_on_one_scale_keep_their_levels():
-    board = dcc.datasets.make_checkerboard((200, 30), means=[[0, 4, 8], [2, 6, 10]], noise=1)
+@pytest.mark.parametrize(
+    ("means", "noise"),
+    [([[0, 15, 30]], 1), ([[5, 0, 30], [0, 0, 30], [-5, 0, 30]], 1), ([[4, 4, 8, 12], [6.8, 4, 8, 12]], 0.1)],
+)
+def test_columns_on_one_scale_keep_their_levels(means, noise):
+    board = dcc.datasets.make_checkerboard((300, 36), means=means, noise=noise)
     assert ari(dcc.NBCC().fit(board.matrix).column_labels_, board.column_labels) == 1
+
+
+def test_wide_columns_of_noise_do_not_hide_the_others():
+    board = dcc.datasets.make_checkerboard((300, 30), means=MEANS, noise=1)
+    values = np.hstack([board.matrix.to_numpy(), np.random.default_rng(0).normal(0, 1000, (300, 10))])
+    assert ari(dcc.NBCC().fit(values).row_labels_, board.row_labels) >= 0.9
+
+
+def test_a_fit_in_raw_units_is_not_pooled_with_a_standardised_one(monkeypatch):
+    values = in_units((100, 12))[1]
+    fits = [dcc.NBCC(max_iter=10).fit(values)]
+    monkeypatch.setattr("dcc.models.bayes.data.summary.are_in_different_units", lambda *given: False)
+    fits.append(dcc.NBCC(max_iter=10).fit(values))
+    with pytest.raises(dcc.InputError, match="cannot predict"):
+        dcc.Ensemble.from_results(fits).predict([0], [0])

@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist, squareform
 
 # An affinity is two clusters' share of all links, over this power of the product of their own shares. At 1 it is
 # the resolution of modularity at which joining them pays, which joins small clusters however few links they have.
-_SIZE_POWER = 0.75
+_SIZE_POWER = 0.65
 # Clusters without any link are joined last, and the nearest first.
 _UNLINKED = 1e-6
 

@@ -15,7 +15,7 @@ from dcc.models.hierarchy.neighbours import cluster_links
 from dcc.models.hierarchy.points import Points
 
 # Two branches with this affinity are as likely to be one group as two.
-_USUAL_AFFINITY = 0.09
+_USUAL_AFFINITY = 0.06
 # In standard deviations. The halves of an even spread are 3.5 apart.
 _GAP = 4.0
 _BULK = 0.95

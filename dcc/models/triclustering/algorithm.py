@@ -16,10 +16,10 @@ from dcc.engine.statistics import Moments
 from dcc.matrix.folding import Folding
 from dcc.matrix.names import counted
 from dcc.models.triclustering.numbers import MOST_INFERRED, infer_numbers
-from dcc.models.triclustering.passes import Scaling, Survey, column_totals, label_rows
+from dcc.models.triclustering.passes import Reach, Scaling, Survey, column_totals, label_rows
 from dcc.models.triclustering.scales import pooled, scale_notes
 from dcc.models.triclustering.search import TOLERANCE, Labels, Search, Shape
-from dcc.models.triclustering.totals import block_totals, means_of, merged
+from dcc.models.triclustering.totals import block_totals, explained, means_of, merged
 from dcc.results.partition import Assignment, cluster_sizes
 from dcc.results.tripartition import Tripartition
 from dcc.storage.records import record
@@ -42,6 +42,7 @@ class State:
     labels: Labels
     blocks: np.ndarray
     notes: tuple[str, ...]
+    reach: Reach
     iteration: int = 0
     squared_error: float = np.inf
 
@@ -78,23 +79,26 @@ class ThreeWayMeans:
         labels, shape, notes = self._best_start(search, earlier, engine.rng())
         notes += [] if self.scale_layers else scale_notes(layers, folding.layers)
         blocks = block_totals(search.totals, labels, shape)
-        return State(scaling, offset, squares, rounding, has_data, labels, blocks, tuple(notes))
+        gain = explained(block_totals(search.totals, labels, shape, axes=(1, 2))) - explained(blocks)
+        usual_gain = gain / len(found.sample) + rounding * found.sample.shape[1]
+        reach = Reach(shape[0], np.inf if self.wanted[0] else _FAR * usual_gain)
+        return State(scaling, offset, squares, rounding, has_data, labels, blocks, tuple(notes), reach)
 
     def step(self, state: State, engine: Engine) -> tuple[State, Report]:
         (_, columns, layers), shape = state.labels, state.blocks.shape[1:]
         groups = (columns[self.folding.column_of] * shape[2] + layers[self.folding.layer_of]).astype(np.int32)
-        swept = engine.sweep(label_rows, (state.scaling, groups, means_of(state.blocks).reshape(shape[0], -1)))
-        (totals, misfit), rows = swept.statistics, swept.rows["labels"]
+        means = means_of(state.blocks).reshape(shape[0], -1)
+        swept = engine.sweep(label_rows, (state.scaling, groups, means, state.reach))
+        (totals, far_rows), rows = swept.statistics, swept.rows["labels"]
         search = Search(self._folded(totals), state.squares, state.rounding)
         labels = search.settled((np.arange(shape[0]), columns, layers), shape, axes=(1, 2))
         error, iteration = search.squared_error(labels, shape), state.iteration + 1
         is_level = state.squared_error - error <= TOLERANCE * error + state.rounding
         blocks = block_totals(search.totals, labels, shape)
-        is_far = misfit.gain > _FAR * misfit.total / np.count_nonzero(rows >= 0) + state.rounding
-        if is_far and self.wanted[0] is None and shape[0] < MOST_INFERRED and iteration < self.max_iter:
+        if far_rows and shape[0] < MOST_INFERRED and iteration < self.max_iter:
             # The sample missed this row and its kin. Its means refer to the clusters across as they were.
             labels, is_level = (labels[0], columns, layers), False
-            seed = np.stack([np.ones_like(misfit.means), misfit.means]).reshape(2, 1, *shape[1:])
+            seed = np.stack([np.ones_like(far_rows[0]), far_rows[0]]).reshape(2, 1, *shape[1:])
             blocks = np.concatenate([block_totals(search.totals, labels, shape), seed], axis=1)
         state = replace(state, labels=(rows, *labels[1:]), blocks=blocks, iteration=iteration, squared_error=error)
         return state, Report.optimising(error, iteration / self.max_iter, is_level)
@@ -144,7 +148,7 @@ class ThreeWayMeans:
             numbers = infer_numbers(search, self.wanted, rng)
             shape, starts = numbers.shape, [numbers.labels]
             notes = [
-                f"The {NOUNS[axis]}s differ by degrees, so their {counted(shape[axis], 'cluster')} are one choice "
+                f"The {NOUNS[axis]}s differ by degrees, so their clusters are one choice "
                 f"among many. Set n_{NOUNS[axis]}_clusters for more or fewer."
                 for axis in numbers.smooth_axes
             ]

@@ -1,6 +1,6 @@
 """The passes over the unfolded matrix: a survey that also takes a sample, and the labelling of the rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -53,29 +53,34 @@ def _has_data(values: np.ndarray) -> np.ndarray:
     return ~np.isnan(values).all(axis=1)
 
 
-@dataclass(frozen=True)
-class Misfit:
-    """The row that would gain most by a cluster of its own: the `gain`, and its `means`. `total` sums all gains."""
+@record("Triclustering.Reach")
+class Reach:
+    """A row is far from a cluster if means of its own would gain over `most_gain`.
 
-    gain: float
-    means: np.ndarray
-    total: float
+    Clusters after the first `n_usual` take only rows that are far from all of those, or they would drift into one.
+    """
 
-    def __add__(self, other: "Misfit") -> "Misfit":
-        return replace(other if other.gain > self.gain else self, total=self.total + other.total)
+    n_usual: int
+    most_gain: float
 
 
 def label_rows(work: Work) -> Outcome:
-    """Each row goes to the nearest means. It gives the totals per row cluster and unfolded column, and the misfit."""
-    (scaling, groups, means), values = work.shared, work.block.values
+    """Each row goes to the nearest means.
+
+    The statistics are the totals per row cluster and unfolded column, and the means of a row that is far from all.
+    """
+    (scaling, groups, means, reach), values = work.shared, work.block.values
     totals = np.zeros((2, len(values), means.shape[1]))
     _add_by_group(values, scaling.centres, scaling.factors, groups, totals)
-    labels = (totals[0] @ (means**2).T - 2 * totals[1] @ means.T).argmin(axis=1).astype(np.int32)
-    own = np.where(totals[0] > 0, means_of(totals), means[labels])
-    gains = np.sum(totals[0] * (own - means[labels]) ** 2, axis=1)
-    misfit = Misfit(gains.max(), own[gains.argmax()], gains.sum())
+    gains = totals[0] @ (means**2).T - 2 * totals[1] @ means.T + np.sum(totals[1] * means_of(totals), axis=1)[:, None]
+    gains[gains[:, : reach.n_usual].min(axis=1) <= reach.most_gain, reach.n_usual :] = np.inf
+    labels, far = gains.argmin(axis=1).astype(np.int32), np.flatnonzero(gains.min(axis=1) > reach.most_gain)
+    # One wild cell does not make a row far.
+    squares = np.nan_to_num((values[far] - scaling.centres) * scaling.factors - means[labels[far]][:, groups]) ** 2
+    far = far[squares.sum(axis=1) - squares.max(axis=1) > reach.most_gain][:1]
+    seeds = list(np.where(totals[0, far] > 0, means_of(totals[:, far]), means[labels[far]]))
     by_column = column_totals(values, scaling, labels, len(means))
-    return Outcome((by_column, misfit), {"labels": np.where(totals[0].any(axis=1), labels, -1)})
+    return Outcome((by_column, seeds), {"labels": np.where(totals[0].any(axis=1), labels, -1)})
 
 
 def column_totals(values: np.ndarray, scaling: Scaling, labels: np.ndarray, n_clusters: int) -> np.ndarray:

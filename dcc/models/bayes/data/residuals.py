@@ -30,7 +30,15 @@ class _RoughFit:
 def with_adapted_likelihood(run: Run, data: Data, until: float) -> Data:
     if not data.summary.family.adapts:
         return data
-    family, weights, rough_grid = run.kept("adapt the likelihood", partial(_adapted, replace(data, start=None)), until)
+    return _with(data, *run.kept("adapt the likelihood", partial(_adapted, replace(data, start=None)), until))
+
+
+def adapted(data: Data, engine: Engine) -> Data:
+    """The same, within a stage."""
+    return _with(data, *_adapted(data, engine)) if data.summary.family.adapts else data
+
+
+def _with(data: Data, family: Family, weights: CellWeights | None, rough_grid: BlockGrid | None) -> Data:
     summary = replace(data.summary, family=family, weights=weights)
     return replace(data, summary=summary, view=summary.view(), rough_grid=rough_grid)
 

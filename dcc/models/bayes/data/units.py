@@ -48,9 +48,19 @@ class Units:
 
 
 def are_in_different_units(moments: np.ndarray, overall_deviation: float) -> bool:
-    """Whether a quarter of the columns that vary at all are too narrow to be seen."""
-    deviations = _means_and_deviations(moments)[1]
-    return bool(deviations.any() and _NARROW * np.quantile(deviations[deviations > 0], 0.25) < overall_deviation)
+    """Whether a quarter of the columns that vary at all are too narrow to be seen.
+
+    If most columns share their level with another, levels are a signal. Then only far wider columns count against it.
+    """
+    means, deviations = _means_and_deviations(moments)
+    varying = np.flatnonzero(deviations)[np.argsort(means[deviations > 0])]
+    if not len(varying):
+        return False
+    errors = deviations[varying] / np.sqrt(moments[0, varying])
+    are_twins = np.diff(means[varying]) < 3 * np.minimum(errors[1:], errors[:-1])
+    shares_levels = np.mean(np.append(are_twins, False) | np.append(False, are_twins)) > 0.5
+    widest = deviations.max() / _NARROW if shares_levels else overall_deviation
+    return bool(widest > _NARROW * np.quantile(deviations[varying], 0.25))
 
 
 def _means_and_deviations(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

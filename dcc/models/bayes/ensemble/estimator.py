@@ -104,7 +104,7 @@ class Ensemble(Hierarchical):
         ]
         clustering = majority.without_data(assignments, bases.votes, regions)
         parts = [fit._fit.result for fit in fits]
-        if len({(type(fit), fit.likelihood_) for fit in fits}) == 1 and isinstance(fits[0], Sampler):
+        if len({_kind_of(fit) for fit in fits}) == 1 and isinstance(fits[0], Sampler):
             model.base = type(fits[0])(**fits[0].get_params())
             rows, columns = (
                 replace(axis.without_added(), features=Features()) for axis in (parts[0].rows, parts[0].columns)
@@ -275,6 +275,13 @@ class Ensemble(Hierarchical):
     def _from_stored_options(cls, options: dict[str, Any]) -> Self:
         base = options["base"]
         return cls(**{**options, "base": base and model_class(base["model"])(**base["options"])})
+
+
+def _kind_of(fit: Any) -> tuple:
+    """Samples can be pooled only if their statistics mean the same."""
+    result = fit._fit.result
+    scale = f"{getattr(result.family, 'scale', 1):.4g}"
+    return type(fit), fit.likelihood_, getattr(result.family, "width", 0), scale, result.units is None
 
 
 def _n_clusters(fits: Sequence[Partition]) -> int:

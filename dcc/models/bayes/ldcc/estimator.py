@@ -91,6 +91,18 @@ class LDCC(Bayesian):
     n_chains: int = 1
     random_state: Seed = 0
 
+    def _notes(self, fit: Fit) -> list[str]:
+        """A mixture has as many clusters as it was told, but its labels need not use them all."""
+        notes = super()._notes(fit)
+        for axis in AXES:
+            told, sizes = fit.options[f"n_{axis[:-1]}_clusters"], fit.result.clustering.along(axis).sizes
+            if told and not sizes.all():
+                notes.append(
+                    f"The labels use only {np.count_nonzero(sizes)} of the {told} {axis[:-1]} clusters. The others "
+                    f"are no {axis[:-1]}'s largest share. NBCC gives exactly as many labels as it is told."
+                )
+        return notes
+
     def _check_options(self) -> None:
         chains.check_sampler_options(self)
         check_choice("inference", self.inference, ("auto", "em", *PASSES))

@@ -23,6 +23,7 @@ from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, BurnIn, capped
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
 from dcc.models.bayes.nbcc.sampled import AllRows
+from dcc.models.bayes.nbcc.subclusters import with_subclusters
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.hierarchy import reported
 from dcc.models.bayes.posterior.result import BayesResult
@@ -50,6 +51,7 @@ class NBCC(Hierarchical):
         Report exactly so many clusters on that axis.
     max_clusters : int, default 100
         The most clusters that the sampler may have on each axis, up to 1,000. It warns if that limits the result.
+        A tall matrix whose columns use them all is searched again, with room for three times as many.
     likelihood : "auto", "categorical", "bernoulli", "poisson" or "gaussian", default "auto"
     concentration : float, default 1
         Of the Pitman-Yor prior on each axis. Larger values favour more clusters.
@@ -116,7 +118,10 @@ class NBCC(Hierarchical):
                 limit = Schedule(
                     _USUAL_FULL_SWEEPS + limit.n_sweeps - limit.burn_in, _USUAL_FULL_SWEEPS, limit.n_samples
                 )
-            chain = run.iterate("assign all rows", AllRows(Nbcc(data, self._prior, limit), grid), until=0.9)
+            nbcc = Nbcc(data, self._prior, limit)
+            if grid:
+                nbcc, grid = with_subclusters(run, nbcc, grid, until=0.6)
+            chain = run.iterate("assign all rows", AllRows(nbcc, grid), until=0.9)
         return chains.with_reported_level(run, data, chain, self.n_chains)
 
     def _search_the_sample(self, data: Data, run: Run) -> BlockGrid:
