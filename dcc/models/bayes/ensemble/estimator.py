@@ -233,14 +233,17 @@ class Ensemble(Hierarchical):
         place = partial(combining.with_data, data=data, labels=labels, is_nested=self.consensus == "mondrian")
         clustering = self._leveled(placing, data, placing.once("assign all rows", place))
         consensus = stack(placing.repeat("place samples", combining.Placing(data, samples), until=1))
-        clustering = with_mean_shifts(clustering, consensus, data.summary.family)
+        # The base fits' samples also doubt how many clusters there are, but a mixture's have no labels to go by.
+        posterior = stack([chain.posterior for chain in fits])
+        doubts = consensus if posterior.rows.is_soft else posterior
+        clustering = with_mean_shifts(clustering, doubts, data.summary.family)
         # Predictions are of the finest clusters, which need a consensus of their own if the labels' is not theirs.
         if _n_clusters(labelled) < _n_clusters(finest):
             # Without regions: predictions use every block of the grid, and votes by axis place items better.
             samples = self._agree(_votes_of(finest), None, run.branch(self.n_runs + 2, until=1))[1]
             consensus = stack(placing.repeat("place finest samples", combining.Placing(data, samples)))
         notes = [] if isinstance(base, LDCC) else base._limit_notes(fits[0])
-        pooled = chains.result_of(run, data, stack([chain.posterior for chain in fits]), clustering, runs, notes)
+        pooled = chains.result_of(run, data, posterior, clustering, runs, notes)
         return _result(pooled, consensus, _votes_of(coarse), fits), chains.joined_history([steps for _, steps in runs])
 
     @property
