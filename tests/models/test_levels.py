@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 from sklearn.metrics.cluster import contingency_matrix
 
 import dcc
-from dcc.models.hierarchy.linkage import cut_linkage, linkage_of, merges
+from dcc.models.hierarchy.linkage import _SIZE_POWER, cut_linkage, linkage_of, merges
 from tests.comparing import assert_identical
 
 # Two families of two row clusters each.
@@ -42,7 +42,7 @@ def test_each_merge_is_of_the_two_branches_with_the_highest_affinity(seed):
 
     def affinity(pair):
         one, other = (branches[number] for number in pair)
-        return shares[np.ix_(one, other)].sum() / (shares[one].sum() * shares[other].sum()) ** 0.75
+        return shares[np.ix_(one, other)].sum() / (shares[one].sum() * shares[other].sum()) ** _SIZE_POWER
 
     for kept, gone, found in merges(links):
         assert (kept, gone) == max(combinations(branches, 2), key=affinity)
@@ -189,6 +189,12 @@ def test_a_gap_in_a_few_of_many_columns_parts_two_types():
     rates = np.repeat(rng.gamma(2, 0.5, (6, 25)), 12, axis=1)
     rates[1], rates[:2, :12] = rates[0], [[0.3], [1.8]]
     assert ari(dcc.NBCC().fit(rng.poisson(rates[types])).row_labels_, types) >= 0.95
+
+
+def test_a_class_with_nearly_all_rows_is_not_cut_into_slices():
+    rng, is_rare = np.random.default_rng(0), np.arange(2000) < 60
+    means = np.tile([[0.0, 1, 2], [1, 0, 2]], 30)[1 * is_rare] + rng.normal(0, 0.3, (2000, 1)) + rng.normal(0, 0.3, 90)
+    assert ari(dcc.NBCC().fit(means + rng.normal(size=means.shape)).row_labels_, is_rare) >= 0.95
 
 
 def test_more_clusters_than_the_data_has_are_given_with_a_warning():

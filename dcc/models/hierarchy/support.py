@@ -18,7 +18,8 @@ from dcc.models.hierarchy.points import Points
 _USUAL_AFFINITY = 0.06
 # In standard deviations. The halves of an even spread are 3.5 apart.
 _GAP = 4.0
-_BULK = 0.95
+# A branch with this share of the items and so many clusters is too rich to be one group. A continuum has fewer.
+_BULK_SHARE, _BULK_CLUSTERS = 0.8, 30
 # Fewer items have shaped their cluster's parameters too much to be judged by them.
 _FEWEST_JUDGED = 30
 # With more of the links between groups than this, seeds disagree. Published classes have up to 0.05.
@@ -96,13 +97,14 @@ def lasting_groups(links: np.ndarray, n_items: np.ndarray) -> np.ndarray:
 
 
 def _making_the_bulk(steps: list[tuple[int, int, float]], n_items: np.ndarray) -> int:
-    """The first of the merges that gives a branch with nearly all items."""
-    shares = n_items / n_items.sum()
+    """The first of the merges that gives such a branch, or else the last."""
+    shares, n_leaves = n_items / n_items.sum(), np.ones(len(n_items))
     for number, (kept, gone, _) in enumerate(steps):
         shares[kept] += shares[gone]
-        if shares[kept] > _BULK:
+        n_leaves[kept] += n_leaves[gone]
+        if shares[kept] > _BULK_SHARE and n_leaves[kept] >= _BULK_CLUSTERS:
             return number
-    return 0
+    return -1
 
 
 def _is_smooth(groups: Points) -> bool:
