@@ -1,9 +1,11 @@
 """A finished fit, as its consumers read it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from dcc.matrix.blocks import Block
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -34,6 +36,12 @@ class Result:
     @property
     def is_of_counts(self) -> bool:
         return self.settings.get("likelihood") == "poisson"
+
+    @property
+    def standardise(self) -> Callable[[Block], Block] | None:
+        """What puts a block's columns on one scale, if the fit did so."""
+        units = getattr(self.fit.result, "units", None)
+        return units.standardised if units else None
 
     def open_fitted(self, X: Any, client: Any = None) -> Matrix:
         """The fit's matrix, given from before its steps or after. A model's view may make zeros of gaps."""

@@ -98,3 +98,9 @@ def test_a_fit_in_raw_units_is_not_pooled_with_a_standardised_one(monkeypatch):
     fits.append(dcc.NBCC(max_iter=10).fit(values))
     with pytest.raises(dcc.InputError, match="cannot predict"):
         dcc.Ensemble.from_results(fits).predict([0], [0])
+
+
+def test_the_heatmap_shows_every_column():
+    values = in_units((100, 12))[1]
+    picture = dcc.plots.heatmap(dcc.NBCC(max_iter=10).fit(values), values).images[0].get_array()
+    np.testing.assert_allclose(picture.std(axis=0), 1, atol=0.01)

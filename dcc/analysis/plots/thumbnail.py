@@ -1,5 +1,6 @@
 """A reordered matrix, averaged down to a picture on the workers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from dcc.engine.session import Engine, open_session
 from dcc.engine.tasks import Outcome, Work
-from dcc.matrix.blocks import SparseBlock, observed_entries
+from dcc.matrix.blocks import Block, SparseBlock, observed_entries
 from dcc.matrix.matrix import Matrix
 
 _MOST_PIXELS = 400
@@ -18,21 +19,29 @@ class _Canvas:
     height: int
     column_pixels: np.ndarray
     is_centred: bool
+    prepare: Callable[[Block], Block] | None
 
 
-def thumbnail(matrix: Matrix, orders: list[np.ndarray], is_centred: bool, client: Any) -> np.ndarray:
+def thumbnail(
+    matrix: Matrix,
+    orders: list[np.ndarray],
+    is_centred: bool,
+    client: Any,
+    prepare: Callable[[Block], Block] | None = None,
+) -> np.ndarray:
     """Pixel means, NaN where nothing is observed. With `is_centred`, of rows standardised first."""
     rows, columns = (
         (np.argsort(order) * min(len(order), _MOST_PIXELS) // len(order)).astype(np.int32) for order in orders
     )
-    canvas = _Canvas(int(rows.max()) + 1, columns, is_centred)
+    canvas = _Canvas(int(rows.max()) + 1, columns, is_centred, prepare)
     with open_session(matrix.with_zeros_bounded() if is_centred else matrix, client) as session:
         sums, counts = Engine(session).sweep(_paint, canvas, rows={"pixel": rows}).statistics
     return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
 def _paint(work: Work) -> Outcome:
-    canvas, block, row_pixels = work.shared, work.block, work.rows["pixel"]
+    canvas, row_pixels = work.shared, work.rows["pixel"]
+    block = canvas.prepare(work.block) if canvas.prepare else work.block
     shape = canvas.height, int(canvas.column_pixels.max()) + 1
     has_zeros = isinstance(block, SparseBlock) and block.fill == 0 and not canvas.is_centred
     entries = block if has_zeros else observed_entries(block)

@@ -9,7 +9,7 @@ from dcc._utils.errors import InputError
 from dcc.engine.stages import Report
 
 T = TypeVar("T")
-_MOST_SAMPLES = 100
+MOST_SAMPLES = 100
 _SAMPLE_BYTES = 2**28
 
 
@@ -35,7 +35,7 @@ class Schedule:
                 f"max_iter={n_sweeps} leaves no room for burn_in={burn_in} and {n_samples or 1} sample(s). "
                 "Raise max_iter, or lower the others."
             )
-        affordable = int(np.clip(_SAMPLE_BYTES // sample_bytes, 2, _MOST_SAMPLES))
+        affordable = int(np.clip(_SAMPLE_BYTES // sample_bytes, 2, MOST_SAMPLES))
         return cls(n_sweeps, burn_in, n_samples or min(affordable, n_sweeps - burn_in))
 
     def is_kept(self, sweep: int) -> bool:

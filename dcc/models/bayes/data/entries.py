@@ -9,9 +9,9 @@ from dcc._numba.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.margins import counts_and_totals
-from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.data.wild_cells import WildCells
 from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily, TransposedWeights
+from dcc.models.bayes.likelihoods.units import Units
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,10 @@ from dcc.matrix.blocks import DenseBlock, SparseBlock, observed_entries
 from dcc.models.bayes.data.entries import Encoding
 from dcc.models.bayes.data.grid import BlockGrid
 from dcc.models.bayes.data.items import Data
-from dcc.models.bayes.data.seeding import seed_grid
+from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid
 from dcc.models.bayes.likelihoods.family import CellWeights, Family, Fitted, Residuals
 
 _SAMPLED_VALUES = 4 * 10**6
-_ROUGH_CLUSTERS = 20
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ def _adapted(data: Data, engine: Engine) -> tuple[Family, CellWeights | None, Bl
         with engine.in_memory(summary.sample.matrix) as local:
             return _adapted(data.of_sample(), local)
     # A grid that is too coarse would pass structure off as scatter. One that is too fine does no harm.
-    n_rows, n_columns = (min(-(-size // 2), _ROUGH_CLUSTERS) for size in summary.shape)
+    n_rows, n_columns = (min(-(-size // 2), MOST_SEEDS) for size in summary.shape)
     # The chain may need blocks in another form, and a full cache makes no room.
     grid = seed_grid(engine, replace(data, view=replace(data.view, name=None)), (n_rows, n_columns))
     n_observed = int(summary.columns.observed.sum())

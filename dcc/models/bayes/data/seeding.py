@@ -11,6 +11,9 @@ from dcc.models.bayes.data.items import Data
 from dcc.models.start.spectral import spectral_labels
 from dcc.models.start.svd import Operand
 
+# On each axis. The rough grid has as many, so that it can serve as the chain's start.
+MOST_SEEDS = 20
+
 
 def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     """A grid of `shape`, in which some clusters may be empty."""

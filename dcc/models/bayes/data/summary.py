@@ -14,12 +14,12 @@ from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.data.margins import Margin, counts_and_totals, moments_of
 from dcc.models.bayes.data.scales import scale_notes, wild_cell_notes
-from dcc.models.bayes.data.units import Units, are_in_different_units
 from dcc.models.bayes.data.wild_cells import WildCells, find_wild_cells
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
 from dcc.models.bayes.likelihoods.gaussian import Gaussian
 from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
+from dcc.models.bayes.likelihoods.units import Units, are_in_different_units
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 
 _AUTO_CLASSES = 12

@@ -10,7 +10,7 @@ from dcc.engine.stages import Report
 from dcc.models.bayes.data.assignment import map_assignment
 from dcc.models.bayes.data.grid import BlockGrid, Labelling, hard_sample
 from dcc.models.bayes.data.items import Data, Relabelled
-from dcc.models.bayes.data.seeding import seed_grid, spectral_grid
+from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid, spectral_grid
 from dcc.models.bayes.data.warm_start import WARM_SHARE
 from dcc.models.bayes.nbcc import gibbs
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
@@ -21,7 +21,7 @@ from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import compact
 from dcc.storage.records import record
 
-_MOST_SEEDS, _RESTART_SEEDS = 20, 3
+_RESTART_SEEDS = 3
 
 
 @record("NbccState")
@@ -40,7 +40,7 @@ class Nbcc:
     schedule: Schedule
 
     def init(self, engine: Engine) -> NbccState:
-        most = min(_MOST_SEEDS, self.prior.max_clusters)
+        most = min(MOST_SEEDS, self.prior.max_clusters)
         n_rows, n_columns = (min(int(np.ceil(size**0.5)), most) for size in self.data.summary.shape)
         if self.data.start:
             n_rows, n_columns = self.data.start.shape

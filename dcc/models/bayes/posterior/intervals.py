@@ -15,16 +15,15 @@ from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.posterior.clustering import Clustering, pooled
 from dcc.models.bayes.posterior.hierarchy import basis_of
 from dcc.models.bayes.posterior.samples import Posterior
+from dcc.models.bayes.schedule import MOST_SAMPLES
 from dcc.models.labels import overlaps, sum_blocks
 from dcc.results.partition import Assignment
-
-_MOST_SAMPLES = 100
 
 
 def with_mean_shifts(finest: Clustering, posterior: Posterior, family: Family) -> Clustering:
     """In each sample, a block's true mean is that of the sample's blocks in which its cells lie."""
     means, samples = family.mean(present(finest.point).blocks[0]), []
-    for sample in range(0, len(posterior.blocks), -(-len(posterior.blocks) // _MOST_SAMPLES)):
+    for sample in range(0, len(posterior.blocks), -(-len(posterior.blocks) // MOST_SAMPLES)):
         rows, columns = (_shares(finest.along(axis), getattr(posterior, axis).members[:, sample]) for axis in AXES)
         drawn = family.mean(posterior.blocks[sample, : rows.shape[1], : columns.shape[1]])
         samples.append(rows @ drawn @ columns.T - means)

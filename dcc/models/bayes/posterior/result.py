@@ -8,9 +8,9 @@ from scipy.special import softmax
 
 from dcc._utils.validation import present
 from dcc.matrix.names import AXES, Names
-from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.likelihoods.features import Features, Side
+from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.posterior.clustering import Clustering
 from dcc.models.bayes.posterior.hierarchy import reported
 from dcc.models.bayes.posterior.intervals import credible_intervals

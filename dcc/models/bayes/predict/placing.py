@@ -10,8 +10,8 @@ from scipy.special import softmax
 
 from dcc.matrix.blocks import Block, SparseBlock, observed_entries
 from dcc.models.bayes.data.margins import moments_of
-from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.likelihoods.features import Features
+from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.mixing import mix
 from dcc.models.bayes.posterior.result import by_features
 from dcc.models.bayes.predict.counts import CountPredictor

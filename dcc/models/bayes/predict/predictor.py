@@ -7,9 +7,9 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from dcc.models.bayes.data.units import Units
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import CellWeights, Family
+from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
 
 _CHUNK_PAIRS = 4096
