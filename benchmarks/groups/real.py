@@ -71,6 +71,8 @@ def many_types():
         f"{model.row_labels_.max() + 1} clusters in {took:.0f} s; the finest {model.finest_.row_labels_.max() + 1}"
     )
     details += f" score {class_score(truth, model.finest_.row_labels_):.2f}"
+    likeliest = (counts @ np.log(profiles.T + 1e-7) + np.log(shares)).argmax(axis=1)
+    details += f"; the true profiles {class_score(truth, likeliest):.2f}"
     show_ratio("30 types in 200,000 cells, class score", class_score(truth, model.row_labels_), ">= 0.65", details)
 
 

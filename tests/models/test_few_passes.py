@@ -202,3 +202,21 @@ def test_a_type_that_the_column_clusters_hide_is_found_within_its_cluster(tmp_pa
     with pytest.raises(CancelledError):
         clone(model)._fit_matrix(counts, Where(checkpoint=Location.of(tmp_path)), stop_within, {})
     assert_identical(clone(model).fit(counts, checkpoint=tmp_path), model)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["units", "gaps", "ratings", "sparse ones", "odd rows"])
+def test_clusters_of_any_kind_of_data_can_be_searched_again(kind):
+    rng, types = np.random.default_rng(0), np.arange(6000) % 3
+    values = rng.normal(0, 2, (3, 80))[types] + rng.normal(size=(6000, 80))
+    is_odd = np.arange(6000)[:, None] % 1000 == 0
+    values = {
+        "units": values * 10 ** rng.uniform(0, 4, 80),
+        "gaps": np.where(is_odd | (rng.random(values.shape) < 0.3), np.nan, values),
+        "ratings": values.round().clip(-2, 2),
+        "sparse ones": scipy.sparse.csr_array(values > 2.5),
+        "odd rows": np.where(is_odd, 9, values),
+    }[kind]
+    model = dcc.NBCC(max_clusters=8).fit(dcc.open(values, block_rows=2500))
+    assert model.finest_.column_labels_.max() >= 8
+    assert ari(model.row_labels_, types) >= 0.95

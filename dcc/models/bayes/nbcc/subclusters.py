@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from dcc.engine.sample import Sample
+from dcc.engine.sample import FOR_CHAINS, Sample
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report, Run
 from dcc.engine.tasks import Outcome, Work
@@ -25,7 +25,7 @@ from dcc.models.bayes.nbcc.moves import ALL_MERGES, Moves
 from dcc.models.bayes.schedule import Schedule
 from dcc.models.labels import compact
 
-# The fresh sample has this many times the rows of the first, and the grid room for this many times the clusters.
+# The grid gets room for this many times the clusters, and a fresh sample up to this many times the rows.
 _GROWTH = 3
 _MOST_PARTS = 8
 _SHORT_SEARCH = Schedule(24, 24, 0)
@@ -54,7 +54,9 @@ def _fresh_sample(data: Data, grid: BlockGrid, engine: Engine) -> tuple[Sample, 
     rows = data.row_items(engine, grid.columns.labels)
     labels = rows.visit(draw_clusters, (rows.evidence.weights(grid.row_sums()), grid.rows.sizes), {})[1]["labels"]
     assert data.summary.sample
-    has_data, n_each = data.summary.rows.observed > 0, _GROWTH * len(data.summary.sample.positions) / len(grid.blocks)
+    first, has_data = data.summary.sample.matrix, data.summary.rows.observed > 0
+    growth = np.clip(FOR_CHAINS.usual_values / max(first.source.n_stored, 1), 1, _GROWTH)
+    n_each = growth * first.shape[0] / len(grid.blocks)
     sizes = np.bincount(labels, has_data)
     is_taken = has_data & (engine.rng().random(len(labels)) * sizes[labels] < n_each)
     blocks = engine.sweep(_taken_rows, data.summary.encoding(), rows={"is_taken": is_taken}).statistics
