@@ -22,7 +22,7 @@ _GAP = 4.0
 _BULK_SHARE, _BULK_CLUSTERS = 0.8, 30
 # Fewer items have shaped their cluster's parameters too much to be judged by them.
 _FEWEST_JUDGED = 30
-# With more of the links between groups than this, seeds disagree. Published classes have up to 0.05.
+# With more of the links between groups than this, seeds disagree. The labelled sets have up to 0.05.
 _BLURRED = 0.1
 
 

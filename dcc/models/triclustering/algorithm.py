@@ -25,7 +25,7 @@ from dcc.results.tripartition import Tripartition
 from dcc.storage.records import record
 
 NOUNS = ("row", "column", "layer")
-# A row opens a cluster if it would gain this many times what the mean row would. Noise stays below 40.
+# A row opens a cluster if it would gain this many times what the mean row would. Normal noise does not come near.
 _FAR = 50
 
 
