@@ -15,6 +15,8 @@ MANY_COLUMNS = 80_000
 # A larger sample would save little, and a smaller one say little.
 _LARGEST_SHARE, _FEWEST_ITEMS = 0.25, 128
 _MOST_VALUES = 2**25
+# For a summary of an axis that is worked out in memory: its centres, its neighbours, or how two labellings agree.
+ENOUGH_ITEMS = 5000
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 

@@ -8,13 +8,13 @@ from itertools import combinations
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
+from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.matrix.names import AXES
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.hierarchy import reported
 from dcc.models.bayes.posterior.samples import Memberships
 from dcc.models.labels import overlaps
 
-_CHECKED_ITEMS = 2000
 _WORRYING_DRIFT = 0.1
 _WORRYING_AGREEMENT = 0.7
 
@@ -87,4 +87,4 @@ def _distance(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def _thinned(items: np.ndarray) -> np.ndarray:
-    return items[:: len(items) // _CHECKED_ITEMS + 1]
+    return items[:: len(items) // ENOUGH_ITEMS + 1]

@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.sparse
 
+from dcc.matrix.blocks import tiles
 from dcc.models.hierarchy.points import TINY, Points
 
 _MOST_NEIGHBOURS, _ITEMS_PER_NEIGHBOUR = 15, 10
 # In usual distances from the mean. Items further out than this are compared by direction alone.
 _CENTRE = 0.1
-_ITEMS_AT_ONCE = 512
 
 
 def cluster_links(points: Points) -> np.ndarray:
@@ -32,7 +32,7 @@ def _directions(points: Points) -> np.ndarray:
 
 def _neighbourhoods(directions: np.ndarray, size: int) -> scipy.sparse.csr_array:
     """Each item with its nearest. scikit-learn's search breaks ties in an order that depends on its threads."""
-    parts = np.array_split(directions, len(directions) // _ITEMS_AT_ONCE + 1)
+    parts = (directions[span] for span in tiles(len(directions), len(directions)))
     nearest = np.concatenate([np.argpartition(part @ directions.T, -size)[:, -size:].ravel() for part in parts])
     starts = np.arange(0, len(nearest) + 1, size)
     return scipy.sparse.csr_array((np.ones(len(nearest)), nearest, starts), (len(directions), len(directions)))

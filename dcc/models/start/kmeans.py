@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.models.labels import sum_by_label
 from dcc.models.start.svd import Operand
 
-_SAMPLED_ROWS = 5000
 _ROUNDS = 10
 
 
@@ -37,7 +37,7 @@ def row_kmeans(
     engine: Engine, operand: Operand, embed: Callable[[Work], np.ndarray], n_clusters: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Labels of the points that `embed` makes of each block's rows. One pass samples them, and one labels all."""
-    fraction = _SAMPLED_ROWS / engine.matrix.shape[0]
+    fraction = ENOUGH_ITEMS / engine.matrix.shape[0]
     sample = operand.sweep(engine, _sample_points, (embed, fraction)).statistics
     centres = kmeans(np.concatenate(sample), n_clusters, rng)
     return operand.sweep(engine, _label_points, (embed, centres)).rows["labels"]

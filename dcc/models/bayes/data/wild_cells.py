@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.matrix.blocks import Block, DenseBlock
 
 # A wild cell is this many times further out than the range of the ordinary values, and than its neighbours.
 _FAR = 10
 # So many wild cells may share a row or a column. More are a pattern, such as a marker gene.
 _MOST_IN_LINE = 2
-_SAMPLED_VALUES = 8192
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def _ordinary_range(block: Block) -> tuple[float, float]:
     """That of all but the outer hundredths. Zeros are set aside first, or sparse data would have no range."""
     values = block.values.ravel()
     # An odd stride does not keep hitting the same few columns of a table of even width.
-    sample = values[:: len(values) // _SAMPLED_VALUES | 1]
+    sample = values[:: len(values) // ENOUGH_ITEMS | 1]
     ordered = np.sort(sample[(sample != 0) & ~np.isnan(sample)])
     n_outer = len(ordered) // 100 + _MOST_IN_LINE
     if len(ordered) < 10 * n_outer:

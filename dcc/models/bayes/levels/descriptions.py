@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block
@@ -15,12 +16,9 @@ from dcc.models.bayes.data.items import ClusterSums, Data, Relabelled, column_su
 from dcc.models.bayes.levels.scatter import scatter_of
 from dcc.models.bayes.likelihoods.features import Side
 from dcc.models.hierarchy.points import TINY, Points
-from dcc.models.hierarchy.support import Scatter
+from dcc.models.hierarchy.support import FEWEST_JUDGED, Scatter
 from dcc.models.labels import sum_by_label
 from dcc.results.partition import Assignment
-
-_SAMPLED_ITEMS = 5000
-_LEAST_PER_CLUSTER = 40
 
 
 @dataclass(frozen=True)
@@ -75,9 +73,9 @@ def _summed(
 
 
 def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:
-    """Whether each item is taken. Small clusters are taken whole."""
+    """Whether each item is taken. Every cluster gets enough to be judged by, or is taken whole."""
     sizes = axis.sizes
-    chances = np.clip(_LEAST_PER_CLUSTER / sizes, min(_SAMPLED_ITEMS / sizes.sum(), 1), 1)
+    chances = np.clip(2 * FEWEST_JUDGED / sizes, min(ENOUGH_ITEMS / sizes.sum(), 1), 1)
     return rng.random(len(axis.labels)) < np.append(chances, 0)[axis.labels[:]]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import digamma, gammaln
 
-_TINY = 1e-300
+LEAST_POSITIVE = 1e-300
 
 
 def dirichlet_log_marginal(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
@@ -12,7 +12,7 @@ def dirichlet_log_marginal(counts: np.ndarray, prior: np.ndarray) -> np.ndarray:
 
 
 def dirichlet_draw(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    draws = rng.standard_gamma(shapes) + _TINY
+    draws = rng.standard_gamma(shapes) + LEAST_POSITIVE
     return draws / draws.sum(-1, keepdims=True)
 
 

@@ -7,12 +7,11 @@ from scipy import stats
 from scipy.special import betaln, digamma, gammaln
 
 from dcc._numba.jit import kernel
+from dcc.models.bayes.likelihoods.dirichlet import LEAST_POSITIVE
 from dcc.models.bayes.likelihoods.dispersion import count_scatter, pearson_sums
 from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Fitted, MomentFamily, Residuals, refuse
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 from dcc.storage.records import record
-
-_TINY = 1e-300
 
 
 @record("Poisson")
@@ -78,7 +77,7 @@ class Poisson(MomentFamily):
     def describe(self, sums: np.ndarray) -> list[np.ndarray]:
         """The square roots of an item's shares, whose noise is the same for large and small ones."""
         counts = np.maximum(sums[..., 0], 0)
-        return [np.sqrt(counts / np.maximum(counts.sum(axis=-1, keepdims=True), _TINY))]
+        return [np.sqrt(counts / np.maximum(counts.sum(axis=-1, keepdims=True), LEAST_POSITIVE))]
 
     def deviations(self, cells: Cells) -> np.ndarray:
         exposures = np.repeat(cells.row_factors, np.diff(cells.indptr)) * cells.column_factors[cells.columns]
@@ -109,7 +108,7 @@ class Poisson(MomentFamily):
 
     def draw(self, sums: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         shape, rate = self._posterior(sums)
-        means = rng.standard_gamma(shape) / rate + _TINY
+        means = rng.standard_gamma(shape) / rate + LEAST_POSITIVE
         return np.stack([np.log(means), -means], -1) / self.dispersion
 
     def expected(self, sums: np.ndarray) -> np.ndarray:
@@ -159,7 +158,7 @@ class NegativeBinomial(Poisson):
         return betaln(*self._beta(sums)) - betaln(self.shape, self.rate / self.growth + 1)
 
     def draw(self, sums: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        successes, failures = (rng.standard_gamma(shape) + _TINY for shape in self._beta(sums))
+        successes, failures = (rng.standard_gamma(shape) + LEAST_POSITIVE for shape in self._beta(sums))
         odds = successes / failures
         return np.stack([np.log(odds) - np.log1p(odds), -np.log1p(odds) / self.growth], -1) / self.dispersion
 

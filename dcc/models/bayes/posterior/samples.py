@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from dcc._utils.validation import present
+from dcc.matrix.blocks import tiles
 from dcc.storage import spill
 from dcc.storage.records import Sliceable, record, stored
-
-_COPIED_CELLS = 2**22
 
 
 @record("Memberships")
@@ -86,9 +85,9 @@ def _stack_axis(axes: list[Memberships]) -> Memberships:
         sum(axis.members.shape[1] for axis in axes),
         *np.max([axis.members.shape for axis in axes], 0)[2:],
     )
-    members, height = spill.empty(shape, dtype), max(_COPIED_CELLS // int(np.prod(shape[1:])), 1)
-    for start in range(0, len(first), height):
-        members[start : start + height] = _padded([axis.members[start : start + height] for axis in axes], 1)
+    members = spill.empty(shape, dtype)
+    for items in tiles(len(first), int(np.prod(shape[1:]))):
+        members[items] = _padded([axis.members[items] for axis in axes], 1)
     return Memberships(members, *(_padded([getattr(axis, name) for axis in axes], 0) for name in ("prior", "features")))
 
 
