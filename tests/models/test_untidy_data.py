@@ -62,12 +62,13 @@ def test_one_wild_cell_is_named_and_withstood(model):
     assert frame.iloc[7, 3] == 1e6
 
 
-@each_model
-def test_a_row_on_another_scale_is_named(model):
-    frame = BOARD.matrix.to_pandas().rename(index="gene {}".format)
-    frame.loc["gene 5"] *= 10_000
-    with pytest.warns(UserWarning, match="row 'gene 5' are on a scale"):
-        model.fit(frame)
+@pytest.mark.parametrize("model", [dcc.NBCC(max_iter=30), dcc.Mondrian(max_iter=30)], ids=repr)
+@pytest.mark.parametrize("factor", [100, 10_000])
+def test_a_row_on_another_scale_does_not_hide_the_others(model, factor):
+    """It may take a cluster for itself, so the number of clusters must be free."""
+    values = BOARD.matrix.to_pandas().to_numpy(copy=True)
+    values[5] *= factor
+    assert ari(model.fit(values).row_labels_, BOARD.row_labels) >= 0.9
 
 
 @pytest.mark.parametrize("freedom", [2, 3])
@@ -77,10 +78,18 @@ def test_groups_that_differ_only_in_spread_are_found_under_heavy_tails(freedom):
     assert ari(dcc.NBCC().fit(values).row_labels_, is_wide) >= 0.9
 
 
-def test_two_columns_of_counts_on_another_scale_are_named():
+@pytest.mark.parametrize("factor", [100, 10_000])
+@pytest.mark.parametrize("cells", [np.s_[5], np.s_[:, :2]], ids=["a row", "two columns"])
+def test_whole_numbers_on_another_scale_do_not_hide_the_others(cells, factor):
+    counts = np.random.default_rng(0).poisson(2 * np.exp(MEANS))
+    counts[cells] *= factor
+    assert ari(dcc.NBCC(max_iter=30).fit(counts).row_labels_, BOARD.row_labels) >= 0.9
+
+
+def test_counts_on_another_scale_are_named_where_they_must_stay_counts():
     counts = np.random.default_rng(0).poisson(3, (200, 40)) * np.where(np.arange(40) < 2, 10_000, 1)
-    with pytest.warns(UserWarning, match="column [01], [01] are on a scale"):
-        dcc.NBCC(max_iter=4).fit(counts)
+    with pytest.warns(UserWarning, match="column 0, 1 are on a scale"):
+        dcc.NBCC(likelihood="poisson", max_iter=4).fit(counts)
 
 
 @pytest.mark.parametrize("block_rows", [300, 50])

@@ -1,4 +1,6 @@
-"""Warnings about cells, rows and columns that are on another scale than the rest."""
+"""Cells, rows and columns that are on another scale than the rest."""
+
+import math
 
 import numpy as np
 
@@ -6,7 +8,8 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, counted, listed
 from dcc.models.bayes.data.wild_cells import WildCells
 
-_OUT_OF_SCALE = 100
+# Sizes differ widely by nature, so only a gap of this factor sets items apart.
+_OUT_OF_SCALE = 30
 _MOST_NAMED = 5
 
 
@@ -25,25 +28,23 @@ def wild_cell_notes(cells: WildCells, matrix: Matrix) -> list[str]:
     ]
 
 
-def scale_notes(noun: str, names: Names, moments: np.ndarray, are_counts: bool) -> list[str]:
-    """`moments` has the number of observed cells, the sum and the sum of squares of each row or column."""
-    positions = np.flatnonzero(moments[2] > 0)
-    if len(positions) < 3:
-        return []
-    means, squares = moments[1:, positions] / moments[0, positions]
-    centre = 0 if are_counts else np.median(means)
-    # The floor is what rounding leaves of a spread that is small beside its mean.
-    spreads = np.sqrt(np.maximum(squares - 2 * centre * means + centre**2, 1e-12 * squares))
-    upper_half = np.sort(spreads)[(len(spreads) - 1) // 2 :]
-    # Counts differ widely by nature, so there only a gap stands out.
-    is_below_gap = np.append(upper_half[1:] > _OUT_OF_SCALE * upper_half[:-1], True)
-    ratios = spreads / upper_half[is_below_gap.argmax() if are_counts else 0]
-    largest = np.argsort(-ratios, kind="stable")[: np.count_nonzero(ratios > _OUT_OF_SCALE)]
-    if not len(largest):
+def out_of_scale(moments: np.ndarray) -> np.ndarray:
+    """Whether each row or column is one of a few that dwarf the rest. Many would be a cluster.
+
+    `moments` has their numbers of observed cells, their sums and their sums of squares.
+    """
+    sizes = np.sqrt(moments[2] / np.maximum(moments[0], 1))
+    largest = np.sort(sizes[sizes > 0])[-math.isqrt(len(sizes)) - 1 :]
+    below_gaps = largest[:-1][largest[1:] > _OUT_OF_SCALE * largest[:-1]]
+    return sizes > below_gaps.min(initial=np.inf)
+
+
+def count_scale_notes(noun: str, names: Names, is_out_of_scale: np.ndarray) -> list[str]:
+    if not is_out_of_scale.any():
         return []
     return [
-        f"The values in {noun} {_named(names, positions[largest])} are on a scale up to {ratios.max():,.0f} times "
-        f"that of other {noun}s, and may hide their structure. Rescale them, or leave them out."
+        f"The values in {noun} {_named(names, np.flatnonzero(is_out_of_scale))} are on a scale far above that of the "
+        "other counts, and may hide their structure. Leave them out, or use likelihood='gaussian'."
     ]
 
 

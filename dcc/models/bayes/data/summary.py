@@ -13,11 +13,11 @@ from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.matrix import Matrix
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.data.margins import Margin, counts_and_totals, moments_of
-from dcc.models.bayes.data.scales import scale_notes, wild_cell_notes
+from dcc.models.bayes.data.scales import count_scale_notes, out_of_scale, wild_cell_notes
 from dcc.models.bayes.data.wild_cells import WildCells, find_wild_cells
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
-from dcc.models.bayes.likelihoods.gaussian import Gaussian
+from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
 from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
 from dcc.models.bayes.likelihoods.units import Units, are_in_different_units
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
@@ -124,7 +124,10 @@ def summarise_data(
         raise InputError("Every cell of the matrix is missing.")
     if not np.isfinite(found.values.squares):
         raise InputError("The values are too large to square. Divide the matrix by a constant.")
-    name = _likelihood_for(found.values) if likelihood == "auto" else likelihood
+    by_row, by_column = swept.rows["moments"].T, found.column_moments
+    large_rows, large_columns = out_of_scale(by_row), out_of_scale(by_column)
+    has_one_scale = not (large_rows.any() or large_columns.any())
+    name = _likelihood_for(found.values, has_one_scale) if likelihood == "auto" else likelihood
     is_sparse_binary = name == "bernoulli" != likelihood and 0 < found.values.mean < _SPARSE_ONES
     family = (SparseBinary if is_sparse_binary and evens_totals else FAMILIES[name]).for_data(found.values, name)
     if not matrix.absent_stated and _is_absent_unclear(matrix.absent, found.values, family):
@@ -132,21 +135,23 @@ def summarise_data(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
             "dcc.open(X, absent='missing'), as for ratings, or absent='zero', as for counts (--absent)."
         )
-    by_row, by_column = swept.rows["moments"].T, found.column_moments
     units = None
-    if isinstance(family, Gaussian) and are_in_different_units(by_column, family.scale):
+    if isinstance(family, Gaussian) and large_rows.any():
+        family = HeavyTailed.of_moments(by_row[:, ~large_rows].sum(axis=1))
+    elif isinstance(family, Gaussian) and are_in_different_units(by_column, family.scale):
         units = Units.of(by_column, keeps_zeros=matrix.absent == "zero")
         family = Gaussian(*units.pooled(by_column))
     rows, columns = (
         Margin(counts.astype(dtype), family.size_factors(counts, totals))
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
-    notes = (
-        *_constant_notes(found.values, matrix.absent),
-        *wild_cell_notes(wild_cells, matrix),
-        *scale_notes("row", matrix.rows, by_row, family.has_size_factors),
-        *([_UNITS_NOTE] if units else scale_notes("column", matrix.columns, by_column, family.has_size_factors)),
-    )
+    notes = (*_constant_notes(found.values, matrix.absent), *wild_cell_notes(wild_cells, matrix))
+    notes += (_UNITS_NOTE,) if units else ()
+    if family.has_size_factors:
+        notes += (
+            *count_scale_notes("row", matrix.rows, large_rows),
+            *count_scale_notes("column", matrix.columns, large_columns),
+        )
     summary = DataSummary(family, rows, columns, matrix.source.n_stored, wild_cells, notes, units=units)
     if not share:
         return summary
@@ -176,7 +181,7 @@ def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
     ]
 
 
-def _likelihood_for(values: ValueSummary) -> str:
+def _likelihood_for(values: ValueSummary, has_one_scale: bool) -> str:
     """What "auto" chooses."""
     if not values.not_binary:
         return "bernoulli"
@@ -186,7 +191,7 @@ def _likelihood_for(values: ValueSummary) -> str:
         are_counts = values.frequencies.get(1, 0) > (values.count - values.n_zeros) / 2
         return "poisson" if is_sparse and are_counts else "categorical"
     has_scale_of_counts = values.mean <= _AUTO_MEAN_COUNT or values.variance > values.mean**2
-    return "poisson" if is_sparse or (has_scale_of_counts and not values.not_count) else "gaussian"
+    return "poisson" if is_sparse or (has_one_scale and has_scale_of_counts and not values.not_count) else "gaussian"
 
 
 def _summarise_block(work: Work) -> Outcome:

@@ -145,6 +145,12 @@ class HeavyTailed(Gaussian):
 
     weight: float = 1.0
 
+    @classmethod
+    def of_moments(cls, moments: np.ndarray) -> "HeavyTailed":
+        """From the number, the sum and the sum of squares of the ordinary values."""
+        mean, square = moments[1:] / moments[0]
+        return cls(float(mean), float(np.sqrt(max(square - mean**2, 0)) or abs(mean)))
+
     @property
     def width(self) -> int:
         return 5
