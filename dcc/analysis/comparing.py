@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
-from dcc.analysis.groups import Groups, spelled
-from dcc.matrix.names import listed
+from dcc.analysis.groups import Groups
+from dcc.matrix.names import listed, spelled
 from dcc.results.accessors import result_of
 
 

@@ -13,10 +13,10 @@ from scipy import stats
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
-from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, names_by, spelled
+from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, names_by
 from dcc.io.text.lines import read_lines
 from dcc.io.text.small_tables import read_cells
-from dcc.matrix.names import Names, listed
+from dcc.matrix.names import Names, listed, spelled
 from dcc.results.accessors import result_of
 from dcc.results.result import Result
 from dcc.storage.location import Location

@@ -11,7 +11,7 @@ from scipy import stats
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
-from dcc.matrix.names import Names, listed
+from dcc.matrix.names import Names, listed, spelled
 from dcc.results.partition import Partition
 from dcc.results.result import Result
 from dcc.results.tripartition import Tripartition
@@ -78,11 +78,6 @@ def names_by(names: Names, heading: Any, axis: str) -> pd.Index:
         return names.index
     described = spelled(own_annotations(names, [heading], axis)[heading])
     return described.where(described != "", names.index.astype(str))
-
-
-def spelled(names: Any) -> pd.Index:
-    """As text. A gap turns whole numbers into floats, and they must still match."""
-    return pd.Index(pd.Series(names.to_numpy()).convert_dtypes().astype("string").to_numpy(object, na_value=""))
 
 
 def annotated_axis(result: Result, annotations: Any) -> str:

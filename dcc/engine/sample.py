@@ -72,7 +72,7 @@ def is_wide(shape: tuple[int, int]) -> bool:
     return shape[1] > max(shape[0], MANY_COLUMNS)
 
 
-def is_sampled(positions: np.ndarray, share: float) -> np.ndarray:
+def is_sampled(positions: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     """Evenly spread like a stride, but never in step with periodic data."""
     return positions * _GOLDEN_RATIO % 1 < share
 

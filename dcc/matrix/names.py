@@ -133,6 +133,11 @@ def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
     return np.append(np.flatnonzero(is_first), -1)[known[is_first].get_indexer(asked)]
 
 
+def spelled(names: Any) -> pd.Index:
+    """As text. A gap turns whole numbers into floats, and they must still match."""
+    return pd.Index(pd.Series(names.to_numpy()).convert_dtypes().astype("string").to_numpy(object, na_value=""))
+
+
 def listed(names: Sequence[Any] | pd.Index, most: int = 5, total: int | None = None) -> str:
     """The first few names, for a message. `total` is how many there are, if `names` is only some."""
     shown = pd.Index(names[:most]).tolist()

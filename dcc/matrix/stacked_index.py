@@ -43,11 +43,13 @@ class StackedIndex:
         coordinates = tuple(replace(coordinate, values=coordinate.values[:]) for coordinate in self.coordinates)
         return replace(self, kept=self.kept[:], coordinates=coordinates)
 
-    def per_item(self) -> list[tuple[str, np.ndarray]]:
+    def per_item(self, decodes: bool = False) -> list[tuple[str, np.ndarray]]:
         """Each item's coordinates. A single dimension's own are the items' names already."""
         places = dict(zip(self.dims, np.unravel_index(self.kept[:], self.shape), strict=True))
         found = {
-            coordinate.name: self._shaped(coordinate)[tuple(places[dim] for dim in coordinate.dims)]
+            coordinate.name: (self.variable(coordinate).values if decodes else self._shaped(coordinate))[
+                tuple(places[dim] for dim in coordinate.dims)
+            ]
             for coordinate in self.coordinates
             if coordinate.dims
         }

@@ -31,11 +31,14 @@ from dcc.engine.session import Engine, Session, chosen_client, open_session
 from dcc.engine.stages import Observer, Run, Steps
 from dcc.engine.statistics import ready_to_fit
 from dcc.io.backing import inputs_of
+from dcc.matrix.batches import Batches
 from dcc.matrix.digest import Digest
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import AXES
 from dcc.matrix.stages import preparation_to_store
 from dcc.matrix.steps import ValueStep
+from dcc.models.batches.survey import with_batches
 from dcc.prepare import opening
 from dcc.results.accessors import ResultAccessors
 from dcc.results.fit import Fit, Provenance
@@ -48,6 +51,9 @@ from dcc.storage.spill import spilling_to
 
 # The last two give a new seed for each fit.
 Seed = int | None | np.random.RandomState | np.random.Generator
+
+
+BATCH_INPUTS = ("row_batches", "column_batches")
 
 
 @dataclass(frozen=True)
@@ -155,6 +161,9 @@ class Model(ResultAccessors, BaseEstimator):
         **features
             `row_features` and `column_features` are DataFrames, for `NBCC` and `Recommender`. For those and `LDCC`,
             `init` is a fitted model of the same kind to start from. Items are matched by name, and may be new.
+            `row_batches` or `column_batches` says which donor, plate or month each item is from, so that this does
+            not decide the clusters. It is the heading of an annotation, a Series by name, or a label for each item.
+            Dates also give "month" and "season". All models but `PONEOCC` and `Recommender` take it.
         """
         if unknown := features.keys() - set(self._INPUTS):
             raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")
@@ -181,7 +190,7 @@ class Model(ResultAccessors, BaseEstimator):
             self._adopt(model._new_fit(matrix, where, observe, features))
 
     def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:
-        seed = self._draw_seed()
+        seed, features = self._draw_seed(), self._with_batches(features, matrix)
         where.check_apart(matrix.inputs)
         for opened in matrix.opened:
             opened.check()
@@ -189,7 +198,7 @@ class Model(ResultAccessors, BaseEstimator):
         preparation = preparation_to_store(matrix)
         preparation = preparation and preparation.loaded()
         matrix = self._arranged(ready_to_fit(matrix, where.client, where.n_threads, where.scratch))
-        need, resources = self._memory(matrix, where)
+        need, resources = self._memory(matrix, where, features.get("batches"))
         memory.check_fits(need, *resources)
         logging.getLogger("dcc").info("Predicted peak memory: %s", need.peak(*resources))
         with sigterm_as_interrupt(), compiling_uninterrupted(), ExitStack() as stack:
@@ -211,7 +220,26 @@ class Model(ResultAccessors, BaseEstimator):
         notes = mixture_notes(session.arithmetics)
         return Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation, notes, session.digest)
 
-    def _memory(self, matrix: Matrix, where: Where) -> tuple[memory.Need, tuple[int, int]]:
+    def _with_batches(self, features: dict[str, Any], matrix: Matrix) -> dict[str, Any]:
+        """With either of `BATCH_INPUTS` checked, as "batches"."""
+        inputs = {name: value for name, value in features.items() if name not in BATCH_INPUTS}
+        given = [(axis, name) for axis, name in zip(AXES, BATCH_INPUTS, strict=True) if features.get(name) is not None]
+        if len(given) > 1:
+            raise InputError(
+                "Give row_batches or column_batches. Their effects cannot be told apart if there are both."
+            )
+        for axis, option in given:
+            inputs["batches"] = self._batches(features[option], matrix, axis, option)
+        return inputs
+
+    def _batches(self, given: Any, matrix: Matrix, axis: str, option: str) -> Batches:
+        batches = Batches.of(given, matrix.names(axis), axis, option)
+        batches.check_shared(option)
+        return batches
+
+    def _memory(
+        self, matrix: Matrix, where: Where, batches: Batches | None = None
+    ) -> tuple[memory.Need, tuple[int, int]]:
         """The fit's need, and the memory limit and threads of whoever will sweep."""
         check_integer("n_threads", where.n_threads, 1)
         client = chosen_client(where.client, where.n_threads)
@@ -222,11 +250,14 @@ class Model(ResultAccessors, BaseEstimator):
                     workers.wait_for_any(client)
                 workers.check_versions(client)
             resources = memory.worker_resources(client if matrix.n_blocks > 1 else None, threads)
-        return memory.Need.of(self._footprint(matrix), matrix), resources
+        footprint = self._footprint(matrix)
+        return memory.Need.of(with_batches(footprint, batches, matrix) if batches else footprint, matrix), resources
 
     def _identity(self, matrix: Matrix, features: dict[str, Any]) -> dict[str, Any]:
         """What a checkpoint must share with this fit."""
         tables = {name: table.to_csv() for name, table in features.items() if hasattr(table, "to_csv")}
+        if batches := features.get("batches"):
+            tables["batches"] = batches.axis, batches.names.tolist(), zlib.crc32(batches.codes.data)
         if isinstance(init := features.get("init"), Model):
             tables["init"] = init.history_.to_csv()
         return {

@@ -64,6 +64,8 @@ def submit(
     with workers.scheduler_errors(client):
         workers.check_versions(client)
         matrix = model._open(X, storage_options=storage_options)
+        # Here, so that a mistake is reported at once and not by the job.
+        model._with_batches(features, matrix)
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
         # A job that this cluster does not know may still be running on another.

@@ -18,6 +18,7 @@ from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES, counted
 from dcc.models.bayes.convergence import disagreement_notes, drift_notes
+from dcc.models.bayes.data.batch_likelihood import in_own_units
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.summary import DataSummary
 from dcc.models.bayes.data.warm_start import WarmStart, earlier_fit
@@ -137,7 +138,8 @@ def result_of(
     posterior, (rows, columns) = with_other_items(posterior, [data.rows, data.columns], factors)
     result = BayesResult(summary.family, rows, columns, posterior, clustering, rhat, absent=run.matrix.absent)
     weights = summary.weights and summary.weights.to_store()
-    return replace(result, weights=weights, units=summary.units, notes=(*summary.notes, *notes))
+    effects, units = in_own_units(summary.effects, summary.units)
+    return replace(result, weights=weights, units=units, effects=effects, notes=(*summary.notes, *notes))
 
 
 def wanted_numbers(n_row_clusters: int | None, n_column_clusters: int | None, shape: Sequence[int]) -> dict[str, int]:

@@ -1,17 +1,20 @@
 """A block's encoded entries, and their statistics under a labelling of either axis."""
 
 from dataclasses import dataclass, field, replace
+from typing import TypeGuard
 
 import numpy as np
 import scipy.sparse
 
 from dcc._numba.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
+from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.margins import counts_and_totals
 from dcc.models.bayes.data.wild_cells import WildCells
 from dcc.models.bayes.likelihoods.family import Cells, CellWeights, Family, MomentFamily, TransposedWeights
 from dcc.models.bayes.likelihoods.units import Units
+from dcc.results.batch_effects import BatchEffects
 
 
 @dataclass(frozen=True)
@@ -96,24 +99,41 @@ class Encoding:
     wild_cells: WildCells = field(default_factory=WildCells)
     weights: CellWeights | TransposedWeights | None = None
     units: Units | None = None
+    # Of the values that `cleaned` gives.
+    effects: BatchEffects | None = None
 
     def cleaned(self, block: Block) -> Block:
         block = self.wild_cells.removed_from(block)
         return self.units.standardised(block) if self.units else block
 
 
-def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
-    block, family, column_factors = encoding.cleaned(block), encoding.family, encoding.column_factors
+def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries | BatchEntries:
+    block, effects = encoding.cleaned(block), encoding.effects
     if encoding.weights:
-        block, column_factors = _weighted(block, family, encoding.weights), column_factors * encoding.weights.columns
+        block = _weighted(block, encoding.family, encoding.weights)
+        encoding = replace(encoding, column_factors=encoding.column_factors * encoding.weights.columns)
+    if effects is None:
+        return _entries(block, encoding)
+    if encoding.lists_all or (isinstance(block, SparseBlock) and not _omits_zeros(block)):
+        block = observed_entries(block)
+    if effects.are_factors:
+        return BatchEntries.with_factors(_entries(block, encoding), block, effects)
+    entries = _entries(effects.removed_from(block), encoding)
+    return BatchEntries.with_shifted_zeros(entries, block, effects) if _omits_zeros(block) else entries
+
+
+def _omits_zeros(block: Block) -> TypeGuard[SparseBlock]:
+    return isinstance(block, SparseBlock) and block.fill == 0 and len(block.values) < block.shape[0] * block.shape[1]
+
+
+def _entries(block: Block, encoding: Encoding) -> Entries | DenseEntries:
+    family, column_factors = encoding.family, encoding.column_factors
     if isinstance(block, DenseBlock) and isinstance(family, MomentFamily) and not encoding.lists_all:
         return DenseEntries(family.summed_arrays(block.values), family, column_factors, encoding.has_gaps)
-    zero = np.nan
-    if isinstance(block, SparseBlock) and block.fill == 0 and not encoding.lists_all:
-        omits_zeros = len(block.values) < block.shape[0] * block.shape[1]
-        if omits_zeros:
-            zero = float(family.encode(np.zeros(1))[0])
-    listed = block if isinstance(block, SparseBlock) and not np.isnan(zero) else observed_entries(block)
+    if _omits_zeros(block) and not encoding.lists_all:
+        listed, zero = block, float(family.encode(np.zeros(1))[0])
+    else:
+        listed, zero = observed_entries(block), np.nan
     return Entries(listed.indptr, listed.indices, family.encode(listed.values), zero, family, column_factors)
 
 

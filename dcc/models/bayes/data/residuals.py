@@ -89,5 +89,9 @@ def _residual_sums(work: Work) -> Outcome:
     columns, factors = entries.indices, work.rows["factors"][rows]
     block_means = rough.means[work.rows["labels"][rows], rough.column_labels[columns]]
     means = block_means * factors * rough.encoding.column_factors[columns]
-    cells = Fitted(rows, columns, entries.values.astype(np.float64), means, block_means, factors, block.shape[1])
+    values = entries.values.astype(np.float64)
+    if effects := rough.encoding.effects:
+        own = effects.at(work.start + rows, columns)
+        values, means = (values, means * own) if effects.are_factors else (values - own, means)
+    cells = Fitted(rows, columns, values, means, block_means, factors, block.shape[1])
     return Outcome(family.residual_sums(cells))

@@ -9,8 +9,11 @@ from dcc._utils.errors import InputError
 from dcc.engine.sample import FOR_CHAINS, Sample, is_sampled, sampled_from
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.matrix import Matrix
+from dcc.models.batches.survey import BatchSurvey, Gathered
+from dcc.models.bayes.data.batch_likelihood import family_for_batches, with_effects
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.data.margins import Margin, counts_and_totals, moments_of
 from dcc.models.bayes.data.scales import count_scale_notes, out_of_scale, wild_cell_notes
@@ -21,6 +24,7 @@ from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
 from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
 from dcc.models.bayes.likelihoods.units import Units, are_in_different_units
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
+from dcc.results.batch_effects import BatchEffects
 
 _AUTO_CLASSES = 12
 # With a larger share of ones, a Poisson is too far from a Bernoulli.
@@ -46,6 +50,8 @@ class DataSummary:
     # Without wild cells, and standardised by any `units`. A sample of columns is that of the transposed matrix.
     sample: Sample | None = None
     column_sample: Sample | None = None
+    # In any `units`, like the samples.
+    effects: BatchEffects | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,6 +77,7 @@ class DataSummary:
             wild_cells=WildCells(),
             units=None,
             sample=None,
+            effects=self.effects and self.effects.take(positions, "rows"),
         )
 
     def transposed(self) -> "DataSummary":
@@ -83,12 +90,14 @@ class DataSummary:
             units=self.units and self.units.transposed(),
             sample=self.column_sample,
             column_sample=self.sample,
+            effects=self.effects and self.effects.transposed(),
         )
 
     def encoding(self, lists_all: bool = False) -> Encoding:
         has_gaps = bool(self.columns.observed.min() < self.shape[0])
+        effects = None if self.effects and self.effects.is_neutral else self.effects
         return Encoding(
-            self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights, self.units
+            self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights, self.units, effects
         )
 
     def view(self, lists_all: bool = False) -> View:
@@ -103,6 +112,7 @@ class _Statistics:
     column_moments: np.ndarray
     wild_cells: WildCells
     sampled: list[Block]
+    by_batch: Gathered | None
 
 
 def sample_share(matrix: Matrix, axis: str = "rows") -> float:
@@ -110,15 +120,20 @@ def sample_share(matrix: Matrix, axis: str = "rows") -> float:
 
 
 def summarise_data(
-    engine: Engine, likelihood: str, sampled_axis: str | None = None, evens_totals: bool = True
+    engine: Engine,
+    likelihood: str,
+    sampled_axis: str | None = None,
+    evens_totals: bool = True,
+    batches: Batches | None = None,
 ) -> DataSummary:
     """The same pass samples the rows or the columns, if that pays. `evens_totals` applies to sparse 0/1 data."""
     keeps_all = likelihood in Categorical.names
     share = sample_share(engine.matrix, sampled_axis) if sampled_axis else 0.0
-    swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share, sampled_axis))
+    survey = batches and BatchSurvey.of(batches, engine.matrix)
+    swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share, sampled_axis, survey))
     wild_cells = swept.statistics.wild_cells.lone()
     if len(wild_cells) < len(swept.statistics.wild_cells):
-        swept = engine.sweep(_summarise_block, (wild_cells, share, sampled_axis))
+        swept = engine.sweep(_summarise_block, (wild_cells, share, sampled_axis, survey))
     found, matrix = swept.statistics, engine.matrix
     if found.values.count == 0:
         raise InputError("Every cell of the matrix is missing.")
@@ -135,12 +150,16 @@ def summarise_data(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
             "dcc.open(X, absent='missing'), as for ratings, or absent='zero', as for counts (--absent)."
         )
-    units = None
+    family = family_for_batches(family, found.values, likelihood) if batches else family
+    # Batches of columns explain why those differ.
+    units, effects, may_have_units = None, None, batches is None or batches.axis == "rows"
     if isinstance(family, Gaussian) and large_rows.any():
         family = HeavyTailed.of_moments(by_row[:, ~large_rows].sum(axis=1))
-    elif isinstance(family, Gaussian) and are_in_different_units(by_column, family.scale):
+    elif isinstance(family, Gaussian) and may_have_units and are_in_different_units(by_column, family.scale):
         units = Units.of(by_column, keeps_zeros=matrix.absent == "zero")
         family = Gaussian(*units.pooled(by_column))
+    if survey:
+        family, effects = with_effects(family, units, survey, found.by_batch)
     rows, columns = (
         Margin(counts.astype(dtype), family.size_factors(counts, totals))
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
@@ -152,7 +171,9 @@ def summarise_data(
             *count_scale_notes("row", matrix.rows, large_rows),
             *count_scale_notes("column", matrix.columns, large_columns),
         )
-    summary = DataSummary(family, rows, columns, matrix.source.n_stored, wild_cells, notes, units=units)
+    summary = DataSummary(
+        family, rows, columns, matrix.source.n_stored, wild_cells, notes, units=units, effects=effects
+    )
     if not share:
         return summary
     if sampled_axis == "columns":
@@ -196,7 +217,7 @@ def _likelihood_for(values: ValueSummary, has_one_scale: bool) -> str:
 
 def _summarise_block(work: Work) -> Outcome:
     """The cells to leave out are shared, or else None, and are then looked for."""
-    left_out, share, axis = work.shared
+    left_out, share, axis, survey = work.shared
     wild_cells = find_wild_cells(work.block) if left_out is None else WildCells()
     block = (left_out or wild_cells).removed_from(work.block)
     omits_zeros = isinstance(block, SparseBlock) and block.fill == 0
@@ -204,5 +225,6 @@ def _summarise_block(work: Work) -> Outcome:
     is_gap = np.isnan(block.values)
     values = ValueSummary.of(block.values[~is_gap] if is_gap.any() else block.values.ravel(), n_zeros)
     by_row, by_column = moments_of(block)
-    statistics = _Statistics(values, by_column, wild_cells, [sampled_from(block, share, axis)] if share else [])
+    sampled = [sampled_from(block, share, axis)] if share else []
+    statistics = _Statistics(values, by_column, wild_cells, sampled, survey and survey.gather(block))
     return Outcome(statistics, {"moments": by_row.T})

@@ -16,7 +16,7 @@ from dcc.engine.session import open_session
 from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES, Names
-from dcc.models.base import Seed, history_table
+from dcc.models.base import BATCH_INPUTS, Seed, history_table
 from dcc.models.bayes import chains
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.ensemble import combining, majority
@@ -71,6 +71,8 @@ class Ensemble(Hierarchical):
     >>> len(model.coclusters_), float(model.row_stability_.min())
     (6, 1.0)
     """
+
+    _INPUTS = BATCH_INPUTS
 
     base: Sampler | None = None
     _: KW_ONLY
@@ -217,9 +219,9 @@ class Ensemble(Hierarchical):
         base = self._base._as_sampler() if isinstance(self._base, LDCC) else self._base
         return copy.copy(base).set_params(n_chains=self.n_runs)
 
-    def _compute(self, run: Run) -> tuple[EnsembleResult, Steps]:
+    def _compute(self, run: Run, **inputs: Any) -> tuple[EnsembleResult, Steps]:
         base = self._as_chains()
-        data = base._prepare(chains.for_any_seed(run), {})
+        data = base._prepare(chains.for_any_seed(run), inputs)
         runs = chains.run_chains(run, data, base._chain, self.n_runs, until=0.7)
         fits = [chain for chain, _ in runs]
         coarse = [reported(chain.clustering)[0] for chain in fits]
@@ -284,7 +286,8 @@ def _kind_of(fit: Any) -> tuple:
     """Samples can be pooled only if their statistics mean the same."""
     result = fit._fit.result
     scale = f"{getattr(result.family, 'scale', 1):.4g}"
-    return type(fit), fit.likelihood_, getattr(result.family, "width", 0), scale, result.units is None
+    batches = result.effects and (result.effects.axis, result.effects.batches.codes.tobytes())
+    return type(fit), fit.likelihood_, getattr(result.family, "width", 0), scale, result.units is None, batches
 
 
 def _n_clusters(fits: Sequence[Partition]) -> int:

@@ -12,9 +12,10 @@ from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.memory import Footprint
 from dcc.engine.sample import is_wide
 from dcc.engine.stages import Run, Steps
+from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
-from dcc.models.base import Seed
+from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
 from dcc.models.bayes.chains import wanted_numbers
 from dcc.models.bayes.counts import fitting
@@ -77,7 +78,7 @@ class LDCC(Bayesian):
     (2, 5)
     """
 
-    _INPUTS = ("init",)
+    _INPUTS = ("init", *BATCH_INPUTS)
 
     _: KW_ONLY
     n_row_clusters: int | None = None
@@ -129,11 +130,11 @@ class LDCC(Bayesian):
 
     def _compute(self, run: Run, **inputs: Any) -> tuple[BayesResult, Steps]:
         init = None if inputs.get("init") is None else earlier_fit(inputs["init"], LDCC)
-        summary = self._summarise(run)
+        summary = self._summarise(run, inputs.get("batches"))
         n_missing = run.session.taken_digest().n_missing
         if self.inference == "em" and n_missing:
             raise InputError("inference='em' takes no missing cells. If they are zeros, open with absent='zero'.")
-        are_counts = self._may_count and isinstance(summary.family, Poisson) and not n_missing
+        are_counts = self._may_count and summary.family.name == "poisson" and not n_missing
         if are_counts and (init is None or init.result.counts):
             return self._fit_counts(run, summary, inputs)
         if init and init.result.counts:
@@ -143,12 +144,13 @@ class LDCC(Bayesian):
         runs = chains.run_chains(swept.cut_like(sampler._arranged(swept.matrix)), data, sampler._chain, self.n_chains)
         return chains.pooled_chains(run, data, runs)
 
-    def _summarise(self, run: Run) -> DataSummary:
+    def _summarise(self, run: Run, batches: Batches | None) -> DataSummary:
         likelihood = "poisson" if self.inference == "em" else self.likelihood
-        return run.once("summarise", partial(summarise_data, likelihood=likelihood, evens_totals=False), until=0.02)
+        summarise = partial(summarise_data, likelihood=likelihood, evens_totals=False, batches=batches)
+        return run.once("summarise", summarise, until=0.02)
 
     def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
-        return self._data(self._summarise(run), run.matrix, inputs, is_transposed=False)
+        return self._data(self._summarise(run, inputs.get("batches")), run.matrix, inputs, is_transposed=False)
 
     def _data(self, summary: DataSummary, matrix: Matrix, inputs: dict[str, Any], is_transposed: bool) -> Data:
         """The likelihood is not adapted: every cell is a mixture of blocks, which allows for heavy tails by itself."""

@@ -13,6 +13,7 @@ from scipy.special import digamma
 from dcc._numba.simd import WIDTH, padded
 from dcc.engine.block_state import Arrays
 from dcc.engine.tasks import Outcome, Work
+from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.entries import Entries
 from dcc.models.bayes.ldcc import kernels
 from dcc.models.bayes.ldcc.random_draws import draw_memberships, uniforms
@@ -115,23 +116,25 @@ def _draw_pairs(work: Work, keep_pairs: bool) -> Outcome:
 
 def _begin(work: Work) -> tuple[kernels.Observations, np.ndarray, kernels.Counts]:
     """The entries, the rows' counts so far, and empty counts to fill."""
-    entries, shared = work.block, work.shared
-    cells = _observations(entries, work.rows["factors"])
+    cells, shared = _observations(work.block, work.rows["factors"]), work.shared
     if work.block_state:
         before = work.block_state["counts"].astype(np.float64)
     else:
-        before = seed_counts(work.rows["seeds"], np.diff(entries.indptr), len(shared.row_prior))
+        before = seed_counts(work.rows["seeds"], np.diff(cells.indptr), len(shared.row_prior))
     counts = kernels.Counts(np.zeros(before.shape), np.zeros(shared.column_weights.shape), np.zeros(shared.table.shape))
     return cells, before, counts
 
 
-def _observations(entries: Entries, row_factors: np.ndarray) -> kernels.Observations:
-    family, exposures = entries.family, 1.0
+def _observations(block: Entries | BatchEntries, row_factors: np.ndarray) -> kernels.Observations:
+    family, exposures = block.family, np.ones(1)
+    entries = block.entries if isinstance(block, BatchEntries) else block
+    if isinstance(block, BatchEntries):
+        exposures = block.effects.per_value(block.block)
     if isinstance(family, Categorical):
         return kernels.Observations(entries.indptr, entries.columns, entries.values, np.empty((0, 0)), True)
     if family.has_size_factors:
         by_entry = np.repeat(row_factors.astype(np.float64), np.diff(entries.indptr))
-        exposures = by_entry * entries.column_factors[entries.columns]
+        exposures = exposures * by_entry * entries.column_factors[entries.columns]
     statistics = np.ascontiguousarray(family.statistics(entries.values.astype(np.float64), exposures), np.float64)
     return kernels.Observations(entries.indptr, entries.columns, entries.values, statistics, False)
 

@@ -103,7 +103,13 @@ def _prepare(block: Block, encoding: Encoding) -> list[Entries | DenseEntries]:
     modelled, values = prepare_entries(block, encoding), encoding.family.for_describing(block.values)
     if values is block.values and encoding.weights is None:
         return [modelled]
-    return [modelled, prepare_entries(replace(block, values=values), replace(encoding, weights=None))]
+    block = replace(block, values=values)
+    if encoding.effects:
+        block = replace(encoding.effects, table=encoding.effects.table**_POWER).removed_from(block)
+    return [modelled, prepare_entries(block, replace(encoding, weights=None, effects=None))]
+
+
+_POWER = 1.0
 
 
 class _Sums(NamedTuple):

@@ -47,3 +47,16 @@ class SparseBinary(Poisson):
     def parameters(self, sums: np.ndarray) -> dict[str, np.ndarray]:
         chances = self.bounded(self.mean(sums))
         return {"p(0)": 1 - chances, "p(1)": chances}
+
+
+@record("DenseBinary")
+class DenseBinary(SparseBinary):
+    """Any other 0/1 data in batches, whose effects need an exposure to act on. Totals are a signal here."""
+
+    @classmethod
+    def for_data(cls, values: ValueSummary, name: str) -> "DenseBinary":
+        mean = float(np.clip(values.mean, 1 - _HIGHEST_CHANCE, _HIGHEST_CHANCE))
+        return cls(1.0, 1 / mean, dispersion=1 - mean)
+
+    def size_factors(self, exposures: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        return np.ones(len(totals), np.float32)

@@ -12,7 +12,7 @@ from dcc.engine.memory import Footprint
 from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
-from dcc.models.base import Seed
+from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.residuals import with_adapted_likelihood
@@ -52,6 +52,8 @@ class Mondrian(Hierarchical):
     3
     """
 
+    _INPUTS = BATCH_INPUTS
+
     _: KW_ONLY
     likelihood: str = "auto"
     budget: float | None = None
@@ -80,13 +82,14 @@ class Mondrian(Hierarchical):
         """
         return self._layout.table(self._partition)
 
-    def _compute(self, run: Run) -> tuple[BayesResult, Steps]:
-        data = self._prepare(chains.for_any_seed(run), {})
+    def _compute(self, run: Run, **inputs: Any) -> tuple[BayesResult, Steps]:
+        data = self._prepare(chains.for_any_seed(run), inputs)
         runs = chains.run_chains(run, data, self._chain, self.n_chains)
         return chains.pooled_chains(run, data, runs, self._limit_notes)
 
     def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
-        summary = run.once("summarise", partial(summarise_data, likelihood=self.likelihood), until=0.02)
+        summarise = partial(summarise_data, likelihood=self.likelihood, batches=inputs.get("batches"))
+        summary = run.once("summarise", summarise, until=0.02)
         return with_adapted_likelihood(run, chains.data_of(summary, run.matrix, inputs, self), until=0.05)
 
     def _chain(self, data: Data, run: Run) -> Chain:

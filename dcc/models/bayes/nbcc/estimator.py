@@ -11,7 +11,7 @@ from dcc.engine.sample import is_wide
 from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
-from dcc.models.base import Seed
+from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
 from dcc.models.bayes.data.assignment import is_known
 from dcc.models.bayes.data.grid import BlockGrid
@@ -75,7 +75,7 @@ class NBCC(Hierarchical):
     ('gaussian', 6)
     """
 
-    _INPUTS = ("row_features", "column_features", "init")
+    _INPUTS = ("row_features", "column_features", "init", *BATCH_INPUTS)
 
     _: KW_ONLY
     n_row_clusters: int | None = None
@@ -98,7 +98,10 @@ class NBCC(Hierarchical):
     def _prepare(self, run: Run, inputs: dict[str, Any], is_transposed: bool = False) -> Data:
         """A wide matrix is fitted as its transpose. It is summarised as given, so that notes name the user's axes."""
         axis = None if self._has_set_length else "columns" if is_transposed else "rows"
-        summary = run.once("summarise", partial(summarise_data, likelihood=self.likelihood, sampled_axis=axis), 0.1)
+        summarise = partial(
+            summarise_data, likelihood=self.likelihood, sampled_axis=axis, batches=inputs.get("batches")
+        )
+        summary = run.once("summarise", summarise, 0.1)
         data = chains.data_of(summary, run.matrix, inputs, self)
         n_known = [int(is_known(data, axis).sum()) for axis in AXES]
         data = replace(data, wanted=chains.wanted_numbers(self.n_row_clusters, self.n_column_clusters, n_known))

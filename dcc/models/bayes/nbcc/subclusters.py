@@ -6,6 +6,7 @@ hide what parts two similar groups. Within one cluster, the columns can group by
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -15,11 +16,12 @@ from dcc.engine.stages import Report, Run
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import Block, stacked
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import OTHER
 from dcc.matrix.sources import source_of
 from dcc.models.bayes.data.grid import BlockGrid
 from dcc.models.bayes.data.items import Data, draw_clusters, keep_labels
 from dcc.models.bayes.data.residuals import adapted
-from dcc.models.bayes.data.summary import summarise_data
+from dcc.models.bayes.data.summary import DataSummary, summarise_data
 from dcc.models.bayes.nbcc.algorithm import Nbcc
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, Moves
 from dcc.models.bayes.schedule import Schedule
@@ -91,7 +93,8 @@ class _SearchOfEach:
 
     def _parts(self, members: np.ndarray, engine: Engine) -> np.ndarray:
         """With size factors and a scatter of the cluster's own."""
-        whole, summary = self.nbcc.data, summarise_data(engine, "auto")
+        whole = self.nbcc.data
+        summary = _summary_within(whole.summary, members, engine)
         data = adapted(Data(summary, whole.rows.take(members), whole.columns, summary.view()), engine)
         n_parts = min(self.nbcc.prior.max_clusters // (int(self.labels.max()) + 1), _MOST_PARTS)
         nbcc = Nbcc(data, replace(self.nbcc.prior, max_clusters=n_parts), _SHORT_SEARCH)
@@ -99,6 +102,21 @@ class _SearchOfEach:
         for sweep in range(_SHORT_SEARCH.n_sweeps):
             grid = nbcc.sweep(grid, engine, Moves.planned(_SHORT_SEARCH, sweep + 1))
         return grid.rows.labels
+
+
+def _summary_within(whole: DataSummary, members: np.ndarray, engine: Engine) -> DataSummary:
+    """One cluster's rows are too few to tell the effects of batches again."""
+    effects = whole.encoding().effects
+    if effects is None:
+        return summarise_data(engine, "auto")
+    effects = effects.take(members, "rows")
+    own = summarise_data(engine, "poisson" if effects.are_factors else "gaussian")
+    if not effects.are_factors:
+        return replace(own, family=whole.family, units=None, effects=effects)
+    across = OTHER[effects.axis]
+    margin, mean_effects = getattr(own, across), effects.batches.sizes @ effects.table / len(effects.batches.codes)
+    changes: dict[str, Any] = {across: replace(margin, factors=(margin.factors / mean_effects).astype(np.float32))}
+    return replace(own, effects=effects, **changes)
 
 
 def _grid_of(nbcc: Nbcc, labels: np.ndarray, engine: Engine) -> BlockGrid:

@@ -15,6 +15,7 @@ from dcc.models.bayes.posterior.clustering import Clustering
 from dcc.models.bayes.posterior.hierarchy import reported
 from dcc.models.bayes.posterior.intervals import credible_intervals
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
+from dcc.results.batch_effects import BatchEffects
 from dcc.results.partition import Partition
 from dcc.storage.records import Sliceable, record, stored
 
@@ -52,6 +53,7 @@ class BayesResult:
     _: KW_ONLY
     weights: CellWeights | None = None
     units: Units | None = None
+    effects: BatchEffects | None = None
     # What the user should know, at whichever level the fit reports.
     notes: tuple[str, ...] = ()
     # Set where the cells' rates are sums over blocks.

@@ -1,0 +1,1 @@
+"""Estimating the effects of batches, for any model."""

@@ -1,0 +1,50 @@
+"""The likelihood of data that was made in batches."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc.models.batches.effects import estimate_effects
+from dcc.models.batches.survey import BatchSurvey, Gathered
+from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.bayes.likelihoods.gaussian import Gaussian
+from dcc.models.bayes.likelihoods.poisson import Poisson
+from dcc.models.bayes.likelihoods.sparse_binary import DenseBinary
+from dcc.models.bayes.likelihoods.units import Units
+from dcc.models.bayes.likelihoods.value_summary import ValueSummary
+from dcc.results.batch_effects import BatchEffects
+
+
+def family_for_batches(family: Family, values: ValueSummary, asked: str) -> Family:
+    """An effect moves a mean, which categories do not have."""
+    if isinstance(family, Gaussian | Poisson):
+        return family
+    if family.name == "bernoulli":
+        return DenseBinary.for_data(values, family.name)
+    if asked != "auto":
+        raise InputError(f"Batches do not apply to likelihood={asked!r}. Use 'gaussian', 'poisson' or 'bernoulli'.")
+    return Gaussian.for_data(values, "gaussian")
+
+
+def with_effects(
+    family: Family, units: Units | None, survey: BatchSurvey, gathered: Gathered
+) -> tuple[Family, BatchEffects]:
+    """Added effects are in the `units`, and the Gaussian is then of what they leave."""
+    if isinstance(family, Poisson):
+        return family, estimate_effects(survey, gathered, count=family.unit or 1)
+    effects, (counts, totals, squares) = estimate_effects(survey, gathered, count=None), gathered.moments.whole()
+    left = (squares - 2 * effects.table * totals + counts * effects.table**2).sum(axis=0)
+    if units:
+        left /= units.scales**2
+        table, usual = ((own - units.centres) / units.scales for own in (effects.table, effects.usual))
+        effects = replace(effects, table=table, usual=usual)
+    return Gaussian(0.0, float(np.sqrt(max(left.sum(), 0) / counts.sum())) or 1.0), effects
+
+
+def in_own_units(effects: BatchEffects | None, units: Units | None) -> tuple[BatchEffects | None, Units | None]:
+    """As a fit keeps them: the effects come off the raw values, and take the columns' centres with them."""
+    if effects is None or units is None:
+        return effects, units
+    table, usual = (units.centres + units.scales * own for own in (effects.table, effects.usual))
+    return replace(effects, table=table, usual=usual), replace(units, centres=np.zeros_like(units.centres))

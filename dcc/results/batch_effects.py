@@ -1,0 +1,90 @@
+"""What a batch does to each item of the other axis."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dcc.matrix.batches import Batches, one_hot
+from dcc.matrix.blocks import Block, DenseBlock
+from dcc.matrix.names import OTHER
+from dcc.storage.records import record
+
+
+@record("BatchEffects")
+class BatchEffects:
+    """`table` is (batches, items across). Its numbers are factors of the cells' means, or else are added to them.
+
+    What is added includes the item's own level, so that anomalies are left. A batch of few items says little, and is
+    shrunk towards the `usual` as if by `prior_size` more: counts for factors, and else cells.
+    """
+
+    batches: Batches
+    table: np.ndarray
+    usual: np.ndarray
+    are_factors: bool
+    prior_size: float
+
+    @property
+    def axis(self) -> str:
+        return self.batches.axis
+
+    @property
+    def is_neutral(self) -> bool:
+        return self.are_factors and not (self.table != 1).any()
+
+    def transposed(self) -> "BatchEffects":
+        return replace(self, batches=replace(self.batches, axis=OTHER[self.axis]))
+
+    def take(self, positions: np.ndarray, axis: str) -> "BatchEffects":
+        if axis == self.axis:
+            return replace(self, batches=self.batches.take(positions))
+        return replace(self, table=self.table[:, positions], usual=self.usual[positions])
+
+    def with_unseen(self, n_rows: int, n_columns: int) -> "BatchEffects":
+        """For so many items, and a last for position -1. Those that are added have the usual effects."""
+        n_batched, n_across = (n_rows, n_columns) if self.axis == "rows" else (n_columns, n_rows)
+        codes = np.pad(
+            self.batches.codes, (0, n_batched + 1 - len(self.batches.codes)), constant_values=len(self.table)
+        )
+        table = np.vstack([self.table, self.usual])
+        table = np.hstack([table, np.tile(table.mean(axis=1)[:, None], n_across + 1 - len(self.usual))])
+        batches = replace(self.batches, names=np.append(self.batches.names, ""), codes=codes)
+        return replace(self, batches=batches, table=table, usual=table[-1])
+
+    def at(self, rows: Any, columns: Any) -> np.ndarray:
+        """In the cells at these positions, which broadcast."""
+        items, across = (rows, columns) if self.axis == "rows" else (columns, rows)
+        return self.table[self.batches.codes[items], across]
+
+    def per_value(self, block: Block) -> np.ndarray:
+        if isinstance(block, DenseBlock):
+            own = self.batches.in_block(block)
+            return (
+                self.table[own]
+                if self.axis == "rows"
+                else self.table.T[block.start : block.start + block.shape[0]][:, own]
+            )
+        return self.at(block.start + block.entry_rows(), block.indices)
+
+    def removed_from(self, block: Block) -> Block:
+        """The listed values without the effects. If those are added, zeros that are left out would change too."""
+        remove = np.divide if self.are_factors else np.subtract
+        return replace(block, values=remove(block.values, self.per_value(block)).astype(block.values.dtype, order="C"))
+
+    def factored(self, block: Block, table: np.ndarray) -> tuple[Any, Any]:
+        """Two thin matrices whose product has, in each of the block's cells, that of `table` for its batch."""
+        if self.axis == "columns":
+            own = table.T[block.start : block.start + block.shape[0]]
+            return own.astype(np.float64), one_hot(self.batches.codes, len(table)).T
+        present, codes = np.unique(self.batches.in_block(block), return_inverse=True)
+        return one_hot(codes, len(present)), table[present].astype(np.float64, order="F")
+
+    def differences(self, names: pd.Index) -> pd.DataFrame:
+        """A line for each item across, with the items that differ most by batch first."""
+        effects = np.log2(self.table / self.usual) if self.are_factors else self.table - self.usual
+        centred = effects - np.average(effects, axis=0, weights=self.batches.sizes)
+        spreads = np.sqrt(np.average(centred**2, axis=0, weights=self.batches.sizes))
+        batches = pd.Index(self.batches.names, name=self.batches.heading or "batch")
+        return pd.DataFrame(effects.T, names, batches).iloc[np.argsort(-spreads, kind="stable")]
