@@ -57,6 +57,16 @@ class Batches:
         """The codes of the block's rows, or of its columns."""
         return self.codes[block.start : block.start + block.shape[0]] if self.axis == "rows" else self.codes
 
+    def per_value(self, table: np.ndarray, block: Block) -> np.ndarray:
+        """A number for each batch and item across, spread out to match the block's `values`."""
+        codes = self.in_block(block)
+        if self.axis == "columns":
+            table = table[:, block.start : block.start + block.shape[0]]
+        if isinstance(block, SparseBlock):
+            rows, columns = block.entry_rows(), block.indices
+            return table[codes[rows], columns] if self.axis == "rows" else table[codes[columns], rows]
+        return table[codes] if self.axis == "rows" else table.T[:, codes]
+
     def moments(self, block: Block) -> "BatchMoments":
         members, is_gap = one_hot(self.in_block(block), len(self.names)).T.tocsr(), np.isnan(block.values)
         values = np.where(is_gap, np.float64(0), block.values)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dcc.matrix.batches import Batches, one_hot
-from dcc.matrix.blocks import Block, DenseBlock
+from dcc.matrix.blocks import Block
 from dcc.matrix.names import OTHER
 from dcc.storage.records import record
 
@@ -59,14 +59,7 @@ class BatchEffects:
         return self.table[self.batches.codes[items], across]
 
     def per_value(self, block: Block) -> np.ndarray:
-        if isinstance(block, DenseBlock):
-            own = self.batches.in_block(block)
-            return (
-                self.table[own]
-                if self.axis == "rows"
-                else self.table.T[block.start : block.start + block.shape[0]][:, own]
-            )
-        return self.at(block.start + block.entry_rows(), block.indices)
+        return self.batches.per_value(self.table, block)
 
     def removed_from(self, block: Block) -> Block:
         """The listed values without the effects. If those are added, zeros that are left out would change too."""

@@ -8,8 +8,9 @@ import numpy as np
 from dcc.engine.memory import Footprint
 from dcc.engine.sample import ENOUGH_ITEMS, FOR_CHAINS, is_sampled
 from dcc.matrix.batches import Batches, BatchMoments, by_item
-from dcc.matrix.blocks import Block, stacked
+from dcc.matrix.blocks import Block, SparseBlock, stacked
 from dcc.matrix.matrix import Matrix
+from dcc.models.batches.make_up import MakeUp
 
 # They tell a batch's make-up to within a few percent.
 _ITEMS_PER_BATCH = 200
@@ -38,9 +39,26 @@ class BatchSurvey:
             self.batches.moments(block), [block.take(np.flatnonzero(self.is_taken[span]), self.batches.axis)]
         )
 
-    def items(self, gathered: Gathered) -> Any:
-        """The sampled items, as the lines of a dense or a sparse array."""
-        return by_item(stacked(0, gathered.sampled), self.batches.axis)
+    def sample(self, gathered: Gathered) -> "BatchSample | None":
+        """None if it has too few items of each batch, or if it is a log, whose items have few cells in common."""
+        block, codes = stacked(0, gathered.sampled), self.batches.codes[self.is_taken]
+        if len(codes) < max(2 * len(np.unique(codes)), 2) or (isinstance(block, SparseBlock) and block.fill != 0):
+            return None
+        values, taken = block.values.astype(np.float64), self.batches.take(np.flatnonzero(self.is_taken))
+        if (is_gap := np.isnan(values)).any():
+            counts, totals, _ = gathered.moments.whole()
+            values = np.where(is_gap, taken.per_value(totals / np.maximum(counts, 1), block), values)
+        make_up = MakeUp(codes, np.zeros_like(codes), len(self.batches.names))
+        items = by_item(replace(block, values=values), self.batches.axis)
+        return BatchSample(items.tocsr() if isinstance(block, SparseBlock) else items, make_up)
+
+
+@dataclass(frozen=True)
+class BatchSample:
+    """`items` is a dense or a sparse array with a line for each. A missing cell has its batch's mean."""
+
+    items: Any
+    make_up: MakeUp
 
 
 def with_batches(footprint: Footprint, batches: Batches, matrix: Matrix) -> Footprint:

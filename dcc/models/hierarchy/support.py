@@ -17,7 +17,7 @@ from dcc.models.hierarchy.points import Points
 # Two branches with this affinity are as likely to be one group as two.
 _USUAL_AFFINITY = 0.06
 # In standard deviations. The halves of an even spread are 3.5 apart.
-_GAP = 4.0
+GAP = 4.0
 # A branch with this share of the items and so many clusters is too rich to be one group. A continuum has fewer.
 _BULK_SHARE, _BULK_CLUSTERS = 0.8, 30
 # Fewer items have shaped their cluster's parameters too much to be judged by them.
@@ -73,7 +73,7 @@ def _trusted_links(points: Points, scatter: Scatter) -> np.ndarray:
     separations = np.maximum(
         points.separations(is_least=True) / excess, scatter.separations * np.outer(is_judged, is_judged)
     )
-    across_gaps = links * (separations > _GAP)
+    across_gaps = links * (separations > GAP)
     return links - across_gaps + np.diag(across_gaps.sum(axis=1))
 
 
@@ -108,4 +108,4 @@ def _making_the_bulk(steps: list[tuple[int, int, float]], n_items: np.ndarray) -
 
 
 def _is_smooth(groups: Points) -> bool:
-    return connected_components(groups.separations() < _GAP)[0] == 1
+    return connected_components(groups.separations() < GAP)[0] == 1

@@ -47,7 +47,7 @@ class BatchEntries:
         shifted = family.observed_statistics(family.encode(-effects.table.ravel()))
         changes = (shifted - family.observed_statistics(np.array([entries.zero]))).T.reshape(-1, *effects.table.shape)
         terms = {
-            statistic: [effects.factored(block, table), _listed(block, -replace(effects, table=table).per_value(block))]
+            statistic: [effects.factored(block, table), _listed(block, -effects.batches.per_value(table, block))]
             for statistic, table in enumerate(changes)
             if table.any()
         }

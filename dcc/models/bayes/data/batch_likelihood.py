@@ -5,8 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.models.batches.effects import estimate_effects
-from dcc.models.batches.survey import BatchSurvey, Gathered
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.likelihoods.gaussian import Gaussian
 from dcc.models.bayes.likelihoods.poisson import Poisson
@@ -27,13 +25,9 @@ def family_for_batches(family: Family, values: ValueSummary, asked: str) -> Fami
     return Gaussian.for_data(values, "gaussian")
 
 
-def with_effects(
-    family: Family, units: Units | None, survey: BatchSurvey, gathered: Gathered
-) -> tuple[Family, BatchEffects]:
-    """Added effects are in the `units`, and the Gaussian is then of what they leave."""
-    if isinstance(family, Poisson):
-        return family, estimate_effects(survey, gathered, count=family.unit or 1)
-    effects, (counts, totals, squares) = estimate_effects(survey, gathered, count=None), gathered.moments.whole()
+def for_residuals(effects: BatchEffects, moments: np.ndarray, units: Units | None) -> tuple[Gaussian, BatchEffects]:
+    """The Gaussian of what added effects leave, and those effects in the `units`."""
+    counts, totals, squares = moments
     left = (squares - 2 * effects.table * totals + counts * effects.table**2).sum(axis=0)
     if units:
         left /= units.scales**2

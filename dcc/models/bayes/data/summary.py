@@ -12,8 +12,9 @@ from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.matrix import Matrix
-from dcc.models.batches.survey import BatchSurvey, Gathered
-from dcc.models.bayes.data.batch_likelihood import family_for_batches, with_effects
+from dcc.models.batches.effects import estimate_effects
+from dcc.models.batches.survey import BatchSample, BatchSurvey, Gathered
+from dcc.models.bayes.data.batch_likelihood import family_for_batches, for_residuals
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.data.margins import Margin, counts_and_totals, moments_of
 from dcc.models.bayes.data.scales import count_scale_notes, out_of_scale, wild_cell_notes
@@ -52,6 +53,8 @@ class DataSummary:
     column_sample: Sample | None = None
     # In any `units`, like the samples.
     effects: BatchEffects | None = None
+    # Kept where the effects are factors, which do not come off the items' descriptions so simply.
+    batch_sample: BatchSample | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -77,6 +80,7 @@ class DataSummary:
             wild_cells=WildCells(),
             units=None,
             sample=None,
+            batch_sample=None,
             effects=self.effects and self.effects.take(positions, "rows"),
         )
 
@@ -152,14 +156,16 @@ def summarise_data(
         )
     family = family_for_batches(family, found.values, likelihood) if batches else family
     # Batches of columns explain why those differ.
-    units, effects, may_have_units = None, None, batches is None or batches.axis == "rows"
+    units, effects, batch_sample, may_have_units = None, None, None, batches is None or batches.axis == "rows"
     if isinstance(family, Gaussian) and large_rows.any():
         family = HeavyTailed.of_moments(by_row[:, ~large_rows].sum(axis=1))
     elif isinstance(family, Gaussian) and may_have_units and are_in_different_units(by_column, family.scale):
         units = Units.of(by_column, keeps_zeros=matrix.absent == "zero")
         family = Gaussian(*units.pooled(by_column))
     if survey:
-        family, effects = with_effects(family, units, survey, found.by_batch)
+        effects, batch_sample = estimate_effects(survey, found.by_batch, are_factors=family.has_size_factors)
+        if not effects.are_factors:
+            (family, effects), batch_sample = for_residuals(effects, found.by_batch.moments.whole(), units), None
     rows, columns = (
         Margin(counts.astype(dtype), family.size_factors(counts, totals))
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
@@ -172,7 +178,15 @@ def summarise_data(
             *count_scale_notes("column", matrix.columns, large_columns),
         )
     summary = DataSummary(
-        family, rows, columns, matrix.source.n_stored, wild_cells, notes, units=units, effects=effects
+        family,
+        rows,
+        columns,
+        matrix.source.n_stored,
+        wild_cells,
+        notes,
+        units=units,
+        effects=effects,
+        batch_sample=batch_sample,
     )
     if not share:
         return summary
@@ -212,7 +226,12 @@ def _likelihood_for(values: ValueSummary, has_one_scale: bool) -> str:
         are_counts = values.frequencies.get(1, 0) > (values.count - values.n_zeros) / 2
         return "poisson" if is_sparse and are_counts else "categorical"
     has_scale_of_counts = values.mean <= _AUTO_MEAN_COUNT or values.variance > values.mean**2
-    return "poisson" if is_sparse or (has_one_scale and has_scale_of_counts and not values.not_count) else "gaussian"
+    are_counts = has_one_scale and has_scale_of_counts and not values.not_count
+    # Such as estimated counts of reads: fractional, with zeros, and far more skewed than any measurements.
+    are_abundances = (
+        not values.negative and values.n_zeros > values.count / 10 and values.variance > 10 * values.mean**2
+    )
+    return "poisson" if is_sparse or are_counts or are_abundances else "gaussian"
 
 
 def _summarise_block(work: Work) -> Outcome:

@@ -8,13 +8,17 @@ import numpy as np
 from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
+from dcc.matrix.batches import densified, one_hot
 from dcc.matrix.blocks import Block
+from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.entries import Encoding, Entries, prepare_entries
 from dcc.models.bayes.data.grid import BlockGrid, Labelling
 from dcc.models.bayes.data.items import ClusterSums, Data, Relabelled, column_sums, local_items
+from dcc.models.bayes.data.summary import DataSummary
 from dcc.models.bayes.levels.scatter import scatter_of
 from dcc.models.bayes.likelihoods.features import Side
+from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.hierarchy.points import TINY, Points
 from dcc.models.hierarchy.support import FEWEST_JUDGED, Scatter
 from dcc.models.labels import sum_by_label
@@ -50,9 +54,11 @@ def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Ass
         by_column = np.concatenate(across.by_row)
     else:
         by_column = described.by_column[:, is_column_sampled].swapaxes(0, 1)
+    row_aspects = _aspects(np.concatenate(described.by_row), data.summary, "rows", is_row_sampled, column_labels)
+    column_aspects = _aspects(by_column, data.summary, "columns", is_column_sampled, row_labels)
     points = {
-        "rows": _points(family.describe(np.concatenate(described.by_row)), data.rows, rows, is_row_sampled),
-        "columns": _points(family.describe(by_column), data.columns, columns, is_column_sampled),
+        "rows": _points(row_aspects, data.rows, rows, is_row_sampled),
+        "columns": _points(column_aspects, data.columns, columns, is_column_sampled),
     }
     return Descriptions(grid.blocks, points, scatters)
 
@@ -79,6 +85,23 @@ def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:
     return rng.random(len(axis.labels)) < np.append(chances, 0)[axis.labels[:]]
 
 
+def _aspects(
+    sums: np.ndarray, summary: DataSummary, axis: str, is_sampled: np.ndarray, labels_across: np.ndarray
+) -> list[np.ndarray]:
+    """A batch's depth and dropouts shift its roots even without its factors, so that shift comes off too."""
+    family, effects, sample = summary.family, summary.effects, summary.batch_sample
+    aspects = family.describe(sums)
+    if not (effects and sample and effects.axis == axis):
+        return aspects
+    clusters = one_hot(labels_across, sums.shape[1])
+    by_cluster = np.empty((len(sample.make_up.codes), sums.shape[1], 1))
+    for code, factors in enumerate(effects.table):
+        members = np.flatnonzero(sample.make_up.codes == code)
+        by_cluster[members, :, 0] = densified(family.for_describing(sample.items[members] * (1 / factors)) @ clusters)
+    shifts = sample.make_up.shifts(family.describe(by_cluster)[0])
+    return [aspects[0] - shifts[effects.batches.codes[is_sampled]]]
+
+
 def _points(aspects: list[np.ndarray], side: Side, axis: Assignment, is_sampled: np.ndarray) -> Points:
     """An aspect, such as the means, the spreads or a feature, counts as much as the clusters differ in it."""
     labels = axis.labels[is_sampled]
@@ -98,18 +121,16 @@ def _half_standardised(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarr
     return centred / (np.average(centred**2, axis=0, weights=weights) + TINY) ** 0.25
 
 
-def _prepare(block: Block, encoding: Encoding) -> list[Entries | DenseEntries]:
+def _prepare(block: Block, encoding: Encoding) -> list[Entries | DenseEntries | BatchEntries]:
     """As the model sees it and, where that differs, as it is described."""
     modelled, values = prepare_entries(block, encoding), encoding.family.for_describing(block.values)
     if values is block.values and encoding.weights is None:
         return [modelled]
-    block = replace(block, values=values)
     if encoding.effects:
-        block = replace(encoding.effects, table=encoding.effects.table**_POWER).removed_from(block)
-    return [modelled, prepare_entries(block, replace(encoding, weights=None, effects=None))]
-
-
-_POWER = 1.0
+        values = encoding.family.for_describing(encoding.effects.removed_from(block).values)
+        # Ones that have been divided are weights.
+        encoding = replace(encoding, family=Poisson(1, 1), effects=None)
+    return [modelled, prepare_entries(replace(block, values=values), replace(encoding, weights=None))]
 
 
 class _Sums(NamedTuple):

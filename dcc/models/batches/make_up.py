@@ -1,0 +1,59 @@
+"""Telling a batch's effect from its make-up, by a two-way fit of batches and types to some items."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dcc.matrix.batches import densified, one_hot
+from dcc.models.hierarchy.points import TINY
+
+_ROUNDS = 30
+
+
+@dataclass(frozen=True)
+class MakeUp:
+    """Each item's batch, and its type. What the types cannot tell, since no batches share them, is the batch's."""
+
+    codes: np.ndarray
+    types: np.ndarray
+    n_batches: int
+
+    def shifts(self, items: Any) -> np.ndarray:
+        """(batches, coordinates): what each batch adds, if effects are added. A batch without items adds nothing."""
+        return self.deviations(items) - self.expected_deviations(items)
+
+    def deviations(self, items: Any) -> np.ndarray:
+        """Of each batch's mean from the overall one."""
+        sums, sizes = sums_by(items, self.codes, self.n_batches), np.bincount(self.codes, minlength=self.n_batches)
+        return (sums - np.outer(sizes, sums.sum(axis=0) / sizes.sum())) / np.maximum(sizes, 1)[:, None]
+
+    def expected_deviations(self, items: Any) -> np.ndarray:
+        """Those that a batch's types alone would give it."""
+        deviations, (table, batch_sizes, type_sizes) = self.deviations(items), self._table(np.ones(len(self.codes)))
+        by_type = sums_by(items, self.types, len(type_sizes))
+        by_type -= type_sizes * by_type.sum(axis=0) / len(self.codes)
+        expected = np.zeros_like(deviations)
+        for _ in range(_ROUNDS):
+            expected = table @ ((by_type - table.T @ (deviations - expected)) / type_sizes) / batch_sizes
+        return expected
+
+    def expected_ratios(self, items: Any, prior: float) -> np.ndarray:
+        """The same if effects are factors, shrunk by `prior` counts. The means are relative to the overall ones."""
+        table, batch_sizes, type_sizes = self._table(items.sum(axis=1))
+        by_batch, by_type = sums_by(items, self.codes, self.n_batches), sums_by(items, self.types, len(type_sizes))
+        overall = by_batch.sum(axis=0) / batch_sizes.sum()
+        expected = batch_sizes * overall
+        for _ in range(_ROUNDS):
+            factors = (by_batch + prior) / (expected + prior)
+            expected = table @ (by_type / np.maximum(table.T @ factors, TINY))
+        return (expected + prior) / (batch_sizes * overall + prior)
+
+    def _table(self, sizes: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+        """The items' summed sizes by batch and type, and its margins."""
+        table = one_hot(self.codes, self.n_batches, sizes).T @ one_hot(self.types, self.types.max() + 1)
+        return table, np.maximum(table.sum(axis=1), TINY)[:, None], np.maximum(table.sum(axis=0), TINY)[:, None]
+
+
+def sums_by(items: Any, labels: np.ndarray, n_labels: int) -> np.ndarray:
+    return densified(one_hot(labels, n_labels).T.tocsr() @ items)
