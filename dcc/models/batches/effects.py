@@ -6,11 +6,10 @@ import numpy as np
 
 from dcc.matrix.blocks import Block
 from dcc.models.batches import matching
+from dcc.models.batches.make_up import PRIOR_COUNTS
 from dcc.models.batches.survey import BatchSample, BatchSurvey, Gathered
 from dcc.models.hierarchy.points import TINY
 from dcc.results.batch_effects import BatchEffects
-
-_PRIOR_COUNTS = 5
 
 
 def estimate_effects(
@@ -18,17 +17,18 @@ def estimate_effects(
 ) -> tuple[BatchEffects, BatchSample | None]:
     """With the sample and its types, if the batches differ."""
     batches, moments, sample = survey.batches, gathered.moments.whole(), survey.sample(gathered)
-    prior_size = _PRIOR_COUNTS * _one_count(gathered.sampled) if are_factors else _prior_cells(moments)
+    count = _one_count(gathered.sampled) if are_factors else None
+    prior_size = PRIOR_COUNTS * count if count else _prior_cells(moments)
     means = moments[1].sum(axis=0) / np.maximum(moments[0].sum(axis=0), 1)
     usual = np.ones(len(means), np.float32) if are_factors else means
     effects = BatchEffects(batches, np.tile(usual, (len(batches.names), 1)), usual, are_factors, prior_size)
     expected = means if are_factors else np.zeros(1)
     if sample:
         # The same for any seed, so that fits share one likelihood, and can be pooled.
-        rng, points = np.random.default_rng(0), matching.points_of(sample.items, are_factors)
-        if not matching.differ_by_batch(points, sample.make_up, rng):
+        rng = np.random.default_rng(0)
+        if not matching.differ_by_batch(matching.points_of(sample.items, are_factors), sample.make_up, rng):
             return effects, None
-        sample = replace(sample, make_up=matching.with_types(points, sample.make_up, rng))
+        sample = replace(sample, make_up=matching.with_types(sample, count, rng))
         if are_factors:
             expected = means * sample.make_up.expected_ratios(sample.items, prior_size)
         else:

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from dcc.matrix.batches import densified, one_hot
 from dcc.models.hierarchy.points import TINY
 
+# A factor is shrunk towards 1, as if by this many more counts.
+PRIOR_COUNTS = 5
 _ROUNDS = 30
 
 
@@ -39,15 +42,23 @@ class MakeUp:
         return expected
 
     def expected_ratios(self, items: Any, prior: float) -> np.ndarray:
-        """The same if effects are factors, shrunk by `prior` counts. The means are relative to the overall ones."""
+        """The factors that a batch's types alone would give it, shrunk by `prior` counts."""
+        by_batch, expected = self._counts(items, prior)
+        return (expected + prior) / (np.outer(by_batch.sum(axis=1), by_batch.sum(axis=0) / by_batch.sum()) + prior)
+
+    def divided(self, items: Any, prior: float) -> Any:
+        """Counts over their batches' factors."""
+        by_batch, expected = self._counts(items, prior)
+        return divided(items, self.codes, (by_batch + prior) / (expected + prior))
+
+    def _counts(self, items: Any, prior: float) -> tuple[np.ndarray, np.ndarray]:
+        """Those of each batch, and those that its types would give it."""
         table, batch_sizes, type_sizes = self._table(items.sum(axis=1))
         by_batch, by_type = sums_by(items, self.codes, self.n_batches), sums_by(items, self.types, len(type_sizes))
-        overall = by_batch.sum(axis=0) / batch_sizes.sum()
-        expected = batch_sizes * overall
+        expected = batch_sizes * by_batch.sum(axis=0) / batch_sizes.sum()
         for _ in range(_ROUNDS):
-            factors = (by_batch + prior) / (expected + prior)
-            expected = table @ (by_type / np.maximum(table.T @ factors, TINY))
-        return (expected + prior) / (batch_sizes * overall + prior)
+            expected = table @ (by_type / np.maximum(table.T @ ((by_batch + prior) / (expected + prior)), TINY))
+        return by_batch, expected
 
     def _table(self, sizes: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
         """The items' summed sizes by batch and type, and its margins."""
@@ -57,3 +68,11 @@ class MakeUp:
 
 def sums_by(items: Any, labels: np.ndarray, n_labels: int) -> np.ndarray:
     return densified(one_hot(labels, n_labels).T.tocsr() @ items)
+
+
+def divided(items: Any, codes: np.ndarray, factors: np.ndarray) -> Any:
+    """Each line of a dense or a CSR array, over its batch's `factors`."""
+    if isinstance(items, np.ndarray):
+        return items / factors[codes]
+    values = items.data / factors[np.repeat(codes, np.diff(items.indptr)), items.indices]
+    return scipy.sparse.csr_array((values, items.indices, items.indptr), items.shape)

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
 
-from dcc.models.batches.make_up import MakeUp, sums_by
+from dcc.models.batches.make_up import PRIOR_COUNTS, MakeUp, sums_by
+from dcc.models.batches.survey import BatchSample
 from dcc.models.hierarchy.points import TINY, Points
 from dcc.models.hierarchy.support import GAP
 from dcc.models.labels import compact
@@ -17,6 +19,8 @@ from dcc.models.start.svd import POWER_PASSES
 _MOST_TYPES = 10
 # Fewer of a type in a batch are probably strays, and say nothing of the batch.
 _FEWEST_SHARED = 10
+# In median distances between paired clusters. Two that are further apart are types that only one batch has each.
+_FURTHEST_PAIR = 1.25
 _N_SHUFFLES = 20
 
 
@@ -39,33 +43,86 @@ def differ_by_batch(points: Any, make_up: MakeUp, rng: np.random.Generator) -> b
     return between(make_up.codes) > max(shuffled) + 3 * float(np.std(shuffled))
 
 
-def with_types(points: Any, make_up: MakeUp, rng: np.random.Generator) -> MakeUp:
-    """Types differ along the directions in which items differ within a batch, and batches mostly do not.
+def with_types(sample: BatchSample, count: float | None, rng: np.random.Generator) -> MakeUp:
+    """With `count`, the weight that stands for one, effects are factors.
 
-    So a first clustering along those lines the batches up. In a second, only gaps part the types: slices of a
-    continuum would follow whatever is left of the batches.
+    Pairs of clusters line the batches up. Then only gaps part the types, since slices of a continuum would follow
+    whatever is left of the batches.
     """
-    basis = _directions(points, make_up.codes, make_up.deviations(points), rng)
-    make_up = _without_strays(make_up, _clustered(points @ basis, rng).labels)
-    shifts = make_up.shifts(points)
-    basis = _directions(points, make_up.codes, shifts, rng)
-    slices = _clustered(points @ basis - (shifts @ basis)[make_up.codes], rng)
-    return _without_strays(make_up, connected_components(slices.separations() < GAP)[1][slices.labels])
+    items, make_up = sample.items, _paired(sample, count, rng)
+    if count:
+        items = make_up.divided(items, PRIOR_COUNTS * count)
+    points = points_of(items, bool(count))
+    places = _principal(points, make_up.codes, make_up.shifts(points), rng)[0]
+    # Many slices can bridge a narrow gap, so fewer are tried until one shows.
+    for n_slices in range(_MOST_TYPES, 1, -1):
+        slices = _clustered(places, n_slices, rng)
+        n_types, types = connected_components(slices.separations() < GAP)
+        if n_types > 1:
+            break
+    return _without_strays(make_up, types[slices.labels])
 
 
-def _directions(points: Any, codes: np.ndarray, shifts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The principal ones of the points less their batches' shifts, which must not make sparse points dense."""
+def _paired(sample: BatchSample, count: float | None, rng: np.random.Generator) -> MakeUp:
+    """Each batch is clustered alone, and its clusters take the types of their mutual nearest in the largest batch.
+
+    They are compared along the directions in which items differ within a batch, as types do and batches mostly do
+    not. Counts are compared as logarithms, so that factors move all clusters alike.
+    """
+    items, make_up = sample.items, sample.make_up
+    points = points_of(items, bool(count))
+    places, basis = _principal(points, make_up.codes, make_up.deviations(points), rng)
+    shares = items.sum(axis=0) / max(items.sum(), TINY)
+    basis = basis * np.sqrt((points**2).mean(axis=0))[:, None] if count else basis
+    types, sizes, reference = np.empty_like(make_up.codes), np.bincount(make_up.codes), None
+    for number, code in enumerate(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]):
+        members = np.flatnonzero(make_up.codes == code)
+        n_clusters = int(np.clip(len(members) // (2 * _FEWEST_SHARED), 1, _MOST_TYPES))
+        labels = _clustered(places[members], n_clusters, rng).labels
+        if count:
+            sums = sums_by(items[members], labels, labels.max() + 1)
+            profiles = np.log((sums + count) / (sums.sum(axis=1)[:, None] * shares + count)) @ basis
+        else:
+            profiles = sums_by(points[members] @ basis, labels, labels.max() + 1) / np.bincount(labels)[:, None]
+        reference = profiles if reference is None else reference
+        partners = _mutual_nearest(profiles, reference)
+        types[members] = np.where(partners[labels] >= 0, partners[labels], number * _MOST_TYPES + labels)
+    return replace(make_up, types=compact(types)[0])
+
+
+def _mutual_nearest(profiles: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Each one's partner in the `reference`, or -1."""
+    table = cdist(profiles, reference)
+    partners, distances = table.argmin(axis=1), table.min(axis=1)
+    is_mutual = table.argmin(axis=0)[partners] == np.arange(len(partners))
+    return np.where(is_mutual & (distances <= _FURTHEST_PAIR * np.median(distances[is_mutual])), partners, -1)
+
+
+def _principal(
+    points: Any, codes: np.ndarray, shifts: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The principal components of the points less their batches' shifts, and their basis. Sparse points stay so.
+
+    The last is taken for noise, and each is scaled by how far it stands above that.
+    """
+
+    def places_along(basis: np.ndarray) -> np.ndarray:
+        places = points @ basis - (shifts @ basis)[codes]
+        return places - places.mean(axis=0)
+
     basis = rng.normal(size=(points.shape[1], min(_MOST_TYPES, points.shape[1])))
     for _ in range(POWER_PASSES + 1):
-        places = points @ basis - (shifts @ basis)[codes]
-        places -= places.mean(axis=0)
+        places = places_along(basis)
         basis = np.linalg.qr(points.T @ places - shifts.T @ sums_by(places, codes, len(shifts)))[0]
-    return basis
+    _, sizes, rotation = np.linalg.svd(places_along(basis), full_matrices=False)
+    noise = sizes[-1] if len(sizes) > 1 else 0
+    basis = basis @ rotation.T * np.sqrt(1 - (noise / np.maximum(sizes, TINY)) ** 2)
+    return places_along(basis), basis
 
 
-def _clustered(places: np.ndarray, rng: np.random.Generator) -> Points:
+def _clustered(places: np.ndarray, n_clusters: int, rng: np.random.Generator) -> Points:
     places = places - places.mean(axis=0)
-    return Points(places, compact(nearest(places, kmeans(places, _MOST_TYPES, rng)))[0], np.ones(len(places)))
+    return Points(places, compact(nearest(places, kmeans(places, n_clusters, rng)))[0], np.ones(len(places)))
 
 
 def _without_strays(make_up: MakeUp, types: np.ndarray) -> MakeUp:

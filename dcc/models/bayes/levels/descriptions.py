@@ -10,6 +10,7 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.batches import densified, one_hot
 from dcc.matrix.blocks import Block
+from dcc.models.batches.make_up import divided
 from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.entries import Encoding, Entries, prepare_entries
@@ -93,11 +94,8 @@ def _aspects(
     aspects = family.describe(sums)
     if not (effects and sample and effects.axis == axis):
         return aspects
-    clusters = one_hot(labels_across, sums.shape[1])
-    by_cluster = np.empty((len(sample.make_up.codes), sums.shape[1], 1))
-    for code, factors in enumerate(effects.table):
-        members = np.flatnonzero(sample.make_up.codes == code)
-        by_cluster[members, :, 0] = densified(family.for_describing(sample.items[members] * (1 / factors)) @ clusters)
+    roots = family.for_describing(divided(sample.items, sample.make_up.codes, effects.table))
+    by_cluster = densified(roots @ one_hot(labels_across, sums.shape[1]))[..., None]
     shifts = sample.make_up.shifts(family.describe(by_cluster)[0])
     return [aspects[0] - shifts[effects.batches.codes[is_sampled]]]
 
