@@ -16,7 +16,7 @@ _TEXTS = ("classic3", "cstr", "webace")
 
 def labelled_sets(collection):
     """Each set's name, and an AnnData with its classes in `obs.label`."""
-    folder = DATA / "labelled" / FOLDERS[collection]
+    folder = DATA / "labelled" / FOLDERS.get(collection, collection)
     for path in cases(sorted(folder.glob("*-edges.csv" if collection == "networks" else "*.h5ad"))):
         yield path.stem.removesuffix("-edges"), network(path) if collection == "networks" else anndata.read_h5ad(path)
 
@@ -30,12 +30,15 @@ def network(path):
 
 
 def leiden_graph(collection, name, data):
-    """A network is its own graph. Texts are linked by 50 LSA components, and cells by 30 principal ones."""
+    """A network is its own graph. Texts are linked by 50 LSA components, and cells by 30 principal ones.
+
+    Those of cells in batches are corrected by Harmony.
+    """
     import scanpy
 
     if collection == "networks":
         return data.X
-    data = anndata.AnnData(data.X.astype(np.float32))
+    data = anndata.AnnData(data.X.astype(np.float32), data.obs)
     if collection == "text" or name in _TEXTS:
         components = normalize(TruncatedSVD(50, random_state=0).fit_transform(TfidfTransformer().fit_transform(data.X)))
     else:
@@ -44,6 +47,10 @@ def leiden_graph(collection, name, data):
         scanpy.pp.highly_variable_genes(data, n_top_genes=2000, subset=True)
         scanpy.pp.scale(data, max_value=10)
         components = scanpy.pp.pca(data.X, min(30, data.n_obs - 1))
+    if collection == "batches":
+        import harmonypy
+
+        components = harmonypy.run_harmony(components, data.obs, "batch", verbose=False).Z_corr
     data.obsm["components"] = components
     scanpy.pp.neighbors(data, use_rep="components", transformer="sklearn")
     return data.obsp["connectivities"]

@@ -16,15 +16,15 @@ from dcc.storage.records import record
 class BatchEffects:
     """`table` is (batches, items across). Its numbers are factors of the cells' means, or else are added to them.
 
-    What is added includes the item's own level, so that anomalies are left. A batch of few items says little, and is
-    shrunk towards the `usual` as if by `prior_size` more: counts for factors, and else cells.
+    What is added includes the item's own level, so that anomalies are left. The `usual` effects are those of all
+    batches together. Factors are shrunk towards 1, as if by `prior_counts` more.
     """
 
     batches: Batches
     table: np.ndarray
     usual: np.ndarray
     are_factors: bool
-    prior_size: float
+    prior_counts: float
 
     @property
     def axis(self) -> str:
