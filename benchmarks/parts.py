@@ -8,6 +8,7 @@ PARTS = {
     "groups.planted": "groups.planted:planted",
     "groups.consensus": "groups.planted:consensus",
     "groups.calibration": "groups.calibration:calibration",
+    **{f"batches.{name}": f"groups.batches:{name}" for name in ("labelled", "controls", "large")},
     **{
         f"speed.{name}": f"speed.{name}:run"
         for name in [

@@ -64,9 +64,14 @@ def leiden_labels(graph, resolution):
     return nodes.obs.leiden.to_numpy()
 
 
+def jaccards(truth, labels):
+    """Each class's best Jaccard index with a cluster."""
+    shared = pd.crosstab(np.asarray(labels), np.asarray(truth))
+    return (shared / (np.add.outer(shared.sum(axis=1).to_numpy(), shared.sum().to_numpy()) - shared)).max()
+
+
 def class_score(truth, labels):
-    """Each class's best Jaccard index with a cluster, averaged over classes of 10 items or of the median size."""
-    shared = pd.crosstab(np.asarray(labels), np.asarray(truth)).to_numpy()
-    sizes = shared.sum(axis=0)
-    best = (shared / (shared.sum(axis=1)[:, None] + sizes - shared)).max(axis=0)
-    return best[sizes >= min(10, np.median(sizes))].mean()
+    """The mean of `jaccards` over classes of 10 items, or of the median size."""
+    best = jaccards(truth, labels)
+    sizes = pd.Series(np.asarray(truth)).value_counts()[best.index]
+    return best[sizes >= min(10, sizes.median())].mean()

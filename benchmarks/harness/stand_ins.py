@@ -21,8 +21,9 @@ def write_labelled(folder, rng):
     labels, genes = np.arange(240) % 3, [*PLASMA_GENES, *named("gene", 296)]
     counts = rng.poisson(2 + 10 * (labels[:, None] == np.arange(300) // 30)).astype(np.float32)
     obs = pd.DataFrame({"label": labels.astype(str), "label_fine": labels.astype(str)}, named("cell", 240))
+    obs["batch"] = list("ab") * 120
     cells = anndata.AnnData(scipy.sparse.csr_matrix(counts), obs, pd.DataFrame(index=genes))
-    for name in ("cell-lines", "pbmc", "classic3", "cells/zeisel", "text/news"):
+    for name in ("cell-lines", "pbmc", "classic3", "cells/zeisel", "text/news", "batches/two"):
         cells.write_h5ad(folder / f"labelled/{name}.h5ad")
     edges = np.argwhere(rng.random((240, 240)) < 0.1 * np.equal.outer(labels, labels))
     pd.DataFrame(edges).to_csv(folder / "labelled/networks/friends-edges.csv", index=False)
@@ -62,10 +63,13 @@ def write_ratings(folder, rng):
 def write_cube(folder, rng):
     variables = {name: (("time", "y", "x"), rng.uniform(1, 99, (12, 12, 12))) for name in ("first-leaf", "b", "c")}
     xr.Dataset(variables).to_zarr(folder / "cube/spring-indices.zarr", consolidated=False)
+    months = {"time": pd.date_range("2000", periods=36, freq="MS")}
+    sea = xr.DataArray(rng.normal(size=(36, 5, 5)), months, ("time", "y", "x"), "surface_temperature")
+    sea.to_netcdf(folder / "cube/ostia-monthly.nc")
 
 
 def write_stand_ins(folder):
-    labelled = (f"labelled/{name}" for name in ("cohorts", "cells", "text", "networks"))
+    labelled = (f"labelled/{name}" for name in ("cohorts", "cells", "text", "networks", "batches"))
     for name in (*labelled, "expression", "planted", "ratings", "interactions", "files", "cube"):
         (folder / name).mkdir(parents=True)
     for write in (write_labelled, write_expression, write_ratings, write_cube):

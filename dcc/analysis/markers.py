@@ -10,10 +10,11 @@ import pandas as pd
 import scipy.sparse
 
 from dcc._utils.errors import InputError
-from dcc._utils.validation import check_choice, check_integer
+from dcc._utils.validation import check_choice, check_integer, present
 from dcc.analysis.groups import Groups, names_by
 from dcc.engine import statistics
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.batches import one_hot
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
@@ -34,13 +35,14 @@ _ROUNDING = 1e-14
 class _Request:
     """`indicators` is (groups, items of `axis`), with a last group of all. `depths` are set for counts.
 
-    `shifts` are the steps that moved the zeros.
+    `shifts` are the steps that moved the zeros. With a `make_up` of (groups, batches), the batches follow the groups.
     """
 
     axis: str
     indicators: scipy.sparse.csc_array
     depths: np.ndarray | None
     shifts: list[Standardize]
+    make_up: np.ndarray | None = None
     n: int = 0
     sign: int = 1
 
@@ -68,6 +70,7 @@ def markers(
     X : the matrix that was fitted
         It is read block by block. For a Poisson fit, counts are scaled to equal totals, and logged.
         A `Recommender` is such a fit, whose counts are its choices, with 0 for what was not chosen.
+        After a fit with batches, items are compared only with others of their batch.
     axis : "rows" or "columns", optional
         Whose clusters to describe; by default the rows.
     direction : "up" or "down"
@@ -109,9 +112,16 @@ class Comparison:
             raise InputError("markers compares rows with columns. For a three-way fit, see block_means_.")
         groups = Groups.of(result, axis)
         matrix = result.open_modelled(X, client)
+        effects, members, make_up = result.effects, groups.members, None
+        if effects and effects.axis == axis:
+            in_batch = one_hot(effects.batches.codes, len(effects.table))
+            members = [*members, *np.split(in_batch.tocsc().indices, np.cumsum(effects.batches.sizes)[:-1])]
+            make_up = (groups.indicators() @ in_batch).toarray()
+        if effects and not (effects.are_factors and effects.axis == axis):
+            matrix = result.without_effects(matrix)
         depths = _depths(matrix, axis, client) if result.is_of_counts else None
-        indicators = replace(groups, members=[*groups.members, np.arange(groups.n_items)]).indicators().tocsc()
-        request = _Request(axis, indicators, depths, [] if result.view else _shifts(result.fit.preparation))
+        indicators = replace(groups, members=[*members, np.arange(groups.n_items)]).indicators().tocsc()
+        request = _Request(axis, indicators, depths, [] if result.view else _shifts(result.fit.preparation), make_up)
         return cls(groups, result.names(OTHER[axis]), matrix, request, client)
 
     def marker_names(self, heading: str | None) -> pd.Index:
@@ -208,16 +218,31 @@ def _group_sums(block: Block, request: _Request) -> np.ndarray:
     return np.array([counts, summed(_is_not_zero(block, request.shifts) & ~is_gap), summed(values), summed(values**2)])
 
 
+def _within_batches(inside: np.ndarray, by_batch: np.ndarray, request: _Request) -> tuple[np.ndarray, ...]:
+    """By a regression on the group and the batches: its difference, the squares that it explains, and all of them."""
+    make_up, counts, totals = present(request.make_up), by_batch[0], by_batch[2]
+    shares = make_up / np.maximum(request.sizes[len(make_up) : -1], 1)
+    # A group is taken to have its share of each batch's gaps.
+    observed = inside[0] / (shares @ counts)
+    excess, weights = inside[2] - shares @ totals * observed, shares * (1 - shares) @ counts * observed
+    gaps = np.where(weights > 0, excess / weights, 0)
+    return gaps, gaps * excess, (by_batch[3] - totals**2 / np.maximum(counts, 1)).sum(axis=0, keepdims=True)
+
+
 def _best(sums: np.ndarray, request: _Request, first_position: int) -> pd.DataFrame:
     """Ranked by the difference over its standard error, so that an item with few values does not lead by chance."""
-    whole, inside = sums[:, -1:], sums[:, :-1]
-    outside, sizes = whole - inside, request.sizes[:, None]
-    fewest = np.clip(np.array([sizes[:-1], sizes[-1] - sizes[:-1]]) / 2, 1, _FEWEST_VALUES)
+    n_groups = sums.shape[1] - 1 if request.make_up is None else len(request.make_up)
+    whole, inside, sizes = sums[:, -1:], sums[:, :n_groups], request.sizes[:n_groups, None]
+    outside = whole - inside
+    fewest = np.clip(np.array([sizes, request.sizes[-1] - sizes]) / 2, 1, _FEWEST_VALUES)
     is_known = (inside[0] >= fewest[0]) & (outside[0] >= fewest[1])
     with np.errstate(divide="ignore", invalid="ignore"):
-        gaps = inside[2] / inside[0] - outside[2] / outside[0]
-        between = gaps**2 * inside[0] * outside[0] / whole[0]
-        total = whole[3] - whole[2] ** 2 / whole[0]
+        if request.make_up is None:
+            gaps = inside[2] / inside[0] - outside[2] / outside[0]
+            between = gaps**2 * inside[0] * outside[0] / whole[0]
+            total = whole[3] - whole[2] ** 2 / whole[0]
+        else:
+            gaps, between, total = _within_batches(inside, sums[:, n_groups:-1], request)
         is_marker = (request.sign * gaps > 0) & is_known & (between > _ROUNDING * whole[3])
         scores = np.where(is_marker, between / total * whole[0], 0)
         best = np.argsort(-scores, axis=1, kind="stable")[:, : request.n]

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -27,6 +28,7 @@ from dcc.cli.steps import step_inputs, with_steps
 
 if TYPE_CHECKING:
     from dcc.engine.checkpoints import CheckpointFolder
+    from dcc.prepare.matrix import Matrix
     from dcc.storage.location import Location
 
 
@@ -41,13 +43,14 @@ if TYPE_CHECKING:
 @progress_option
 @click.option("--row-features", metavar="FILE", help="A table of names and their features, for models that take one.")
 @click.option("--column-features", metavar="FILE", help="The same for columns.")
+@click.option("--row-batches", metavar="HEADING|FILE", help="Each row's donor or plate: an annotation, or a table.")
+@click.option("--column-batches", metavar="HEADING|FILE", help="The same for columns. Dates give month and season.")
 @click.option("--init", metavar="FIT", help="An earlier fit of the same model to start from.")
 @input_options
 @step_options
 def fit(source: str, output: str, model: str | None, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc._numba.jit import announcing_compilation
-    from dcc.cli.tables import read_features
     from dcc.io.backing import inputs_of
     from dcc.io.description import described, missing_line
     from dcc.models.base import Where
@@ -60,15 +63,19 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
     place = [options.pop(name) for name in ("workers", "scheduler", "threads")]
     arguments = {name: options.pop(name) for name in ("scratch", "progress")}
     features = given({name: options.pop(name) for name in ("row_features", "column_features")})
+    batches = given({name: options.pop(name) for name in ("row_batches", "column_batches")})
     kept_checkpoint, resume = options.pop("checkpoint"), options.pop("resume")
     init = options.pop("init")
     reading = take_input_options(options)
     estimator = model and estimator_for(model, given(options))
     if features.keys() - set(estimator._INPUTS if estimator else ()):
         raise dcc.InputError("Features apply only with --model NBCC or Recommender.")
+    if estimator and batches.keys() - set(estimator._INPUTS):
+        raise dcc.InputError(f"Batches do not apply to {type(estimator).__name__}. Use --model NBCC.")
     if init:
         arguments["init"] = dcc.load(init)
-    inputs = (*inputs_of(source), *map(Location.of, features.values()), *step_inputs())
+    tables = features | {name: path for name, path in batches.items() if Location.of(path).exists()}
+    inputs = (*inputs_of(source), *map(Location.of, tables.values()), *step_inputs())
     checkpoint = Location.of(kept_checkpoint or f"{output.rstrip('/' + os.sep)}.checkpoint")
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
@@ -76,16 +83,15 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
     with spilling_to(scratch), _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
         matrix = (estimator._open if estimator else dcc.open)(source, progress=arguments["progress"], **reading)
         if not estimator:
-            model, reason = suited_model(matrix, given(options))
+            model, reason = suited_model(matrix, given(options), bool(batches))
             estimator = estimator_for(model, given(options))
             click.echo(f"Fitting {model}, because {reason}. --model chooses another.")
         with connected(*place) as executor, echoing_log():
-            matrix = with_steps(matrix, executor.get("client"))
+            read = partial(_further_inputs, batches | tables, tables, reading.get("encoding"))
+            matrix = with_steps(matrix, executor.get("client"), read)
             click.echo(described(matrix, may_count=False))
             matrix = replace(matrix, notes=(), inputs=inputs)
-            for name, path in features.items():
-                names = matrix.row_names if name == "row_features" else matrix.column_names
-                arguments[name] = read_features(path, names, {"encoding": reading.get("encoding")})
+            arguments |= read(matrix)
             if not resume:
                 folder.forget_progress()
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
@@ -94,6 +100,20 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
         click.echo(missing_line(estimator.result_.fit.digest.n_missing, matrix.shape))
     show_fit(estimator)
     click.echo(f"Saved to {output}")
+
+
+def _further_inputs(
+    texts: dict[str, str], files: dict[str, str], encoding: str | None, matrix: "Matrix"
+) -> dict[str, Any]:
+    """Features and batches, as `fit` takes them. An annotation comes before a file of the same name."""
+    from dcc.cli.tables import read_features
+
+    inputs: dict[str, Any] = dict(texts)
+    for option, path in files.items():
+        names = matrix.rows if option.startswith("row") else matrix.columns
+        if option.endswith("features") or path not in names.table():
+            inputs[option] = read_features(path, names.index, {"encoding": encoding})
+    return inputs
 
 
 @contextmanager

@@ -54,12 +54,14 @@ def _type_of(flags: list[Flag]) -> Any:
     return kinds[0] if len(set(kinds)) == 1 else str
 
 
-def suited_model(matrix: "Matrix", options: dict[str, Any]) -> tuple[str, str]:
+def suited_model(matrix: "Matrix", options: dict[str, Any], has_batches: bool) -> tuple[str, str]:
     """A model's name, and why. Flags that only PONEOCC takes choose it."""
     from dcc.matrix.folding import has_layers
 
     if has_layers(matrix.columns):
         return "Triclustering", "the input has layers"
+    if has_batches:
+        return "NBCC", "there are batches"
     if not options.keys() <= {"random_state", *(flag.name for flag in registry.specs()["NBCC"].flags)}:
         return "PONEOCC", "of the flags given"
     if matrix.absent or (next(matrix.blocks()).values == 0).mean() > 0.5:

@@ -1,5 +1,6 @@
 """The flags that prepare a matrix. They apply in the order in which they are typed."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from dcc.storage.location import Location
 
 _TYPED = "dcc.steps"
+_MOST_VARIABLE = {"most_variable": ("columns", "row_batches"), "most_variable_rows": ("rows", "column_batches")}
 _NAME_LISTS = {"select_rows": "rows", "select_columns": "columns"}
 
 
@@ -62,7 +64,10 @@ def step_inputs() -> list["Location"]:
     return [Location.of(value) for flag, value in _typed() if flag in _NAME_LISTS]
 
 
-def with_steps(matrix: "Matrix", client: Any = None) -> "Matrix":
+def with_steps(
+    matrix: "Matrix", client: Any = None, inputs_of: Callable[["Matrix"], dict[str, Any]] | None = None
+) -> "Matrix":
+    """`inputs_of` gives the further arguments of the fit, whose batches apply to the most variable items too."""
     from dataclasses import replace
 
     pending = list(_typed())
@@ -71,6 +76,13 @@ def with_steps(matrix: "Matrix", client: Any = None) -> "Matrix":
         if flag == "min_row_entries" and pending and pending[0][0] == "min_column_entries":
             # Both in one pass.
             matrix = matrix.filter(value, pending.pop(0)[1], client=client)
+        elif flag in _MOST_VARIABLE:
+            axis, option = _MOST_VARIABLE[flag]
+            # A later transpose would make them the batches of the other axis.
+            if ("transpose", True) in pending:
+                option = "column_batches" if option == "row_batches" else "row_batches"
+            batches = inputs_of(matrix).get(option) if inputs_of else None
+            matrix = matrix.most_variable(value, axis, batches=batches, client=client)
         else:
             matrix = _with_step(matrix, flag, value, client)
     return replace(matrix, inputs=(*matrix.inputs, *step_inputs()))
@@ -101,8 +113,6 @@ def _with_step(matrix: "Matrix", flag: str, value: Any, client: Any) -> "Matrix"
             return matrix.tfidf(client=client)
         case "binarize":
             return matrix.binarize()
-        case "most_variable" | "most_variable_rows":
-            return matrix.most_variable(value, "rows" if flag.endswith("rows") else "columns", client=client)
     return matrix.T
 
 

@@ -11,6 +11,7 @@ from dcc.engine import workers
 from dcc.engine.session import Engine, Swept, chosen_client, open_session
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix import derived, steps
+from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
 from dcc.matrix.digest import Digest
 from dcc.matrix.matrix import Matrix
@@ -62,6 +63,12 @@ def moments(matrix: Matrix, axis: str, client: Any) -> Moments:
     return Moments(**swept.rows) if axis == "rows" else swept.statistics
 
 
+def batch_variances(matrix: Matrix, batches: Batches, client: Any) -> np.ndarray:
+    """(batches, items across)."""
+    counts, totals, squares = single_pass(matrix, _batch_moments, batches, client).statistics.whole()
+    return (squares - totals**2 / np.maximum(counts, 1)) / np.maximum(counts - 1, 1)
+
+
 def entry_counts(matrix: Matrix, min_row_entries: int, client: Any) -> tuple[np.ndarray, np.ndarray]:
     """Of each row, and of each column among the rows that have enough."""
     swept = single_pass(matrix, _count_entries, min_row_entries, client)
@@ -106,6 +113,10 @@ def _engine(
 def _block_moments(work: Work) -> Outcome:
     found = Moments.of(work.block, work.shared)
     return Outcome(rows=vars(found)) if work.shared == "rows" else Outcome(found)
+
+
+def _batch_moments(work: Work) -> Outcome:
+    return Outcome(work.shared.moments(work.block))
 
 
 def _count_entries(work: Work) -> Outcome:

@@ -39,6 +39,10 @@ class Batches:
             )
         return cls(axis, names.to_numpy(object), codes.astype(np.int32), heading)
 
+    @staticmethod
+    def is_in(heading: str, items: Names) -> bool:
+        return heading in items.table() or (heading in DATE_PARTS and date_part(items, heading) is not None)
+
     @property
     def sizes(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.names))

@@ -38,6 +38,7 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
 from dcc.matrix.stages import preparation_to_store
 from dcc.matrix.steps import ValueStep
+from dcc.models.batches.notes import batch_notes
 from dcc.models.batches.survey import with_batches
 from dcc.prepare import opening
 from dcc.results.accessors import ResultAccessors
@@ -188,6 +189,8 @@ class Model(ResultAccessors, BaseEstimator):
         model.__dict__.pop("_result", None)
         with spilling_to(where.scratch):
             self._adopt(model._new_fit(matrix, where, observe, features))
+        if BATCH_INPUTS[0] in self._INPUTS and (notes := batch_notes(self.result_)):
+            self._adopt(replace(self._fit, notes=(*self._fit.notes, *notes)))
 
     def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:
         seed, features = self._draw_seed(), self._with_batches(features, matrix)

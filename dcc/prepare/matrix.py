@@ -9,7 +9,8 @@ from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine import statistics
 from dcc.matrix import matrix as lazy
 from dcc.matrix import steps
-from dcc.matrix.names import AXES
+from dcc.matrix.batches import Batches
+from dcc.matrix.names import AXES, OTHER
 from dcc.storage.records import fields_of
 
 # A gigabyte as float32.
@@ -87,10 +88,21 @@ class Matrix(lazy.Matrix):
             raise InputError("A negative threshold would make this sparse matrix dense. Use one of at least 0.")
         return self.then(steps.Binarize(float(threshold)))
 
-    def most_variable(self, n: int, axis: str = "columns", *, client: Any = None) -> Self:
-        """Keep the `n` columns, or rows, with the largest variance, in their order. If there are fewer, all stay."""
+    def most_variable(self, n: int, axis: str = "columns", *, batches: Any = None, client: Any = None) -> Self:
+        """Keep the `n` columns, or rows, with the largest variance, in their order. If there are fewer, all stay.
+
+        `batches` are those of the other axis, given as in `fit`. What is among the `n` most variable within most of
+        them is then kept, with each batch counted by its size.
+        """
         check_integer("n", n, 1, required=True)
         check_choice("axis", axis, AXES)
+        if batches is not None:
+            batches = Batches.of(batches, self.names(OTHER[axis]), OTHER[axis], "batches")
+            batches.check_shared("batches")
+            variances = statistics.batch_variances(self, batches, client)
+            is_among = variances >= np.sort(variances, axis=1)[:, -n:][:, :1]
+            best = np.lexsort((-batches.sizes @ variances, -batches.sizes @ (is_among & (variances > 0))))[:n]
+            return self.then(steps.Select(axis, np.sort(best), "those with the largest variance within batches"))
         variances = statistics.moments(self, axis, client).variances
         largest = np.argsort(-variances, kind="stable")[:n]
         return self.then(steps.Select(axis, np.sort(largest), "those with the largest variance"))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
+from dcc.matrix.names import OTHER
 from dcc.results import labelled
 from dcc.results.cocluster import Cocluster
 from dcc.results.result import Result
@@ -62,6 +63,16 @@ class ResultAccessors(ABC):
         if self.column_names_.dtype.kind != "O":
             raise AttributeError("The fitted matrix's columns are not named by text.")
         return self.column_names_.to_numpy(object)
+
+    @property
+    def batch_effects_(self) -> pd.DataFrame:
+        """What each batch does to each item of the other axis, with the items that differ most first.
+
+        For counts and 0/1 data it is the log2 of a factor. Otherwise it is a difference in the data's own units.
+        """
+        if (effects := self.result_.effects) is None:
+            raise AttributeError("Only a fit with row_batches= or column_batches= has batch_effects_.")
+        return effects.differences(getattr(self.result_.fit, OTHER[effects.axis]).index)
 
     @property
     def rows_(self) -> np.ndarray:

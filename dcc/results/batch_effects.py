@@ -1,14 +1,15 @@
 """What a batch does to each item of the other axis."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dcc.matrix.batches import Batches, one_hot
-from dcc.matrix.blocks import Block
+from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
 from dcc.matrix.names import OTHER
+from dcc.matrix.steps import ValueStep
 from dcc.storage.records import record
 
 
@@ -32,7 +33,7 @@ class BatchEffects:
 
     @property
     def is_neutral(self) -> bool:
-        return self.are_factors and not (self.table != 1).any()
+        return bool((self.table == self.usual).all())
 
     def transposed(self) -> "BatchEffects":
         return replace(self, batches=replace(self.batches, axis=OTHER[self.axis]))
@@ -74,6 +75,11 @@ class BatchEffects:
         present, codes = np.unique(self.batches.in_block(block), return_inverse=True)
         return one_hot(codes, len(present)), table[present].astype(np.float64, order="F")
 
+    def times(self, block: Block, vectors: np.ndarray) -> np.ndarray:
+        """The effects in all of the block's cells, times `vectors`, which have a line for each column."""
+        left, right = self.factored(block, self.table)
+        return left @ (right @ vectors)
+
     def differences(self, names: pd.Index) -> pd.DataFrame:
         """A line for each item across, with the items that differ most by batch first."""
         effects = np.log2(self.table / self.usual) if self.are_factors else self.table - self.usual
@@ -81,3 +87,18 @@ class BatchEffects:
         spreads = np.sqrt(np.average(centred**2, axis=0, weights=self.batches.sizes))
         batches = pd.Index(self.batches.names, name=self.batches.heading or "batch")
         return pd.DataFrame(effects.T, names, batches).iloc[np.argsort(-spreads, kind="stable")]
+
+
+@dataclass(frozen=True)
+class WithoutEffects(ValueStep):
+    """For showing a matrix as its fit saw it. Its blocks must have room for their zeros, if effects are added."""
+
+    effects: BatchEffects
+
+    def apply(self, block: Block) -> Block:
+        if isinstance(block, SparseBlock) and self.fill_after(block.fill) is None:
+            block = DenseBlock(block.start, block.dense_rows(slice(None)))
+        return self.effects.removed_from(block)
+
+    def fill_after(self, fill: float | None) -> float | None:
+        return None if fill == 0 and not self.effects.are_factors else fill

@@ -3,17 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
+
+import numpy as np
 
 from dcc.matrix.blocks import Block
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.steps import ValueStep
+from dcc.results.batch_effects import BatchEffects, WithoutEffects
 from dcc.results.cocluster import Cocluster
 from dcc.results.fit import Fit
 from dcc.results.history import History
 from dcc.results.new_data import open_fitted, open_new
+from dcc.results.partition import Partition
 from dcc.results.structure import Structure
 
 
@@ -42,6 +46,22 @@ class Result:
         """What puts a block's columns on one scale, if the fit did so."""
         units = getattr(self.fit.result, "units", None)
         return units.standardised if units else None
+
+    @property
+    def effects(self) -> BatchEffects | None:
+        """Those of the batches, if the fit was given any."""
+        return getattr(self.fit.result, "effects", None)
+
+    def labels(self, axis: str) -> np.ndarray:
+        """Of a model that gives each item one cluster."""
+        return cast(Partition, self.structure).along(axis).labels[:]
+
+    def without_effects(self, matrix: Matrix) -> Matrix:
+        """The fit's matrix, less any effects of batches."""
+        if self.effects is None:
+            return matrix
+        bounded = matrix if self.effects.are_factors else matrix.with_zeros_bounded()
+        return bounded.changed_by(WithoutEffects(self.effects))
 
     def open_fitted(self, X: Any, client: Any = None) -> Matrix:
         """The fit's matrix, given from before its steps or after. A model's view may make zeros of gaps."""

@@ -44,20 +44,25 @@ def heatmap(
     client: Any = None,
     row_annotations: Any = None,
     column_annotations: Any = None,
+    batch_effects: bool = False,
 ) -> Axes:
     """The matrix `X`, reordered, with its clusters, their dendrograms and up to 60 names a side. It works at any size.
 
     Where co-clusters overlap, as PONEOCC's do, rows are standardised, and the six best are ordered and outlined.
     The counts of a Poisson fit are drawn against what their row and column totals predict, and columns in different
-    units as the fit standardised them.
+    units as the fit standardised them. Batches' effects are taken out, unless `batch_effects` is set.
     Annotations are drawn as bars: a table that is indexed by name, or headings of the matrix's own.
     """
     result = result_of(model).unfolded
     ax, orders, is_overlapping = axes_or_new(ax, _SIZE), _orders(result), isinstance(result.structure, Overlapping)
-    picture = thumbnail(result.open_modelled(X, client), orders, is_overlapping, client, result.standardise)
+    matrix, is_corrected = result.open_modelled(X, client), result.effects and not batch_effects
+    picture = thumbnail(
+        result.without_effects(matrix) if is_corrected else matrix, orders, is_overlapping, client, result.standardise
+    )
     title = _STANDARDISED if is_overlapping else "value, standardised by column" if result.standardise else "value"
     if result.is_of_counts:
         picture, title = _pearson_residuals(picture), "count above expected (Pearson residual)"
+    title += ",\nwithout batch effects" if is_corrected else ""
     scale = value_scale(picture, is_centred=is_overlapping or result.is_of_counts)
     extent = (0, result.shape[1], result.shape[0], 0)
     image = ax.imshow(picture, aspect="auto", interpolation="none", extent=extent, **scale)

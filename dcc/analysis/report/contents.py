@@ -10,6 +10,8 @@ from dcc.analysis.plots.style import sign_titles
 from dcc.analysis.report.findings import N_MARKERS, Findings
 from dcc.analysis.report.pictures import Picture, painted
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.names import OTHER
+from dcc.results.batch_effects import BatchEffects
 from dcc.results.result import Result
 
 # Together with the figures, these keep the page under 10 MB.
@@ -17,6 +19,7 @@ _NAME_BYTES = 3_000_000
 _MOST_PICTURES = 250
 _MOST_FINDINGS = 12_000
 _MOST_COCLUSTERS = 10_000
+_MOST_EFFECTS, _MOST_BATCHES = 200, 50
 
 
 def contents_of(result: Result, matrix: Matrix | None, findings: Findings) -> dict[str, Any]:
@@ -44,14 +47,32 @@ def contents_of(result: Result, matrix: Matrix | None, findings: Findings) -> di
             if matrix is not None and len(pictures) < _MOST_PICTURES and len(lines := _lines(result, axis, key, found)):
                 pictures[title] = Picture.of(axis, lines, members, groups.n_items)
     if matrix is not None and pictures:
-        drawn = painted(list(pictures.values()), result.open_modelled(matrix), result.is_of_counts)
+        drawn = painted(
+            list(pictures.values()), result.without_effects(result.open_modelled(matrix)), result.is_of_counts
+        )
         for title, picture in zip(pictures, drawn, strict=True):
             entries[title]["picture"] = picture
     return {
         "entries": list(entries.values()),
         "summary": _encoded(result.structure.summary().reset_index(), _MOST_COCLUSTERS),
+        "batches": result.effects and _batch_tables(result, result.effects),
         "mostPictures": _MOST_PICTURES if len(pictures) == _MOST_PICTURES else None,
     }
+
+
+def _batch_tables(result: Result, effects: BatchEffects) -> dict[str, Any]:
+    """Each cluster's members by batch, and the items that differ most. Many batches would not fit side by side."""
+    batches, other = effects.batches, OTHER[effects.axis]
+    labels = result.unfolded.labels(effects.axis)
+    counts = pd.crosstab(labels, batches.codes).reindex(columns=range(len(batches.names)), fill_value=0)
+    counts = counts[counts.index >= 0].set_axis(batches.names, axis=1)
+    table = effects.differences(getattr(result.fit, other).index).round(3)
+    shown = np.sort(np.argsort(-batches.sizes, kind="stable")[:_MOST_BATCHES])
+    tables = {
+        "makeUp": counts.iloc[:, shown].rename_axis(f"{effects.axis[:-1]}_cluster"),
+        "effects": table.iloc[:, shown].rename_axis(other[:-1]),
+    }
+    return {name: _encoded(own.reset_index(allow_duplicates=True), _MOST_EFFECTS) for name, own in tables.items()}
 
 
 def _most_names(result: Result, findings: Findings) -> int:

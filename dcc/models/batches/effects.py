@@ -48,6 +48,12 @@ def effects_table(like: BatchEffects, n_cells: np.ndarray, totals: np.ndarray, m
     return ((totals + like.prior_counts) / (expected + like.prior_counts)).astype(np.float32)
 
 
+def residual_moments(effects: BatchEffects, moments: np.ndarray) -> np.ndarray:
+    """The batches' `moments`, of what added effects leave."""
+    (counts, totals, squares), table = moments, effects.table
+    return np.array([counts, totals - counts * table, np.maximum(squares - 2 * table * totals + counts * table**2, 0)])
+
+
 def _one_count(blocks: list[Block]) -> float:
     """The weight that stands for it: 1 for counts, and otherwise that of a small entry."""
     entries = np.concatenate([block.values[block.values > 0] for block in blocks])

@@ -224,13 +224,19 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         with watching(matrix.opened):
             return write_parts(tables, claimed) if claimed else pd.concat(tables, ignore_index=True)
 
-    def place_rows(self, X: Any = None, *, features: pd.DataFrame | None = None) -> pd.DataFrame:
-        """New rows' probabilities of each row cluster, from their entries in `X`, their features, or both."""
-        return newcomers.placed_table(self._fitted, "rows", X, features)
+    def place_rows(self, X: Any = None, *, features: pd.DataFrame | None = None, batches: Any = None) -> pd.DataFrame:
+        """New rows' probabilities of each row cluster, from their entries in `X`, their features, or both.
 
-    def place_columns(self, X: Any = None, *, features: pd.DataFrame | None = None) -> pd.DataFrame:
+        After a fit with `row_batches`, `batches` gives theirs in the same way; by default the same annotation does.
+        The effects of a batch that the fit did not have are estimated from its rows.
+        """
+        return newcomers.placed_table(self._fitted, "rows", X, features, batches)
+
+    def place_columns(
+        self, X: Any = None, *, features: pd.DataFrame | None = None, batches: Any = None
+    ) -> pd.DataFrame:
         """As `place_rows`. `X` has known rows and the new columns."""
-        return newcomers.placed_table(self._fitted, "columns", X, features)
+        return newcomers.placed_table(self._fitted, "columns", X, features, batches)
 
     def with_rows(self, X: Any = None, *, features: pd.DataFrame | None = None) -> Self:
         """A copy of the model that can also predict for these rows. Nothing is refitted.

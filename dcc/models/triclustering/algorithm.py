@@ -9,17 +9,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc._utils.validation import present
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.engine.statistics import Moments
 from dcc.matrix.folding import Folding
 from dcc.matrix.names import counted
+from dcc.models.triclustering.batches import layer_moments
 from dcc.models.triclustering.numbers import MOST_INFERRED, infer_numbers
 from dcc.models.triclustering.passes import Reach, Scaling, Survey, column_totals, label_rows
 from dcc.models.triclustering.scales import pooled, scale_notes
 from dcc.models.triclustering.search import TOLERANCE, Labels, Search, Shape
 from dcc.models.triclustering.totals import block_totals, explained, means_of, merged
+from dcc.results.batch_effects import BatchEffects
 from dcc.results.partition import Assignment, cluster_sizes
 from dcc.results.tripartition import Tripartition
 from dcc.storage.records import record
@@ -52,6 +55,7 @@ class TriResult:
     partition: Tripartition
     squared_error: float
     notes: tuple[str, ...]
+    effects: BatchEffects | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,7 @@ class ThreeWayMeans:
     scale_layers: bool
     n_init: int
     max_iter: int
+    effects: BatchEffects | None = None
     first: State | None = None
 
     def init(self, engine: Engine) -> State | None:
@@ -71,6 +76,8 @@ class ThreeWayMeans:
         folding = self.folding
         columns = pooled(found.columns, folding.column_of, folding.columns.size)
         layers = pooled(found.columns, folding.layer_of, folding.layers.size)
+        if found.effects:
+            layers = layer_moments(present(found.residuals), found.effects.batches, folding)
         has_data = columns.counts > 0, layers.counts > 0
         self._check_numbers((found.n_rows_with_data, *(int(own.sum()) for own in has_data)))
         scaling, offset, squares = self._scaling(layers)
@@ -88,7 +95,7 @@ class ThreeWayMeans:
         (_, columns, layers), shape = state.labels, state.blocks.shape[1:]
         groups = (columns[self.folding.column_of] * shape[2] + layers[self.folding.layer_of]).astype(np.int32)
         means = means_of(state.blocks).reshape(shape[0], -1)
-        swept = engine.sweep(label_rows, (state.scaling, groups, means, state.reach))
+        swept = engine.sweep(label_rows, (state.scaling, groups, means, state.reach, self.effects))
         (totals, far_rows), rows = swept.statistics, swept.rows["labels"]
         search = Search(self._folded(totals), state.squares, state.rounding)
         labels = search.settled((np.arange(shape[0]), columns, layers), shape, axes=(1, 2))
@@ -115,7 +122,7 @@ class ThreeWayMeans:
             blocks = blocks.take(order[: np.count_nonzero(sizes)], axis + 1)
         means = np.where(blocks[0] > 0, means_of(blocks) + state.offset, np.nan)
         partition = Tripartition(assignments[0], assignments[1], assignments[2], means, blocks[0].astype(np.int64))
-        return TriResult(partition, state.squared_error, (*state.notes, *self._number_notes(means.shape)))
+        return TriResult(partition, state.squared_error, (*state.notes, *self._number_notes(means.shape)), self.effects)
 
     def _check_numbers(self, n_with_data: Shape) -> None:
         if not n_with_data[0]:

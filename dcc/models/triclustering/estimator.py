@@ -12,10 +12,12 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_boolean, check_integer
 from dcc.engine.memory import Footprint
 from dcc.engine.stages import Run, Steps
+from dcc.matrix.batches import Batches
 from dcc.matrix.folding import Folding, has_layers
 from dcc.matrix.matrix import Matrix
-from dcc.models.base import Model, Seed
+from dcc.models.base import BATCH_INPUTS, Model, Seed
 from dcc.models.triclustering.algorithm import NOUNS, ThreeWayMeans, TriResult
+from dcc.models.triclustering.batches import unfolded_batches
 from dcc.models.triclustering.numbers import MOST_INFERRED
 from dcc.models.triclustering.passes import sample_size, survey
 from dcc.prepare import opening
@@ -55,6 +57,8 @@ class Triclustering(Model):
     >>> dcc.Triclustering().fit(array).block_means_.shape
     (4, 3, 2)
     """
+
+    _INPUTS = BATCH_INPUTS
 
     n_row_clusters: int | None = None
     n_column_clusters: int | None = None
@@ -124,10 +128,19 @@ class Triclustering(Model):
             once=64 * sample_size(matrix.shape, n_rows) * matrix.shape[1],
         )
 
-    def _compute(self, run: Run) -> tuple[TriResult, Steps]:
+    def _batches(self, given: Any, matrix: Matrix, axis: str, option: str) -> Batches:
+        if axis == "rows":
+            return super()._batches(given, matrix, axis, option)
+        folding = Folding.of(matrix.columns)
+        batches = Batches.of(given, folding.columns, axis, option)
+        batches.check_shared(option)
+        return unfolded_batches(batches, folding)
+
+    def _compute(self, run: Run, batches: Batches | None = None) -> tuple[TriResult, Steps]:
         folding, max_iter = Folding.of(run.matrix.columns), self.max_iter or _USUAL_ITERATIONS
-        means = ThreeWayMeans(folding, self._wanted, self.scale_layers, self.n_init, max_iter)
-        found = run.once("summarise", partial(survey, n_row_clusters=self.n_row_clusters or MOST_INFERRED), until=0.2)
+        summarise = partial(survey, n_row_clusters=self.n_row_clusters or MOST_INFERRED, batches=batches)
+        found = run.once("summarise", summarise, until=0.2)
+        means = ThreeWayMeans(folding, self._wanted, self.scale_layers, self.n_init, max_iter, found.effects)
         first = run.kept("search a sample", partial(means.search, found, run.start), until=0.4)
         return run.iterate("assign all rows", replace(means, first=first)), run.history
 

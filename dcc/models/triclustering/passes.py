@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc._numba.jit import kernel
-from dcc.engine.sample import FOR_CUBES, sampled_from
+from dcc.engine.sample import FOR_CUBES, is_sampled
 from dcc.engine.session import Engine
 from dcc.engine.statistics import Moments
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.batches import Batches
+from dcc.matrix.blocks import DenseBlock
+from dcc.models.batches.effects import estimate_effects, residual_moments
+from dcc.models.batches.survey import BatchSurvey
 from dcc.models.triclustering.totals import means_of
+from dcc.results.batch_effects import BatchEffects
 from dcc.storage.records import record
 
 
@@ -28,25 +33,38 @@ class Survey:
     columns: Moments
     n_rows_with_data: int
     sample: np.ndarray
+    # With batches, the sample is without their effects, and these are the `residual_moments`.
+    effects: BatchEffects | None = None
+    residuals: np.ndarray | None = None
 
 
 def sample_size(shape: tuple[int, int], n_row_clusters: int) -> int:
     return min(max(int(FOR_CUBES.n_items(shape[1], shape[1])), 4 * n_row_clusters), shape[0])
 
 
-def survey(engine: Engine, n_row_clusters: int) -> Survey:
+def survey(engine: Engine, n_row_clusters: int, batches: Batches | None) -> Survey:
     """If most rows are empty, as on a map of mostly sea, a second pass takes a larger share of them."""
-    n_wanted = sample_size(engine.matrix.shape, n_row_clusters)
-    columns, n_with_data, parts = engine.sweep(_survey_block, n_wanted / engine.matrix.shape[0]).statistics
-    if sum(map(len, parts)) < min(n_wanted / 2, n_with_data):
-        parts = engine.sweep(_survey_block, n_wanted / n_with_data).statistics[2]
-    return Survey(columns, n_with_data, np.concatenate(parts))
+    n_wanted, by_batch = (
+        sample_size(engine.matrix.shape, n_row_clusters),
+        BatchSurvey.of(batches, engine.matrix) if batches else None,
+    )
+    swept = engine.sweep(_survey_block, (n_wanted / engine.matrix.shape[0], by_batch))
+    columns, n_with_data, parts, gathered = swept.statistics
+    if sum(len(rows) for rows, _ in parts) < min(n_wanted / 2, n_with_data):
+        parts = engine.sweep(_survey_block, (n_wanted / n_with_data, None)).statistics[2]
+    rows, sample = (np.concatenate(own) for own in zip(*parts, strict=True))
+    if by_batch is None:
+        return Survey(columns, n_with_data, sample)
+    effects = estimate_effects(by_batch, gathered, are_factors=False)[0]
+    sample = effects.take(rows, "rows").removed_from(DenseBlock(0, sample)).values
+    return Survey(columns, n_with_data, sample, effects, residual_moments(effects, gathered.moments.whole()))
 
 
 def _survey_block(work: Work) -> Outcome:
-    sample = sampled_from(work.block, work.shared).values
-    n_with_data = int(_has_data(work.block.values).sum())
-    return Outcome((Moments.of(work.block, "columns"), n_with_data, [sample[_has_data(sample)]]))
+    (share, by_batch), has_data = work.shared, _has_data(work.block.values)
+    rows = np.flatnonzero(is_sampled(np.arange(work.start, work.stop), share) & has_data)
+    sampled, gathered = [(work.start + rows, work.block.values[rows])], by_batch and by_batch.gather(work.block)
+    return Outcome((Moments.of(work.block, "columns"), int(has_data.sum()), sampled, gathered))
 
 
 def _has_data(values: np.ndarray) -> np.ndarray:
@@ -69,7 +87,8 @@ def label_rows(work: Work) -> Outcome:
 
     The statistics are the totals per row cluster and unfolded column, and the means of a row that is far from all.
     """
-    (scaling, groups, means, reach), values = work.shared, work.block.values
+    scaling, groups, means, reach, effects = work.shared
+    values = (effects.removed_from(work.block) if effects else work.block).values
     totals = np.zeros((2, len(values), means.shape[1]))
     _add_by_group(values, scaling.centres, scaling.factors, groups, totals)
     gains = totals[0] @ (means**2).T - 2 * totals[1] @ means.T + np.sum(totals[1] * means_of(totals), axis=1)[:, None]

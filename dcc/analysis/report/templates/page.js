@@ -102,6 +102,10 @@ function explainHeadings() {
 }
 
 explainHeadings();
+if (CONTENTS.batches) {
+  byId("make-up").append(sortableTable(CONTENTS.batches.makeUp, "dcc export"));
+  byId("effects").append(sortableTable(CONTENTS.batches.effects, "the model's batch_effects_"));
+}
 byId("explorer").hidden = !ENTRIES.size;
 if (ENTRIES.size) {
   byId("choice").append(...[...ENTRIES.values()].map(({ title, groups }) =>

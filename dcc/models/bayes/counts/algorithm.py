@@ -13,7 +13,9 @@ from dcc.engine.block_state import BlockState
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.engine.tasks import Outcome, View, Work
-from dcc.models.bayes.mixing import mix
+from dcc.matrix.blocks import Block
+from dcc.models.bayes.mixing import Mixed, mix
+from dcc.results.batch_effects import BatchEffects
 from dcc.storage.records import record
 
 # Rounds of a row's own update, in the first sweep and in each later one.
@@ -50,6 +52,7 @@ class CountEm:
     n_sweeps: int
     tolerance: float
     reports_each: bool
+    effects: BatchEffects | None = None
 
     def init(self, engine: Engine) -> CountState:
         return self.start(engine)
@@ -57,9 +60,11 @@ class CountEm:
     def step(self, state: CountState, engine: Engine) -> tuple[CountState, Report]:
         profiles, transitions = shares_of(state, self.prior)
         rates = profiles @ transitions.transpose(0, 2, 1)
-        shared = np.ascontiguousarray(rates.transpose(1, 0, 2), np.float32), self.prior.rows
+        shared = np.ascontiguousarray(rates.transpose(1, 0, 2), np.float32), self.prior.rows, self.effects
         swept = engine.sweep(_update_rows, shared, view=self.view, block_state=state.rows)
-        counts, objectives = swept.statistics
+        counts, objectives, exposures = swept.statistics
+        if exposures:
+            counts = counts * (exposures[1] / exposures[0])
         objectives += self.prior.columns * np.log(profiles).sum(axis=(1, 2))
         objectives += self.prior.blocks * np.log(transitions).sum(axis=(1, 2))
         ratios = counts.transpose(1, 0, 2) / rates
@@ -80,11 +85,31 @@ def shares_of(state: CountState, prior: CountPrior) -> tuple[np.ndarray, np.ndar
 
 
 def _update_rows(work: Work) -> Outcome:
-    (rates, prior), block = work.shared, work.block
+    (rates, prior, effects), block = work.shared, work.block
     if work.block_state:
         memberships, n_rounds = work.block_state["memberships"], _LATER_ROUNDS
     else:
         memberships, n_rounds = np.full((block.shape[0], *rates.shape[1:]), 1 / rates.shape[2]), _FIRST_ROUNDS
     mixed = mix(block.indptr, block.indices, block.values, rates, prior, memberships, n_rounds, is_tallied=True)
-    statistics = mixed.table_counts, mixed.log_posteriors
-    return Outcome(statistics, block_state={"memberships": mixed.memberships})
+    if effects is None:
+        statistics = mixed.table_counts, mixed.log_posteriors, None
+        return Outcome(statistics, block_state={"memberships": mixed.memberships})
+    return _without_effects(mixed, memberships, rates, block, effects)
+
+
+def _without_effects(
+    mixed: Mixed, before: np.ndarray, rates: np.ndarray, block: Block, effects: BatchEffects
+) -> Outcome:
+    """A batch's factors change how many counts each cluster yields, and memberships are the shares before that.
+
+    The last statistics are each cluster's exposure in each column, with the factors and without.
+    """
+    totals = block.sums(block.values, "rows")
+    yields = effects.times(block, rates.reshape(len(rates), -1)).reshape(before.shape)
+    objectives = mixed.log_posteriors - totals @ np.log((before * yields).sum(axis=2))
+    amounts = mixed.memberships / yields
+    memberships = (amounts / amounts.sum(axis=2, keepdims=True)).astype(np.float32)
+    amounts = (amounts * totals[:, None, None]).reshape(len(totals), -1)
+    left, right = effects.factored(block, effects.table)
+    exposures = (right.T @ (left.T @ amounts)).reshape(rates.shape), amounts.sum(axis=0).reshape(rates.shape[1:])
+    return Outcome((mixed.table_counts, objectives, exposures), block_state={"memberships": memberships})

@@ -15,13 +15,14 @@ from dcc.models.bayes.chains import joined_history
 from dcc.models.bayes.convergence import recurrence_notes
 from dcc.models.bayes.counts.algorithm import CountEm, CountPrior, CountState, shares_of
 from dcc.models.bayes.counts.starts import spectral_start, warm_start, with_first_labels
-from dcc.models.bayes.data.counts import Totals
+from dcc.models.bayes.data.counts import Totals, without_effects
 from dcc.models.bayes.likelihoods.features import Side, join_features
 from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.posterior.clustering import Clustering, assign, grid_regions
 from dcc.models.bayes.posterior.intervals import unknown_shifts
 from dcc.models.bayes.posterior.result import BayesResult, CountModel, with_other_items
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
+from dcc.results.batch_effects import BatchEffects
 from dcc.results.fit import Fit
 from dcc.results.partition import Assignment
 from dcc.storage import spill
@@ -67,7 +68,9 @@ def continued(plan: CountPlan, earlier: Fit, asked: dict[str, tuple[int | None, 
     return replace(plan, n_fits=sizes[0], shape=sizes[1:3])
 
 
-def fit_counts(run: Run, plan: CountPlan, totals: Totals, inputs: dict) -> tuple[BayesResult, Steps]:
+def fit_counts(
+    run: Run, plan: CountPlan, totals: Totals, inputs: dict, effects: BatchEffects | None = None
+) -> tuple[BayesResult, Steps]:
     """`inputs` are the further arguments of `fit`."""
     run, matrix, init = run.branch(0, until=1), run.matrix, inputs.get("init")
     options = [f"{axis[:-1]}_features" for axis in AXES]
@@ -78,10 +81,11 @@ def fit_counts(run: Run, plan: CountPlan, totals: Totals, inputs: dict) -> tuple
     def start(engine: Engine) -> CountState:
         if init is not None:
             return warm_start(init._fit, matrix.columns, totals)
-        state, earlier = spectral_start(engine, totals, plan.shape, plan.n_fits), run.start
+        even = replace(totals, view=without_effects(totals.view, effects)) if effects else totals
+        state, earlier = spectral_start(engine, even, plan.shape, plan.n_fits), run.start
         return with_first_labels(state, earlier["columns"], totals) if earlier else state
 
-    algorithm = CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance, plan.fits_are_chains)
+    algorithm = CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance, plan.fits_are_chains, effects)
     state, steps = run.iterate("optimise", algorithm, until=0.98), run.history
     traces = [trace for name, trace in steps.items() if name.startswith("fit ")] or [steps["objective"]]
     history = joined_history([{"stage": steps["stage"], "objective": trace, "stop": steps["stop"]} for trace in traces])

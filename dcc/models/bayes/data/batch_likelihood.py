@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.models.batches.effects import residual_moments
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.likelihoods.gaussian import Gaussian
 from dcc.models.bayes.likelihoods.poisson import Poisson
@@ -27,13 +28,12 @@ def family_for_batches(family: Family, values: ValueSummary, asked: str) -> Fami
 
 def for_residuals(effects: BatchEffects, moments: np.ndarray, units: Units | None) -> tuple[Gaussian, BatchEffects]:
     """The Gaussian of what added effects leave, and those effects in the `units`."""
-    counts, totals, squares = moments
-    left = (squares - 2 * effects.table * totals + counts * effects.table**2).sum(axis=0)
+    counts, _, left = residual_moments(effects, moments).sum(axis=1)
     if units:
         left /= units.scales**2
         table, usual = ((own - units.centres) / units.scales for own in (effects.table, effects.usual))
         effects = replace(effects, table=table, usual=usual)
-    return Gaussian(0.0, float(np.sqrt(max(left.sum(), 0) / counts.sum())) or 1.0), effects
+    return Gaussian(0.0, float(np.sqrt(left.sum() / counts.sum())) or 1.0), effects
 
 
 def in_own_units(effects: BatchEffects | None, units: Units | None) -> tuple[BatchEffects | None, Units | None]:

@@ -10,6 +10,7 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, check_finite
 from dcc.models.bayes.data.wild_cells import WildCells
+from dcc.results.batch_effects import BatchEffects
 
 
 def counts_of(block: Block, is_binary: bool) -> SparseBlock:
@@ -26,6 +27,16 @@ def counts_of(block: Block, is_binary: bool) -> SparseBlock:
 
 def count_view(is_binary: bool, wild_cells: WildCells | None = None) -> View:
     return View("counts", _tame_counts, (is_binary, wild_cells or WildCells()))
+
+
+def without_effects(view: View, effects: BatchEffects) -> View:
+    """The counts over their factors, which is good enough for a start."""
+    return View(None, _divided_counts, (view, effects))
+
+
+def _divided_counts(block: Block, settings: tuple[View, BatchEffects]) -> Block:
+    view, effects = settings
+    return effects.removed_from(view.prepare(block, view.settings))
 
 
 def _tame_counts(block: Block, settings: tuple[bool, WildCells]) -> SparseBlock:

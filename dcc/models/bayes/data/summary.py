@@ -99,7 +99,7 @@ class DataSummary:
 
     def encoding(self, lists_all: bool = False) -> Encoding:
         has_gaps = bool(self.columns.observed.min() < self.shape[0])
-        effects = None if self.effects and self.effects.is_neutral else self.effects
+        effects = None if self.effects and self.effects.are_factors and self.effects.is_neutral else self.effects
         return Encoding(
             self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights, self.units, effects
         )

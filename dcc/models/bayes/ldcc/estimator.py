@@ -189,8 +189,8 @@ class LDCC(Bayesian):
             asked = {"n_chains": (self.n_chains, 0), "n_row_clusters": (self.n_row_clusters, 1)}
             asked["n_column_clusters"] = self.n_column_clusters, 2
             plan = fitting.continued(plan, inputs["init"]._fit, asked)
-        result, steps = fitting.fit_counts(run, plan, totals, inputs)
-        return replace(result, notes=(*summary.notes, *result.notes)), steps
+        result, steps = fitting.fit_counts(run, plan, totals, inputs, summary.encoding().effects)
+        return replace(result, effects=summary.effects, notes=(*summary.notes, *result.notes)), steps
 
     def _arranged(self, matrix: Matrix) -> Matrix:
         if self._may_count:

@@ -1,17 +1,18 @@
 """Predictions of the model of counts, in which a cell's rate is a sum over blocks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import gammaln, xlogy
 
+from dcc.matrix.batches import by_item
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.models.bayes.data.counts import counts_of
 from dcc.models.bayes.mixing import mix
 from dcc.models.bayes.posterior.result import CountModel
 from dcc.models.bayes.predict.predictor import Lookup, Predictor
+from dcc.results.batch_effects import BatchEffects
 
 _FOLDING_ROUNDS = 30
 # A cluster that was hardly measured would otherwise grow without bound from its prior alone.
@@ -26,19 +27,23 @@ class CountPredictor(Predictor):
     gaps_are_zeros: bool
     score_type = np.float32
 
-    def log_likelihoods(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
+    def log_likelihoods(
+        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, effects: np.ndarray | None = None
+    ) -> np.ndarray:
         unit = getattr(self.family, "unit", None) or 1
         counts = (values != 0 if self.model.is_binary else self.family.encode(values)) / unit
-        rates = self.means(rows, columns) / unit
+        rates = self.means(rows, columns, effects) / unit
         return xlogy(counts, rates) - rates - gammaln(counts + 1)
 
-    def folded_in(self, block: Block, columns: np.ndarray, memberships: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def folded_in(
+        self, block: Block, columns: np.ndarray, memberships: np.ndarray, effects: BatchEffects | None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """As `placing.by_entries`."""
         entries = counts_of(block, self.model.is_binary)
         entries = entries.only(columns[entries.indices] >= 0)
         used, lines = np.unique(columns[entries.indices], return_inverse=True)
         rounds = partial(mix, entries.indptr, lines, entries.values, self._rates(used), self.model.prior)
-        coverage = np.ones_like(memberships) if self.gaps_are_zeros else self._coverage(block, columns)
+        coverage = np.ones_like(memberships) if self.gaps_are_zeros else self._coverage(block, columns, effects)
         if np.allclose(coverage, 1, atol=1e-3):
             placed = rounds(np.ones_like(memberships), _FOLDING_ROUNDS).memberships
         else:
@@ -57,16 +62,15 @@ class CountPredictor(Predictor):
         across, means = Lookup(self.posterior.columns, columns), self.family.mean(self.posterior.blocks)
         return np.stack([across.memberships(fit) @ own.T for fit, own in enumerate(means)], axis=1)
 
-    def _coverage(self, block: Block, columns: np.ndarray) -> np.ndarray:
+    def _coverage(self, block: Block, columns: np.ndarray, effects: BatchEffects | None) -> np.ndarray:
         """(rows, fits, row clusters): the share of a cluster's expected counts that falls on a row's observed cells."""
         expected = self._rates(np.arange(len(self.column_factors))) * self.column_factors[:, None, None]
         shares = expected[columns] / expected[: len(self.posterior.columns.members)].sum(axis=0)
         shares = (shares * (columns >= 0)[:, None, None]).reshape(len(columns), -1)
-        is_observed = ~np.isnan(block.values)
-        if not isinstance(block, SparseBlock):
-            covered = is_observed @ shares
-        elif block.fill == 0:
-            covered = shares.sum(axis=0) - csr_array((~is_observed, block.indices, block.indptr), block.shape) @ shares
+        is_gap, factors = np.isnan(block.values), effects.per_value(block) if effects else 1
+        if not isinstance(block, SparseBlock) or block.fill != 0:
+            covered = by_item(replace(block, values=~is_gap * factors), "rows") @ shares
         else:
-            covered = csr_array((is_observed, block.indices, block.indptr), block.shape) @ shares
+            covered = effects.times(block, shares) if effects else shares.sum(axis=0)
+            covered = covered - by_item(replace(block, values=is_gap * factors), "rows") @ shares
         return covered.reshape(-1, *expected.shape[1:]).astype(np.float32)

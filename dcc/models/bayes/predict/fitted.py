@@ -37,7 +37,8 @@ class Fitted:
         if result.posterior is None:
             raise InputError("Built from labels alone, or from fits of different kinds, this model cannot predict.")
         factors = result.rows.factors[:], result.columns.factors[:]
-        parts = result.family, posterior or result.posterior, *factors, result.weights, result.units
+        effects = result.effects and result.effects.with_unseen(*map(len, factors))
+        parts = result.family, posterior or result.posterior, *factors, result.weights, result.units, effects
         if result.counts is None:
             return Predictor(*parts)
         return CountPredictor(*parts, model=result.counts, gaps_are_zeros=self.ranks_choices)

@@ -1,5 +1,6 @@
 """Rows and columns that the fit did not see."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -11,20 +12,22 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import present
 from dcc.matrix.blocks import Block, SparseBlock, observed_entries
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names, listed, positions_of
+from dcc.matrix.names import OTHER, Names, listed, positions_of
 from dcc.matrix.sources import default_block_rows
-from dcc.models.bayes.likelihoods.features import checked_table
+from dcc.models.bayes.likelihoods.features import Features, checked_table
 from dcc.models.bayes.posterior.samples import Memberships
-from dcc.models.bayes.predict import placing
+from dcc.models.bayes.predict import new_batches, placing
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.fitted import Fitted, known_positions
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
 from dcc.models.labels import sum_by_groups
 from dcc.prepare import opening
 
+_BATCH_ROUNDS = 3
+
 
 def place(
-    fitted: Fitted, axis: str, X: Any, table: Any, predictor: Predictor, spares_known: bool = False
+    fitted: Fitted, axis: str, X: Any, table: Any, predictor: Predictor, spares_known: bool = False, batches: Any = None
 ) -> tuple[pd.Index, np.ndarray, np.ndarray]:
     """The items' names, memberships in each of the predictor's samples, and size factors.
 
@@ -35,6 +38,9 @@ def place(
         raise InputError(f"Give the new {axis}' entries, their features, or both.")
     if table is not None and not features.each:
         raise InputError(f"The model was fitted without {axis[:-1]} features, so it cannot use any.")
+    effects = fitted.fit.result.effects
+    if batches is not None and (X is None or effects is None or effects.axis != axis):
+        raise InputError(f"batches= is for the entries of new {axis}, after a fit with {axis[:-1]}_batches=.")
     predictor = predictor if axis == "rows" else predictor.transposed()
     matrix = None if X is None else opening.open(fitted.result.open_new(X, axis), transpose=axis == "columns")
     names = pd.Index([]) if matrix is None else matrix.row_names
@@ -55,10 +61,37 @@ def place(
     memberships = placing.by_features(predictor.posterior.rows, features, encoded)
     factors = np.ones(len(names), np.float32)
     if matrix is not None:
-        for block, across in blocks_to_place(fitted, other, matrix, predictor):
+        predictor = _with_batches(fitted, axis, matrix, predictor, batches)
+        for block, _, *placed in _placed_blocks(fitted, other, matrix, predictor, memberships):
             span = slice(block.start, block.start + block.shape[0])
-            memberships[span], factors[span] = placing.by_entries(predictor, block, across, memberships[span])
+            memberships[span], factors[span] = placed
     return names, memberships, factors
+
+
+def _placed_blocks(
+    fitted: Fitted, axis: str, matrix: Matrix, predictor: Predictor, prior: np.ndarray
+) -> Iterator[tuple[Block, np.ndarray, np.ndarray, np.ndarray]]:
+    """Each of `blocks_to_place` and its columns, with its rows' memberships and size factors."""
+    for block, across in blocks_to_place(fitted, axis, matrix, predictor):
+        own, effects = prior[block.start : block.start + block.shape[0]], new_batches.of_block(predictor, block, across)
+        yield block, across, *placing.by_entries(predictor, block, across, own, effects)
+
+
+def _with_batches(fitted: Fitted, axis: str, matrix: Matrix, predictor: Predictor, given: Any) -> Predictor:
+    """With the effects of the matrix's batches. A new one's are estimated in turn with its rows' clusters."""
+    if predictor.effects is None or predictor.effects.axis != "rows":
+        return predictor
+    batches = new_batches.batches_of(matrix, given, fitted.fit.result.effects.batches, getattr(fitted.fit, axis))
+    effects, is_new = new_batches.for_new_rows(predictor.effects, batches, matrix.shape[0])
+    point = fitted.point_predictor(axis)
+    point = replace(point if axis == "rows" else point.transposed(), effects=effects)
+    prior = placing.by_features(point.posterior.rows, Features(), np.empty((matrix.shape[0], 0)))
+    with warnings.catch_warnings():
+        # Those of unknown columns come once, with the last placing.
+        warnings.simplefilter("ignore", UserWarning)
+        for _ in range(_BATCH_ROUNDS if is_new.any() else 0):
+            point = new_batches.estimated(point, is_new, _placed_blocks(fitted, OTHER[axis], matrix, point, prior))
+    return replace(predictor, effects=point.effects)
 
 
 def blocks_to_place(
@@ -86,8 +119,8 @@ def _columns_to_place_by(fitted: Fitted, axis: str, matrix: Matrix, predictor: P
     return positions
 
 
-def placed_table(fitted: Fitted, axis: str, X: Any, features: Any) -> pd.DataFrame:
-    names, memberships, _ = place(fitted, axis, X, features, fitted.point_predictor(axis))
+def placed_table(fitted: Fitted, axis: str, X: Any, features: Any, batches: Any) -> pd.DataFrame:
+    names, memberships, _ = place(fitted, axis, X, features, fitted.point_predictor(axis), batches=batches)
     return pd.DataFrame(sum_by_groups(memberships[:, 0], fitted.groups(axis), axis=1), names).rename_axis(
         columns="cluster"
     )
@@ -97,6 +130,8 @@ def extended(fitted: Fitted, axis: str, X: Any, features: Any, needs_names: bool
     result = fitted.fit.result
     if axis == "columns" and result.units:
         raise InputError("The columns are in different units, so new ones cannot be predicted. Fit again with them.")
+    if result.effects and result.effects.axis != axis:
+        raise InputError(f"The batches' effects on new {axis} are unknown, so those cannot be predicted. Fit again.")
     names, memberships, new_factors = place(fitted, axis, X, features, fitted.predictor(), spares_known=True)
     if names.has_duplicates:
         raise InputError(f"More than one of the new {axis} is named {listed(names[names.duplicated()])}.")
@@ -159,7 +194,7 @@ def finest_memberships(fitted: Fitted, X: Any) -> np.ndarray:
 
 def mean_log_probability(fitted: Fitted, X: Any) -> float:
     predictor, matrix = fitted.point_predictor("rows"), with_fitted_columns(fitted, X)
-    total, count = 0.0, 0
+    predictor, total, count = _with_batches(fitted, "rows", matrix, predictor, None), 0.0, 0
     for block, columns in blocks_to_place(fitted, "columns", matrix.with_zeros_bounded(), predictor):
         entries = observed_entries(block)
         total += placing.completion_log_likelihood(predictor, entries, columns)

@@ -14,9 +14,11 @@ from dcc.models.bayes.likelihoods.features import Features
 from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.mixing import mix
 from dcc.models.bayes.posterior.result import by_features
+from dcc.models.bayes.predict import new_batches
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.predictor import Lookup, Predictor
 from dcc.models.labels import sum_by_label
+from dcc.results.batch_effects import BatchEffects
 
 _FOLDING_ROUNDS = 20
 _CHUNK_ENTRIES = 4096
@@ -39,14 +41,20 @@ class _Cells:
 
 
 def by_entries(
-    predictor: Predictor, block: Block, columns: np.ndarray, memberships: np.ndarray
+    predictor: Predictor, block: Block, columns: np.ndarray, memberships: np.ndarray, effects: BatchEffects | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`memberships` updated with the rows' entries, and the rows' size factors. `columns` maps theirs to the fit's."""
+    """`memberships` updated with the rows' entries, and the rows' size factors. `columns` maps theirs to the fit's.
+
+    `effects` are those of `new_batches.of_block`.
+    """
+    block = replace(block, start=0)
     if isinstance(predictor, CountPredictor):
-        return predictor.folded_in(block, columns, memberships)
-    entries = _standardised(predictor, observed_entries(block), columns)
+        return predictor.folded_in(block, columns, memberships, effects)
+    entries = _standardised(predictor, observed_entries(block), columns, effects)
     n_rows, rows, posterior = entries.shape[0], entries.entry_rows(), predictor.posterior
     column_factors = predictor.exposures(np.array(-1), columns)[entries.indices]
+    if effects and effects.are_factors:
+        column_factors = column_factors * effects.per_value(entries)
     factors = predictor.family.size_factors(
         np.bincount(rows, column_factors, n_rows), np.bincount(rows, entries.values, n_rows)
     )
@@ -62,14 +70,17 @@ def by_entries(
     return softmax(scores, axis=2).astype(np.float32), factors
 
 
-def _standardised(predictor: Predictor, entries: SparseBlock, columns: np.ndarray) -> SparseBlock:
+def _standardised(
+    predictor: Predictor, entries: SparseBlock, columns: np.ndarray, effects: BatchEffects | None
+) -> SparseBlock:
     """New rows are in the fitted columns' units. New columns come as rows, each in a unit of its own."""
-    if predictor.units is None:
-        return entries
-    units = predictor.units.take(columns)
-    if predictor.is_transposed:
+    left = effects.removed_from(entries) if effects and not effects.are_factors else entries
+    if predictor.units and predictor.is_transposed:
         units = Units.of(moments_of(entries)[0], keeps_zeros=not predictor.units.centres.any(), axis="rows")
-    return replace(entries, values=units.standardised(replace(entries, start=0)).values)
+        left = units.standardised(left)
+    elif predictor.units:
+        left = predictor.units.take(columns).standardised(left)
+    return replace(entries, values=left.values)
 
 
 def _expected_scores(predictor: Predictor, cells: _Cells) -> np.ndarray:
@@ -118,8 +129,9 @@ def completion_log_likelihood(predictor: Predictor, entries: SparseBlock, column
     axis, n_rows, rows = predictor.posterior.rows, entries.shape[0], entries.entry_rows()
     is_odd = (np.arange(len(rows)) - entries.indptr[rows]) % 2 == 1
     prior, total = by_features(axis, Features(), np.empty((n_rows, 0))), 0.0
+    effects = new_batches.of_block(predictor, entries, columns)
     for is_given in (is_odd, ~is_odd):
-        memberships, factors = by_entries(predictor, entries.only(is_given), columns, prior)
+        memberships, factors = by_entries(predictor, entries.only(is_given), columns, prior, effects)
         if isinstance(predictor, CountPredictor) and predictor.gaps_are_zeros:
             # It took the cells that were held back for zeros.
             factors = 2 * factors
@@ -127,7 +139,7 @@ def completion_log_likelihood(predictor: Predictor, entries: SparseBlock, column
         n_fitted = len(axis.members)
         placed = replace(predictor, posterior=posterior, row_factors=np.append(np.ones(n_fitted), factors))
         held = ~is_given
-        total += placed.log_likelihoods(
-            n_fitted + rows[held], columns[entries.indices[held]], entries.values[held]
-        ).sum()
+        pairs = n_fitted + rows[held], columns[entries.indices[held]]
+        own = effects.at(rows[held], entries.indices[held]) if effects else None
+        total += placed.log_likelihoods(*pairs, entries.values[held], own).sum()
     return float(total)

@@ -11,6 +11,7 @@ from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
+from dcc.results.batch_effects import BatchEffects
 
 _CHUNK_PAIRS = 4096
 _MOST_TABLE_NUMBERS = 2**25
@@ -44,6 +45,7 @@ class RowPart:
     memberships: Memberships
     factors: np.ndarray
     rows: np.ndarray
+    effects: BatchEffects | None
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,15 @@ class Predictor:
     weights: CellWeights | None = None
     # Always of the user's columns. A transposed predictor only places items.
     units: Units | None = None
+    # With those of unseen items.
+    effects: BatchEffects | None = None
     is_transposed: bool = False
     score_type: ClassVar[type] = np.float64
 
     def transposed(self) -> Self:
-        factors: dict[str, Any] = {"row_factors": self.column_factors, "column_factors": self.row_factors}
-        return replace(self, posterior=self.posterior.transposed(), is_transposed=not self.is_transposed, **factors)
+        swapped: dict[str, Any] = {"row_factors": self.column_factors, "column_factors": self.row_factors}
+        swapped["effects"] = self.effects and self.effects.transposed()
+        return replace(self, posterior=self.posterior.transposed(), is_transposed=not self.is_transposed, **swapped)
 
     def part_for(self, rows: np.ndarray) -> "RowPart":
         """All that is particular to these rows, so that a worker need not be sent the others."""
@@ -68,10 +73,12 @@ class Predictor:
         # The first item is there whether it was asked for or not, so a later one of the same position counts.
         order = np.argsort(positions, kind="stable")
         places = order[np.searchsorted(positions[order], rows, side="right") - 1]
-        return RowPart(memberships, self.row_factors[positions], np.where(rows == UNSEEN, UNSEEN, places))
+        effects = self.effects and self.effects.take(np.append(positions, UNSEEN), "rows")
+        return RowPart(memberships, self.row_factors[positions], np.where(rows == UNSEEN, UNSEEN, places), effects)
 
     def with_part(self, part: "RowPart") -> Self:
-        return replace(self, posterior=replace(self.posterior, rows=part.memberships), row_factors=part.factors)
+        posterior = replace(self.posterior, rows=part.memberships)
+        return replace(self, posterior=posterior, row_factors=part.factors, effects=part.effects)
 
     def without_rows(self) -> Self:
         columns = self.posterior.columns
@@ -90,9 +97,10 @@ class Predictor:
         row_factors = np.where(rows == UNSEEN, 1.0, self.row_factors[rows])
         return row_factors * np.where(columns == UNSEEN, 1.0, self.column_factors[columns])
 
-    def means(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        means = self.family.mean(self.posterior.blocks)[..., None]
-        return self._as_reported(self._average(means, rows, columns)[:, 0] * self.exposures(rows, columns), columns)
+    def means(self, rows: np.ndarray, columns: np.ndarray, effects: np.ndarray | None = None) -> np.ndarray:
+        """`effects` are those of the cells' batches, where the rows are new."""
+        means = self._average(self.family.mean(self.posterior.blocks)[..., None], rows, columns)[:, 0]
+        return self._as_reported(means * self.exposures(rows, columns), columns, *self._split(rows, columns, effects))
 
     def probabilities(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         if not isinstance(self.family, Categorical):
@@ -101,15 +109,21 @@ class Predictor:
         memberships = self._average(self.family.probabilities(self.posterior.blocks), rows, columns)
         return memberships / memberships.sum(axis=1, keepdims=True)
 
-    def log_likelihoods(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> np.ndarray:
-        if self.units:
-            units = self.units.take(columns)
-            standardised = (values - units.centres) / units.scales
-            return replace(self, units=None).log_likelihoods(rows, columns, standardised) - np.log(units.scales)
+    def log_likelihoods(
+        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, effects: np.ndarray | None = None
+    ) -> np.ndarray:
+        factors, shifts = self._split(rows, columns, effects)
+        if not self.units:
+            return self._log_likelihoods(rows, columns, values - shifts, factors)
+        units = self.units.take(columns)
+        standardised = (values - shifts - units.centres) / units.scales
+        return self._log_likelihoods(rows, columns, standardised, factors) - np.log(units.scales)
+
+    def _log_likelihoods(self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, factors: Any) -> np.ndarray:
         encoded, blocks = self.family.encode(values).astype(np.float64), self.posterior.blocks
         if isinstance(self.family, Categorical):
             return np.log(self.probabilities(rows, columns)[np.arange(len(rows)), encoded.astype(int)])
-        total, exposures = np.full(len(rows), -np.inf), self.exposures(rows, columns)
+        total, exposures = np.full(len(rows), -np.inf), self.exposures(rows, columns) * factors
         for pairs, left, right, is_hard in self._chunks(rows, columns):
             cells = encoded[pairs], exposures[pairs]
             for sample, sums in enumerate(blocks):
@@ -148,13 +162,22 @@ class Predictor:
             products = (
                 own.astype(self.score_type) @ table_of(group) for own, group in zip(weights, groups, strict=True)
             )
-            return self._as_reported(reduce(np.add, products), columns)
+            return self._as_reported(reduce(np.add, products), columns, *self._split(rows[:, None], columns))
 
         return of_rows
 
-    def _as_reported(self, means: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        units = self.units and self.units.take(columns)
-        return units.centres + units.scales * means if units else self.family.bounded(means)
+    def _split(self, rows: np.ndarray, columns: np.ndarray, effects: np.ndarray | None = None) -> tuple[Any, Any]:
+        """The cells' batch effects, as factors and as shifts."""
+        if self.effects is None:
+            return 1, 0
+        effects = self.effects.at(rows, columns) if effects is None else effects
+        return (effects, 0) if self.effects.are_factors else (1, effects)
+
+    def _as_reported(self, means: np.ndarray, columns: np.ndarray, factors: Any, shifts: Any) -> np.ndarray:
+        if self.units:
+            units = self.units.take(columns)
+            means = units.centres + units.scales * means
+        return self.family.bounded(means * factors + shifts if self.effects else means)
 
     def _average(self, tables: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The mean over samples of `tables`, (samples, row clusters, column clusters, values), at each pair."""
