@@ -107,14 +107,16 @@ class BatchMoments:
 def one_hot(labels: np.ndarray, n_labels: int, weights: np.ndarray | None = None) -> scipy.sparse.csr_array:
     """(items, labels)."""
     values = np.ones(len(labels)) if weights is None else weights.astype(np.float64)
-    return scipy.sparse.csr_array((values, labels, np.arange(len(labels) + 1, dtype=np.int32)), (len(labels), n_labels))
+    return scipy.sparse.csr_array(
+        (values, labels.astype(np.int32), np.arange(len(labels) + 1, dtype=np.int32)), (len(labels), n_labels)
+    )
 
 
 def by_item(block: Block, axis: str) -> Any:
     """A dense or a sparse array, with a line for each item of `axis`."""
     cells: Any = block.values
     if isinstance(block, SparseBlock):
-        cells = scipy.sparse.csr_array((cells, block.indices, block.indptr), block.shape)
+        cells = scipy.sparse.csr_array((cells, block.indices, block.indptr.astype(np.int32)), block.shape)
     return cells if axis == "rows" else cells.T
 
 

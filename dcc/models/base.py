@@ -124,6 +124,11 @@ class Model(ResultAccessors, BaseEstimator):
         """What the user should know about the finished fit."""
         return []
 
+    @property
+    def _are_rows_blurred(self) -> bool:
+        """Whether the fit's row clusters overlap too much to recur."""
+        return False
+
     def _view(self, fit: Fit) -> ValueStep | None:
         """What the model makes of the matrix, if it does not take the values as they are."""
         return None
@@ -189,7 +194,7 @@ class Model(ResultAccessors, BaseEstimator):
         model.__dict__.pop("_result", None)
         with spilling_to(where.scratch):
             self._adopt(model._new_fit(matrix, where, observe, features))
-        if BATCH_INPUTS[0] in self._INPUTS and (notes := batch_notes(self.result_)):
+        if BATCH_INPUTS[0] in self._INPUTS and (notes := batch_notes(self.result_, self._are_rows_blurred)):
             self._adopt(replace(self._fit, notes=(*self._fit.notes, *notes)))
 
     def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:

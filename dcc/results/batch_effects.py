@@ -67,18 +67,19 @@ class BatchEffects:
         remove = np.divide if self.are_factors else np.subtract
         return replace(block, values=remove(block.values, self.per_value(block)).astype(block.values.dtype, order="C"))
 
-    def factored(self, block: Block, table: np.ndarray) -> tuple[Any, Any]:
-        """Two thin matrices whose product has, in each of the block's cells, that of `table` for its batch."""
+    def within(self, block: Block) -> "BatchEffects":
+        """For the block alone, as if it started at 0."""
         if self.axis == "columns":
-            own = table.T[block.start : block.start + block.shape[0]]
-            return own.astype(np.float64), one_hot(self.batches.codes, len(table)).T
+            return self.take(np.arange(block.start, block.start + block.shape[0]), "rows")
         present, codes = np.unique(self.batches.in_block(block), return_inverse=True)
-        return one_hot(codes, len(present)), table[present].astype(np.float64, order="F")
+        batches = replace(self.batches, names=self.batches.names[present], codes=codes)
+        # In this order, products with it need no copy.
+        return replace(self, batches=batches, table=np.asfortranarray(self.table[present]))
 
-    def times(self, block: Block, vectors: np.ndarray) -> np.ndarray:
-        """The effects in all of the block's cells, times `vectors`, which have a line for each column."""
-        left, right = self.factored(block, self.table)
-        return left @ (right @ vectors)
+    def factored(self, table: np.ndarray) -> tuple[Any, Any]:
+        """Two thin matrices whose product has, in each cell, the number that `table` has for its batch."""
+        members = one_hot(self.batches.codes, len(table)).astype(table.dtype)
+        return (members, table) if self.axis == "rows" else (table.T, members.T)
 
     def differences(self, names: pd.Index) -> pd.DataFrame:
         """A line for each item across, with the items that differ most by batch first."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dcc.matrix.blocks import Block
+from dcc.matrix.dates import DATE_PARTS
 from dcc.models.batches import matching
 from dcc.models.batches.make_up import PRIOR_COUNTS
 from dcc.models.batches.survey import BatchSample, BatchSurvey, Gathered
@@ -26,7 +27,8 @@ def estimate_effects(
     usual = np.ones(len(means), np.float32) if are_factors else means
     effects = BatchEffects(batches, np.tile(usual, (len(batches.names), 1)), usual, are_factors, prior)
     expected = means if are_factors else np.zeros(1)
-    if sample:
+    # Every year has each month, so their make-up is the same, and anomalies should be the usual ones.
+    if sample and (are_factors or batches.heading not in DATE_PARTS):
         # The same for any seed, so that fits share one likelihood, and can be pooled.
         rng = np.random.default_rng(0)
         if not matching.differ_by_batch(matching.points_of(sample.items, are_factors), sample.make_up, rng):

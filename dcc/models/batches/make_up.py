@@ -21,6 +21,14 @@ class MakeUp:
     codes: np.ndarray
     types: np.ndarray
     n_batches: int
+    # Where lines are the sums of several items: of how many.
+    counts: np.ndarray | None = None
+
+    def pooled(self) -> tuple["MakeUp", np.ndarray]:
+        """With a line for each type in each batch, and the line of each item."""
+        pairs = self.types.astype(np.int64) * self.n_batches + self.codes
+        _, firsts, lines, counts = np.unique(pairs, return_index=True, return_inverse=True, return_counts=True)
+        return MakeUp(self.codes[firsts], self.types[firsts], self.n_batches, counts), lines
 
     def shifts(self, items: Any) -> np.ndarray:
         """(batches, coordinates): what each batch adds, if effects are added. A batch without items adds nothing."""
@@ -28,14 +36,14 @@ class MakeUp:
 
     def deviations(self, items: Any) -> np.ndarray:
         """Of each batch's mean from the overall one."""
-        sums, sizes = sums_by(items, self.codes, self.n_batches), np.bincount(self.codes, minlength=self.n_batches)
+        sums, sizes = sums_by(items, self.codes, self.n_batches), np.bincount(self.codes, self.counts, self.n_batches)
         return (sums - np.outer(sizes, sums.sum(axis=0) / sizes.sum())) / np.maximum(sizes, 1)[:, None]
 
     def expected_deviations(self, items: Any) -> np.ndarray:
         """Those that a batch's types alone would give it."""
-        deviations, (table, batch_sizes, type_sizes) = self.deviations(items), self._table(np.ones(len(self.codes)))
+        deviations, (table, batch_sizes, type_sizes) = self.deviations(items), self._table(self.counts)
         by_type = sums_by(items, self.types, len(type_sizes))
-        by_type -= type_sizes * by_type.sum(axis=0) / len(self.codes)
+        by_type -= type_sizes * by_type.sum(axis=0) / type_sizes.sum()
         expected = np.zeros_like(deviations)
         for _ in range(_ROUNDS):
             expected = table @ ((by_type - table.T @ (deviations - expected)) / type_sizes) / batch_sizes
@@ -60,7 +68,7 @@ class MakeUp:
             expected = table @ (by_type / np.maximum(table.T @ ((by_batch + prior) / (expected + prior)), TINY))
         return by_batch, expected
 
-    def _table(self, sizes: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
+    def _table(self, sizes: np.ndarray | None) -> tuple[Any, np.ndarray, np.ndarray]:
         """The items' summed sizes by batch and type, and its margins."""
         table = one_hot(self.codes, self.n_batches, sizes).T @ one_hot(self.types, self.types.max() + 1)
         return table, np.maximum(table.sum(axis=1), TINY)[:, None], np.maximum(table.sum(axis=0), TINY)[:, None]

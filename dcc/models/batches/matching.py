@@ -8,6 +8,7 @@ import scipy.sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
+from dcc._utils.validation import present
 from dcc.models.batches.make_up import PRIOR_COUNTS, MakeUp, sums_by
 from dcc.models.batches.survey import BatchSample
 from dcc.models.hierarchy.points import TINY, Points
@@ -21,7 +22,7 @@ _MOST_TYPES = 10
 _FEWEST_SHARED = 10
 # In median distances between paired clusters. Two that are further apart are types that only one batch has each.
 _FURTHEST_PAIR = 1.25
-_N_SHUFFLES = 20
+_N_SHUFFLES = 10
 
 
 def points_of(items: Any, are_counts: bool) -> Any:
@@ -127,6 +128,6 @@ def _clustered(places: np.ndarray, n_clusters: int, rng: np.random.Generator) ->
 
 def _without_strays(make_up: MakeUp, types: np.ndarray) -> MakeUp:
     """A batch's strays become a type that no other batch has."""
-    pairs = types.astype(np.int64) * make_up.n_batches + make_up.codes
-    is_stray = np.bincount(pairs)[pairs] < _FEWEST_SHARED
+    pooled, lines = replace(make_up, types=types).pooled()
+    is_stray = present(pooled.counts)[lines] < _FEWEST_SHARED
     return replace(make_up, types=compact(np.where(is_stray, types.max() + 1 + make_up.codes, types))[0])

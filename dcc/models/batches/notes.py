@@ -18,20 +18,19 @@ _LIKE_A_BATCH = re.compile(
 _FOLLOWING, _COINCIDING = 0.3, 0.8
 
 
-def batch_notes(result: Result) -> list[str]:
+def batch_notes(result: Result, are_rows_blurred: bool) -> list[str]:
     if result.effects is None:
         return [note for axis in AXES for note in _unnamed_batch_notes(result, axis)]
     effects = result.effects
     if effects.is_neutral:
         return ["The batches differ no more than by chance, so they have no effects."]
     labels = result.labels(effects.axis)
+    is_vague = labels.max() == 0 or (are_rows_blurred and effects.axis == "rows")
     # Batches of columns that have layers are those of the unfolded matrix.
-    if len(labels) == len(effects.batches.codes) and (
-        labels.max() == 0 or _shared(labels, effects.batches.codes) > _COINCIDING
-    ):
+    if len(labels) == len(effects.batches.codes) and (is_vague or _shared(labels, effects.batches.codes) > _COINCIDING):
         return [
-            f"The {effects.axis} form no clusters that the batches share. If the batches are the very groups that you "
-            "seek, their differences have been taken out: the data cannot tell the two apart. Fit without them to see."
+            f"The {effects.axis} form no clear clusters that the batches share. If the batches coincide with the "
+            "groups that you seek, the data cannot tell the two apart, and both were taken out. Try without them."
         ]
     return []
 

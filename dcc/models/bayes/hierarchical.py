@@ -68,6 +68,11 @@ class Hierarchical(Bayesian):
         clustering = self._fit.result.clustering
         return (clustering.level or clustering).layout
 
+    @property
+    def _are_rows_blurred(self) -> bool:
+        level = self._fit.result.clustering.level
+        return bool(level and "rows" in level.blurred_axes)
+
     def _with_hierarchy(self) -> Clustering:
         clustering, family = self._fit.result.clustering, self._fit.result.family
         if clustering.hierarchy is not None:

@@ -94,7 +94,7 @@ def _update_rows(work: Work) -> Outcome:
     if effects is None:
         statistics = mixed.table_counts, mixed.log_posteriors, None
         return Outcome(statistics, block_state={"memberships": mixed.memberships})
-    return _without_effects(mixed, memberships, rates, block, effects)
+    return _without_effects(mixed, memberships, rates, block, effects.within(block))
 
 
 def _without_effects(
@@ -104,12 +104,11 @@ def _without_effects(
 
     The last statistics are each cluster's exposure in each column, with the factors and without.
     """
-    totals = block.sums(block.values, "rows")
-    yields = effects.times(block, rates.reshape(len(rates), -1)).reshape(before.shape)
+    totals, (left, right) = block.sums(block.values, "rows"), effects.factored(effects.table)
+    yields = (left @ (right @ rates.reshape(len(rates), -1))).reshape(before.shape)
     objectives = mixed.log_posteriors - totals @ np.log((before * yields).sum(axis=2))
     amounts = mixed.memberships / yields
     memberships = (amounts / amounts.sum(axis=2, keepdims=True)).astype(np.float32)
     amounts = (amounts * totals[:, None, None]).reshape(len(totals), -1)
-    left, right = effects.factored(block, effects.table)
     exposures = (right.T @ (left.T @ amounts)).reshape(rates.shape), amounts.sum(axis=0).reshape(rates.shape[1:])
     return Outcome((mixed.table_counts, objectives, exposures), block_state={"memberships": memberships})

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.linalg import aslinearoperator
 
+from dcc._numba.jit import kernel
 from dcc.matrix.batches import by_item, densified, one_hot
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.results.batch_effects import BatchEffects
@@ -23,7 +24,10 @@ Products = list[tuple[Any, Any]]
 
 @dataclass(frozen=True)
 class BatchEntries:
-    """Does what `Entries` does. `terms` are what each statistic of `entries` lacks, before size factors."""
+    """Does what `Entries` does. `terms` are by statistic, before size factors.
+
+    They replace the exposures of `entries`, or else are added to its statistics. `effects` are of this block alone.
+    """
 
     entries: Any
     terms: dict[int, Products]
@@ -33,13 +37,13 @@ class BatchEntries:
     @classmethod
     def with_factors(cls, entries: Any, block: Block, effects: BatchEffects) -> "BatchEntries":
         """`block` has the cells that `entries` lists."""
-        changes, is_gap = replace(effects, table=effects.table.astype(np.float64) - 1), np.isnan(block.values)
+        is_gap = np.isnan(block.values)
         if isinstance(block, SparseBlock) and block.fill != 0:
-            products = [_listed(block, changes.per_value(block))]
+            products = [_listed(block, effects.per_value(block))]
         else:
-            products = [effects.factored(block, changes.table)]
-            products += [_listed(block, -changes.per_value(block) * is_gap)] if is_gap.any() else []
-        return cls(entries, {1: products}, effects, block)
+            products = [effects.factored(effects.table)]
+            products += [_listed(block, -effects.per_value(block) * is_gap)] if is_gap.any() else []
+        return cls(entries, {1: products}, effects, replace(block, values=entries.values))
 
     @classmethod
     def with_shifted_zeros(cls, entries: Any, block: SparseBlock, effects: BatchEffects) -> "BatchEntries":
@@ -47,7 +51,7 @@ class BatchEntries:
         shifted = family.observed_statistics(family.encode(-effects.table.ravel()))
         changes = (shifted - family.observed_statistics(np.array([entries.zero]))).T.reshape(-1, *effects.table.shape)
         terms = {
-            statistic: [effects.factored(block, table), _listed(block, -effects.batches.per_value(table, block))]
+            statistic: [effects.factored(table), _listed(block, -effects.batches.per_value(table, block))]
             for statistic, table in enumerate(changes)
             if table.any()
         }
@@ -68,18 +72,18 @@ class BatchEntries:
         self, rows: np.ndarray, row_factors: np.ndarray, column_labels: np.ndarray, n_clusters: int
     ) -> np.ndarray:
         sums = self.entries.row_statistics(rows, row_factors, column_labels, n_clusters)
-        clusters = one_hot(column_labels, n_clusters, self.column_factors)
+        clusters = one_hot(column_labels, n_clusters, self.column_factors).astype(self.effects.table.dtype)
         for statistic, products in self.terms.items():
-            for left, right in products:
-                sums[..., statistic] += densified(left[rows] @ (right @ clusters)) * row_factors[rows, None]
+            term = reduce(add, (densified(left[rows] @ (right @ clusters)) for left, right in products))
+            _put(term, row_factors[rows], statistic, self.effects.are_factors, sums)
         return sums
 
     def column_statistics(self, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
         sums = self.entries.column_statistics(row_factors, row_labels, n_clusters)
         clusters = one_hot(row_labels, n_clusters, row_factors).T
         for statistic, products in self.terms.items():
-            for left, right in products:
-                sums[..., statistic] += densified((clusters @ left) @ right) * self.column_factors
+            term = reduce(add, (densified(densified(clusters @ left) @ right) for left, right in products))
+            _put(term * self.column_factors, np.ones(n_clusters, np.float32), statistic, self.effects.are_factors, sums)
         return sums
 
     def deviations(self, row_factors: np.ndarray) -> Any:
@@ -97,3 +101,10 @@ def _listed(block: Block, values: np.ndarray) -> tuple[Any, Any]:
     cells = scipy.sparse.csr_array(by_item(replace(block, values=values), "rows"), copy=True)
     cells.eliminate_zeros()
     return cells, scipy.sparse.eye_array(block.shape[1], format="csr")
+
+
+@kernel
+def _put(term: np.ndarray, factors: np.ndarray, statistic: int, replaces: bool, sums: np.ndarray) -> None:
+    for i in range(len(term)):
+        for j in range(term.shape[1]):
+            sums[i, j, statistic] = term[i, j] * factors[i] + (0 if replaces else sums[i, j, statistic])

@@ -114,6 +114,7 @@ def prepare_entries(block: Block, encoding: Encoding) -> Entries | DenseEntries 
         encoding = replace(encoding, column_factors=encoding.column_factors * encoding.weights.columns)
     if effects is None:
         return _entries(block, encoding)
+    block, effects = replace(block, start=0), effects.within(block)
     if encoding.lists_all or (isinstance(block, SparseBlock) and not _omits_zeros(block)):
         block = observed_entries(block)
     if effects.are_factors:

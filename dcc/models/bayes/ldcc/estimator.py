@@ -134,7 +134,7 @@ class LDCC(Bayesian):
         n_missing = run.session.taken_digest().n_missing
         if self.inference == "em" and n_missing:
             raise InputError("inference='em' takes no missing cells. If they are zeros, open with absent='zero'.")
-        are_counts = self._may_count and summary.family.name == "poisson" and not n_missing
+        are_counts = self._may_count and isinstance(summary.family, Poisson) and not n_missing
         if are_counts and (init is None or init.result.counts):
             return self._fit_counts(run, summary, inputs)
         if init and init.result.counts:

@@ -9,7 +9,7 @@ from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
 from dcc.matrix.batches import densified, one_hot
-from dcc.matrix.blocks import Block
+from dcc.matrix.blocks import Block, tiles
 from dcc.models.batches.make_up import divided
 from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.dense_entries import DenseEntries
@@ -94,10 +94,12 @@ def _aspects(
     aspects = family.describe(sums)
     if not (effects and sample and effects.axis == axis):
         return aspects
-    roots = family.for_describing(divided(sample.items, sample.make_up.codes, effects.table))
-    by_cluster = densified(roots @ one_hot(labels_across, sums.shape[1]))[..., None]
-    shifts = sample.make_up.shifts(family.describe(by_cluster)[0])
-    return [aspects[0] - shifts[effects.batches.codes[is_sampled]]]
+    clusters, (pooled, lines) = one_hot(labels_across, sums.shape[1]), sample.make_up.pooled()
+    totals = np.zeros((len(pooled.codes), sums.shape[1]))
+    for items in tiles(len(lines), sums.shape[1]):
+        roots = family.for_describing(divided(sample.items[items], sample.make_up.codes[items], effects.table))
+        np.add.at(totals, lines[items], family.describe(densified(roots @ clusters)[..., None])[0])
+    return [aspects[0] - pooled.shifts(totals)[effects.batches.codes[is_sampled]]]
 
 
 def _points(aspects: list[np.ndarray], side: Side, axis: Assignment, is_sampled: np.ndarray) -> Points:

@@ -71,6 +71,7 @@ class CountPredictor(Predictor):
         if not isinstance(block, SparseBlock) or block.fill != 0:
             covered = by_item(replace(block, values=~is_gap * factors), "rows") @ shares
         else:
-            covered = effects.times(block, shares) if effects else shares.sum(axis=0)
+            left, right = effects.factored(effects.table) if effects else (np.ones((1, 1)), np.ones((1, len(shares))))
+            covered = left @ (right @ shares)
             covered = covered - by_item(replace(block, values=is_gap * factors), "rows") @ shares
         return covered.reshape(-1, *expected.shape[1:]).astype(np.float32)
