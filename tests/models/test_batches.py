@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score as ari
 import dcc
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import DenseBlock
+from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
 from dcc.models.bayes.likelihoods.poisson import Poisson
@@ -105,6 +106,13 @@ def test_sparse_gaussian_values_give_the_fit_of_dense_ones():
 def test_a_batch_s_make_up_is_not_its_effect(kind, make_up, seed):
     data = in_batches(kind, make_up, (1000, 120), seed)
     assert ari(dcc.NBCC(max_iter=40).fit(data.values, row_batches=data.batches).row_labels_, data.types) >= 0.95
+
+
+def test_links_count_less_between_a_batch_s_own_cluster_and_one_that_it_shares():
+    members = {"shared": [50, 50], "first": [40, 0], "second": [0, 40], "too few to tell": [4, 0], "mixed": [30, 10]}
+    labels, codes = (np.repeat(own.ravel(), np.ravel(list(members.values()))) for own in np.indices((5, 2)))
+    weights = link_weights(labels, 5, Batches("rows", np.array(["a", "b"]), codes))
+    assert np.argwhere(np.triu(weights < 1)).tolist() == [[0, 1], [0, 2], [1, 4], [2, 4]]
 
 
 @pytest.mark.parametrize("kind", ["counts", "gaussian"])
@@ -264,6 +272,13 @@ def test_a_heading_a_series_and_an_array_give_the_same_batches():
 def test_bad_batches_are_refused_with_the_cause(inputs, message):
     with pytest.raises(dcc.InputError, match=message):
         dcc.NBCC().fit(COUNTS.to_anndata(), **inputs)
+
+
+def test_estimated_counts_are_counts_though_they_are_fractional_and_dense():
+    rng = np.random.default_rng(0)
+    values = rng.poisson(COUNTS.means * rng.lognormal(0, 2.5, 120)) * rng.uniform(0.9, 1.1, (600, 120))
+    assert 0.1 < np.mean(values == 0) < 0.5
+    assert dcc.NBCC(max_iter=2).fit(values).likelihood_ == "poisson"
 
 
 def test_categories_are_taken_for_numbers_unless_they_were_asked_for():

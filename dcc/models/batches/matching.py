@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from dcc._utils.validation import present
+from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.models.batches.make_up import PRIOR_COUNTS, MakeUp, sums_by
 from dcc.models.batches.survey import BatchSample
 from dcc.models.hierarchy.points import TINY, Points
@@ -22,7 +23,7 @@ _MOST_TYPES = 10
 _FEWEST_SHARED = 10
 # In median distances between paired clusters. Two that are further apart are types that only one batch has each.
 _FURTHEST_PAIR = 1.25
-_N_SHUFFLES = 10
+_MOST_TRIES, _N_SHUFFLES = 7, 10
 
 
 def points_of(items: Any, are_counts: bool) -> Any:
@@ -47,13 +48,21 @@ def differ_by_batch(points: Any, make_up: MakeUp, rng: np.random.Generator) -> b
 def with_types(sample: BatchSample, count: float | None, rng: np.random.Generator) -> MakeUp:
     """With `count`, the weight that stands for one, effects are factors.
 
-    Pairs of clusters line the batches up. Then only gaps part the types, since slices of a continuum would follow
+    One wrong pair of clusters can spoil a try, so the most typical of several is taken. A large sample gets one.
+    """
+    points, n_tries = points_of(sample.items, bool(count)), _MOST_TRIES * ENOUGH_ITEMS // sample.items.shape[0]
+    tries = [_try(sample, points, count, rng) for _ in range(np.clip(n_tries, 1, _MOST_TRIES))]
+    outcomes = [own.expected_deviations(points).ravel() for own in tries]
+    return tries[int(cdist(outcomes, outcomes).sum(axis=1).argmin())]
+
+
+def _try(sample: BatchSample, points: Any, count: float | None, rng: np.random.Generator) -> MakeUp:
+    """Pairs of clusters line the batches up. Then only gaps part the types, since slices of a continuum would follow
     whatever is left of the batches.
     """
-    items, make_up = sample.items, _paired(sample, count, rng)
+    make_up = _paired(sample, points, count, rng)
     if count:
-        items = make_up.divided(items, PRIOR_COUNTS * count)
-    points = points_of(items, bool(count))
+        points = points_of(make_up.divided(sample.items, PRIOR_COUNTS * count), are_counts=True)
     places = _principal(points, make_up.codes, make_up.shifts(points), rng)[0]
     # Many slices can bridge a narrow gap, so fewer are tried until one shows.
     for n_slices in range(_MOST_TYPES, 1, -1):
@@ -64,14 +73,13 @@ def with_types(sample: BatchSample, count: float | None, rng: np.random.Generato
     return _without_strays(make_up, types[slices.labels])
 
 
-def _paired(sample: BatchSample, count: float | None, rng: np.random.Generator) -> MakeUp:
+def _paired(sample: BatchSample, points: Any, count: float | None, rng: np.random.Generator) -> MakeUp:
     """Each batch is clustered alone, and its clusters take the types of their mutual nearest in the largest batch.
 
     They are compared along the directions in which items differ within a batch, as types do and batches mostly do
     not. Counts are compared as logarithms, so that factors move all clusters alike.
     """
     items, make_up = sample.items, sample.make_up
-    points = points_of(items, bool(count))
     places, basis = _principal(points, make_up.codes, make_up.deviations(points), rng)
     shares = items.sum(axis=0) / max(items.sum(), TINY)
     basis = basis * np.sqrt((points**2).mean(axis=0))[:, None] if count else basis

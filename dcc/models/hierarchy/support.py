@@ -51,8 +51,9 @@ class Support:
     is_blurred: bool
 
 
-def supported_level(points: Points, scatter: Scatter) -> Support:
-    links = with_faint_links(_trusted_links(points, scatter), points.centroids, points.sizes)
+def supported_level(points: Points, scatter: Scatter, weights: np.ndarray | float = 1) -> Support:
+    """`weights` are those of the links between each two clusters."""
+    links = with_faint_links(_trusted_links(points, scatter) * weights, points.centroids, points.sizes)
     groups = lasting_groups(links, points.sizes)
     is_smooth = groups.max() + 1 < len(groups) and _is_smooth(points.grouped(groups))
     is_blurred = links[np.not_equal.outer(groups, groups)].sum() > _BLURRED * links.sum()

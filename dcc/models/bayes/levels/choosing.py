@@ -8,6 +8,7 @@ import numpy as np
 from dcc._utils.validation import present
 from dcc.engine.stages import Run
 from dcc.matrix.names import AXES
+from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.levels.descriptions import describe_clusters
 from dcc.models.bayes.levels.refinement import refined
@@ -25,7 +26,11 @@ def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
     # Copies of an item say no more than it does, unless the whole matrix is made of constant blocks.
     is_noiseless = max(scatter.excess for scatter in described.scatters.values()) < _NO_SCATTER
     points = {axis: own if is_noiseless else own.without_copies() for axis, own in described.points.items()}
-    supports = {axis: supported_level(points[axis], described.scatters[axis]) for axis in AXES}
+    weights = {}
+    if (effects := data.summary.effects) and not effects.is_neutral:
+        batched = finest.along(effects.axis)
+        weights[effects.axis] = link_weights(batched.labels[:], batched.n_clusters, effects.batches)
+    supports = {axis: supported_level(points[axis], described.scatters[axis], weights.get(axis, 1)) for axis in AXES}
     hierarchy = Hierarchy({axis: support.linkage for axis, support in supports.items()}, described.blocks)
     groups = {axis: support.groups for axis, support in supports.items()}
     for axis, number in wanted.items():
