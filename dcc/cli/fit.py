@@ -1,6 +1,7 @@
 """`dcc fit`."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -75,6 +76,8 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
     if init:
         arguments["init"] = dcc.load(init)
     tables = features | {name: path for name, path in batches.items() if Location.of(path).exists()}
+    if lost := [path for name, path in batches.items() if name not in tables and re.search(r"\.(csv|tsv|txt)\b", path)]:
+        raise dcc.InputError(f"{lost[0]} does not exist.")
     inputs = (*inputs_of(source), *map(Location.of, tables.values()), *step_inputs())
     checkpoint = Location.of(kept_checkpoint or f"{output.rstrip('/' + os.sep)}.checkpoint")
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
@@ -106,13 +109,14 @@ def _further_inputs(
     texts: dict[str, str], files: dict[str, str], encoding: str | None, matrix: "Matrix"
 ) -> dict[str, Any]:
     """Features and batches, as `fit` takes them. An annotation comes before a file of the same name."""
-    from dcc.cli.tables import read_features
+    from dcc.cli.tables import read_batches, read_features
 
     inputs: dict[str, Any] = dict(texts)
     for option, path in files.items():
         names = matrix.rows if option.startswith("row") else matrix.columns
         if option.endswith("features") or path not in names.table():
-            inputs[option] = read_features(path, names.index, {"encoding": encoding})
+            read = read_features if option.endswith("features") else read_batches
+            inputs[option] = read(path, names.index, {"encoding": encoding})
     return inputs
 
 

@@ -34,6 +34,15 @@ def read_features(path: str, names: pd.Index, options: dict[str, Any]) -> pd.Dat
     return table.mask(table.map(is_missing)).apply(_numeric_if_possible)
 
 
+def read_batches(path: str, names: pd.Index, options: dict[str, Any]) -> pd.Series:
+    """A name and its batch on each line, under any header. Batches stay text: plate 1.1 is not plate 1.10."""
+    lines = read_cells(Location.of(path), options)
+    if len(lines[0]) != 2:
+        raise InputError(f"{path} must have two columns, a name and its batch. It has {len(lines[0])}.")
+    index = _typed_like([line[0] for line in lines], names)
+    return pd.Series([line[1] for line in lines], index).iloc[int(index[0] not in names) :]
+
+
 def _numeric_if_possible(column: pd.Series) -> pd.Series:
     cells = column.dropna().tolist()
     if not all(map(is_number, cells)):

@@ -1,5 +1,6 @@
 """The batch of each row or column: its donor, plate or month."""
 
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -28,9 +29,10 @@ class Batches:
         """From an annotation's heading, a Series by name, or a label for each item."""
         heading = given if isinstance(given, str) else None
         labels = _aligned(given, items, axis, option) if heading is None else _annotated(heading, items, axis, option)
-        codes, distinct = pd.factorize(labels, sort=True)
+        # Categories, numbers and dates keep their order. Anything else is text.
+        codes, distinct = pd.factorize(labels.map(_text, "ignore") if labels.dtype == object else labels, sort=True)
         # The same batch may have been typed with a space, or as a number and as text.
-        merged, names = pd.factorize(spelled(distinct).str.strip())
+        merged, names = pd.factorize(pd.Index([_text(label) for label in distinct], object))
         codes = np.append(np.where(names[merged] == "", -1, merged), -1)[codes]
         if (is_unknown := codes < 0).any():
             raise InputError(
@@ -71,8 +73,8 @@ class Batches:
             return table[codes[rows], columns] if self.axis == "rows" else table[codes[columns], rows]
         return table[codes] if self.axis == "rows" else table.T[:, codes]
 
-    def moments(self, block: Block) -> "BatchMoments":
-        members, is_gap = one_hot(self.in_block(block), len(self.names)).T.tocsr(), np.isnan(block.values)
+    def moments(self, block: Block, is_counted: np.ndarray | None = None) -> "BatchMoments":
+        members, is_gap = one_hot(self.in_block(block), len(self.names), is_counted).T.tocsr(), np.isnan(block.values)
         values = np.where(is_gap, np.float64(0), block.values)
 
         def summed(part: np.ndarray) -> np.ndarray:
@@ -124,6 +126,12 @@ def densified(table: Any) -> np.ndarray:
     return table.toarray() if scipy.sparse.issparse(table) else table
 
 
+def _text(label: Any) -> str:
+    if isinstance(label, tuple):
+        return ", ".join(map(_text, label))
+    return f"{label:.15g}" if isinstance(label, float | np.floating) else str(label).strip()
+
+
 def _annotated(heading: str, items: Names, axis: str, option: str) -> pd.Series:
     table = items.table()
     if heading in table:
@@ -133,7 +141,7 @@ def _annotated(heading: str, items: Names, axis: str, option: str) -> pd.Series:
     undated = f" Nor do they have dates to take the {heading} from." if heading in DATE_PARTS else ""
     raise InputError(
         f"{option}={heading!r} is no annotation of the {axis}. They have {listed(table.columns, 20) or 'none'}."
-        f"{undated} You can also pass a Series by name, or a label for each {axis[:-1]}."
+        f"{undated} Check the axis and the spelling, or give a table of each {axis[:-1]}'s batch."
     )
 
 
@@ -144,18 +152,31 @@ def _aligned(given: Any, items: Names, axis: str, option: str) -> pd.Series:
         known, index = spelled(items.index), spelled(given.index)
         if index.equals(known):
             return given
-        if known.isin(index).any():
+        if items.labels is None and len(given) == items.size:
+            if known.isin(index).all():
+                raise InputError(
+                    f"The {axis} have no names, and the index of {option} is their positions in another order. "
+                    "Pass its .to_numpy() if it is in the order of the matrix, or else its .sort_index()."
+                )
+        elif known.isin(index).any():
             if index.has_duplicates:
                 raise InputError(f"{option} has {listed(index[index.duplicated()].unique())} more than once.")
             return given.set_axis(index).reindex(known)
-        if items.labels is not None and not given.index.equals(pd.RangeIndex(len(given))):
+        elif not given.index.equals(pd.RangeIndex(len(given))):
             raise InputError(
-                f"{option} is matched by its index ({listed(index, 3)}), which has none of the {axis}' names "
-                f"({listed(known, 3)}). To use it by position, pass its .to_numpy()."
+                f"{option} is matched by name, but has {listed(index, 3)} and none of the {axis}' names "
+                f"({listed(known, 3)}). Give it those, or give a plain list in the order of the {axis}."
             )
-    if np.ndim(given) != 1 or len(given) != items.size:
+    if (
+        not isinstance(given, Sized)
+        or isinstance(given, dict | set)
+        or getattr(given, "ndim", 1) != 1
+        or len(given) != items.size
+    ):
         raise InputError(
             f"{option} must be one annotation's heading, a Series by name, or a label for each of the "
             f"{counted(items.size, axis[:-1])}. To combine two annotations, join their labels."
         )
-    return pd.Series(given)
+    if isinstance(given, np.ndarray):
+        given = given.astype(given.dtype.newbyteorder("="), copy=False)
+    return pd.Series(given.to_flat_index() if isinstance(given, pd.MultiIndex) else given)

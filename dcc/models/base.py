@@ -264,8 +264,7 @@ class Model(ResultAccessors, BaseEstimator):
     def _identity(self, matrix: Matrix, features: dict[str, Any]) -> dict[str, Any]:
         """What a checkpoint must share with this fit."""
         tables = {name: table.to_csv() for name, table in features.items() if hasattr(table, "to_csv")}
-        if batches := features.get("batches"):
-            tables["batches"] = batches.axis, batches.names.tolist(), zlib.crc32(batches.codes.data)
+        batches = features.get("batches")
         if isinstance(init := features.get("init"), Model):
             tables["init"] = init.history_.to_csv()
         return {
@@ -274,6 +273,7 @@ class Model(ResultAccessors, BaseEstimator):
             "shape": "{} x {}".format(*matrix.shape),
             "blocks": matrix.n_blocks,
             "features": zlib.crc32(repr(sorted(tables.items())).encode()),
+            "batches": batches and f"of {batches.axis}, with the checksum {zlib.crc32(batches.codes.data)}",
         }
 
     def _validate(self) -> None:

@@ -17,8 +17,9 @@ from dcc.storage.records import record
 class BatchEffects:
     """`table` is (batches, items across). Its numbers are factors of the cells' means, or else are added to them.
 
-    What is added includes the item's own level, so that anomalies are left. The `usual` effects are those of all
-    batches together. Factors are shrunk towards 1, as if by `prior_counts` more.
+    The `usual` effects are those of all batches together. What is added includes each item's own level, which
+    cannot be told from its batches' effects, so anomalies are left. Factors are shrunk towards 1, as if by
+    `prior_counts` more.
     """
 
     batches: Batches
@@ -26,6 +27,8 @@ class BatchEffects:
     usual: np.ndarray
     are_factors: bool
     prior_counts: float
+    # Of ratings, which effects must not take beyond their scale.
+    limits: tuple[float, ...] | None = None
 
     @property
     def axis(self) -> str:
@@ -33,7 +36,7 @@ class BatchEffects:
 
     @property
     def is_neutral(self) -> bool:
-        return bool((self.table == self.usual).all())
+        return bool((self.table == int(self.are_factors)).all())
 
     def transposed(self) -> "BatchEffects":
         return replace(self, batches=replace(self.batches, axis=OTHER[self.axis]))

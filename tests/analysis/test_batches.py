@@ -58,6 +58,7 @@ def test_the_most_variable_within_batches_are_not_the_batch_s(axis):
 def test_the_command_takes_a_heading_or_a_table_and_the_report_shows_the_batches(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cells = in_batches().to_anndata()
+    cells.obs["donor"] = cells.obs.donor.map({"d0": "1.1", "d1": "1.10", "d2": "NA"})
     cells.write_h5ad("cells.h5ad")
     cells.obs[::-1].to_csv("donors.csv", sep=";")
     for name, batches in {"one": "donor", "two": "donors.csv"}.items():

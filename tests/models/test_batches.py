@@ -8,10 +8,12 @@ import scipy.stats
 import xarray as xr
 from sklearn.base import clone
 from sklearn.metrics import adjusted_rand_score as ari
+from sklearn.metrics import homogeneity_score
 
 import dcc
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import DenseBlock
+from dcc.matrix.names import Names
 from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
@@ -125,11 +127,79 @@ def test_the_table_of_effects_has_the_planted_ones_largest_first(kind):
     assert found.abs().iloc[:10].min() > found.abs().iloc[10:].max() - 1e-6
 
 
-def test_batches_that_mean_nothing_change_nothing():
-    data, meaningless = in_batches(effect=0), np.random.default_rng(1).integers(5, size=600)
+@pytest.mark.parametrize("kind", ["counts", "gaussian"])
+def test_batches_that_mean_nothing_change_nothing(kind):
+    data, meaningless = in_batches(kind, effect=0), np.random.default_rng(1).integers(5, size=600)
     with pytest.warns(UserWarning, match="no more than by chance"):
         model = dcc.NBCC(max_iter=20).fit(data.values, row_batches=meaningless)
     np.testing.assert_array_equal(model.row_probabilities_, dcc.NBCC(max_iter=20).fit(data.values).row_probabilities_)
+
+
+@pytest.mark.parametrize("effect", [7, 20])
+@pytest.mark.parametrize("seed", range(3))
+def test_effects_may_dwarf_the_types(effect, seed):
+    data = in_batches("gaussian", seed=seed, effect=effect)
+    assert ari(dcc.NBCC(max_iter=30).fit(data.values, row_batches=data.batches).row_labels_, data.types) >= 0.95
+
+
+@pytest.mark.parametrize("n_rows", [6, 8, 16])
+def test_large_effects_are_seen_in_few_items(n_rows):
+    for seed in range(10):
+        data = in_batches("gaussian", [[1]] * 2, (n_rows, 60), seed, effect=5)
+        assert dcc.NBCC(max_iter=1).fit(data.values, row_batches=data.batches).batch_effects_.to_numpy().any()
+
+
+@pytest.mark.parametrize("cells", [np.s_[:2], np.s_[:, :2]], ids=["batched", "across"])
+@pytest.mark.parametrize("axis", ["row", "column"])
+def test_items_on_another_scale_do_not_decide_the_effects(cells, axis):
+    data = in_batches("gaussian", shape=(300, 120))
+    data.values[cells] *= 1000
+    model = dcc.NBCC(max_iter=30).fit(
+        data.values if axis == "row" else data.values.T, **{f"{axis}_batches": data.batches}
+    )
+    # Two rows of loud noise may split the columns' types, with batches or without, but must not mix them.
+    score = homogeneity_score if axis == "column" and cells != np.s_[:2] else ari
+    assert score(data.types, getattr(model, f"{axis}_labels_")) >= 0.9
+
+
+def test_an_ensemble_s_fits_and_fit_transform_keep_the_batches():
+    model = dcc.Ensemble(dcc.NBCC(max_iter=10), n_runs=2, max_iter=10)
+    memberships = model.fit_transform(COUNTS.values, row_batches=COUNTS.batches)
+    np.testing.assert_array_equal(memberships, model.place_rows(COUNTS.values, batches=COUNTS.batches))
+    pairs = np.arange(100), np.arange(100)
+    np.testing.assert_allclose(dcc.Ensemble.from_results(model.estimators_).predict(*pairs), model.predict(*pairs))
+
+
+def test_a_new_batch_is_placed_beside_columns_that_only_have_features():
+    features = pd.DataFrame({"length": np.arange(121.0)})
+    model = dcc.NBCC(max_iter=20).fit(COUNTS.values, row_batches=COUNTS.batches, column_features=features)
+    assert ari(model.place_rows(COUNTS.values, batches=COUNTS.batches + 5).idxmax(axis=1), COUNTS.types) >= 0.95
+
+
+def test_two_years_give_their_anomalies():
+    cube = monthly_cube("standard")[0].isel(time=slice(26), variable=0)
+    model = dcc.NBCC(max_iter=1).fit(dcc.open(cube, column_dims="time"), column_batches="month")
+    expected = cube.groupby("time.month").mean() - cube.mean("time")
+    np.testing.assert_allclose(model.batch_effects_.sort_index(), expected.transpose("x", "month"), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (pd.MultiIndex.from_product([["a", "b"], [1, 1]]), ["a, 1", "b, 1"]),
+        (np.array([10, 2, 10, 2], ">i4"), ["2", "10"]),
+        ([1.0, 0.5, "1", 1], ["0.5", "1"]),
+        (pd.Series(list("abab"), [7, 9, 3, 5]), ["a", "b"]),
+        (pd.Categorical(list("zaza"), list("zma")), ["z", "a"]),
+    ],
+)
+def test_labels_of_any_kind_become_names(labels, names):
+    assert Batches.of(labels, Names(4), "rows", "row_batches").names.tolist() == names
+
+
+def test_a_shuffled_series_is_not_guessed_at_where_rows_have_no_names():
+    with pytest.raises(dcc.InputError, match="positions in another order"):
+        dcc.NBCC().fit(COUNTS.values, row_batches=pd.Series(COUNTS.batches).sample(frac=1, random_state=0))
 
 
 def test_columns_in_different_units_with_gaps():
@@ -163,7 +233,7 @@ def test_a_job_and_a_saved_fit_keep_the_batches(cluster, tmp_path):
 
 def test_a_checkpoint_is_of_one_set_of_batches(tmp_path):
     dcc.NBCC(max_iter=4).fit(COUNTS.values, row_batches=COUNTS.batches, checkpoint=tmp_path / "c")
-    with pytest.raises(dcc.InputError, match="features"):
+    with pytest.raises(dcc.InputError, match="batches"):
         dcc.NBCC(max_iter=4).fit(COUNTS.values, row_batches=COUNTS.batches[::-1], checkpoint=tmp_path / "c")
 
 
@@ -283,7 +353,9 @@ def test_estimated_counts_are_counts_though_they_are_fractional_and_dense():
 
 def test_categories_are_taken_for_numbers_unless_they_were_asked_for():
     ratings = np.clip(np.round(in_batches("gaussian").values - 8), 1, 5)
-    assert dcc.NBCC(max_iter=2).fit(ratings, row_batches=COUNTS.batches).likelihood_ == "gaussian"
+    model = dcc.NBCC(max_iter=10).fit(ratings, row_batches=COUNTS.batches)
+    predicted = model.predict(*np.indices(ratings.shape).reshape(2, -1))
+    assert (model.likelihood_, predicted.min() >= 1, predicted.max()) == ("gaussian", True, 5)
     with pytest.raises(dcc.InputError, match="do not apply to likelihood='categorical'"):
         dcc.NBCC(likelihood="categorical").fit(ratings, row_batches=COUNTS.batches)
 

@@ -12,39 +12,39 @@ from dcc.models.batches.survey import BatchSample, BatchSurvey, Gathered
 from dcc.models.hierarchy.points import TINY
 from dcc.results.batch_effects import BatchEffects
 
-# The mean of fewer would leave nothing of the cells themselves.
-_FEWEST_CELLS = 3
-
 
 def estimate_effects(
     survey: BatchSurvey, gathered: Gathered, are_factors: bool
 ) -> tuple[BatchEffects, BatchSample | None]:
     """With the sample and its types, if the batches differ."""
-    batches, moments, sample = survey.batches, gathered.moments.whole(), survey.sample(gathered)
+    batches, (n_cells, totals, _), sample = survey.batches, gathered.moments.whole(), survey.sample(gathered)
     count = _one_count(gathered.sampled) if are_factors else None
-    prior = PRIOR_COUNTS * (count or 0)
-    means = moments[1].sum(axis=0) / np.maximum(moments[0].sum(axis=0), 1)
+    prior, means = PRIOR_COUNTS * (count or 0), totals.sum(axis=0) / np.maximum(n_cells.sum(axis=0), 1)
+    # Every year has each month, so their make-up is the same, and anomalies should be the usual ones.
+    are_dates = not are_factors and batches.heading in DATE_PARTS
     usual = np.ones(len(means), np.float32) if are_factors else means
     effects = BatchEffects(batches, np.tile(usual, (len(batches.names), 1)), usual, are_factors, prior)
     expected = means if are_factors else np.zeros(1)
-    # Every year has each month, so their make-up is the same, and anomalies should be the usual ones.
-    if sample and (are_factors or batches.heading not in DATE_PARTS):
+    if sample and not are_dates:
         # The same for any seed, so that fits share one likelihood, and can be pooled.
-        rng = np.random.default_rng(0)
-        if not matching.differ_by_batch(matching.points_of(sample.items, are_factors), sample.make_up, rng):
-            return effects, None
-        sample = replace(sample, make_up=matching.with_types(sample, count, rng))
+        rng, points = np.random.default_rng(0), matching.points_of(sample.items, sample.make_up, are_factors)
+        if not matching.differ_by_batch(points, sample.make_up, rng):
+            none = np.full(effects.table.shape, are_factors, np.float32)
+            return replace(effects, table=none, usual=none[0]), None
+        sample = replace(sample, make_up=matching.with_types(sample, points, count, rng))
         if are_factors:
-            expected = means * sample.make_up.expected_ratios(sample.items, prior)
+            expected = expected * sample.make_up.expected_ratios(sample.items, prior)
         else:
             expected = sample.make_up.expected_deviations(sample.items)
-    return replace(effects, table=effects_table(effects, moments[0], moments[1], expected)), sample
+    return replace(effects, table=effects_table(effects, n_cells, totals, expected)), sample
 
 
 def effects_table(like: BatchEffects, n_cells: np.ndarray, totals: np.ndarray, means: np.ndarray) -> np.ndarray:
     """`means` are what a batch's cells would have without effects: for factors, up to the batch's size factor."""
     if not like.are_factors:
-        return np.where(n_cells >= _FEWEST_CELLS, totals / np.maximum(n_cells, 1) - means, like.usual)
+        # One cell would leave nothing of itself. An anomaly has to be zero then.
+        fewest = 1 if like.batches.heading in DATE_PARTS else 2
+        return np.where(n_cells >= fewest, totals / np.maximum(n_cells, 1) - means, like.usual)
     expected = n_cells * np.maximum(means, 0)
     expected *= (totals.sum(axis=1) / np.maximum(expected.sum(axis=1), TINY))[:, None]
     return ((totals + like.prior_counts) / (expected + like.prior_counts)).astype(np.float32)

@@ -26,12 +26,18 @@ _FURTHEST_PAIR = 1.25
 _MOST_TRIES, _N_SHUFFLES = 7, 10
 
 
-def points_of(items: Any, are_counts: bool) -> Any:
-    """Standardised, though not centred. Counts become the roots of their shares, which leaves less to even out."""
+def points_of(items: Any, make_up: MakeUp, are_counts: bool) -> Any:
+    """Standardised within batches, though not centred. Counts become the roots of their shares, and only half so."""
     if are_counts:
         items = (scipy.sparse.diags_array(1 / np.maximum(items.sum(axis=1), TINY)) @ items) ** 0.5
-    variances = (items**2).mean(axis=0) - items.mean(axis=0) ** 2
-    return items @ scipy.sparse.diags_array(np.maximum(variances, TINY) ** (-0.25 if are_counts else -0.5))
+    squares = (items**2).mean(axis=0)
+    variances = squares - items.mean(axis=0) ** 2
+    if not are_counts:
+        variances -= (
+            np.bincount(make_up.codes, minlength=make_up.n_batches) @ make_up.deviations(items) ** 2 / items.shape[0]
+        )
+    scales = np.maximum(variances, TINY * np.where(squares > 0, squares, 1)) ** (-0.25 if are_counts else -0.5)
+    return items @ scipy.sparse.diags_array(scales)
 
 
 def differ_by_batch(points: Any, make_up: MakeUp, rng: np.random.Generator) -> bool:
@@ -42,15 +48,16 @@ def differ_by_batch(points: Any, make_up: MakeUp, rng: np.random.Generator) -> b
         return float(sizes @ (replace(make_up, codes=codes).deviations(points) ** 2).sum(axis=1))
 
     shuffled = [between(rng.permutation(make_up.codes)) for _ in range(_N_SHUFFLES)]
-    return between(make_up.codes) > max(shuffled) + 3 * float(np.std(shuffled))
+    # Among few items, a shuffle can come close to the batches themselves.
+    return between(make_up.codes) > min(max(shuffled) + 3 * np.std(shuffled), 2 * np.mean(shuffled))
 
 
-def with_types(sample: BatchSample, count: float | None, rng: np.random.Generator) -> MakeUp:
+def with_types(sample: BatchSample, points: Any, count: float | None, rng: np.random.Generator) -> MakeUp:
     """With `count`, the weight that stands for one, effects are factors.
 
     One wrong pair of clusters can spoil a try, so the most typical of several is taken. A large sample gets one.
     """
-    points, n_tries = points_of(sample.items, bool(count)), _MOST_TRIES * ENOUGH_ITEMS // sample.items.shape[0]
+    n_tries = _MOST_TRIES * ENOUGH_ITEMS // sample.items.shape[0]
     tries = [_try(sample, points, count, rng) for _ in range(np.clip(n_tries, 1, _MOST_TRIES))]
     outcomes = [own.expected_deviations(points).ravel() for own in tries]
     return tries[int(cdist(outcomes, outcomes).sum(axis=1).argmin())]
@@ -62,7 +69,7 @@ def _try(sample: BatchSample, points: Any, count: float | None, rng: np.random.G
     """
     make_up = _paired(sample, points, count, rng)
     if count:
-        points = points_of(make_up.divided(sample.items, PRIOR_COUNTS * count), are_counts=True)
+        points = points_of(make_up.divided(sample.items, PRIOR_COUNTS * count), make_up, are_counts=True)
     places = _principal(points, make_up.codes, make_up.shifts(points), rng)[0]
     # Many slices can bridge a narrow gap, so fewer are tried until one shows.
     for n_slices in range(_MOST_TYPES, 1, -1):
@@ -80,7 +87,11 @@ def _paired(sample: BatchSample, points: Any, count: float | None, rng: np.rando
     not. Counts are compared as logarithms, so that factors move all clusters alike.
     """
     items, make_up = sample.items, sample.make_up
-    places, basis = _principal(points, make_up.codes, make_up.deviations(points), rng)
+    deviations = make_up.deviations(points)
+    places, basis = _principal(points, make_up.codes, deviations, rng)
+    # Shifts that dwarf the types would hide them, so their likely part along each direction comes off.
+    of_shifts = np.mean(deviations**2) * (basis**2).sum(axis=0)
+    shifts = deviations @ basis * of_shifts / (of_shifts + places.var(axis=0) + TINY)
     shares = items.sum(axis=0) / max(items.sum(), TINY)
     basis = basis * np.sqrt((points**2).mean(axis=0))[:, None] if count else basis
     types, sizes, reference = np.empty_like(make_up.codes), np.bincount(make_up.codes), None
@@ -92,7 +103,9 @@ def _paired(sample: BatchSample, points: Any, count: float | None, rng: np.rando
             sums = sums_by(items[members], labels, labels.max() + 1)
             profiles = np.log((sums + count) / (sums.sum(axis=1)[:, None] * shares + count)) @ basis
         else:
-            profiles = sums_by(points[members] @ basis, labels, labels.max() + 1) / np.bincount(labels)[:, None]
+            profiles = (
+                sums_by(points[members] @ basis - shifts[code], labels, labels.max() + 1) / np.bincount(labels)[:, None]
+            )
         reference = profiles if reference is None else reference
         partners = _mutual_nearest(profiles, reference)
         types[members] = np.where(partners[labels] >= 0, partners[labels], number * _MOST_TYPES + labels)

@@ -25,6 +25,7 @@ class Gathered(NamedTuple):
 class BatchSurvey:
     batches: Batches
     is_taken: np.ndarray
+    is_counted: np.ndarray | None = None
 
     @classmethod
     def of(cls, batches: Batches, matrix: Matrix) -> "BatchSurvey":
@@ -33,11 +34,13 @@ class BatchSurvey:
         shares *= min(FOR_CHAINS.usual_values / max(shares.mean() * matrix.source.n_stored, 1), 1)
         return cls(batches, is_sampled(np.arange(n_items), shares))
 
+    def without(self, is_left_out: np.ndarray) -> "BatchSurvey":
+        return BatchSurvey(self.batches, self.is_taken & ~is_left_out, ~is_left_out)
+
     def gather(self, block: Block) -> Gathered:
         span = slice(block.start, block.start + block.shape[0]) if self.batches.axis == "rows" else slice(None)
-        return Gathered(
-            self.batches.moments(block), [block.take(np.flatnonzero(self.is_taken[span]), self.batches.axis)]
-        )
+        moments = self.batches.moments(block, None if self.is_counted is None else self.is_counted[span])
+        return Gathered(moments, [block.take(np.flatnonzero(self.is_taken[span]), self.batches.axis)])
 
     def sample(self, gathered: Gathered) -> "BatchSample | None":
         """None if it has too few items of each batch, or if it is a log, whose items have few cells in common."""

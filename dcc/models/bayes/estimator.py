@@ -151,6 +151,11 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         """
         return self._row_memberships(X)
 
+    def fit_transform(self, X: Any, y: Any = None, **inputs: Any) -> np.ndarray:
+        """`fit`, and then `transform` with any `row_batches` that it was given."""
+        batches = inputs.get("row_batches")
+        return self.fit(X, y, **inputs)._row_memberships(X, batches)
+
     def score(self, X: Any, y: Any = None) -> float:
         """The mean log probability of the observed cells of new rows. Higher is better.
 
@@ -257,8 +262,10 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     def _partition(self) -> Partition:
         return self._fitted.partition
 
-    def _row_memberships(self, X: Any) -> np.ndarray:
-        return sum_by_groups(newcomers.finest_memberships(self._fitted, X), self._fitted.groups("rows"), axis=1)
+    def _row_memberships(self, X: Any, batches: Any = None) -> np.ndarray:
+        return sum_by_groups(
+            newcomers.finest_memberships(self._fitted, X, batches), self._fitted.groups("rows"), axis=1
+        )
 
     def _extended(self, axis: str, X: Any, features: Any) -> Self:
         extended = copy.copy(self)

@@ -14,7 +14,7 @@ from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.matrix import Matrix
 from dcc.models.batches.effects import estimate_effects
 from dcc.models.batches.survey import BatchSample, BatchSurvey, Gathered
-from dcc.models.bayes.data.batch_likelihood import family_for_batches, for_residuals
+from dcc.models.bayes.data.batch_likelihood import family_for_batches, for_residuals, within_batches
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.data.margins import Margin, counts_and_totals, moments_of
 from dcc.models.bayes.data.scales import count_scale_notes, out_of_scale, wild_cell_notes
@@ -99,7 +99,7 @@ class DataSummary:
 
     def encoding(self, lists_all: bool = False) -> Encoding:
         has_gaps = bool(self.columns.observed.min() < self.shape[0])
-        effects = None if self.effects and self.effects.are_factors and self.effects.is_neutral else self.effects
+        effects = None if self.effects and self.effects.is_neutral else self.effects
         return Encoding(
             self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights, self.units, effects
         )
@@ -133,7 +133,7 @@ def summarise_data(
     """The same pass samples the rows or the columns, if that pays. `evens_totals` applies to sparse 0/1 data."""
     keeps_all = likelihood in Categorical.names
     share = sample_share(engine.matrix, sampled_axis) if sampled_axis else 0.0
-    survey = batches and BatchSurvey.of(batches, engine.matrix)
+    survey = BatchSurvey.of(batches, engine.matrix) if batches else None
     swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share, sampled_axis, survey))
     wild_cells = swept.statistics.wild_cells.lone()
     if len(wild_cells) < len(swept.statistics.wild_cells):
@@ -154,18 +154,17 @@ def summarise_data(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
             "dcc.open(X, absent='missing'), as for ratings, or absent='zero', as for counts (--absent)."
         )
+    limits = (min(found.values.frequencies), max(found.values.frequencies)) if family.name == "categorical" else None
     family = family_for_batches(family, found.values, likelihood) if batches else family
-    # Batches of columns explain why those differ.
-    units, effects, batch_sample, may_have_units = None, None, None, batches is None or batches.axis == "rows"
+    units = None
     if isinstance(family, Gaussian) and large_rows.any():
         family = HeavyTailed.of_moments(by_row[:, ~large_rows].sum(axis=1))
-    elif isinstance(family, Gaussian) and may_have_units and are_in_different_units(by_column, family.scale):
-        units = Units.of(by_column, keeps_zeros=matrix.absent == "zero")
-        family = Gaussian(*units.pooled(by_column))
-    if survey:
-        effects, batch_sample = estimate_effects(survey, found.by_batch, are_factors=family.has_size_factors)
-        if not effects.are_factors:
-            (family, effects), batch_sample = for_residuals(effects, found.by_batch.moments.whole(), units), None
+    # Batches of columns explain why those differ.
+    elif isinstance(family, Gaussian) and (batches is None or batches.axis == "rows"):
+        moments = within_batches(found.by_batch.moments.whole()) if batches else by_column
+        if are_in_different_units(moments):
+            units = Units.of(moments, keeps_zeros=matrix.absent == "zero")
+            family = Gaussian(*units.pooled(moments))
     rows, columns = (
         Margin(counts.astype(dtype), family.size_factors(counts, totals))
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
@@ -177,17 +176,10 @@ def summarise_data(
             *count_scale_notes("row", matrix.rows, large_rows),
             *count_scale_notes("column", matrix.columns, large_columns),
         )
-    summary = DataSummary(
-        family,
-        rows,
-        columns,
-        matrix.source.n_stored,
-        wild_cells,
-        notes,
-        units=units,
-        effects=effects,
-        batch_sample=batch_sample,
-    )
+    summary = DataSummary(family, rows, columns, matrix.source.n_stored, wild_cells, notes, units=units)
+    if survey:
+        is_large = {"rows": large_rows, "columns": large_columns}
+        summary = _with_effects(summary, engine, survey, found.by_batch, is_large, limits)
     if not share:
         return summary
     if sampled_axis == "columns":
@@ -196,6 +188,34 @@ def summarise_data(
         return replace(summary, column_sample=Sample.of(blocks, columns.observed > 0, share, "columns"))
     blocks = [units.standardised(block) for block in found.sampled] if units else found.sampled
     return replace(summary, sample=Sample.of(blocks, rows.observed > 0, share))
+
+
+def _with_effects(
+    summary: DataSummary,
+    engine: Engine,
+    survey: BatchSurvey,
+    gathered: Gathered,
+    is_large: dict[str, np.ndarray],
+    limits: tuple[float, float] | None,
+) -> DataSummary:
+    """Items that are out of scale would decide their batch's means, so they cost another pass."""
+    family, axis = summary.family, survey.batches.axis
+    if is_large[axis].any():
+        survey = survey.without(is_large[axis])
+        gathered = engine.sweep(_gather_batches, (survey, summary.wild_cells)).statistics
+    effects, sample = estimate_effects(survey, gathered, are_factors=family.has_size_factors)
+    effects = replace(effects, limits=limits)
+    if effects.are_factors or effects.is_neutral:
+        return replace(summary, effects=effects, batch_sample=sample)
+    is_counted = ~is_large["rows"] if axis == "columns" else slice(None)
+    scaling, effects = for_residuals(effects, gathered.moments.whole(), summary.units, is_counted)
+    kind = HeavyTailed if is_large["rows"].any() or is_large[axis].any() else Gaussian
+    return replace(summary, family=kind(*scaling), effects=effects)
+
+
+def _gather_batches(work: Work) -> Outcome:
+    survey, wild_cells = work.shared
+    return Outcome(survey.gather(wild_cells.removed_from(work.block)))
 
 
 def _is_absent_unclear(absent: str | None, values: ValueSummary, family: Family) -> bool:

@@ -42,7 +42,8 @@ class EnsembleResult(BayesResult):
         posterior = Posterior(replace(rows, placed=None), replace(columns, placed=None), self.posterior.blocks[samples])
         axes = self.rows.without_added(), self.columns.without_added()
         clustering = self.base_clusterings[number]
-        return BayesResult(self.family, *axes, posterior, clustering, np.nan, weights=self.weights, units=self.units)
+        shared = {name: getattr(self, name) for name in ("weights", "units", "effects", "absent")}
+        return BayesResult(self.family, *axes, posterior, clustering, np.nan, **shared)
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class Units:
         return float(mean), float(np.sqrt(np.average((means - mean) ** 2 + deviations**2, weights=moments[0])))
 
 
-def are_in_different_units(moments: np.ndarray, overall_deviation: float) -> bool:
+def are_in_different_units(moments: np.ndarray) -> bool:
     """Whether a quarter of the columns that vary at all are too narrow to be seen.
 
     If most columns share their level with another, levels are a signal. Then only far wider columns count against it.
@@ -59,7 +59,7 @@ def are_in_different_units(moments: np.ndarray, overall_deviation: float) -> boo
     errors = deviations[varying] / np.sqrt(moments[0, varying])
     are_twins = np.diff(means[varying]) < 3 * np.minimum(errors[1:], errors[:-1])
     shares_levels = np.mean(np.append(are_twins, False) | np.append(False, are_twins)) > 0.5
-    widest = deviations.max() / _NARROW if shares_levels else overall_deviation
+    widest = deviations.max() / _NARROW if shares_levels else _means_and_deviations(moments.sum(axis=1))[1]
     return bool(widest > _NARROW * np.quantile(deviations[varying], 0.25))
 
 

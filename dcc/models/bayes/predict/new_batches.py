@@ -56,7 +56,10 @@ def estimated(
         make_up += sum_by_label(memberships[:, 0], effects.batches.in_block(block), len(is_new), factors)
     columns = np.append(np.arange(effects.table.shape[1] - 1), -1)
     profiles = predictor.family.mean(blocks) @ Lookup(predictor.posterior.columns, columns).memberships(0).T
-    profiles *= predictor.units.take(columns).scales if predictor.units else predictor.exposures(np.array(-1), columns)
+    profiles *= predictor.exposures(np.array(-1), columns)
+    if predictor.units:
+        units = predictor.units.take(columns)
+        profiles = units.centres + units.scales * profiles
     means = make_up @ profiles / np.maximum(make_up.sum(axis=1), TINY)[:, None]
     table = np.where(is_new[:, None], effects_table(effects, moments[0], moments[1], means), effects.table)
     return replace(predictor, effects=replace(effects, table=table))
@@ -66,7 +69,7 @@ def of_block(predictor: Predictor, block: Block, columns: np.ndarray) -> BatchEf
     """For the block alone, as if it started at 0. Where its columns have the batches, each row tells its effects."""
     if (effects := predictor.effects) is None:
         return None
-    if effects.axis == "rows" or (effects.are_factors and effects.is_neutral):
+    if effects.axis == "rows" or effects.is_neutral:
         rows = block.start + np.arange(block.shape[0]) if effects.axis == "rows" else np.full(block.shape[0], -1)
         return effects.take(rows, "rows").take(columns, "columns")
     batches = effects.batches.take(columns)

@@ -187,9 +187,9 @@ def with_fitted_columns(fitted: Fitted, X: Any) -> Matrix:
     return replace(matrix, columns=known)
 
 
-def finest_memberships(fitted: Fitted, X: Any) -> np.ndarray:
+def finest_memberships(fitted: Fitted, X: Any, batches: Any = None) -> np.ndarray:
     predictor = fitted.point_predictor("rows")
-    return place(fitted, "rows", with_fitted_columns(fitted, X), None, predictor)[1][:, 0]
+    return place(fitted, "rows", with_fitted_columns(fitted, X), None, predictor, batches=batches)[1][:, 0]
 
 
 def mean_log_probability(fitted: Fitted, X: Any) -> float:

@@ -76,7 +76,7 @@ def _standardised(
     """New rows are in the fitted columns' units. New columns come as rows, each in a unit of its own."""
     left = effects.removed_from(entries) if effects and not effects.are_factors else entries
     if predictor.units and predictor.is_transposed:
-        units = Units.of(moments_of(entries)[0], keeps_zeros=not predictor.units.centres.any(), axis="rows")
+        units = Units.of(moments_of(left)[0], keeps_zeros=not predictor.units.centres.any(), axis="rows")
         left = units.standardised(left)
     elif predictor.units:
         left = predictor.units.take(columns).standardised(left)

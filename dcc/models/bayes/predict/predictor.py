@@ -23,7 +23,10 @@ class Lookup:
 
     def __init__(self, axis: Memberships, positions: np.ndarray) -> None:
         self._axis, self._is_fitted = axis, axis.is_fitted(positions)
-        self._is_placed = ~self._is_fitted & (positions >= 0)
+        # A single clustering has no memberships of the items that were added.
+        self._is_placed = (
+            ~self._is_fitted & (positions >= 0) & ((positions < len(axis.members)) | (axis.placed is not None))
+        )
         wanted, places = np.unique(np.where(positions < len(axis.members), positions.clip(0), 0), return_inverse=True)
         self.members = axis.members[wanted][places]
         self._placed = axis.placed_at(positions[self._is_placed]) if self._is_placed.any() else None
@@ -177,7 +180,10 @@ class Predictor:
         if self.units:
             units = self.units.take(columns)
             means = units.centres + units.scales * means
-        return self.family.bounded(means * factors + shifts if self.effects else means)
+        if self.effects:
+            lowest, highest = self.effects.limits or (-np.inf, np.inf)
+            means = np.clip(means * factors + shifts, lowest, highest)
+        return self.family.bounded(means)
 
     def _average(self, tables: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The mean over samples of `tables`, (samples, row clusters, column clusters, values), at each pair."""
