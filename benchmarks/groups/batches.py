@@ -1,6 +1,7 @@
 """NBCC with batches, against the known classes and against Harmony with Leiden."""
 
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -78,15 +79,21 @@ def controls():
     show_ratio("Months as batches against xarray's anomalies, ARI", ari(of_anomalies, with_months), ">= 0.8", "")
 
 
-def large():
+def write_cells(path):
     """Every block has rows of all the batches, which is the slowest order."""
-    cap_memory(2)
     rng = np.random.default_rng(0)
     shares = rng.dirichlet(np.full(10, 3), sized(500, 3))
+    counts, batches, types = planted_counts(shares, sized(10**6, 300), sized(2000, 50), 120, rng)
+    dcc.convert(counts, path)
+    return batches, types
+
+
+def large():
+    cap_memory(2)
     with tempfile.TemporaryDirectory() as folder:
-        counts, batches, types = planted_counts(shares, sized(10**6, 300), sized(2000, 50), 120, rng)
-        matrix = dcc.convert(counts, f"{folder}/counts")
-        del counts
+        with ProcessPoolExecutor(1) as writer:
+            batches, types = writer.submit(write_cells, f"{folder}/counts").result()
+        matrix = dcc.open(f"{folder}/counts")
         dcc.NBCC().fit(matrix[:200], row_batches=batches[:200] % 2)
         plain, on_cluster, on_threads = dcc.NBCC(), dcc.NBCC(), dcc.NBCC()
         with local_cluster(2) as client:

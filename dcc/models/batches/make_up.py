@@ -82,5 +82,5 @@ def divided(items: Any, codes: np.ndarray, factors: np.ndarray) -> Any:
     """Each line of a dense or a CSR array, over its batch's `factors`."""
     if isinstance(items, np.ndarray):
         return items / factors[codes]
-    values = items.data / factors[np.repeat(codes, np.diff(items.indptr)), items.indices]
+    values = items.data / factors.astype(np.float32, copy=False)[np.repeat(codes, np.diff(items.indptr)), items.indices]
     return scipy.sparse.csr_array((values, items.indices, items.indptr), items.shape)

@@ -28,16 +28,26 @@ _MOST_TRIES, _N_SHUFFLES = 7, 10
 
 def points_of(items: Any, make_up: MakeUp, are_counts: bool) -> Any:
     """Standardised within batches, though not centred. Counts become the roots of their shares, and only half so."""
+    n_items = items.shape[0]
     if are_counts:
-        items = (scipy.sparse.diags_array(1 / np.maximum(items.sum(axis=1), TINY)) @ items) ** 0.5
-    squares = (items**2).mean(axis=0)
-    variances = squares - items.mean(axis=0) ** 2
+        items = _scaled(items, 1 / np.maximum(items @ np.ones(items.shape[1]), TINY), axis=0) ** 0.5
+    squares = np.ones(n_items) @ items**2 / n_items
+    variances = squares - (np.ones(n_items) @ items / n_items) ** 2
     if not are_counts:
-        variances -= (
-            np.bincount(make_up.codes, minlength=make_up.n_batches) @ make_up.deviations(items) ** 2 / items.shape[0]
-        )
+        sizes = np.bincount(make_up.codes, minlength=make_up.n_batches)
+        variances -= sizes @ make_up.deviations(items) ** 2 / n_items
     scales = np.maximum(variances, TINY * np.where(squares > 0, squares, 1)) ** (-0.25 if are_counts else -0.5)
-    return items @ scipy.sparse.diags_array(scales)
+    return _scaled(items, scales, axis=1)
+
+
+def _scaled(items: Any, factors: np.ndarray, axis: int) -> Any:
+    """SciPy's own products copy a sparse array several times over."""
+    if isinstance(items, np.ndarray):
+        return items * np.expand_dims(factors, 1 - axis)
+    factors = factors.astype(items.dtype)
+    values = np.repeat(factors, np.diff(items.indptr)) if axis == 0 else factors[items.indices]
+    values *= items.data
+    return scipy.sparse.csr_array((values, items.indices, items.indptr), items.shape)
 
 
 def differ_by_batch(points: Any, make_up: MakeUp, rng: np.random.Generator) -> bool:
@@ -92,8 +102,9 @@ def _paired(sample: BatchSample, points: Any, count: float | None, rng: np.rando
     # Shifts that dwarf the types would hide them, so their likely part along each direction comes off.
     of_shifts = np.mean(deviations**2) * (basis**2).sum(axis=0)
     shifts = deviations @ basis * of_shifts / (of_shifts + places.var(axis=0) + TINY)
-    shares = items.sum(axis=0) / max(items.sum(), TINY)
-    basis = basis * np.sqrt((points**2).mean(axis=0))[:, None] if count else basis
+    ones = np.ones(items.shape[0])
+    shares = ones @ items / max(items.sum(), TINY)
+    basis = basis * np.sqrt(ones @ points**2 / len(ones))[:, None] if count else basis
     types, sizes, reference = np.empty_like(make_up.codes), np.bincount(make_up.codes), None
     for number, code in enumerate(np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]):
         members = np.flatnonzero(make_up.codes == code)

@@ -47,10 +47,12 @@ class BatchSurvey:
         block, codes = stacked(0, gathered.sampled), self.batches.codes[self.is_taken]
         if len(codes) < max(2 * len(np.unique(codes)), 2) or (isinstance(block, SparseBlock) and block.fill != 0):
             return None
-        values, taken = block.values.astype(np.float64), self.batches.take(np.flatnonzero(self.is_taken))
+        values, taken = block.values, self.batches.take(np.flatnonzero(self.is_taken))
         if (is_gap := np.isnan(values)).any():
             counts, totals, _ = gathered.moments.whole()
             values = np.where(is_gap, taken.per_value(totals / np.maximum(counts, 1), block), values)
+        # A large mean would leave no precision for a variance. Sparse values have none, and are many.
+        values = values if isinstance(block, SparseBlock) else values.astype(np.float64)
         make_up = MakeUp(codes, np.zeros_like(codes), len(self.batches.names))
         items = by_item(replace(block, values=values), self.batches.axis)
         return BatchSample(items.tocsr() if isinstance(block, SparseBlock) else items, make_up)
