@@ -1,3 +1,4 @@
+import sys
 from contextlib import ExitStack
 
 import dask
@@ -22,3 +23,11 @@ def cluster():
         with dask.config.set(SELDOM_MONITORED):
             client = stack.enter_context(local_cluster(2))
         yield client
+
+
+@pytest.fixture(autouse=True)
+def _closing_figures():
+    """pyplot warns at the 21st open figure, in whichever test that is."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")

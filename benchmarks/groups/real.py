@@ -37,9 +37,11 @@ def scores_of(collection, name, data):
     line |= {f"{title}, classes": class_score(truth, labels) for title, labels in found.items()}
     line |= {"classes": truth.nunique(), "clusters": model.row_labels_.max() + 1, "seconds": took}
     line["largest module"] = np.bincount(model.column_labels_ + 1)[1:].max() / data.n_vars
+    others = [dcc.NBCC(random_state=seed).fit(data.X).row_labels_ for seed in range(1, sized(4, 2))]
+    line["seeds 1 to 3"] = np.mean([ari(truth, labels) for labels in others])
     if collection == "cells":
         half = np.sort(np.random.default_rng(0).permutation(data.n_obs)[: data.n_obs // 2])
-        line["seed 1"] = ari(model.row_labels_, dcc.NBCC(random_state=1).fit(data.X).row_labels_)
+        line["seed 1"] = ari(model.row_labels_, others[0])
         line["half"] = ari(model.row_labels_[half], dcc.NBCC().fit(data.X[half]).row_labels_)
     return line
 

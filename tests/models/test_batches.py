@@ -14,6 +14,7 @@ import dcc
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.names import Names
+from dcc.models.base import Where
 from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
@@ -220,6 +221,20 @@ def test_a_sampled_fit_has_the_same_bits_on_a_cluster(transposes, cluster, monke
     here, there = (dcc.NBCC(max_iter=30).fit(matrix, **{option: data.batches}, client=own) for own in (None, cluster))
     assert_identical(here, there)
     assert ari(here.column_labels_ if transposes else here.row_labels_, data.types) >= 0.9
+
+
+@pytest.mark.parametrize("kind", ["counts", "gaussian"])
+def test_clusters_are_searched_again_with_their_batches(kind, monkeypatch):
+    shrink_samples(monkeypatch.setattr)
+    data, stages = in_batches(kind, [[1] * 2] * 4, (3000, 60)), set()
+    model, inputs = dcc.NBCC(max_clusters=4, max_iter=20), {"row_batches": data.batches}
+    # The columns need all their room, which is what starts that search.
+    values = (
+        data.values + 3 * np.outer(data.types, np.arange(60) % 6 == 2) + np.outer(data.types, np.arange(60) % 6 == 3)
+    )
+    model._fit_matrix(dcc.open(values), Where(), lambda report: stages.add(report.stage), inputs)
+    assert "search the subclusters" in stages
+    assert ari(model.row_labels_, data.types) >= 0.95
 
 
 def test_a_job_and_a_saved_fit_keep_the_batches(cluster, tmp_path):

@@ -38,10 +38,12 @@ FITS = {
     "ensemble": (dcc.Ensemble(dcc.NBCC(max_iter=4), n_runs=2, max_iter=4, consensus="mondrian"), "sparse"),
     "recommender": (dcc.Recommender(n_fits=2, max_iter=4), "sparse"),
     "counts": (dcc.LDCC(n_row_clusters=2, max_iter=4), "zeros"),
+    "batches": (dcc.NBCC(max_iter=4, likelihood="gaussian"), "sparse"),
     "three-way": (dcc.Triclustering(n_init=1), "layered"),
 }
 MATRICES = ("dense", "sparse", "prepared", "zeros", "wide", "layered")
 FEATURES = {"nbcc": {"row_features": pd.DataFrame({"age": np.arange(22.0), "city": list("ab") * 11})}}
+FEATURES["batches"] = {"row_batches": np.arange(20) % 2}
 
 
 def figures(stored):

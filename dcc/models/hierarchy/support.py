@@ -21,7 +21,7 @@ GAP = 4.0
 # A branch with this share of the items and so many clusters is too rich to be one group. A continuum has fewer.
 _BULK_SHARE, _BULK_CLUSTERS = 0.8, 30
 # Fewer items have shaped their cluster's parameters too much to be judged by them.
-FEWEST_JUDGED = 30
+_FEWEST_JUDGED = 30
 # With more of the links between groups than this, seeds disagree. The labelled sets have up to 0.05.
 _BLURRED = 0.1
 
@@ -70,7 +70,7 @@ def _trusted_links(points: Points, scatter: Scatter) -> np.ndarray:
     links, excess = cluster_links(points), max(scatter.excess, 1)
     totals, overlaps = links.sum(axis=1), ndtr(-points.separations() / 2) * (1 - np.eye(len(links)))
     links = np.maximum(links, overlaps * np.minimum.outer(totals, totals) / excess)
-    is_judged = np.bincount(points.labels) >= FEWEST_JUDGED
+    is_judged = np.bincount(points.labels) >= _FEWEST_JUDGED
     separations = np.maximum(
         points.separations(is_least=True) / excess, scatter.separations * np.outer(is_judged, is_judged)
     )

@@ -21,9 +21,11 @@ from dcc.models.bayes.levels.scatter import scatter_of
 from dcc.models.bayes.likelihoods.features import Side
 from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.hierarchy.points import TINY, Points
-from dcc.models.hierarchy.support import FEWEST_JUDGED, Scatter
+from dcc.models.hierarchy.support import Scatter
 from dcc.models.labels import sum_by_label
 from dcc.results.partition import Assignment
+
+_LEAST_PER_CLUSTER = 40
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def _summed(
 def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:
     """Whether each item is taken. Every cluster gets enough to be judged by, or is taken whole."""
     sizes = axis.sizes
-    chances = np.clip(2 * FEWEST_JUDGED / sizes, min(ENOUGH_ITEMS / sizes.sum(), 1), 1)
+    chances = np.clip(_LEAST_PER_CLUSTER / sizes, min(ENOUGH_ITEMS / sizes.sum(), 1), 1)
     return rng.random(len(axis.labels)) < np.append(chances, 0)[axis.labels[:]]
 
 
