@@ -290,6 +290,17 @@ def test_new_rows_take_their_batches_from_the_same_annotation_or_else_warn():
         model.place_columns(cells[:300], batches="donor")
 
 
+def test_fitted_rows_are_known_by_name_but_not_by_number():
+    named = COUNTS.to_anndata().to_df()
+    model = dcc.NBCC(max_iter=6).fit(named, row_batches=COUNTS.batches)
+    pd.testing.assert_frame_equal(
+        model.place_rows(named[:50]), model.place_rows(named[:50], batches=COUNTS.batches[:50])
+    )
+    numbered = named.reset_index(drop=True).rename(index=str)
+    with pytest.warns(UserWarning, match="those of these rows are unknown"):
+        model.fit(numbered, row_batches=COUNTS.batches).place_rows(numbered[:50])
+
+
 @pytest.mark.parametrize("kind", ["counts", "gaussian"])
 def test_items_across_the_batches_tell_their_own_effects(kind):
     data = in_batches(kind)

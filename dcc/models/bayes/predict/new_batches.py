@@ -12,7 +12,7 @@ from dcc._utils.validation import present
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names, positions_of
+from dcc.matrix.names import Names, positions_of, spelled
 from dcc.models.batches.effects import effects_table
 from dcc.models.bayes.predict.predictor import Lookup, Predictor
 from dcc.models.hierarchy.points import TINY
@@ -26,7 +26,8 @@ def batches_of(matrix: Matrix, given: Any, fitted: Batches, fitted_names: Names)
         given = fitted.heading
     if given is not None:
         return replace(Batches.of(given, matrix.rows, fitted.axis, "batches"), axis="rows")
-    if matrix.rows.labels is not None and fitted_names.labels is not None:
+    # Numbers, such as AnnData's default names, recur in other data.
+    if not spelled(matrix.row_names).str.isdecimal().all():
         positions = positions_of(fitted_names.index, matrix.row_names, fitted.axis[:-1])
         if (positions >= 0).all():
             return replace(fitted.take(positions), axis="rows")
