@@ -20,7 +20,7 @@ def scores_by_constants(data):
     with patch.object(choosing, "supported_level", wraps=support.supported_level) as rule:
         finest = dcc.NBCC().fit(data.X).finest_.row_labels_
     for affinity, power, gap in cases(product(AFFINITIES, POWERS, GAPS)):
-        with patch.multiple(support, _USUAL_AFFINITY=affinity, _GAP=gap), patch.object(linkage, "_SIZE_POWER", power):
+        with patch.multiple(support, _USUAL_AFFINITY=affinity, GAP=gap), patch.object(linkage, "_SIZE_POWER", power):
             labels = support.supported_level(*rule.call_args_list[0].args).groups[finest]
         yield (affinity, power, gap), ari(data.obs.label, labels), class_score(data.obs.label, labels)
 
