@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+import dcc
+
 EVEN, UNEVEN = [[1, 1, 1]] * 3, [[9, 1], [1, 9]]
 
 
@@ -40,3 +42,13 @@ def in_batches(kind="counts", make_up=EVEN, shape=(600, 120), seed=0, effect=0.7
         return Batched(rng.poisson(means).astype(float), means, batches, types, effects)
     means = 1 / (1 + np.exp({"binary": 1, "sparse binary": 3}[kind] - 1.5 * levels))
     return Batched((rng.random(shape) < means).astype(float), means, batches, types, effects)
+
+
+COUNTS = in_batches()
+MODELS = [
+    dcc.NBCC(max_iter=40),
+    dcc.Mondrian(max_iter=20),
+    dcc.LDCC(n_row_clusters=3, n_column_clusters=4, max_iter=40),
+    dcc.Ensemble(dcc.NBCC(max_iter=20), n_runs=3, max_iter=20),
+]
+by_name = {"ids": lambda value: type(value).__name__ if hasattr(value, "fit") else None}

@@ -15,7 +15,7 @@ from dcc.analysis.groups import Groups, names_by
 from dcc.engine import statistics
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.batches import one_hot
-from dcc.matrix.blocks import Block, SparseBlock
+from dcc.matrix.blocks import Block, SparseBlock, by_item, densified
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES, OTHER, Names
@@ -206,11 +206,7 @@ def _group_sums(block: Block, request: _Request) -> np.ndarray:
         values = np.log1p(values / block.per_value(request.depths[items], axis))
 
     def summed(part: np.ndarray) -> np.ndarray:
-        cells: Any = part.astype(np.float64, copy=False)
-        if isinstance(block, SparseBlock):
-            cells = scipy.sparse.csr_array((cells, block.indices, block.indptr), block.shape)
-        sums = indicators @ (cells if axis == "rows" else cells.T)
-        return sums.toarray() if isinstance(block, SparseBlock) else sums
+        return densified(indicators @ by_item(replace(block, values=part.astype(np.float64, copy=False)), axis))
 
     is_gap, values = np.isnan(values), np.nan_to_num(values)
     has_zeros = isinstance(block, SparseBlock) and block.fill == 0

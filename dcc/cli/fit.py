@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 def fit(source: str, output: str, model: str | None, overwrite: bool, **options: Any) -> None:
     """Find the co-clusters of a matrix and save them."""
     from dcc._numba.jit import announcing_compilation
+    from dcc.cli.tables import read_features
     from dcc.io.backing import inputs_of
     from dcc.io.description import described, missing_line
     from dcc.models.base import Where
@@ -75,10 +76,10 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
         raise dcc.InputError(f"Batches do not apply to {type(estimator).__name__}. Use --model NBCC.")
     if init:
         arguments["init"] = dcc.load(init)
-    tables = features | {name: path for name, path in batches.items() if Location.of(path).exists()}
+    tables = {name: path for name, path in batches.items() if Location.of(path).exists()}
     if lost := [path for name, path in batches.items() if name not in tables and re.search(r"\.(csv|tsv|txt)\b", path)]:
         raise dcc.InputError(f"{lost[0]} does not exist.")
-    inputs = (*inputs_of(source), *map(Location.of, tables.values()), *step_inputs())
+    inputs = (*inputs_of(source), *map(Location.of, (features | tables).values()), *step_inputs())
     checkpoint = Location.of(kept_checkpoint or f"{output.rstrip('/' + os.sep)}.checkpoint")
     scratch = Location.of(arguments["scratch"]) if arguments["scratch"] else None
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
@@ -90,11 +91,15 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
             estimator = estimator_for(model, given(options))
             click.echo(f"Fitting {model}, because {reason}. --model chooses another.")
         with connected(*place) as executor, echoing_log():
-            read = partial(_further_inputs, batches | tables, tables, reading.get("encoding"))
-            matrix = with_steps(matrix, executor.get("client"), read)
+            text_options = {"encoding": reading.get("encoding")}
+            batches_of = partial(_batches_of, batches, tables, text_options)
+            matrix = with_steps(matrix, executor.get("client"), batches_of)
             click.echo(described(matrix, may_count=False))
             matrix = replace(matrix, notes=(), inputs=inputs)
-            arguments |= read(matrix)
+            arguments |= batches_of(matrix)
+            for name, path in features.items():
+                names = matrix.row_names if name == "row_features" else matrix.column_names
+                arguments[name] = read_features(path, names, text_options)
             if not resume:
                 folder.forget_progress()
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
@@ -105,19 +110,18 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
     click.echo(f"Saved to {output}")
 
 
-def _further_inputs(
-    texts: dict[str, str], files: dict[str, str], encoding: str | None, matrix: "Matrix"
+def _batches_of(
+    texts: dict[str, str], files: dict[str, str], text_options: dict[str, Any], matrix: "Matrix"
 ) -> dict[str, Any]:
-    """Features and batches, as `fit` takes them. An annotation comes before a file of the same name."""
-    from dcc.cli.tables import read_batches, read_features
+    """By option, as `fit` takes them. An annotation comes before a file of the same name."""
+    from dcc.cli.tables import read_batches
 
-    inputs: dict[str, Any] = dict(texts)
+    batches: dict[str, Any] = dict(texts)
     for option, path in files.items():
-        names = matrix.rows if option.startswith("row") else matrix.columns
-        if option.endswith("features") or path not in names.table():
-            read = read_features if option.endswith("features") else read_batches
-            inputs[option] = read(path, names.index, {"encoding": encoding})
-    return inputs
+        names = matrix.rows if option == "row_batches" else matrix.columns
+        if path not in names.table():
+            batches[option] = read_batches(path, names.index, text_options)
+    return batches
 
 
 @contextmanager

@@ -65,9 +65,9 @@ def step_inputs() -> list["Location"]:
 
 
 def with_steps(
-    matrix: "Matrix", client: Any = None, inputs_of: Callable[["Matrix"], dict[str, Any]] | None = None
+    matrix: "Matrix", client: Any = None, batches_of: Callable[["Matrix"], dict[str, Any]] | None = None
 ) -> "Matrix":
-    """`inputs_of` gives the further arguments of the fit, whose batches apply to the most variable items too."""
+    """`batches_of` gives the fit's batches by option. They apply to the most variable items too."""
     from dataclasses import replace
 
     pending = list(_typed())
@@ -81,7 +81,7 @@ def with_steps(
             # A later transpose would make them the batches of the other axis.
             if ("transpose", True) in pending:
                 option = "column_batches" if option == "row_batches" else "row_batches"
-            batches = inputs_of(matrix).get(option) if inputs_of else None
+            batches = batches_of(matrix).get(option) if batches_of else None
             matrix = matrix.most_variable(value, axis, batches=batches, client=client)
         else:
             matrix = _with_step(matrix, flag, value, client)

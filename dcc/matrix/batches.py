@@ -9,7 +9,7 @@ import pandas as pd
 import scipy.sparse
 
 from dcc._utils.errors import InputError
-from dcc.matrix.blocks import Block, SparseBlock
+from dcc.matrix.blocks import Block, SparseBlock, by_item, densified
 from dcc.matrix.dates import DATE_PARTS, date_part
 from dcc.matrix.names import Names, counted, listed, spelled
 from dcc.storage.records import record
@@ -59,9 +59,12 @@ class Batches:
     def take(self, positions: np.ndarray) -> "Batches":
         return replace(self, codes=self.codes[positions])
 
+    def span(self, block: Block) -> slice:
+        """Where the block's rows, or its columns, are among the items."""
+        return slice(block.start, block.start + block.shape[0]) if self.axis == "rows" else slice(None)
+
     def in_block(self, block: Block) -> np.ndarray:
-        """The codes of the block's rows, or of its columns."""
-        return self.codes[block.start : block.start + block.shape[0]] if self.axis == "rows" else self.codes
+        return self.codes[self.span(block)]
 
     def per_value(self, table: np.ndarray, block: Block) -> np.ndarray:
         """A number for each batch and item across, spread out to match the block's `values`."""
@@ -112,18 +115,6 @@ def one_hot(labels: np.ndarray, n_labels: int, weights: np.ndarray | None = None
     return scipy.sparse.csr_array(
         (values, labels.astype(np.int32), np.arange(len(labels) + 1, dtype=np.int32)), (len(labels), n_labels)
     )
-
-
-def by_item(block: Block, axis: str) -> Any:
-    """A dense or a sparse array, with a line for each item of `axis`."""
-    cells: Any = block.values
-    if isinstance(block, SparseBlock):
-        cells = scipy.sparse.csr_array((cells, block.indices, block.indptr.astype(np.int32)), block.shape)
-    return cells if axis == "rows" else cells.T
-
-
-def densified(table: Any) -> np.ndarray:
-    return table.toarray() if scipy.sparse.issparse(table) else table
 
 
 def _text(label: Any) -> str:

@@ -100,6 +100,18 @@ def stacked(start: int, blocks: Sequence[Any]) -> Block:
     return SparseBlock(start, indptr, indices, values, blocks[0].n_columns, blocks[0].fill)
 
 
+def by_item(block: Block, axis: str) -> Any:
+    """A dense or a sparse array, with a line for each item of `axis`."""
+    cells: Any = block.values
+    if isinstance(block, SparseBlock):
+        cells = scipy.sparse.csr_array((cells, block.indices, block.indptr.astype(np.int32)), block.shape)
+    return cells if axis == "rows" else cells.T
+
+
+def densified(table: Any) -> np.ndarray:
+    return table.toarray() if scipy.sparse.issparse(table) else table
+
+
 def tiles(n_rows: int, n_columns: int, least_height: int = 16) -> Iterator[slice]:
     """Runs of rows small enough to stay in the processor's cache."""
     height = int(np.clip(TILE_CELLS // max(n_columns, 1), least_height, 1024))

@@ -13,26 +13,17 @@ from sklearn.metrics import homogeneity_score
 import dcc
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import DenseBlock
-from dcc.matrix.names import Names
 from dcc.models.base import Where
 from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.entries import Encoding, prepare_entries
 from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
 from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.results.batch_effects import BatchEffects
-from tests.batches import UNEVEN, in_batches
+from tests.batches import COUNTS, MODELS, UNEVEN, by_name, in_batches
 from tests.comparing import assert_identical
 from tests.samples import shrink_samples
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-COUNTS = in_batches()
-MODELS = [
-    dcc.NBCC(max_iter=40),
-    dcc.Mondrian(max_iter=20),
-    dcc.LDCC(n_row_clusters=3, n_column_clusters=4, max_iter=40),
-    dcc.Ensemble(dcc.NBCC(max_iter=20), n_runs=3, max_iter=20),
-]
-by_name = {"ids": lambda value: type(value).__name__ if hasattr(value, "fit") else None}
 
 
 @pytest.mark.parametrize("family", [Poisson(1, 1), Gaussian(0.5, 2), HeavyTailed(0.5, 0.3)], ids=repr)
@@ -163,44 +154,11 @@ def test_items_on_another_scale_do_not_decide_the_effects(cells, axis):
     assert score(data.types, getattr(model, f"{axis}_labels_")) >= 0.9
 
 
-def test_an_ensemble_s_fits_and_fit_transform_keep_the_batches():
-    model = dcc.Ensemble(dcc.NBCC(max_iter=10), n_runs=2, max_iter=10)
-    memberships = model.fit_transform(COUNTS.values, row_batches=COUNTS.batches)
-    np.testing.assert_array_equal(memberships, model.place_rows(COUNTS.values, batches=COUNTS.batches))
-    pairs = np.arange(100), np.arange(100)
-    np.testing.assert_allclose(dcc.Ensemble.from_results(model.estimators_).predict(*pairs), model.predict(*pairs))
-
-
-def test_a_new_batch_is_placed_beside_columns_that_only_have_features():
-    features = pd.DataFrame({"length": np.arange(121.0)})
-    model = dcc.NBCC(max_iter=20).fit(COUNTS.values, row_batches=COUNTS.batches, column_features=features)
-    assert ari(model.place_rows(COUNTS.values, batches=COUNTS.batches + 5).idxmax(axis=1), COUNTS.types) >= 0.95
-
-
 def test_two_years_give_their_anomalies():
     cube = monthly_cube("standard")[0].isel(time=slice(26), variable=0)
     model = dcc.NBCC(max_iter=1).fit(dcc.open(cube, column_dims="time"), column_batches="month")
     expected = cube.groupby("time.month").mean() - cube.mean("time")
     np.testing.assert_allclose(model.batch_effects_.sort_index(), expected.transpose("x", "month"), atol=1e-3)
-
-
-@pytest.mark.parametrize(
-    ("labels", "names"),
-    [
-        (pd.MultiIndex.from_product([["a", "b"], [1, 1]]), ["a, 1", "b, 1"]),
-        (np.array([10, 2, 10, 2], ">i4"), ["2", "10"]),
-        ([1.0, 0.5, "1", 1], ["0.5", "1"]),
-        (pd.Series(list("abab"), [7, 9, 3, 5]), ["a", "b"]),
-        (pd.Categorical(list("zaza"), list("zma")), ["z", "a"]),
-    ],
-)
-def test_labels_of_any_kind_become_names(labels, names):
-    assert Batches.of(labels, Names(4), "rows", "row_batches").names.tolist() == names
-
-
-def test_a_shuffled_series_is_not_guessed_at_where_rows_have_no_names():
-    with pytest.raises(dcc.InputError, match="positions in another order"):
-        dcc.NBCC().fit(COUNTS.values, row_batches=pd.Series(COUNTS.batches).sample(frac=1, random_state=0))
 
 
 def test_columns_in_different_units_with_gaps():
@@ -252,65 +210,6 @@ def test_a_checkpoint_is_of_one_set_of_batches(tmp_path):
         dcc.NBCC(max_iter=4).fit(COUNTS.values, row_batches=COUNTS.batches[::-1], checkpoint=tmp_path / "c")
 
 
-@pytest.mark.parametrize("model", MODELS, **by_name)
-@pytest.mark.parametrize("kind", ["counts", "gaussian"])
-def test_cells_are_predicted_with_their_batch(model, kind):
-    data = in_batches(kind, shape=(300, 120))
-    model, (rows, columns) = clone(model).fit(data.values, row_batches=data.batches), np.indices((300, 120))
-    predicted = model.predict(rows.ravel(), columns.ravel()).reshape(rows.shape)
-    assert np.corrcoef(predicted.ravel(), data.means.ravel())[0, 1] > 0.95
-    assert np.mean(predicted) == pytest.approx(data.means.mean(), rel=0.03)
-    gaps = scipy.sparse.csr_array(([data.values[7, 0]], ([7], [0])), (300, 120))
-    best = model.recommend(dcc.open(gaps, absent="missing"), 3, rows=[7])
-    np.testing.assert_allclose(best.prediction, np.sort(predicted[7, 1:])[:-4:-1], rtol=1e-4)
-    truth = scipy.stats.poisson(data.means).logpmf if kind == "counts" else scipy.stats.norm(data.means).logpdf
-    assert model.perplexity(data.values) == pytest.approx(np.exp(-truth(data.values).mean()), rel=0.1)
-
-
-@pytest.mark.parametrize("model", MODELS[::2], **by_name)
-@pytest.mark.parametrize("kind", ["counts", "gaussian"])
-def test_new_rows_are_placed_from_a_known_batch_or_a_new_one(model, kind):
-    data = in_batches(kind, [[1, 1, 1], [1, 1, 1], [8, 1, 1]], (900, 120), effect=1.2)
-    is_new = (data.batches == 2) | (np.arange(900) >= 600)
-    model = clone(model).fit(data.values[~is_new], row_batches=data.batches[~is_new])
-    placed = model.place_rows(data.values[is_new], batches=data.batches[is_new]).to_numpy().argmax(axis=1)
-    labels, types = np.append(model.row_labels_, placed), np.append(data.types[~is_new], data.types[is_new])
-    assert ari(labels, types) >= 0.95
-
-
-def test_new_rows_take_their_batches_from_the_same_annotation_or_else_warn():
-    cells = COUNTS.to_anndata()
-    model = dcc.NBCC(max_iter=20).fit(cells[:300], row_batches="donor")
-    expected = model.place_rows(cells[300:].to_df(), batches=cells.obs.donor)
-    pd.testing.assert_frame_equal(model.place_rows(cells[300:]), expected, atol=1e-5)
-    assert model.score(cells[300:]) > model.score(cells[300:].to_df())
-    with pytest.warns(UserWarning, match="those of these rows are unknown"):
-        model.predict(cells[300:].to_df())
-    with pytest.raises(dcc.InputError, match="after a fit with column_batches"):
-        model.place_columns(cells[:300], batches="donor")
-
-
-def test_fitted_rows_are_known_by_name_but_not_by_number():
-    named = COUNTS.to_anndata().to_df()
-    model = dcc.NBCC(max_iter=6).fit(named, row_batches=COUNTS.batches)
-    pd.testing.assert_frame_equal(
-        model.place_rows(named[:50]), model.place_rows(named[:50], batches=COUNTS.batches[:50])
-    )
-    numbered = named.reset_index(drop=True).rename(index=str)
-    with pytest.warns(UserWarning, match="those of these rows are unknown"):
-        model.fit(numbered, row_batches=COUNTS.batches).place_rows(numbered[:50])
-
-
-@pytest.mark.parametrize("kind", ["counts", "gaussian"])
-def test_items_across_the_batches_tell_their_own_effects(kind):
-    data = in_batches(kind)
-    model = dcc.NBCC(max_iter=30).fit(data.values.T[:90], column_batches=data.batches)
-    labels = np.append(model.row_labels_, model.predict(data.values.T[90:]))
-    assert ari(labels, np.minimum(np.arange(120) % 6, 3)) >= 0.95
-    with pytest.raises(dcc.InputError, match="cannot be predicted"):
-        model.with_rows(data.values.T[90:])
-
-
 def monthly_cube(calendar):
     """Three regions have anomalies of their own, under a seasonal cycle and a mean that vary across all of them."""
     rng, regions = np.random.default_rng(0), np.arange(150) % 3
@@ -340,34 +239,6 @@ def test_three_way_data_in_batches_of_rows():
     model = dcc.Triclustering().fit(data.values.reshape(600, 60, 2), row_batches=data.batches)
     assert ari(model.row_labels_, data.types) >= 0.95
     assert model.squared_error_ < 1.5 * data.values.size
-
-
-def test_a_heading_a_series_and_an_array_give_the_same_batches():
-    cells, model = COUNTS.to_anndata(), dcc.NBCC(max_iter=2)
-    untidy = np.where(np.arange(600) < 50, cells.obs.donor + " ", cells.obs.donor)
-    ways = "donor", cells.obs.donor.sample(frac=1, random_state=0), cells.obs.donor.astype("category").values, untidy
-    tables = [clone(model).fit(cells, row_batches=way).batch_effects_ for way in ways]
-    for table in tables[1:]:
-        pd.testing.assert_frame_equal(table, tables[0], check_names=False)
-
-
-@pytest.mark.parametrize(
-    ("inputs", "message"),
-    [
-        ({"row_batches": "plate"}, "no annotation of the rows. They have 'donor'"),
-        ({"column_batches": "month"}, "Nor do they have dates"),
-        ({"row_batches": ["donor", "plate"]}, "To combine two annotations"),
-        ({"row_batches": np.where(np.arange(600) == 3, np.nan, 1)}, "no batch for 1 row: 'cell 3'"),
-        ({"row_batches": ["", *"ab" * 299, "a"]}, "no batch for 1 row: 'cell 0'"),
-        ({"row_batches": pd.Series("a", ["cell 0"])}, "no batch for 599 rows"),
-        ({"row_batches": pd.Series("a", [f"c{n}" for n in range(600)])}, "none of the rows' names"),
-        ({"row_batches": np.arange(600)}, "600 batches for 600 rows"),
-        ({"row_batches": "donor", "column_batches": np.arange(120) % 2}, "if there are both"),
-    ],
-)
-def test_bad_batches_are_refused_with_the_cause(inputs, message):
-    with pytest.raises(dcc.InputError, match=message):
-        dcc.NBCC().fit(COUNTS.to_anndata(), **inputs)
 
 
 def test_estimated_counts_are_counts_though_they_are_fractional_and_dense():

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from dcc.matrix.batches import densified, one_hot
+from dcc.matrix.batches import one_hot
+from dcc.matrix.blocks import densified
 from dcc.models.hierarchy.points import TINY
 
 # A factor is shrunk towards 1, as if by this many more counts.

@@ -7,8 +7,8 @@ import numpy as np
 
 from dcc.engine.memory import Footprint
 from dcc.engine.sample import ENOUGH_ITEMS, FOR_CHAINS, is_sampled
-from dcc.matrix.batches import Batches, BatchMoments, by_item
-from dcc.matrix.blocks import Block, SparseBlock, stacked
+from dcc.matrix.batches import Batches, BatchMoments
+from dcc.matrix.blocks import Block, SparseBlock, by_item, stacked
 from dcc.matrix.matrix import Matrix
 from dcc.models.batches.make_up import MakeUp
 
@@ -38,7 +38,7 @@ class BatchSurvey:
         return BatchSurvey(self.batches, self.is_taken & ~is_left_out, ~is_left_out)
 
     def gather(self, block: Block) -> Gathered:
-        span = slice(block.start, block.start + block.shape[0]) if self.batches.axis == "rows" else slice(None)
+        span = self.batches.span(block)
         moments = self.batches.moments(block, None if self.is_counted is None else self.is_counted[span])
         return Gathered(moments, [block.take(np.flatnonzero(self.is_taken[span]), self.batches.axis)])
 

@@ -1,25 +1,21 @@
 """A matrix's leading singular vectors, by a few passes of subspace iteration."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine, Swept
 from dcc.engine.tasks import Outcome, View, Work
-from dcc.matrix.blocks import DenseBlock
+from dcc.matrix.blocks import by_item
 
 POWER_PASSES = 3
 
 
 def _raw_values(work: Work) -> Any:
-    block, values = work.block, np.nan_to_num(work.block.values)
-    if isinstance(block, DenseBlock):
-        return values
-    return scipy.sparse.csr_array((values, block.indices, block.indptr), shape=block.shape)
+    return by_item(replace(work.block, values=np.nan_to_num(work.block.values)), "rows")
 
 
 def _equal_weights(work: Work) -> np.ndarray:

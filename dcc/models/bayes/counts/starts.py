@@ -4,10 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
+from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.blocks import by_item
 from dcc.matrix.names import Names
 from dcc.models.bayes.counts.algorithm import CountState
 from dcc.models.bayes.data.counts import Totals
@@ -17,7 +18,6 @@ from dcc.models.start.kmeans import kmeans, nearest
 from dcc.models.start.svd import Operand, truncated_svd
 from dcc.results.fit import Fit
 
-_SAMPLED_ROWS = 5000
 # Beyond one per cluster: the mean and the spread within large clusters take up leading vectors too.
 _SPARE_VECTORS = 5
 _KMEANS_TRIES = 20
@@ -29,7 +29,7 @@ def spectral_start(engine: Engine, totals: Totals, shape: tuple[int, int], n_fit
     """The fits take the best few k-means of the rows. Each row cluster begins with a column cluster of its own."""
     rng, operand = engine.rng(), Operand(_root_shares, view=totals.view)
     basis = truncated_svd(engine, operand, shape[0] + _SPARE_VECTORS, rng)[0]
-    fraction = _SAMPLED_ROWS / np.count_nonzero(totals.rows)
+    fraction = ENOUGH_ITEMS / np.count_nonzero(totals.rows)
     points = np.concatenate(operand.sweep(engine, _sample_points, (basis, fraction)).statistics)
     tries = [kmeans(points, shape[0], rng) for _ in range(max(n_fits, _KMEANS_TRIES))]
     centres = sorted(tries, key=lambda own: ((points - own[nearest(points, own)]) ** 2).sum())[:n_fits]
@@ -62,7 +62,7 @@ def _root_shares(work: Work) -> Any:
     """The square roots of each row's shares, whose noise is the same for large and small ones."""
     block = work.block
     shares = block.values / block.per_value(block.sums(block.values, "rows"), "rows")
-    return scipy.sparse.csr_array((np.sqrt(shares).astype(np.float32), block.indices, block.indptr), shape=block.shape)
+    return by_item(replace(block, values=np.sqrt(shares).astype(np.float32)), "rows")
 
 
 def _directions(work: Work, basis: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ import scipy.sparse
 from scipy.sparse.linalg import aslinearoperator
 
 from dcc._numba.jit import kernel
-from dcc.matrix.batches import by_item, densified, one_hot
-from dcc.matrix.blocks import Block, SparseBlock
+from dcc.matrix.batches import one_hot
+from dcc.matrix.blocks import Block, SparseBlock, by_item, densified
 from dcc.results.batch_effects import BatchEffects
 
 # A number for each cell of a block, as the sum of these products.

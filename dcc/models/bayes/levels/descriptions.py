@@ -8,8 +8,8 @@ import numpy as np
 from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, View, Work
-from dcc.matrix.batches import densified, one_hot
-from dcc.matrix.blocks import Block, tiles
+from dcc.matrix.batches import one_hot
+from dcc.matrix.blocks import Block, densified, tiles
 from dcc.models.batches.make_up import divided
 from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.dense_entries import DenseEntries
@@ -125,13 +125,13 @@ def _half_standardised(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 def _prepare(block: Block, encoding: Encoding) -> list[Entries | DenseEntries | BatchEntries]:
     """As the model sees it and, where that differs, as it is described."""
-    modelled, values = prepare_entries(block, encoding), encoding.family.for_describing(block.values)
+    modelled = prepare_entries(block, encoding)
+    if encoding.effects and encoding.effects.are_factors:
+        # Ones that have been divided are weights.
+        block, encoding = encoding.effects.removed_from(block), replace(encoding, family=Poisson(1, 1), effects=None)
+    values = encoding.family.for_describing(block.values)
     if values is block.values and encoding.weights is None:
         return [modelled]
-    if encoding.effects:
-        values = encoding.family.for_describing(encoding.effects.removed_from(block).values)
-        # Ones that have been divided are weights.
-        encoding = replace(encoding, family=Poisson(1, 1), effects=None)
     return [modelled, prepare_entries(replace(block, values=values), replace(encoding, weights=None))]
 
 

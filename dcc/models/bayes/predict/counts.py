@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from dcc.matrix.batches import by_item
-from dcc.matrix.blocks import Block, SparseBlock
+from dcc.matrix.blocks import Block, SparseBlock, by_item
 from dcc.models.bayes.data.counts import counts_of
 from dcc.models.bayes.mixing import mix
 from dcc.models.bayes.posterior.result import CountModel
