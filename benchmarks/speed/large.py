@@ -9,7 +9,7 @@ from benchmarks.harness.measuring import cap_memory, counting_passes, seconds, s
 from benchmarks.harness.settings import sized
 from dcc.engine.cluster import local_cluster
 from dcc.engine.session import Engine, open_session
-from dcc.engine.tasks import Outcome, View
+from dcc.engine.tasks import Form, Outcome
 
 
 def only_read(work):
@@ -22,7 +22,7 @@ def fit(model, planted, target):
         matrix = dcc.convert(planted.matrix, f"{folder}/m.zarr")
         with open_session(matrix, client, is_single_pass=True) as session:
             Engine(session).sweep(only_read, reads_matrix=False)
-            reading = seconds(lambda: Engine(session).sweep(only_read, view=View(None, lambda *_: None)))
+            reading = seconds(lambda: Engine(session).sweep(only_read, form=Form(None, lambda *_: None)))
         with counting_passes(matrix) as passes:
             total = seconds(lambda: model.fit(matrix, client=client))
         details = f"{total:.0f} s against {reading:.0f} s; passes of {', '.join(f'{one:.0f}' for one in passes)} s"

@@ -29,7 +29,7 @@ def row_scoring():
         ours, bare = np.median(
             [
                 (
-                    seconds(lambda: best_row_moves(engine, valid.view, state.partition, state.grid)),
+                    seconds(lambda: best_row_moves(engine, valid.form, state.partition, state.grid)),
                     seconds(lambda: values @ profiles),
                 )
                 for _ in repeats(15)

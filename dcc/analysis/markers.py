@@ -121,7 +121,7 @@ class Comparison:
             matrix = result.without_effects(matrix)
         depths = _depths(matrix, axis, client) if result.is_of_counts else None
         indicators = replace(groups, members=[*members, np.arange(groups.n_items)]).indicators().tocsc()
-        request = _Request(axis, indicators, depths, [] if result.view else _shifts(result.fit.preparation), make_up)
+        request = _Request(axis, indicators, depths, [] if result.reading else _shifts(result.fit.preparation), make_up)
         return cls(groups, result.names(OTHER[axis]), matrix, request, client)
 
     def marker_names(self, heading: str | None) -> pd.Index:

@@ -22,7 +22,7 @@ from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpoint, CheckpointFolder
 from dcc.engine.shared_files import SharedFiles
 from dcc.engine.state_store import SCRATCH_ADVICE, StateStore
-from dcc.engine.tasks import Assignment, Outcome, Partial, Sweep, View, Work
+from dcc.engine.tasks import Assignment, Form, Outcome, Partial, Sweep, Work
 from dcc.engine.threads import ThreadExecutor
 from dcc.io.formats.zarr_stores import read_store
 from dcc.io.writing import write_matrix
@@ -181,7 +181,7 @@ class Engine:
         function: Callable[[Work], Outcome],
         shared: Any = None,
         *,
-        view: View | None = None,
+        form: Form | None = None,
         rows: Arrays | None = None,
         block_state: BlockState | None = None,
         finish: Callable[[Any, Any], Any] | None = None,
@@ -196,7 +196,7 @@ class Engine:
         source, stream = self.matrix.source if reads_matrix else None, self.streams.next()
         is_first = session.takes_digests and not session.digests
         seed = self.streams.seed
-        sweep = Sweep(function, shared, source, view, session.state_store, session.fit_id, seed, stream, is_first)
+        sweep = Sweep(function, shared, source, form, session.state_store, session.fit_id, seed, stream, is_first)
         assignments = [
             Assignment(
                 index,

@@ -19,7 +19,7 @@ from dcc.matrix.sources import Source
 class Work:
     """All that a block function may use. It must change none of it, so that a task can run twice.
 
-    `block` is the raw block, or what the sweep's view made of it. `rows` is its slice of the row state.
+    `block` is the raw block, or what the sweep's form made of it. `rows` is its slice of the row state.
     """
 
     block: Any
@@ -47,7 +47,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class View:
+class Form:
     """A way to prepare raw blocks for a model's kernels. Prepared blocks are cached under `name`, if it has one."""
 
     name: str | None
@@ -63,7 +63,7 @@ class Sweep:
     shared: Any
     # None for a pass over the state alone.
     source: Source | None
-    view: View | None
+    form: Form | None
     state_store: StateStore
     fit_id: str
     seed: int
@@ -140,9 +140,9 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
 
 
 def _prepared(read: Callable[[], Block], sweep: Sweep, index: int) -> Any:
-    if (view := sweep.view) is None:
+    if (form := sweep.form) is None:
         check_finite(read())
         return read()
-    if view.name is None:
-        return view.prepare(read(), view.settings)
-    return cache.BLOCKS.get(sweep.fit_id, (view.name, index), lambda: view.prepare(read(), view.settings))
+    if form.name is None:
+        return form.prepare(read(), form.settings)
+    return cache.BLOCKS.get(sweep.fit_id, (form.name, index), lambda: form.prepare(read(), form.settings))

@@ -129,7 +129,7 @@ class Model(ResultAccessors, BaseEstimator):
         """Whether the fit's row clusters overlap too much to recur."""
         return False
 
-    def _view(self, fit: Fit) -> ValueStep | None:
+    def _reading(self, fit: Fit) -> ValueStep | None:
         """What the model makes of the matrix, if it does not take the values as they are."""
         return None
 
@@ -301,7 +301,7 @@ class Model(ResultAccessors, BaseEstimator):
 
     def _adopt(self, fit: Fit) -> Self:
         notes = [*self._notes(fit), *fit.notes]
-        parts = self._structure(fit), self._history(fit), self._settings(fit), notes, self._view(fit)
+        parts = self._structure(fit), self._history(fit), self._settings(fit), notes, self._reading(fit)
         self._result = Result(type(self).__name__, fit, *parts)
         return self
 

@@ -31,7 +31,7 @@ class Result:
     history: History
     settings: dict[str, object]
     notes: list[str]
-    view: ValueStep | None = None
+    reading: ValueStep | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -64,18 +64,18 @@ class Result:
         return bounded.changed_by(WithoutEffects(self.effects))
 
     def open_fitted(self, X: Any, client: Any = None) -> Matrix:
-        """The fit's matrix, given from before its steps or after. A model's view may make zeros of gaps."""
-        digest = self.fit.digest and replace(self.fit.digest, n_missing=None) if self.view else self.fit.digest
+        """The fit's matrix, given from before its steps or after. A model's reading may make zeros of gaps."""
+        digest = self.fit.digest and replace(self.fit.digest, n_missing=None) if self.reading else self.fit.digest
         return open_fitted(replace(self.fit, digest=digest), X, client)
 
     def open_modelled(self, X: Any, client: Any = None) -> Matrix:
         """The same, as the model saw it."""
         matrix = self.open_fitted(X, client)
-        return matrix.changed_by(self.view) if self.view else matrix
+        return matrix.changed_by(self.reading) if self.reading else matrix
 
     def open_new(self, X: Any, new_axis: str | None = None) -> Matrix:
-        """Other data, after the fit's steps. A model with a view of its own takes values on any scale."""
-        return open_new(self.fit, X, new_axis, needs_fitted_scale=self.view is None)
+        """Other data, after the fit's steps. A model with a reading of its own takes values on any scale."""
+        return open_new(self.fit, X, new_axis, needs_fitted_scale=self.reading is None)
 
     def names(self, axis: str) -> Names:
         if axis == "rows" or "layers" not in self.structure.axes:

@@ -11,7 +11,7 @@ import dcc
 from dcc.engine import sums
 from dcc.engine.session import Engine, open_session
 from dcc.engine.stages import Report, Run
-from dcc.engine.tasks import Outcome, View
+from dcc.engine.tasks import Form, Outcome
 from dcc.storage.location import Location
 
 VALUES = np.random.default_rng(0).normal(size=(101, 4)) * 10.0 ** np.arange(101)[:, None] % 1e9
@@ -79,10 +79,10 @@ def test_any_sharing_of_blocks_adds_in_the_same_tree_and_is_even(n_blocks):
 def test_prepared_blocks_are_read_once_if_they_fit_the_cache(monkeypatch, cache, n_reads):
     monkeypatch.setenv("DCC_CACHE", cache)
     reads = []
-    view = View("counted", lambda block, _: reads.append(block.start) or block)
+    form = Form("counted", lambda block, _: reads.append(block.start) or block)
     with open_session(dcc.open(VALUES, block_rows=60), n_threads=1) as session:
         for _ in range(3):
-            Engine(session).sweep(random_walk, view=view)
+            Engine(session).sweep(random_walk, form=form)
     assert len(reads) == n_reads
 
 
@@ -91,13 +91,13 @@ def test_prepared_blocks_are_read_once_if_they_fit_the_cache(monkeypatch, cache,
     [scipy.sparse.csr_array, lambda values: (values, {"again": [values * 2]}), pd.DataFrame],
     ids=["scipy", "containers", "pandas"],
 )
-def test_the_cache_counts_whatever_a_view_returns(prepare, monkeypatch):
+def test_the_cache_counts_whatever_a_form_returns(prepare, monkeypatch):
     monkeypatch.setenv("DCC_CACHE", "100kB")
     reads = []
-    view = View("any", lambda block, _: reads.append(block.start) or prepare(block.values))
+    form = Form("any", lambda block, _: reads.append(block.start) or prepare(block.values))
     with open_session(dcc.open(np.ones((200, 100))), n_threads=1) as session:
         for _ in range(2):
-            Engine(session).sweep(lambda work: Outcome(), view=view)
+            Engine(session).sweep(lambda work: Outcome(), form=form)
     assert len(reads) == 2
 
 

@@ -29,8 +29,8 @@ def random_grid(seed, missing=0.0, top_fraction=0.7):
     )
     with open_session(dcc.open(values, block_rows=5), n_threads=1) as session:
         engine = Engine(session)
-        view, outline = find_valid(engine).view, partition.outline(top_fraction, standardise=False)
-        yield values, engine, view, partition, *grids.score_grid_and_columns(engine, view, partition, outline)
+        form, outline = find_valid(engine).form, partition.outline(top_fraction, standardise=False)
+        yield values, engine, form, partition, *grids.score_grid_and_columns(engine, form, partition, outline)
 
 
 def objective_after(values, partition, n_top, **changes):
@@ -56,8 +56,8 @@ def test_scores_and_objective_equal_the_reference(seed, missing):
 @quick
 @given(seeds, st.sampled_from([0.2, 0.7, 1.0]))
 def test_every_move_changes_the_objective_as_the_reference_does(seed, top_fraction):
-    with random_grid(seed, 0, top_fraction) as (values, engine, view, partition, grid, column_gains):
-        best = grids.best_row_moves(engine, view, partition, grid)
+    with random_grid(seed, 0, top_fraction) as (values, engine, form, partition, grid, column_gains):
+        best = grids.best_row_moves(engine, form, partition, grid)
     n_top = grid.outline.n_top
     for row, gain in enumerate(best["gains"]):
         gains = {
@@ -75,8 +75,8 @@ def test_every_move_changes_the_objective_as_the_reference_does(seed, top_fracti
 @quick
 @given(seeds)
 def test_a_union_is_scored_from_statistics_alone(seed):
-    with random_grid(seed) as (values, engine, view, partition, grid, _):
-        unions = Unions(engine, view, partition, grid)
+    with random_grid(seed) as (values, engine, form, partition, grid, _):
+        unions = Unions(engine, form, partition, grid)
     cluster_signs = np.array([1.0, 0.0, -1.0])
     residue = unions.residue(cluster_signs[None], np.array([[0.0, 1.0, 1.0]]), standardise=False)[0]
     rows = np.flatnonzero(np.isin(partition.row_labels, [0, 2]))

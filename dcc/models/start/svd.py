@@ -8,7 +8,7 @@ import numpy as np
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine, Swept
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import by_item
 
 POWER_PASSES = 3
@@ -26,18 +26,18 @@ def _equal_weights(work: Work) -> np.ndarray:
 class Operand:
     """The matrix to factor, as a model sees it. By default the raw values, with zeros in the gaps.
 
-    `values` gives a block as a dense or sparse array; its work has the `view` and the per-row state `rows`.
+    `values` gives a block as a dense or sparse array; its work has the `form` and the per-row state `rows`.
     The weights say how much was seen of each row and column, so that items are not grouped by that.
     """
 
     values: Callable[[Work], Any] = _raw_values
     row_weights: Callable[[Work], np.ndarray] = _equal_weights
     column_weights: np.ndarray | float = 1.0
-    view: View | None = None
+    form: Form | None = None
     rows: Arrays | None = None
 
     def sweep(self, engine: Engine, function: Callable[[Work], Outcome], shared: Any) -> Swept:
-        return engine.sweep(function, shared, view=self.view, rows=self.rows)
+        return engine.sweep(function, shared, form=self.form, rows=self.rows)
 
 
 @dataclass(frozen=True)

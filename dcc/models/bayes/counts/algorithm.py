@@ -12,7 +12,7 @@ import numpy as np
 from dcc.engine.block_state import BlockState
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import Block
 from dcc.models.bayes.mixing import Mixed, mix
 from dcc.results.batch_effects import BatchEffects
@@ -44,9 +44,9 @@ class CountState:
 
 @dataclass(frozen=True)
 class CountEm:
-    """`view` gives blocks of positive counts. The fit ends once a sweep gains less than `tolerance`."""
+    """`form` gives blocks of positive counts. The fit ends once a sweep gains less than `tolerance`."""
 
-    view: View
+    form: Form
     start: Callable[[Engine], CountState]
     prior: CountPrior
     n_sweeps: int
@@ -61,7 +61,7 @@ class CountEm:
         profiles, transitions = shares_of(state, self.prior)
         rates = profiles @ transitions.transpose(0, 2, 1)
         shared = np.ascontiguousarray(rates.transpose(1, 0, 2), np.float32), self.prior.rows, self.effects
-        swept = engine.sweep(_update_rows, shared, view=self.view, block_state=state.rows)
+        swept = engine.sweep(_update_rows, shared, form=self.form, block_state=state.rows)
         counts, objectives, exposures = swept.statistics
         if exposures:
             counts = counts * (exposures[1] / exposures[0])

@@ -81,11 +81,11 @@ def fit_counts(
     def start(engine: Engine) -> CountState:
         if init is not None:
             return warm_start(init._fit, matrix.columns, totals)
-        even = replace(totals, view=without_effects(totals.view, effects)) if effects else totals
+        even = replace(totals, form=without_effects(totals.form, effects)) if effects else totals
         state, earlier = spectral_start(engine, even, plan.shape, plan.n_fits), run.start
         return with_first_labels(state, earlier["columns"], totals) if earlier else state
 
-    algorithm = CountEm(totals.view, start, plan.prior, plan.n_sweeps, plan.tolerance, plan.fits_are_chains, effects)
+    algorithm = CountEm(totals.form, start, plan.prior, plan.n_sweeps, plan.tolerance, plan.fits_are_chains, effects)
     state, steps = run.iterate("optimise", algorithm, until=0.98), run.history
     traces = [trace for name, trace in steps.items() if name.startswith("fit ")] or [steps["objective"]]
     history = joined_history([{"stage": steps["stage"], "objective": trace, "stop": steps["stop"]} for trace in traces])

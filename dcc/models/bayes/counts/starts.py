@@ -27,7 +27,7 @@ _SPREAD = 0.1
 
 def spectral_start(engine: Engine, totals: Totals, shape: tuple[int, int], n_fits: int) -> CountState:
     """The fits take the best few k-means of the rows. Each row cluster begins with a column cluster of its own."""
-    rng, operand = engine.rng(), Operand(_root_shares, view=totals.view)
+    rng, operand = engine.rng(), Operand(_root_shares, form=totals.form)
     basis = truncated_svd(engine, operand, shape[0] + _SPARE_VECTORS, rng)[0]
     fraction = ENOUGH_ITEMS / np.count_nonzero(totals.rows)
     points = np.concatenate(operand.sweep(engine, _sample_points, (basis, fraction)).statistics)

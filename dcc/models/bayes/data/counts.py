@@ -7,7 +7,7 @@ import scipy.sparse
 
 from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, check_finite
 from dcc.models.bayes.data.wild_cells import WildCells
 from dcc.results.batch_effects import BatchEffects
@@ -25,18 +25,18 @@ def counts_of(block: Block, is_binary: bool) -> SparseBlock:
     return replace(entries, values=np.ones(len(entries.values), np.float32) if is_binary else entries.values, fill=0.0)
 
 
-def count_view(is_binary: bool, wild_cells: WildCells | None = None) -> View:
-    return View("counts", _tame_counts, (is_binary, wild_cells or WildCells()))
+def count_form(is_binary: bool, wild_cells: WildCells | None = None) -> Form:
+    return Form("counts", _tame_counts, (is_binary, wild_cells or WildCells()))
 
 
-def without_effects(view: View, effects: BatchEffects) -> View:
+def without_effects(form: Form, effects: BatchEffects) -> Form:
     """The counts over their factors, which is good enough for a start."""
-    return View(None, _divided_counts, (view, effects))
+    return Form(None, _divided_counts, (form, effects))
 
 
-def _divided_counts(block: Block, settings: tuple[View, BatchEffects]) -> Block:
-    view, effects = settings
-    return effects.removed_from(view.prepare(block, view.settings))
+def _divided_counts(block: Block, settings: tuple[Form, BatchEffects]) -> Block:
+    form, effects = settings
+    return effects.removed_from(form.prepare(block, form.settings))
 
 
 def _tame_counts(block: Block, settings: tuple[bool, WildCells]) -> SparseBlock:
@@ -45,19 +45,19 @@ def _tame_counts(block: Block, settings: tuple[bool, WildCells]) -> SparseBlock:
 
 @dataclass(frozen=True)
 class Totals:
-    """Of the counts that `view` gives."""
+    """Of the counts that `form` gives."""
 
-    view: View
+    form: Form
     rows: np.ndarray
     columns: np.ndarray
     n_entries: int
 
     @classmethod
-    def of(cls, engine: Engine, view: View) -> "Totals":
-        swept = engine.sweep(_add_up, view=view)
+    def of(cls, engine: Engine, form: Form) -> "Totals":
+        swept = engine.sweep(_add_up, form=form)
         if not swept.statistics[1]:
             raise InputError("Every cell of the matrix is zero or missing.")
-        return cls(view, swept.rows["totals"], *swept.statistics)
+        return cls(form, swept.rows["totals"], *swept.statistics)
 
     @property
     def shape(self) -> tuple[int, int]:

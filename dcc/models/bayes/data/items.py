@@ -17,7 +17,7 @@ from dcc._numba.jit import kernel
 from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.sample import MANY_COLUMNS
 from dcc.engine.session import Engine, Swept
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.names import OTHER
 from dcc.models.bayes.data.summary import DataSummary
 from dcc.models.bayes.data.warm_start import WarmStart
@@ -110,7 +110,7 @@ class Data:
     summary: DataSummary
     rows: Side
     columns: Side
-    view: View
+    form: Form
     # By axis, the numbers of clusters that were given.
     wanted: dict[str, int] = field(default_factory=dict)
     start: WarmStart | None = None
@@ -126,7 +126,7 @@ class Data:
         assert self.summary.sample
         summary, positions = self.summary.of_sample(), self.summary.sample.positions
         labels = self.first_labels and (self.first_labels[0][positions], self.first_labels[1])
-        return replace(self, summary=summary, rows=self.rows.take(positions), view=summary.view(), first_labels=labels)
+        return replace(self, summary=summary, rows=self.rows.take(positions), form=summary.form(), first_labels=labels)
 
     @property
     def has_many_columns(self) -> bool:
@@ -135,10 +135,10 @@ class Data:
     @cached_property
     def transposed(self) -> "Data":
         summary, start = self.summary.transposed(), self.start and self.start.transposed()
-        # A view without a name is not cached.
-        view = summary.view() if self.view.name else replace(summary.view(), name=None)
+        # A form without a name is not cached.
+        form = summary.form() if self.form.name else replace(summary.form(), name=None)
         wanted = {OTHER[axis]: number for axis, number in reversed(self.wanted.items())}
-        return Data(summary, self.columns, self.rows, view, wanted, start, is_transposed=not self.is_transposed)
+        return Data(summary, self.columns, self.rows, form, wanted, start, is_transposed=not self.is_transposed)
 
     def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
         evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
@@ -295,7 +295,7 @@ class RowItems:
         return self.engine.sweep(
             function,
             _Visit(visitor, shared, self.evidence, self.column_labels, n_summed),
-            view=self.data.view,
+            form=self.data.form,
             rows={**state, **factors, "features": self.data.rows.encoded},
             block_state=kept,
             reads_matrix=not kept,

@@ -39,7 +39,7 @@ def adapted(data: Data, engine: Engine) -> Data:
 
 def _with(data: Data, family: Family, weights: CellWeights | None, rough_grid: BlockGrid | None) -> Data:
     summary = replace(data.summary, family=family, weights=weights)
-    return replace(data, summary=summary, view=summary.view(), rough_grid=rough_grid)
+    return replace(data, summary=summary, form=summary.form(), rough_grid=rough_grid)
 
 
 def _adapted(data: Data, engine: Engine) -> tuple[Family, CellWeights | None, BlockGrid | None]:
@@ -51,7 +51,7 @@ def _adapted(data: Data, engine: Engine) -> tuple[Family, CellWeights | None, Bl
     # A grid that is too coarse would pass structure off as scatter. One that is too fine does no harm.
     n_rows, n_columns = (min(-(-size // 2), MOST_SEEDS) for size in summary.shape)
     # The chain may need blocks in another form, and a full cache makes no room.
-    grid = seed_grid(engine, replace(data, view=replace(data.view, name=None)), (n_rows, n_columns))
+    grid = seed_grid(engine, replace(data, form=replace(data.form, name=None)), (n_rows, n_columns))
     n_observed = int(summary.columns.observed.sum())
     n_values = summary.n_stored if family.has_size_factors else n_observed
     stride = n_values // _SAMPLED_VALUES + 1

@@ -33,7 +33,7 @@ def spectral_grid(engine: Engine, data: Data, shape: tuple[int, int], is_faint: 
     column_weights = np.maximum(margin.observed, 1) * margin.factors
     if data.summary.weights:
         column_weights = column_weights * data.summary.weights.columns
-    operand = Operand(_deviations, _row_weights, column_weights, data.view, row_state)
+    operand = Operand(_deviations, _row_weights, column_weights, data.form, row_state)
     return grid_statistics(engine, data, *spectral_labels(engine, shape, operand, is_faint), shape)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc.engine.sample import FOR_CHAINS, Sample, is_sampled, sampled_from
 from dcc.engine.session import Engine
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.matrix import Matrix
@@ -62,7 +62,7 @@ class DataSummary:
 
     @cached_property
     def weighted_row_factors(self) -> np.ndarray:
-        """The size factors that go with the values of `view`."""
+        """The size factors that go with the values of `form`."""
         return (
             self.rows.factors if self.weights is None else self.rows.factors * self.weights.of_rows(self.rows.factors)
         )
@@ -104,9 +104,9 @@ class DataSummary:
             self.family, self.columns.factors, has_gaps, lists_all, self.wild_cells, self.weights, self.units, effects
         )
 
-    def view(self, lists_all: bool = False) -> View:
+    def form(self, lists_all: bool = False) -> Form:
         """Blocks as entries. `lists_all` is as in `Encoding`."""
-        return View(f"entries-{lists_all}", prepare_entries, self.encoding(lists_all))
+        return Form(f"entries-{lists_all}", prepare_entries, self.encoding(lists_all))
 
 
 @dataclass(frozen=True)

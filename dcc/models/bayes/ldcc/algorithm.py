@@ -111,7 +111,7 @@ class Ldcc:
         is_learning &= self.concentration is None and not is_variational
         shared, objective = self._shared(now, engine, is_learning)
         rows = {"factors": self.data.summary.rows.factors} | ({} if state.seeds is None else {"seeds": state.seeds})
-        swept = engine.sweep(PASSES[self.inference], shared, view=self.data.view, rows=rows, block_state=now.rows)
+        swept = engine.sweep(PASSES[self.inference], shared, form=self.data.form, rows=rows, block_state=now.rows)
         found = swept.statistics
         now = replace(
             now, rows=swept.block_state, columns=found.columns, blocks=np.moveaxis(found.blocks, 0, -1).copy()

@@ -20,7 +20,7 @@ from dcc.models.bayes import chains
 from dcc.models.bayes.chains import wanted_numbers
 from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
-from dcc.models.bayes.data.counts import Totals, count_view
+from dcc.models.bayes.data.counts import Totals, count_form
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.summary import DataSummary, summarise_data
 from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
@@ -158,7 +158,7 @@ class LDCC(Bayesian):
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, summary.shape)
         wanted = dict(zip(AXES, data.start.checked_shape(wanted), strict=True)) if data.start else wanted
         data = replace(data, wanted=wanted).transposed if is_transposed else replace(data, wanted=wanted)
-        return replace(data, view=data.summary.view(lists_all=True))
+        return replace(data, form=data.summary.form(lists_all=True))
 
     def _chain(self, data: Data, run: Run) -> Chain:
         """It has no levels: its clusters are the parts of a mixture, and their number is the user's."""
@@ -168,7 +168,7 @@ class LDCC(Bayesian):
         return run.iterate("optimise" if self.inference in VARIATIONAL else "sample", ldcc)
 
     def _fit_counts(self, run: Run, summary: DataSummary, inputs: dict[str, Any]) -> tuple[BayesResult, Steps]:
-        totals = run.once("summarise", partial(Totals.of, view=count_view(False, summary.wild_cells)), until=0.04)
+        totals = run.once("summarise", partial(Totals.of, form=count_form(False, summary.wild_cells)), until=0.04)
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, totals.shape)
         usual = max(wanted.values(), default=int(np.clip(totals.n_entries**0.5 / 12, 2, 20)))
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, totals.shape, strict=True))

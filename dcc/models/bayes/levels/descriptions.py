@@ -7,7 +7,7 @@ import numpy as np
 
 from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.batches import one_hot
 from dcc.matrix.blocks import Block, densified, tiles
 from dcc.models.batches.make_up import divided
@@ -78,7 +78,7 @@ def _summed(
         "weighted_factors": summary.weighted_row_factors,
     }
     shared = columns.labels[:].clip(0), (rows.n_clusters, columns.n_clusters)
-    return engine.sweep(_sum_both_ways, shared, view=View(None, _prepare, summary.encoding()), rows=state).statistics
+    return engine.sweep(_sum_both_ways, shared, form=Form(None, _prepare, summary.encoding()), rows=state).statistics
 
 
 def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:

@@ -95,7 +95,7 @@ class _SearchOfEach:
         """With size factors and a scatter of the cluster's own."""
         whole = self.nbcc.data
         summary = _summary_within(whole.summary, members, engine)
-        data = adapted(Data(summary, whole.rows.take(members), whole.columns, summary.view()), engine)
+        data = adapted(Data(summary, whole.rows.take(members), whole.columns, summary.form()), engine)
         n_parts = min(self.nbcc.prior.max_clusters // (int(self.labels.max()) + 1), _MOST_PARTS)
         nbcc = Nbcc(data, replace(self.nbcc.prior, max_clusters=n_parts), _SHORT_SEARCH)
         grid = nbcc.init(engine).grid

@@ -30,7 +30,7 @@ class Fitted:
     @property
     def ranks_choices(self) -> bool:
         """Whether the data says who chose what. `recommend` then places new rows, and gives a reason for each pick."""
-        return self.result.view is not None
+        return self.result.reading is not None
 
     def predictor(self, posterior: Posterior | None = None) -> Predictor:
         result = self.fit.result

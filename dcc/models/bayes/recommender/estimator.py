@@ -13,7 +13,7 @@ from dcc.matrix.matrix import Matrix
 from dcc.models.base import Seed
 from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
-from dcc.models.bayes.data.counts import Totals, count_view
+from dcc.models.bayes.data.counts import Totals, count_form
 from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
 from dcc.models.bayes.estimator import Bayesian
 from dcc.models.bayes.recommender.choices import Choices
@@ -68,7 +68,7 @@ class Recommender(Bayesian):
         check_integer("n_fits", self.n_fits, 1, 100)
         check_boolean("weighted", self.weighted)
 
-    def _view(self, fit: Fit) -> Choices:
+    def _reading(self, fit: Fit) -> Choices:
         return Choices(bool(fit.options["weighted"]))
 
     def _n_fits(self, n_entries: int, shape: tuple[int, int]) -> int:
@@ -81,7 +81,7 @@ class Recommender(Bayesian):
         )
 
     def _compute(self, run: Run, **inputs: Any) -> tuple[Any, Steps]:
-        totals = run.once("summarise", partial(Totals.of, view=count_view(not self.weighted)), until=0.02)
+        totals = run.once("summarise", partial(Totals.of, form=count_form(not self.weighted)), until=0.02)
         n_clusters = self.n_clusters or int(np.clip(totals.n_entries**0.5 / 9, 2, _MOST_CLUSTERS))
         # So that the scale of the weights changes nothing.
         unit = totals.mean_entry

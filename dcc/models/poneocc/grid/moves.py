@@ -33,7 +33,7 @@ def size_floor(n_items: int, n_clusters: int, iteration: int = SHRINKING_ITERATI
 def _move_rows(
     engine: Engine, valid: ValidMask, partition: GridLabels, grid: Grid, iteration: int
 ) -> tuple[GridLabels, Grid, np.ndarray]:
-    best, sizes = best_row_moves(engine, valid.view, partition, grid), grid.outline.row_sizes
+    best, sizes = best_row_moves(engine, valid.form, partition, grid), grid.outline.row_sizes
     gains = np.where(valid.usable_rows, best["gains"], 0)
     floor = size_floor(valid.shape[0], len(sizes), iteration)
     for batch in _batches(gains, partition.row_labels, best["labels"], sizes, floor):
@@ -41,10 +41,10 @@ def _move_rows(
         labels[batch], signs[batch] = best["labels"][batch], best["signs"][batch]
         moved = replace(partition, row_labels=labels, signs=signs)
         outline = replace(grid.outline, row_sizes=cluster_sizes(labels))
-        scored, column_gains = score_grid_and_columns(engine, valid.view, moved, outline)
+        scored, column_gains = score_grid_and_columns(engine, valid.form, moved, outline)
         if scored.objective >= grid.objective:
             return moved, scored, column_gains
-    return partition, *score_grid_and_columns(engine, valid.view, partition, grid.outline)
+    return partition, *score_grid_and_columns(engine, valid.form, partition, grid.outline)
 
 
 def _move_columns(
@@ -57,7 +57,7 @@ def _move_columns(
         labels = partition.column_labels.copy()
         labels[batch] = best[batch]
         moved = replace(partition, column_labels=labels)
-        scored = score_grid(engine, valid.view, moved, replace(grid.outline, column_labels=labels))
+        scored = score_grid(engine, valid.form, moved, replace(grid.outline, column_labels=labels))
         if scored.objective >= grid.objective:
             return moved, scored
     return partition, grid

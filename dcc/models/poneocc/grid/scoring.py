@@ -8,7 +8,7 @@ import numpy as np
 
 from dcc._numba.simd import padded
 from dcc.engine.session import Engine
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import tiles
 from dcc.models.poneocc.grid import kernels as grid_kernels
 from dcc.models.poneocc.grid import move_kernels
@@ -92,20 +92,20 @@ class _ColumnStatistics:
     across: SufficientStatistics
 
 
-def score_grid(engine: Engine, view: View, partition: GridLabels, outline: Outline) -> Grid:
-    return Grid(outline, engine.sweep(_block_statistics, outline, view=view, rows=partition.rows).statistics)
+def score_grid(engine: Engine, form: Form, partition: GridLabels, outline: Outline) -> Grid:
+    return Grid(outline, engine.sweep(_block_statistics, outline, form=form, rows=partition.rows).statistics)
 
 
 def score_grid_and_columns(
-    engine: Engine, view: View, partition: GridLabels, outline: Outline
+    engine: Engine, form: Form, partition: GridLabels, outline: Outline
 ) -> tuple[Grid, np.ndarray]:
     """The grid, and the gain of each column's every move, from one pass."""
-    return engine.sweep(_column_statistics, outline, view=view, rows=partition.rows, finish=_score_columns).statistics
+    return engine.sweep(_column_statistics, outline, form=form, rows=partition.rows, finish=_score_columns).statistics
 
 
-def best_row_moves(engine: Engine, view: View, partition: GridLabels, grid: Grid) -> dict[str, np.ndarray]:
+def best_row_moves(engine: Engine, form: Form, partition: GridLabels, grid: Grid) -> dict[str, np.ndarray]:
     """Each row's best move against the frozen grid: its `labels`, `signs` and `gains`."""
-    return engine.sweep(_best_row_moves, grid, view=view, rows=partition.rows).rows
+    return engine.sweep(_best_row_moves, grid, form=form, rows=partition.rows).rows
 
 
 def members(work: Work) -> Iterator[tuple[np.ndarray, int, np.ndarray]]:

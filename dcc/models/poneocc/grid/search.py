@@ -59,7 +59,7 @@ class GridSearch:
             rows, columns = divisive_start(engine, self.valid, self.shape)
         partition = GridLabels(rows, np.ones(len(rows), np.int8), columns)
         outline = partition.outline(self.top_fraction, self.standardise)
-        return GridState(partition, score_grid(engine, self.valid.view, partition, outline))
+        return GridState(partition, score_grid(engine, self.valid.form, partition, outline))
 
 
 def grid_shape(shape: tuple[int, int], n_row_clusters: int | None, n_column_clusters: int | None) -> tuple[int, int]:

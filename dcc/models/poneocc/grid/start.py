@@ -30,7 +30,7 @@ def divisive_start(engine: Engine, valid: ValidMask, shape: tuple[int, int]) -> 
     """Row labels (-1 where left out) and column labels of a grid of at most `shape` clusters."""
     n_cells = max(_SAMPLE_CELLS, 4 * shape[0] * valid.shape[1])
     splits, column_labels = study_sample(engine, valid, n_cells, _divide, shape)
-    labels = engine.sweep(_place_rows, splits, view=valid.view).rows["labels"]
+    labels = engine.sweep(_place_rows, splits, form=valid.form).rows["labels"]
     labels[valid.usable_rows] = np.unique(labels[valid.usable_rows], return_inverse=True)[1]
     labels[~valid.usable_rows] = -1
     return labels, column_labels

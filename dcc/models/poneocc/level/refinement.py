@@ -40,7 +40,7 @@ def refine(
     engine: Engine, valid: ValidMask, effects: ColumnEffects, candidates: Candidates, min_columns: int
 ) -> Candidates:
     """One pass. The candidates come back best first, and no two alike."""
-    votes = engine.sweep(_vote, Query.of(candidates, effects, valid.shape[0]), view=valid.view).statistics
+    votes = engine.sweep(_vote, Query.of(candidates, effects, valid.shape[0]), form=valid.form).statistics
     inside, explained = best_steps(votes.sums, votes.noise / (votes.sums.var(axis=1) + 1e-9))
     alive = np.flatnonzero((votes.n_rows >= 2) & (inside.sum(axis=1) >= min_columns))
     merits = sharpness(explained[alive], inside[alive].mean(axis=1)) * np.log1p(votes.n_rows[alive])

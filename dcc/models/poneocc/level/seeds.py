@@ -72,7 +72,7 @@ def find_seeds(engine: Engine, valid: ValidMask, effects: ColumnEffects, min_col
     if n_rows := _n_seed_rows(n_columns, effort):
         shares = explained_shares(np.random.default_rng(0).standard_normal((_GAUSSIAN_ROWS, n_columns), np.float32))[1]
         reference = _Reference(effects, shares.mean(axis=0), shares.std(axis=0), min_columns, n_rows)
-        inside = np.vstack([inside, engine.sweep(_best_rows, reference, view=valid.view).statistics.inside])
+        inside = np.vstack([inside, engine.sweep(_best_rows, reference, form=valid.form).statistics.inside])
     inside = inside[inside.sum(axis=1) >= min_columns]
     return Candidates.of(inside[first_of_each(inside)])
 

@@ -43,7 +43,7 @@ def select(engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rule
         return []
     candidates = ranked[np.array(distinct(are_alike(ranked.inside), range(len(ranked))))]
     query, level = Query.of(candidates, effects, valid.shape[0]), np.log(rules.significance or 1)
-    n_new, new_evidence = engine.sweep(_count_new, query, view=valid.view).statistics
+    n_new, new_evidence = engine.sweep(_count_new, query, form=valid.form).statistics
     chosen = [
         number
         for number, inside in enumerate(candidates.inside)
@@ -53,7 +53,7 @@ def select(engine: Engine, valid: ValidMask, effects: ColumnEffects, rules: Rule
     if not chosen:
         return []
     candidates = candidates[np.array(chosen)]
-    members = engine.sweep(_list_members, Query.of(candidates, effects, valid.shape[0]), view=valid.view).statistics
+    members = engine.sweep(_list_members, Query.of(candidates, effects, valid.shape[0]), form=valid.form).statistics
     found = (_described(candidates, members, number, valid) for number in range(len(candidates)))
     return [one for one in found if one and len(one.rows) >= rules.min_rows and one.log_p_value <= level]
 

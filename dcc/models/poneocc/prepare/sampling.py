@@ -26,7 +26,7 @@ def study_sample(engine: Engine, valid: ValidMask, n_cells: int, study: Callable
         rows = cast(DenseSource, valid.sample.matrix.source).array
         return study(rows[is_sampled(valid.sample.positions, _share(valid, n_cells))], *arguments)
     request = _Request(_share(valid, n_cells), study, arguments)
-    return engine.sweep(_sample, request, view=valid.view, rows={"rank": _ranks(valid)}, finish=_study).statistics
+    return engine.sweep(_sample, request, form=valid.form, rows={"rank": _ranks(valid)}, finish=_study).statistics
 
 
 def _share(valid: ValidMask, n_cells: int) -> float:

@@ -10,7 +10,7 @@ from dcc._numba.jit import kernel
 from dcc._utils.errors import InputError
 from dcc.engine.sample import COLUMNS_FOR_COCLUSTERS, ROWS_FOR_COCLUSTERS, Sample, is_sampled, is_wide
 from dcc.engine.session import Engine
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, stacked, tiles
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import DenseSource, source_of
@@ -48,8 +48,8 @@ class ValidMask:
         return replace(self, usable_rows=rows, columns=columns, sample=None, is_scaled=True)
 
     @property
-    def view(self) -> View:
-        return View(None, _as_scaled, self.columns) if self.is_scaled else View("scaled", _prepare, self.columns)
+    def form(self) -> Form:
+        return Form(None, _as_scaled, self.columns) if self.is_scaled else Form("scaled", _prepare, self.columns)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.engine.tasks import Outcome, View, Work
+from dcc.engine.tasks import Form, Outcome, Work
 from dcc.models.poneocc.grid import kernels as grid_kernels
 from dcc.models.poneocc.grid.scoring import Grid, GridLabels, members
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
@@ -29,9 +29,9 @@ class _Levels:
 class Unions:
     """Scores groups, given as `signs` per row cluster (0 is outside) and 0/1 `parts` per column cluster."""
 
-    def __init__(self, engine: Engine, view: View, partition: GridLabels, grid: Grid) -> None:
+    def __init__(self, engine: Engine, form: Form, partition: GridLabels, grid: Grid) -> None:
         self._outline = outline = replace(grid.outline, standardise=False)
-        self._levels = levels = engine.sweep(_add_levels, outline, view=view, rows=partition.rows).statistics
+        self._levels = levels = engine.sweep(_add_levels, outline, form=form, rows=partition.rows).statistics
         self._profiles = levels.statistics.profile()
         cells = np.outer(outline.row_sizes, outline.column_sizes)
         residues = 1 - Grid(outline, levels.statistics).scores
@@ -69,8 +69,8 @@ class Unions:
         return Candidate.of(outline.order[inside], sums[inside] / (np.abs(signs) @ outline.row_sizes), residue)
 
 
-def merge(engine: Engine, view: View, partition: GridLabels, grid: Grid, budget: float) -> list[Candidate]:
-    unions, standardise = Unions(engine, view, partition, grid), grid.outline.standardise
+def merge(engine: Engine, form: Form, partition: GridLabels, grid: Grid, budget: float) -> list[Candidate]:
+    unions, standardise = Unions(engine, form, partition, grid), grid.outline.standardise
     best = np.argsort(-grid.scores, axis=None, kind="stable")[: grid.outline.n_top]
     signs, parts = (
         np.eye(size)[labels]

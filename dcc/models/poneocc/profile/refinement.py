@@ -40,7 +40,7 @@ def refine(
     if not moving:
         return candidates
     query = Query.of(moving, valid.observed_share, rules.standardise)
-    members: MemberStatistics = engine.sweep(member_statistics, query, view=valid.view).statistics
+    members: MemberStatistics = engine.sweep(member_statistics, query, form=valid.form).statistics
     shared = shared_cells(moving, members.shared_rows, valid.shape[1])
     cells = np.diag(shared)
     # Refining two candidates that have all but met would be wasted work.

@@ -42,7 +42,7 @@ def select(
     if not chosen:
         return []
     query = Query.of([candidate for candidate, _ in chosen], valid.observed_share, rules.standardise)
-    members = engine.sweep(_list_members, query, view=valid.view).statistics
+    members = engine.sweep(_list_members, query, form=valid.form).statistics
     return [_described(members, number, *pair) for number, pair in enumerate(chosen)]
 
 
@@ -79,7 +79,7 @@ def choose(
     if not candidates:
         return []
     query = Query.of(candidates, valid.observed_share, rules.standardise)
-    members = engine.sweep(member_statistics, query, view=valid.view).statistics
+    members = engine.sweep(member_statistics, query, form=valid.form).statistics
     null = chances(engine, valid, effects, candidates, range(len(candidates)), rules.standardise)
     log_p = np.array([chance.log_p_value(members.histogram[number]) for number, chance in null.items()])
     shared = shared_cells(candidates, members.shared_rows, valid.shape[1])

@@ -36,7 +36,7 @@ class Proposal:
         objective, budget = self.found.grid.objective, self.rules.budget
         if merged is not None:
             return (*merged, *probe(engine, self.valid, self.rules, self.effort)), Report("probe", objective, 1)
-        groups = merge(engine, self.valid.view, self.found.partition, self.found.grid, budget)
+        groups = merge(engine, self.valid.form, self.found.partition, self.found.grid, budget)
         merged = tuple(replace(group, limit=max(group.limit, budget)) for group in groups)
         return merged, Report("merge", objective, 0.1 if self.effort else 1)
 
