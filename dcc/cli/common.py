@@ -131,7 +131,7 @@ def show_fit(model: Any, most: int = 20) -> None:
 
     result = model.result_
     table, likelihood = result.structure.summary(), result.settings.get("likelihood")
-    title = f"{result.model}: {counted(len(table), 'co-cluster')}"
+    title = f"{result.model}: {counted(table.index.nunique(), 'co-cluster')}"
     click.echo(f"{title}, {likelihood} likelihood" if likelihood else title)
     if len(table):
         click.echo(table.head(most).reset_index().to_string(index=False, float_format="{:.4g}".format))

@@ -42,8 +42,8 @@ _LONG_SWEEP_SECONDS = 30
 class ClusterExecutor:
     inline_state_bytes = 2**22
 
-    def __init__(self, client: Client, shared_input: SharedFiles) -> None:
-        self.client, self._input, self._logs = client, shared_input, MessageLogs(client)
+    def __init__(self, client: Client, shared_inputs: list[SharedFiles]) -> None:
+        self.client, self._inputs, self._logs = client, shared_inputs, MessageLogs(client)
         # An adaptive cluster keeps a worker that holds a result, so it does not shrink to none between sweeps.
         self._hold = client.submit(int, pure=False)
         self._has_said_waiting = False
@@ -92,7 +92,7 @@ class ClusterExecutor:
         name = f"{sweep.function.__name__}-{uuid.uuid4().hex}"
         with _FILTER_LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            common: Any = _Sealed((sweep, self._input))
+            common: Any = _Sealed((sweep, self._inputs))
             sealed_groups, n_copies = list(map(_Sealed, groups)), len(groups)
             if (n_common_bytes := len(common.content)) > _EMBEDDED_BYTES:
                 # Unlike scattered data, a task's result is made again if its worker dies.
@@ -169,8 +169,9 @@ def _identity(value: _Sealed) -> _Sealed:
 def _run_blocks(common: _Sealed, group: _Sealed) -> Partial | InputError:
     """A fault in the input comes back as a value, so that it is one message, and not one log entry per task."""
     try:
-        sweep, shared_input = common.open()
-        shared_input.check_here()
+        sweep, shared_inputs = common.open()
+        for shared in shared_inputs:
+            shared.check_here()
         with one_blas_thread():
             return replace(run_blocks(sweep, group.open()), arithmetics={arithmetic()})
     except InputError as error:

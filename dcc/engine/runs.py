@@ -32,7 +32,7 @@ def side_by_side(run: Run, stages: Callable[[Run], T], n_runs: int, until: float
     runs = [replace(whole.branch(number, 0), meter=Meter(partial(observe, number))) for number in range(n_runs)]
     if n_runs == 1:
         return [(stages(runs[0]), runs[0].history)]
-    if session.matrix.n_blocks == 1 and session.client is not None and session.checkpoint is None:
+    if session.matrix.n_blocks == 1 and session.client is not None and not (session.checkpoint or session.views):
         return _on_workers(stages, runs)
     # Sweeps of many blocks keep the executor busy; a second run fills the coordinator's pauses.
     with ThreadPoolExecutor(min(session.n_threads, n_runs if session.matrix.n_blocks == 1 else 2)) as pool:

@@ -57,7 +57,9 @@ class Sample:
     matrix: Matrix
 
     @classmethod
-    def of(cls, blocks: Sequence[Block], has_data: np.ndarray, share: float, axis: str = "rows") -> "Sample | None":
+    def of(
+        cls, blocks: Sequence[Block], has_data: np.ndarray, share: float | np.ndarray, axis: str = "rows"
+    ) -> "Sample | None":
         """From what `sampled_from` made of each block. None if too few items have data, as on a map of mostly sea."""
         positions = np.flatnonzero(is_sampled(np.arange(len(has_data)), share))
         if has_data[positions].sum() < max(min(len(positions) / 2, FOR_CHAINS.usual_items / 8), 1):
@@ -77,6 +79,8 @@ def is_sampled(positions: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     return positions * _GOLDEN_RATIO % 1 < share
 
 
-def sampled_from(block: Block, share: float, axis: str = "rows") -> Block:
+def sampled_from(block: Block, share: float | np.ndarray, axis: str = "rows") -> Block:
+    """There may be a `share` for each item."""
     positions = block.start + np.arange(block.shape[0]) if axis == "rows" else np.arange(block.shape[1])
-    return block.take(np.flatnonzero(is_sampled(positions, share)), axis)
+    shares = share[positions] if isinstance(share, np.ndarray) else share
+    return block.take(np.flatnonzero(is_sampled(positions, shares)), axis)

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -14,26 +15,24 @@ import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc._utils.limits import available_threads
-from dcc._utils.validation import check_integer
+from dcc._utils.validation import check_integer, present
 from dcc.engine import cache, sums, workers
 from dcc.engine.arithmetic import arithmetic
 from dcc.engine.blas import one_blas_thread
 from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpoint, CheckpointFolder
 from dcc.engine.shared_files import SharedFiles
+from dcc.engine.staging import is_of_dask, is_unreachable, staged_if
 from dcc.engine.state_store import SCRATCH_ADVICE, StateStore
 from dcc.engine.tasks import Assignment, Form, Outcome, Partial, Sweep, Work
 from dcc.engine.threads import ThreadExecutor
-from dcc.io.formats.zarr_stores import read_store
-from dcc.io.writing import write_matrix
-from dcc.matrix import derived
 from dcc.matrix.digest import Digest
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names
 from dcc.matrix.steps import Transpose
+from dcc.matrix.views import matrices_of
 from dcc.storage.changes import Watch, watching
 from dcc.storage.location import Location, write_errors
-from dcc.storage.ownership import Output, temporary, temporary_folder
+from dcc.storage.ownership import temporary, temporary_folder
 
 _COLUMNS_STAY_HERE = f"The workers cannot read a transposed copy, so this process sweeps the columns. {SCRATCH_ADVICE}"
 
@@ -67,11 +66,14 @@ class Session:
     watch: Watch
     _across: "_Across"
     takes_digests: bool = True
+    caches: bool = True
     checkpoint: Checkpoint | None = None
     # One per block. The first sweep to read the matrix fills it, which saves a pass.
     digests: list[Digest] = field(default_factory=list)
     # Of every process that has computed for the fit, before any interruption too.
     arithmetics: set[str] = field(default_factory=lambda: {arithmetic()})
+    # Of each of the matrix's views alone. They take the digests, and leave the cache to the views together.
+    views: tuple["Session", ...] = ()
 
     def transposed(self) -> "Session":
         """The same fit, on a transposed copy that is made when it is first asked for."""
@@ -88,6 +90,8 @@ class Session:
 
     def taken_digest(self) -> Digest:
         """It costs a pass only if the fit has made none yet."""
+        if self.views:
+            return reduce(Digest.beside, (view.taken_digest() for view in self.views))
         if not self.digests:
             Engine(self).sweep(_do_nothing)
         return sum(self.digests[1:], self.digests[0])
@@ -166,7 +170,13 @@ class Engine:
         """An engine for a small matrix, such as a sample, on this process's threads. It has streams of its own."""
         seed = int(self.rng().integers(2**63))
         with open_session(matrix, n_threads=self.session.n_threads, is_single_pass=True) as session:
-            yield Engine(replace(session, executor=self.session.threads), Streams(seed, self.streams.run))
+            threads = self.session.threads
+            views = tuple(replace(view, executor=threads) for view in session.views)
+            yield Engine(replace(session, executor=threads, views=views), Streams(seed, self.streams.run))
+
+    def of_view(self, number: int) -> "Engine":
+        """An engine that sweeps one view, with its own rows. It takes turns with this one at one series of streams."""
+        return replace(self, session=self.session.views[number]) if self.session.views else self
 
     def transposed(self) -> "Engine":
         """An engine that sweeps the columns. The two take turns at one series of streams."""
@@ -195,7 +205,7 @@ class Engine:
         session = self.session
         source, stream = self.matrix.source if reads_matrix else None, self.streams.next()
         is_first = session.takes_digests and not session.digests
-        seed = self.streams.seed
+        seed, form = self.streams.seed, replace(form, name=None) if form and not session.caches else form
         sweep = Sweep(function, shared, source, form, session.state_store, session.fit_id, seed, stream, is_first)
         assignments = [
             Assignment(
@@ -245,39 +255,45 @@ def open_session(
         # A single block has no parallelism to pay for a cluster's round trips.
         if client is None or matrix.n_blocks == 1 or (is_single_pass and matrix.location is None):
             executor = threads
-            *_, first = derived.layers(matrix.source)
-            if hasattr(getattr(first, "array", None), "dask") and not is_single_pass:
-                matrix = staged(matrix, folder / "input.zarr")
+            if not is_single_pass:
+                matrix = staged_if(is_of_dask, matrix, folder)
         else:
             from dcc.engine.cluster import ClusterExecutor
 
             workers.wait_for_any(client)
             marker = SharedFiles(folder / "marker", SCRATCH_ADVICE)
             is_shared = marker.is_seen_by(client)
-            if matrix.location is None:
+            if any(map(is_unreachable, matrices_of(matrix))):
                 marker.check_on(client)
-                matrix = staged(matrix, folder / "input.zarr")
-            assert matrix.location
-            shared_input = SharedFiles.of_input(matrix.location)
-            if matrix.location.parent == folder:
-                shared_input = replace(shared_input, advice=SCRATCH_ADVICE)
-            shared_input.check_on(client)
-            executor, sweeping_client = ClusterExecutor(client, shared_input), client
+            matrix = staged_if(is_unreachable, matrix, folder)
+            shared_inputs = [SharedFiles.of_input(present(own.location)) for own in matrices_of(matrix)]
+            for number, shared in enumerate(shared_inputs):
+                if shared.location.parent == folder:
+                    shared_inputs[number] = replace(shared, advice=SCRATCH_ADVICE)
+                shared_inputs[number].check_on(client)
+            executor, sweeping_client = ClusterExecutor(client, shared_inputs), client
             marker = CheckpointFolder(checkpoint).marker if checkpoint else marker
         watch = stack.enter_context(watching(matrix.opened))
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
         state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or bool(checkpoint), marker)
 
-        def open_across() -> Session:
+        def open_across(own: Matrix) -> Session:
             if not is_shared:
                 logging.getLogger("dcc").warning(_COLUMNS_STAY_HERE)
             cluster, n_own = (sweeping_client, None) if sweeping_client and is_shared else (None, n_threads)
-            across = open_session(matrix.changed_by(Transpose()), cluster, n_own, scratch, checkpoint)
+            across = open_session(own.changed_by(Transpose()), cluster, n_own, scratch, checkpoint)
             return replace(stack.enter_context(across), takes_digests=False)
 
-        across = _Across(open_across)
-        yield Session(matrix, executor, state_store, fit_id, client, threads, watch, across, not is_single_pass)
+        across, takes_digests = _Across(partial(open_across, matrix)), not is_single_pass
+        whole = Session(matrix, executor, state_store, fit_id, client, threads, watch, across, takes_digests)
+        views = tuple(
+            replace(
+                whole, matrix=view.matrix, digests=[], caches=False, _across=_Across(partial(open_across, view.matrix))
+            )
+            for view in matrix.views
+        )
+        yield replace(whole, views=views, takes_digests=False) if views else whole
 
 
 def chosen_client(client: Any, n_threads: int | None) -> Any:
@@ -290,11 +306,3 @@ def chosen_client(client: Any, n_threads: int | None) -> Any:
         with suppress(ValueError):
             return sys.modules["distributed"].default_client()
     return client
-
-
-def staged(matrix: Matrix, location: Location) -> Matrix:
-    """The matrix, read from a copy at `location`."""
-    unnamed = replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1]), preparation=None)
-    write_matrix(unnamed, Output.claim(location, inputs=matrix.inputs, overwrite=True))
-    copy = read_store(location)
-    return replace(matrix, source=copy.source, location=location, opened=copy.opened)

@@ -14,6 +14,7 @@ from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpointer, Progress
 from dcc.engine.session import Engine, Session, Streams
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.views import matrices_of
 from dcc.storage.records import find
 
 T = TypeVar("T")
@@ -165,7 +166,9 @@ class Run:
     def _saver(self, name: str) -> Checkpointer | None:
         if (checkpoint := self.session.checkpoint) is None:
             return None
-        checkpoint.check_data(self.session.taken_digest(), is_computed=self.session.matrix.preparation is not None)
+        checkpoint.check_data(
+            self.session.taken_digest(), is_computed=any(own.preparation for own in matrices_of(self.session.matrix))
+        )
         return Checkpointer(checkpoint, self.number, name, self.session.watch, self.session.arithmetics)
 
     def branch(self, number: int, until: float) -> "Run":

@@ -16,6 +16,7 @@ from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
 from dcc.matrix.digest import Digest
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import copied
+from dcc.matrix.views import with_matrices
 from dcc.storage.location import Location
 
 # A deviation below this share of the mean is rounding error.
@@ -85,6 +86,8 @@ def digest(matrix: Matrix, client: Any) -> Digest:
 
 def ready_to_fit(matrix: Matrix, client: Any, n_threads: int | None, scratch: Location | None) -> Matrix:
     """A fit makes many passes, so a matrix that is cut from a much larger one is computed once, and copied."""
+    if matrix.views:
+        return with_matrices(matrix, [ready_to_fit(view.matrix, client, n_threads, scratch) for view in matrix.views])
     *_, whole = derived.layers(matrix.source)
     if derived.is_counted(matrix.source) and 2 * np.prod(matrix.shape) > np.prod(whole.shape):
         return matrix

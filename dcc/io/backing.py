@@ -10,6 +10,7 @@ import zarr
 
 from dcc._utils.errors import InputError
 from dcc.io.formats import matrix_market, tenx, zarr_stores
+from dcc.io.several import is_by_name
 from dcc.matrix.matrix import Matrix
 from dcc.storage.location import Location
 from dcc.storage.stores import open_node
@@ -18,6 +19,8 @@ from dcc.storage.stores import open_node
 def inputs_of(X: Any, storage_options: dict[str, Any] | None = None) -> tuple[Location, ...]:
     if isinstance(X, Matrix):
         return X.inputs
+    if is_by_name(X):
+        return tuple(place for own in X.values() for place in inputs_of(own, storage_options))
     is_path = isinstance(X, str | os.PathLike)
     places = [Location.of(X, storage_options)] if is_path else backing_of(X)
     return tuple(part for place in places for part in _read_with(place.container))
@@ -43,6 +46,8 @@ def backing_of(X: Any) -> Iterator[Location]:
                 yield from backing_of(getattr(task, "value", task))
     elif package == "xarray":
         yield from _xarray_backing(X)
+    elif package == "mudata" and X.isbacked:
+        yield Location.of(X.filename)
     elif package == "anndata" and hasattr(X, "layers"):
         if X.isbacked:
             yield Location.of(X.filename)

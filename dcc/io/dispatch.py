@@ -40,7 +40,7 @@ _READERS: dict[str, Callable[[Location, ReadOptions], Matrix]] = {
     **dict.fromkeys(("h5", "hdf5"), hdf5_matrices.read_10x_h5),
     "biom": array_files.read_biom,
     "gctx": hdf5_matrices.read_gctx,
-    "h5ad": anndata.read_h5ad,
+    **dict.fromkeys(("h5ad", "h5mu"), anndata.read_h5ad),
     "loom": hdf5_matrices.read_loom,
     "mat": array_files.read_mat,
     "npy": read_npy,

@@ -7,9 +7,13 @@ from typing import Any
 from dcc._utils.errors import InputError
 from dcc.matrix.names import listed
 
-TABLE_OPTIONS = ("row_names", "triplets", "set_aside", "columns", "duplicates")
+TABLE_OPTIONS = ("row_names", "triplets", "set_aside", "columns", "duplicates", "categorical")
 SHEET_OPTIONS = (*TABLE_OPTIONS, "header", "decimal", "missing_words")
 TEXT_OPTIONS = (*SHEET_OPTIONS, "separator", "encoding")
+
+
+class FittedHeadings(tuple[str, ...]):
+    """As `categorical`, those of a fit's table. New rows may lack some, and be too few to repeat a category."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,15 @@ class ReadOptions:
     layer_dims: str | int | Sequence[str] | None = None
     # Those codes for a missing cell that are not numbers.
     missing_words: tuple[str, ...] | None = None
+    categorical: bool | Sequence[str] | None = None
+    # All such codes, as text.
+    missing_categories: tuple[str, ...] | None = None
+    network: bool | None = None
 
     @property
     def as_log(self) -> bool | Sequence[str] | None:
         """`triplets`, as the other options imply it."""
-        if self.triplets is None and (self.duplicates or self.columns is not None):
+        if self.triplets is None and (self.duplicates or self.columns is not None or self.categorical):
             return bool(self.duplicates)
         return self.triplets
 
@@ -46,7 +54,10 @@ class ReadOptions:
     def headings(self) -> list[str]:
         """Those that the options name."""
         return [
-            str(name) for names in (self.triplets, self.columns) if isinstance(names, list | tuple) for name in names
+            str(name)
+            for names in (self.triplets, self.columns, self.categorical)
+            if isinstance(names, list | tuple)
+            for name in names
         ]
 
     def given(self) -> dict[str, Any]:
@@ -66,6 +77,12 @@ class ReadOptions:
 
     def allow(self, kind: str, *names: str) -> None:
         """Refuse an option that the reader of this `kind` of input would ignore."""
-        for name in self.given().keys() - set(names):
+        # Any matrix can be a network, and a table's categories can have words for their gaps.
+        for name in self.given().keys() - {
+            *names,
+            "network",
+            "missing_categories",
+            "missing_words" if self.categorical else "",
+        }:
             option = "A missing= code that is not a number" if name == "missing_words" else f"{name}="
             raise InputError(f"{option} does not apply to {kind}.")

@@ -37,7 +37,13 @@ def write_matrix(matrix: Matrix, output: Output) -> None:
         names = {"row_names": matrix.rows.labels, "column_names": matrix.columns.labels}
         arrays = {name: labels for name, labels in names.items() if labels is not None}
         more = [
-            {"annotations": axis.annotations, "footing": axis.stacked_index} for axis in (matrix.rows, matrix.columns)
+            {
+                "annotations": axis.annotations,
+                "footing": axis.stacked_index,
+                "categories": axis.categories,
+                "are_nodes": axis.are_nodes,
+            }
+            for axis in (matrix.rows, matrix.columns)
         ]
         group.attrs.update(names=list(arrays), n_missing=n_missing, described=records.encode(more, arrays, "described"))
         if matrix.preparation:

@@ -1,5 +1,7 @@
 """What a fit keeps of its matrix's values, to know them when they are given again."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -56,6 +58,10 @@ class Digest:
             (self.n_missing or 0) + (other.n_missing or 0),
             self.histogram + other.histogram,
         )
+
+    def beside(self, other: "Digest") -> "Digest":
+        """Of two views, which differs if they change places."""
+        return self + replace(other, fingerprint=3 * other.fingerprint, projection=3 * other.projection)
 
     def matches(self, other: "Digest") -> bool:
         is_close = abs(self.projection - other.projection) <= _TOLERANCE * np.sqrt(self.squares)

@@ -1,7 +1,7 @@
 """The lazy matrix that every model fits."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -17,6 +17,7 @@ from dcc.matrix.names import AXES, Names, counted
 from dcc.matrix.selecting import positions_at, positions_named
 from dcc.matrix.sources import Source, default_block_rows, even_bounds
 from dcc.matrix.steps import Preparation, Select, Step, Transpose
+from dcc.matrix.views import Positions, View, source_of_views
 from dcc.storage.changes import Opened, watching
 from dcc.storage.location import Location
 
@@ -72,6 +73,10 @@ class Matrix:
     is_prepared: bool | None = None
     # A log has only the rows and columns that occur in it.
     is_log: bool = False
+    # Where it stands for several matrices on the same rows.
+    views: tuple[View, ...] = ()
+    # If it was given as the only one of them.
+    view_name: str | None = None
 
     def __post_init__(self) -> None:
         check_shape(self.source.shape)
@@ -86,6 +91,24 @@ class Matrix:
     def unnamed(cls, source: Source) -> Self:
         check_shape(source.shape)
         return cls(source, Names(source.shape[0]), Names(source.shape[1]))
+
+    @classmethod
+    def of_views(
+        cls, parts: Sequence[tuple[str, "Matrix", Positions]], rows: Names, columns: Names | None = None
+    ) -> Self:
+        """From each view's name, its matrix, and the places of its rows."""
+        edges = np.cumsum([0, *(matrix.shape[1] for _, matrix, _ in parts)])
+        views = tuple(View(*part, np.arange(*span)) for part, span in zip(parts, pairwise(edges), strict=True))
+        matrices = [view.matrix for view in views]
+        return cls(
+            source_of_views(views, rows.size),
+            rows,
+            columns or Names(int(edges[-1])),
+            block_rows=min((matrix.block_rows for matrix in matrices if matrix.block_rows), default=None),
+            inputs=tuple(place for matrix in matrices for place in matrix.inputs),
+            opened=tuple(opened for matrix in matrices for opened in matrix.opened),
+            views=views,
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -123,6 +146,10 @@ class Matrix:
         if self.source.fill is None:
             return None
         return "zero" if self.source.fill == 0 else "missing"
+
+    @property
+    def is_network(self) -> bool:
+        return self.rows.are_nodes and self.columns.are_nodes and self.row_names.equals(self.column_names)
 
     @property
     def n_blocks(self) -> int:
@@ -174,7 +201,9 @@ class Matrix:
         return self.then(Transpose())
 
     def then(self, step: Step) -> Self:
-        rows, columns = (Names(names.size, names.labels) for names in (self.rows, self.columns))
+        rows, columns = (
+            Names(names.size, names.labels, categories=names.categories) for names in (self.rows, self.columns)
+        )
         start = self.preparation or Preparation(rows, columns, ())
         return replace(self.changed_by(step), preparation=replace(start, steps=(*start.steps, step)))
 

@@ -1,6 +1,6 @@
 """What is known of the rows or of the columns: their names, their annotations, and their place in a cube."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -34,6 +34,21 @@ class Annotation:
         return cls(str(heading), column.astype(object).astype("string").to_numpy(object, na_value=""))
 
 
+@record("Categories")
+class Categories:
+    """Of a table's columns: the heading that each came from, and the category that it marks, or "" for a number."""
+
+    headings: np.ndarray
+    categories: np.ndarray
+
+    @property
+    def is_number(self) -> np.ndarray:
+        return self.categories == ""
+
+    def take(self, positions: np.ndarray | slice) -> "Categories":
+        return Categories(as_objects(self.headings)[positions], as_objects(self.categories)[positions])
+
+
 @record("Names")
 class Names:
     """The names along one axis; positions stand in where `labels` is None. Arrays may still be in a store."""
@@ -42,6 +57,9 @@ class Names:
     labels: Sliceable | None = stored(lazy=True, default=None)
     annotations: tuple[Annotation, ...] = ()
     stacked_index: StackedIndex | None = stored(name="footing", default=None)
+    categories: Categories | None = None
+    # Whether they are those of a network.
+    are_nodes: bool = False
 
     @classmethod
     def of(cls, labels: Any, annotations: pd.DataFrame | None = None) -> "Names":
@@ -63,11 +81,11 @@ class Names:
 
     @cached_property
     def index(self) -> pd.Index:
-        return pd.RangeIndex(self.size) if self.labels is None else pd.Index(_loaded(self.labels))
+        return pd.RangeIndex(self.size) if self.labels is None else pd.Index(as_objects(self.labels))
 
     def table(self) -> pd.DataFrame:
         """The annotations and any coordinates, by name."""
-        columns = [(annotation.heading, _loaded(annotation.values)) for annotation in self.annotations]
+        columns = [(annotation.heading, as_objects(annotation.values)) for annotation in self.annotations]
         columns += self.stacked_index.loaded().per_item() if self.stacked_index else []
         table = pd.DataFrame({number: values for number, (_, values) in enumerate(columns)}, self.index)
         return table.set_axis([heading for heading, _ in columns], axis=1)
@@ -79,6 +97,8 @@ class Names:
             None if self.labels is None else self.labels[:],
             tuple(replace(annotation, values=annotation.values[:]) for annotation in self.annotations),
             self.stacked_index and self.stacked_index.loaded(),
+            self.categories,
+            self.are_nodes,
         )
 
     def take(self, positions: np.ndarray) -> "Names":
@@ -91,6 +111,8 @@ class Names:
             None if is_unnamed else labels,
             tuple(replace(annotation, values=annotation.values[positions]) for annotation in whole.annotations),
             index and replace(index, kept=index.kept[:][positions]),
+            self.categories and self.categories.take(positions),
+            self.are_nodes,
         )
 
     def repeated(self) -> tuple[int, list[Any]]:
@@ -100,7 +122,9 @@ class Names:
         starts = range(0, self.size, _HASHED_AT_ONCE)
 
         def hashes(start: int) -> np.ndarray:
-            return pd.util.hash_array(_loaded(present(self.labels)[start : start + _HASHED_AT_ONCE]), categorize=False)
+            return pd.util.hash_array(
+                as_objects(present(self.labels)[start : start + _HASHED_AT_ONCE]), categorize=False
+            )
 
         every = np.empty(self.size, np.uint64)
         for start in starts:
@@ -109,12 +133,13 @@ class Names:
         twice = np.unique(every[1:][every[1:] == every[:-1]])
         for start in starts if len(twice) else ():
             if (is_repeated := np.isin(hashes(start), twice)).any():
-                names = _loaded(present(self.labels)[start : start + _HASHED_AT_ONCE])
+                names = as_objects(present(self.labels)[start : start + _HASHED_AT_ONCE])
                 return len(twice), pd.unique(names[is_repeated])[:5].tolist()
         return 0, []
 
 
-def _loaded(array: Any) -> np.ndarray:
+def as_objects(array: Any) -> np.ndarray:
+    """In memory, with any text as Python's."""
     values = array[:]
     return values.astype(object) if values.dtype.kind in "UT" else values
 
@@ -138,6 +163,11 @@ def spelled(names: Any) -> pd.Index:
     return pd.Index(pd.Series(names.to_numpy()).convert_dtypes().astype("string").to_numpy(object, na_value=""))
 
 
+def comparable(indexes: list[pd.Index]) -> list[pd.Index]:
+    """A file has only text, so "7" there is the 7 of a DataFrame."""
+    return indexes if len({index.dtype.kind for index in indexes}) == 1 else list(map(spelled, indexes))
+
+
 def listed(names: Sequence[Any] | pd.Index, most: int = 5, total: int | None = None) -> str:
     """The first few names, for a message. `total` is how many there are, if `names` is only some."""
     shown = pd.Index(names[:most]).tolist()
@@ -148,3 +178,8 @@ def listed(names: Sequence[Any] | pd.Index, most: int = 5, total: int | None = N
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def folded(texts: Iterable[str]) -> list[str]:
+    """Without the differences of letter case and spacing."""
+    return [" ".join(text.casefold().split()) for text in texts]

@@ -60,7 +60,7 @@ def sorted_into_rows(
 
 
 def _settled(cells: np.ndarray, values: np.ndarray, duplicates: str) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct cells, ascending, each with the "sum", "mean" or "last" of its values that are not missing."""
+    """The distinct cells, ascending, each with the "sum", "mean", "max" or "last" of its observed values."""
     groups = pd.Series(values).groupby(cells)
     settled = groups.sum(min_count=1) if duplicates == "sum" else groups.agg(duplicates)
     return settled.index.to_numpy(), settled.to_numpy()

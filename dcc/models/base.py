@@ -36,13 +36,13 @@ from dcc.matrix.digest import Digest
 from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
-from dcc.matrix.stages import preparation_to_store
 from dcc.matrix.steps import ValueStep
 from dcc.models.batches.notes import batch_notes
 from dcc.models.batches.survey import with_batches
 from dcc.prepare import opening
+from dcc.prepare.views import is_mixed
 from dcc.results.accessors import ResultAccessors
-from dcc.results.fit import Fit, Provenance
+from dcc.results.fit import Fit
 from dcc.results.history import History
 from dcc.results.result import Result
 from dcc.results.structure import Structure
@@ -82,6 +82,7 @@ class Model(ResultAccessors, BaseEstimator):
 
     # The arguments of `fit` that carry more data.
     _INPUTS: ClassVar[tuple[str, ...]] = ()
+    _TAKES_VIEWS: ClassVar[bool] = False
 
     @abstractmethod
     def _compute(self, run: Run) -> tuple[Any, Steps]:
@@ -96,6 +97,10 @@ class Model(ResultAccessors, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} clusters rows and columns, but this matrix has layers too. "
                 "Use Triclustering, or move the layers' dimensions to column_dims=."
+            )
+        if is_mixed(matrix) and not self._TAKES_VIEWS:
+            raise InputError(
+                f"{type(self).__name__} has one likelihood, and this table has both numbers and categories. Use NBCC."
             )
         return matrix
 
@@ -151,6 +156,7 @@ class Model(ResultAccessors, BaseEstimator):
         Parameters
         ----------
         X : anything that `dcc.open` takes
+            `NBCC` also takes several on the same rows, as a dictionary by name or as a MuData.
         y : ignored
         client : distributed.Client, optional
             The cluster to run on. By default the active client if there is one, or else threads.
@@ -202,9 +208,7 @@ class Model(ResultAccessors, BaseEstimator):
         where.check_apart(matrix.inputs)
         for opened in matrix.opened:
             opened.check()
-        rows, columns = matrix.rows.loaded(), matrix.columns.loaded()
-        preparation = preparation_to_store(matrix)
-        preparation = preparation and preparation.loaded()
+        fit: Fit = Fit.of(matrix, None)
         matrix = self._arranged(ready_to_fit(matrix, where.client, where.n_threads, where.scratch))
         need, resources = self._memory(matrix, where, features.get("batches"))
         memory.check_fits(need, *resources)
@@ -223,10 +227,9 @@ class Model(ResultAccessors, BaseEstimator):
                 if session.client and matrix.n_blocks > 1:
                     folder.marker.check_on(session.client)
             result, history = self._compute(Run.of(session, seed, observe), **features)
-        provenance = Provenance(matrix.inputs)
         options, table = self._stored_options(seed), history_table(history)
         notes = mixture_notes(session.arithmetics)
-        return Fit(options, rows, columns, table, result, matrix.origin, provenance, preparation, notes, session.digest)
+        return replace(fit, options=options, history=table, result=result, notes=notes, digest=session.digest)
 
     def _with_batches(self, features: dict[str, Any], matrix: Matrix) -> dict[str, Any]:
         """With either of `BATCH_INPUTS` checked, as "batches"."""
@@ -271,6 +274,7 @@ class Model(ResultAccessors, BaseEstimator):
             "model": type(self).__name__,
             **self._stored_options(None),
             "shape": "{} x {}".format(*matrix.shape),
+            "views": [view.name for view in matrix.views] or None,
             "blocks": matrix.n_blocks,
             "features": zlib.crc32(repr(sorted(tables.items())).encode()),
             "batches": batches and f"of {batches.axis}, with the checksum {zlib.crc32(batches.codes.data)}",

@@ -8,17 +8,20 @@ from typing import Any
 from sklearn.base import clone
 
 from dcc._utils.errors import InputError
+from dcc._utils.validation import present
 from dcc.engine import workers
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.jobs import scheduler
 from dcc.engine.jobs.coordinator import Coordinator
 from dcc.engine.jobs.folder import JobFolder, Status
 from dcc.engine.jobs.handle import Job
-from dcc.engine.session import chosen_client, staged
+from dcc.engine.session import chosen_client
 from dcc.engine.shared_files import SharedFiles
 from dcc.engine.stages import Observer
+from dcc.engine.staging import is_unreachable, staged_if
 from dcc.io.backing import inputs_of
 from dcc.matrix.matrix import Matrix
+from dcc.matrix.views import matrices_of
 from dcc.models.base import Model, Where
 from dcc.models.loading import load
 from dcc.results.saving import save_fit
@@ -74,15 +77,14 @@ def submit(
                 folder.clear(keep_checkpoint=not overwrite)
             folder.write(Status("queued", type(model).__name__))
         folder.marker.check_on(client)
-        if matrix.location is None:
-            matrix = staged(matrix, folder.location / "input.zarr")
-        assert matrix.location
-        shared_input = SharedFiles.of_input(matrix.location)
-        shared_input.check_on(client)
+        matrix = staged_if(is_unreachable, matrix, folder.location)
+        shared_inputs = [SharedFiles.of_input(present(own.location)) for own in matrices_of(matrix)]
+        for shared in shared_inputs:
+            shared.check_on(client)
         # One scratch folder for all of the coordinator's lives, so that the last can remove what the others left.
         own_scratch = temporary_folder(scratch_folder, claimed.write_id)
         fit = partial(_fit_and_save, clone(model), matrix, features, replace(where, scratch=own_scratch), claimed)
-        coordinator = Coordinator(fit, shared_input, claimed, checkpoint_folder, own_scratch)
+        coordinator = Coordinator(fit, shared_inputs, claimed, checkpoint_folder, own_scratch)
         scheduler.start(coordinator, folder.dataset_name, client)
     return job
 

@@ -18,12 +18,16 @@ from dcc.io import dispatch
 from dcc.io.backing import inputs_of
 from dcc.io.description import described, repeat_notes
 from dcc.io.formats import zarr_stores
-from dcc.io.options import ReadOptions
+from dcc.io.options import FittedHeadings, ReadOptions
+from dcc.io.several import view_inputs
+from dcc.io.tables.categories import WithCategories
 from dcc.io.writing import write_matrix
 from dcc.matrix.derived import Transposed
+from dcc.matrix.names import listed
 from dcc.matrix.sources import DenseSource, SparseSource
 from dcc.matrix.steps import MarkMissing, SetAbsent, Step, Transpose
 from dcc.prepare.matrix import Matrix
+from dcc.prepare.networks import as_network
 from dcc.storage.changes import watching
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
@@ -46,6 +50,8 @@ def open(
     set_aside: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
     duplicates: str | None = None,
+    categorical: bool | str | Sequence[str] | None = None,
+    network: bool | None = None,
     feature_type: str | None = None,
     sheet: str | None = None,
     layer: str | None = None,
@@ -82,6 +88,12 @@ def open(
         Pairs without a value are counted.
     duplicates : "sum", "mean" or "last", optional
         What to keep of a pair that a log gives more than once. Without it, that is refused.
+    categorical : bool or list of str, optional
+        Whether a table's text columns are data, or which columns are categories, even if they hold numbers. Each
+        category becomes a column of 0 and 1, named as in "island=Biscoe".
+    network : bool, optional
+        Whether `X` is an edge list or a square matrix of links. The same nodes are then on both axes, each link counts
+        in both directions, and `NBCC` gives one label a node.
     columns : str or list of str, optional
         The data columns of a table: a regular expression that their headings contain, or the headings.
     feature_type : str, optional
@@ -89,7 +101,7 @@ def open(
     set_aside : str or list of str, optional
         Headings of numeric columns that describe the rows, to be kept as annotations like the text columns.
     sheet, layer, variable : str, optional
-        Which part of an Excel workbook, of AnnData ("raw" too) or of a Dataset, .mat or .npz file to read.
+        Which part of an Excel workbook, of AnnData ("raw" too) or of a Dataset, .h5mu, .mat or .npz file to read.
     row_dims, column_dims : str or list of str, optional
         The dimensions of a cube that form the rows, and the columns. One is enough: the other gets the rest.
     layer_dims : str, list of str or int, optional
@@ -106,6 +118,11 @@ def open(
     >>> dcc.open([[1, 2, 3], [4, 5, 6]]).shape
     (2, 3)
     """
+    X, view_name = _only_view(X)
+    if not isinstance(categorical, bool | FittedHeadings | None):
+        categorical = tuple(map(str, np.atleast_1d(categorical)))
+    if categorical and (network or duplicates or triplets not in (None, False)):
+        raise InputError("categorical= applies to a table with a line for each row, and not to a log or a network.")
     triplets = list(triplets) if is_list_like(triplets) else triplets  # type: ignore[arg-type]
     check_choice("absent", absent, (None, "zero", "missing"))
     check_choice("decimal", decimal, (None, ".", ","))
@@ -122,7 +139,9 @@ def open(
     )
     picked = columns if columns is None or isinstance(columns, str) else tuple(map(str, np.atleast_1d(columns)))
     options = replace(options, columns=picked, duplicates=duplicates, feature_type=feature_type, layer_dims=layer_dims)
-    given, options = options.given(), replace(options, missing_words=words or None)
+    options = replace(options, categorical=categorical or None, network=bool(network) or None)
+    gaps = (*(f"{code:.15g}" for code in codes), *words)
+    given, options = options.given(), replace(options, missing_words=words or None, missing_categories=gaps or None)
     with showing_bars(progress):
         if isinstance(X, str | os.PathLike):
             location = Location.of(X, storage_options)
@@ -131,12 +150,14 @@ def open(
             matrix = replace(matrix, origin={"X": repr(location), **changes, **given})
         else:
             matrix = Matrix.of(dispatch.read_object(X, options, codes))
-            matrix = replace(matrix, origin=None) if absent or codes or transpose else matrix
-        matrix = replace(matrix, inputs=inputs_of(X, storage_options))
+            matrix = replace(matrix, origin=None) if absent or codes or transpose or network else matrix
+        matrix = replace(matrix, inputs=inputs_of(X, storage_options), view_name=view_name or matrix.view_name)
         if absent is not None:
             matrix = _with_absent(matrix, absent)
         if codes:
             matrix = _with_codes(matrix, codes)
+        if network:
+            matrix = as_network(matrix)
         if transpose:
             matrix = _transposed(matrix)
     if prepared is not None:
@@ -176,6 +197,20 @@ def convert(
     return stored
 
 
+def _only_view(X: Any) -> tuple[Any, str | None]:
+    """A dictionary or a MuData of one matrix is that matrix, under a name."""
+    inputs = None if isinstance(X, str | os.PathLike) else view_inputs(X)
+    if inputs is None:
+        return X, None
+    if len(inputs.each) > 1:
+        raise InputError(
+            f"This takes one matrix, and was given the views {listed(list(inputs.each))}. "
+            "Choose one of them. Only NBCC fits several at once."
+        )
+    ((name, (own, options)),) = inputs.each.items()
+    return open(own, **options) if options else own, name
+
+
 def _missing_codes(missing: Any) -> tuple[tuple[float, ...], tuple[str, ...]]:
     """Those that are numbers, and those that are words."""
     codes, words = [], []
@@ -196,7 +231,7 @@ def _with_codes(matrix: Matrix, codes: tuple[float, ...]) -> Matrix:
     matrix = replace(matrix, notes=tuple(note for note in matrix.notes if not note.endswith(tuple(advice))))
     if 0 in codes and matrix.absent == "zero":
         matrix = _with_absent(matrix, "missing")
-    if matrix.steps or not isinstance(matrix.source, DenseSource | SparseSource):
+    if matrix.steps or not isinstance(matrix.source, DenseSource | SparseSource | WithCategories):
         return _changed(matrix, MarkMissing(codes))
     return replace(matrix, source=replace(matrix.source, codes=matrix.source.codes + codes), counted_missing=None)
 

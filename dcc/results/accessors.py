@@ -71,7 +71,10 @@ class ResultAccessors(ABC):
         For counts and 0/1 data it is the log2 of a factor. Otherwise it is a difference in the data's own units.
         """
         if (effects := self.result_.effects) is None:
-            raise AttributeError("Only a fit with row_batches= or column_batches= has batch_effects_.")
+            each = " Each of views_ has its own." if self.result_.views else ""
+            raise AttributeError(
+                f"Only a fit of one matrix with row_batches= or column_batches= has batch_effects_.{each}"
+            )
         return effects.differences(getattr(self.result_.fit, OTHER[effects.axis]).index)
 
     @property
@@ -152,7 +155,7 @@ class ResultAccessors(ABC):
         table, shape = self.summary(), " x ".join(f"{size:,}" for size in self.result_.shape)
         lines = table.to_html(max_rows=12, float_format="{:.4g}".format)
         notes = "".join(f"<p><b>Note:</b> {html.escape(note)}</p>" for note in self.result_.notes)
-        return f"{title}<p>{len(table):,} co-clusters in {shape}</p>{notes}{lines}"
+        return f"{title}<p>{table.index.nunique():,} co-clusters in {shape}</p>{notes}{lines}"
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}

@@ -6,7 +6,9 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from dcc.matrix.digest import Digest
+from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
+from dcc.matrix.stages import preparation_to_store
 from dcc.matrix.steps import Preparation
 from dcc.storage.location import Location
 from dcc.storage.records import record, transient
@@ -44,3 +46,24 @@ class Fit(Generic[Found]):
     # On how it ran. The model has its own, on what was found.
     notes: tuple[str, ...] = ()
     digest: Digest | None = None
+    # If the matrix was given as a dictionary's only view.
+    view_name: str | None = None
+    # Of a table with categories: each column's observed cells and their sum, in each row cluster, by clustering.
+    column_sums: dict[str, np.ndarray] | None = None
+
+    @classmethod
+    def of(cls, matrix: Matrix, result: Found) -> "Fit[Found]":
+        """With all that it keeps of the matrix, in memory."""
+        preparation = preparation_to_store(matrix)
+        parts = matrix.origin, Provenance(matrix.inputs), preparation and preparation.loaded()
+        return cls({}, matrix.rows.loaded(), matrix.columns.loaded(), {}, result, *parts, view_name=matrix.view_name)
+
+
+@record("ViewFit")
+class ViewFit:
+    """A view's part of a fit. `rows` and `columns` say where its own are among all; None stands for every row."""
+
+    name: str
+    rows: np.ndarray | None
+    columns: np.ndarray
+    fit: Fit

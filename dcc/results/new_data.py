@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc._utils.validation import present
 from dcc.engine import statistics
 from dcc.matrix.histogram import Histogram
 from dcc.matrix.names import OTHER
@@ -24,9 +25,15 @@ class OtherValuesError(InputError):
     """A matrix has the fit's shape and names, but not its values."""
 
 
+def open_like_fit(X: Any, fit: Fit) -> Matrix:
+    """With the categories that the fit's table had before any steps, unless `X` has had those too."""
+    is_before_steps = fit.preparation and fit.preparation.columns.categories and not getattr(X, "preparation", None)
+    return open_like_columns(X, present(fit.preparation).columns if is_before_steps else fit.columns)
+
+
 def open_new(fit: Fit, X: Any, new_axis: str | None = None, *, needs_fitted_scale: bool = True) -> Matrix:
     """`X` after the fit's steps. Its items along `new_axis` are new to the fit."""
-    given, fitted = open_like_columns(X, fit.columns), fit.digest.histogram if fit.digest else None
+    given, fitted = open_like_fit(X, fit), fit.digest.histogram if fit.digest else None
     if fit.preparation is None:
         matrix = given
     elif given.is_prepared or (given.is_prepared is None and not given.steps and _has_fitted_values(fit, given, None)):
@@ -76,7 +83,7 @@ def warn_of_row_totals(fit: Fit, held_out: Matrix) -> None:
 
 def open_fitted(fit: Fit, X: Any, client: Any = None) -> Matrix:
     """The fit's own matrix, given from before its steps or after. Unless the user vouches for it, that takes a pass."""
-    given = open_like_columns(X, fit.columns)
+    given = open_like_fit(X, fit)
     candidates = [given] if given.is_prepared else [replayed(given, fit.preparation), given]
     likeliest = fitted_matrix(candidates[0], fit.rows, fit.columns)
     if given.is_prepared is not None or fit.digest is None:

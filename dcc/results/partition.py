@@ -60,6 +60,8 @@ class Partition(Structure):
     ranks: dict[str, np.ndarray] | None = None
     is_listed_by_rank: bool = False
     trees: dict[str, np.ndarray] | None = transient(default=None)
+    # A line for each row cluster and column. The summary then has these, in place of the blocks' parameters.
+    profiles: pd.DataFrame | None = transient(default=None)
 
     def along(self, axis: str) -> Assignment:
         return self.rows if axis == "rows" else self.columns
@@ -97,6 +99,9 @@ class Partition(Structure):
             "n_rows": [row_sizes[rows].sum() for rows, _ in sets],
             "n_columns": [column_sizes[columns].sum() for _, columns in sets],
         }
+        if self.profiles is not None:
+            sizes = pd.DataFrame(table).drop(columns="n_columns").rename_axis("cocluster").reset_index()
+            return sizes.merge(self.profiles).set_index("cocluster")
         first_blocks = [rows[0] for rows, _ in sets], [columns[0] for _, columns in sets]
         parameters = {name: values[first_blocks] for name, values in (self.parameters or {}).items()}
         return pd.DataFrame(table | parameters).rename_axis("cocluster")

@@ -1,20 +1,21 @@
 """A finished fit, as its consumers read it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 
+from dcc._utils.errors import InputError
 from dcc.matrix.blocks import Block
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names
+from dcc.matrix.names import Names, listed
 from dcc.matrix.steps import ValueStep
 from dcc.results.batch_effects import BatchEffects, WithoutEffects
 from dcc.results.cocluster import Cocluster
-from dcc.results.fit import Fit
+from dcc.results.fit import Fit, ViewFit
 from dcc.results.history import History
 from dcc.results.new_data import open_fitted, open_new
 from dcc.results.partition import Partition
@@ -52,6 +53,19 @@ class Result:
         """Those of the batches, if the fit was given any."""
         return getattr(self.fit.result, "effects", None)
 
+    @property
+    def views(self) -> tuple[ViewFit, ...]:
+        """Those of a fit of several, which a table's numbers and categories are too."""
+        return getattr(self.fit.result, "views", ())
+
+    @property
+    def has_one_matrix(self) -> bool:
+        return not self.views or self.fit.columns.categories is not None
+
+    def check_has_one_matrix(self) -> None:
+        if not self.has_one_matrix:
+            raise one_view_needed(self.views)
+
     def labels(self, axis: str) -> np.ndarray:
         """Of a model that gives each item one cluster."""
         return cast(Partition, self.structure).along(axis).labels[:]
@@ -65,6 +79,7 @@ class Result:
 
     def open_fitted(self, X: Any, client: Any = None) -> Matrix:
         """The fit's matrix, given from before its steps or after. A model's reading may make zeros of gaps."""
+        self.check_has_one_matrix()
         digest = self.fit.digest and replace(self.fit.digest, n_missing=None) if self.reading else self.fit.digest
         return open_fitted(replace(self.fit, digest=digest), X, client)
 
@@ -96,3 +111,10 @@ class Result:
     def coclusters(self) -> list[Cocluster]:
         found = self.structure.coclusters(self.fit.rows, self.fit.columns)
         return [replace(one, _open_modelled=self.open_modelled) for one in found]
+
+
+def one_view_needed(views: Sequence[ViewFit]) -> InputError:
+    return InputError(
+        f"This needs one matrix, and the model has the views {listed([view.name for view in views], 10)}. "
+        f"Use one of them, as in model.views_[{views[0].name!r}] (--view)."
+    )

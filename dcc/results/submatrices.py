@@ -1,19 +1,29 @@
 """Going back to the matrix that a fit was made from."""
 
+import os
+import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dcc._utils.errors import ExtraDimensionError, InputError, LogOrMatrixError
+from dcc._utils.validation import present
+from dcc.io.options import FittedHeadings
 from dcc.matrix import matrix as lazy
 from dcc.matrix.folding import Folding
-from dcc.matrix.names import Names
+from dcc.matrix.names import Categories, Names, folded, listed
+from dcc.matrix.steps import Select, Standardize
 from dcc.prepare import opening
 from dcc.prepare.matrix import Matrix
+from dcc.storage.location import Location
 
 
 def open_like_columns(X: Any, columns: Names) -> Matrix:
     """A table with these `columns` is a matrix, and a cube is flattened as the one that had them was."""
+    if columns.categories is not None:
+        return _with_categories_of(X, columns)
     try:
         return opening.open(X)
     except LogOrMatrixError:
@@ -26,6 +36,30 @@ def open_like_columns(X: Any, columns: Names) -> Matrix:
     is_one_variable = hasattr(X, "dims") and not hasattr(X, "data_vars")
     given: dict[str, Any] = {**options, "variable": None} if is_one_variable else dict(options)
     return opening.open(X, **given)
+
+
+def _with_categories_of(X: Any, columns: Names) -> Matrix:
+    """A table with the fit's columns, as far as it has their headings. A category that it lacks is 0 throughout."""
+    fitted = present(columns.categories)
+    is_table = isinstance(X, pd.DataFrame) or (isinstance(X, str | os.PathLike) and not Location.of(X).is_zarr())
+    matrix = opening.open(X, categorical=FittedHeadings(fitted.headings[~fitted.is_number]) if is_table else None)
+    if matrix.steps or matrix.columns.labels is None or matrix.column_names.equals(columns.index):
+        return matrix
+    own = matrix.columns.categories or Categories(
+        matrix.column_names.astype(str).to_numpy(), np.full(matrix.shape[1], "")
+    )
+    ours, theirs = (pd.MultiIndex.from_arrays([side.headings, folded(side.categories)]) for side in (fitted, own))
+    if len(unknown := matrix.column_names[~theirs.isin(ours) & np.isin(own.headings, fitted.headings)]):
+        warnings.warn(f"The fit's table did not have {listed(unknown)}, which is left out.", stacklevel=5)
+    kept = np.flatnonzero(np.isin(fitted.headings, own.headings))
+    if not len(kept):
+        raise InputError(f"X has none of the fit's columns: {listed(pd.unique(fitted.headings))}.")
+    exact, firsts = theirs.get_indexer(ours[kept]), np.unique(own.headings, return_index=True)
+    # Any other category of the heading has its gaps, and an infinite deviation makes the rest zeros.
+    sources = np.where(exact >= 0, exact, firsts[1][np.searchsorted(firsts[0], fitted.headings[kept])])
+    zeroing = Standardize("columns", np.zeros(len(kept)), np.where(exact >= 0, 1, np.inf))
+    chosen = matrix.changed_by(Select("columns", sources, "those of the fit")).changed_by(zeroing)
+    return replace(chosen, columns=columns.take(kept))
 
 
 def fitted_matrix(X: Any, rows: Names, columns: Names) -> Matrix:

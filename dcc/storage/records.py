@@ -63,10 +63,13 @@ def _stored_fields(cls: type) -> dict[str, dataclasses.Field]:
 
 
 def encode(tree: Any, arrays: dict[str, Any], path: str) -> Any:
-    """The JSON form of `tree`. Its arrays are added to `arrays`, named by their path."""
+    """The JSON form of `tree`. Its arrays are added to `arrays`, each once, named by the first path that has it."""
+    return _encoded(tree, path, arrays, {})
 
+
+def _encoded(tree: Any, path: str, arrays: dict[str, Any], paths: dict[int, str]) -> Any:
     def encode_items(items: dict[str, Any]) -> dict[str, Any]:
-        return {key: encode(value, arrays, f"{path}.{key}") for key, value in items.items()}
+        return {key: _encoded(value, f"{path}.{key}", arrays, paths) for key, value in items.items()}
 
     if isinstance(tree, np.generic):
         tree = tree.item()
@@ -75,15 +78,15 @@ def encode(tree: Any, arrays: dict[str, Any], path: str) -> Any:
     if tree is None or isinstance(tree, bool | int | float | str):
         return tree
     if isinstance(tree, tuple | list):
-        return [encode(item, arrays, f"{path}.{position}") for position, item in enumerate(tree)]
+        return [_encoded(item, f"{path}.{position}", arrays, paths) for position, item in enumerate(tree)]
     if isinstance(tree, dict):
         return {"dict": encode_items(tree)}
     if type(tree) in _STORED_NAMES:
         values = {name: getattr(tree, field.name) for name, field in _stored_fields(type(tree)).items()}
         return {"record": _STORED_NAMES[type(tree)], "fields": encode_items(values)}
     if hasattr(tree, "dtype"):
-        arrays[path] = tree
-        return {"array": path}
+        arrays[first := paths.setdefault(id(tree), path)] = tree
+        return {"array": first}
     raise TypeError(f"Cannot store {type(tree).__name__} at {path}. Mark its class with @record.")
 
 

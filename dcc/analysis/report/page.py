@@ -14,9 +14,8 @@ from dcc.io.backing import inputs_of
 from dcc.matrix.matrix import Matrix
 from dcc.prepare import opening
 from dcc.results.accessors import result_of
-from dcc.results.new_data import OtherValuesError
+from dcc.results.new_data import OtherValuesError, open_like_fit
 from dcc.results.result import Result
-from dcc.results.submatrices import open_like_columns
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
 from dcc.version import __version__
@@ -64,7 +63,7 @@ def _matrix_to_draw(result: Result, X: Any) -> tuple[Matrix | None, list[str]]:
     """The matrix, if there is one to show, and what is wrong with it."""
     fit = result.fit
     if X is not None:
-        given = open_like_columns(X, fit.columns)
+        given = open_like_fit(X, fit)
         try:
             return result.open_fitted(given), []
         except OtherValuesError:

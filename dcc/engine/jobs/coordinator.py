@@ -34,13 +34,13 @@ class Coordinator:
     def __init__(
         self,
         fit: Callable[[Any, Observer], None],
-        shared_input: SharedFiles,
+        shared_inputs: list[SharedFiles],
         output: Output,
         checkpoint: Location,
         scratch: Location,
     ) -> None:
         self.fit, self.output, self.checkpoint, self.scratch = fit, output, CheckpointFolder(checkpoint), scratch
-        self.folder, self.shared_input = JobFolder(output.location), shared_input
+        self.folder, self.shared_inputs = JobFolder(output.location), shared_inputs
         self.status, self.last_poll, self.fruitless_starts = self.folder.status(), 0.0, 0
 
     def __call__(self) -> None:
@@ -85,7 +85,8 @@ class Coordinator:
         # The worker before this one may still be writing its last checkpoint, or may have saved the fit.
         with self.checkpoint.locked(wait=True), temporary(self.scratch):
             if not (self.output.own_header() or {}).get("complete"):
-                self.shared_input.check_here()
+                for shared in self.shared_inputs:
+                    shared.check_here()
                 self.fit(client, self._observe)
         self.folder.clear()
 

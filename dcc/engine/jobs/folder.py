@@ -13,7 +13,7 @@ from dcc.storage.ownership import TEMPORARY_FOLDER, WorkFolder
 from dcc.storage.stores import FORMAT_VERSION, check_version
 
 _STATUS = "status.json"
-_STAGED_INPUT = rf"input\.zarr({DRAFT_ENDING})?(/.*)?"
+_STAGED_INPUT = rf"input(-\d+)*\.zarr({DRAFT_ENDING})?(/.*)?"
 _SCRATCH = rf"{TEMPORARY_FOLDER}(/.*)?"
 _OWN_FILES = rf"status\.json|cancel|{_STAGED_INPUT}|{_SCRATCH}|checkpoint(/({checkpoints.OWN_FILES}))?"
 

@@ -45,6 +45,9 @@ def read_anndata_group(group: Any, location: Location | None, options: ReadOptio
 def read_h5ad(location: Location, options: ReadOptions) -> Matrix:
     anndata, h5py = require("anndata", "anndata"), require("h5py", "anndata")
     with open_hdf5(location, "an h5ad file") as file:
+        if "mod" in file.root:
+            view = options.chosen("variable", _view_names(file.root))
+            file, options = replace(file, root=file.root["mod"][view]), replace(options, variable=None)
         path, var = _paths(file.root, options)
         if isinstance(file.root["obs"], h5py.Dataset):
             obs, genes = _early_tables(anndata, location, is_raw=var != "var")
@@ -63,6 +66,16 @@ def read_h5ad(location: Location, options: ReadOptions) -> Matrix:
         is_by_rows = "csr" in str(node.attrs.get("encoding-type", node.attrs.get("h5sparse_format")))
         arrays = [node[name] for name in ("indptr", "indices", "data")]
         return _described(file.sparse(arrays, shape, is_by_rows), obs, genes)
+
+
+def read_h5mu_contents(location: Location) -> tuple[list[str], pd.DataFrame]:
+    """The names of its views, and its annotations of the cells."""
+    with open_hdf5(location, "an h5mu file") as file:
+        return _view_names(file.root), require("anndata", "anndata").io.read_elem(file.root["obs"])
+
+
+def _view_names(root: Any) -> list[str]:
+    return list(root["mod"].attrs.get("mod-order", root["mod"]))
 
 
 def _early_tables(anndata: Any, location: Location, is_raw: bool) -> tuple[pd.DataFrame, pd.DataFrame]:

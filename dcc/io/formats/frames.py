@@ -12,12 +12,13 @@ from dcc._utils.errors import InputError, unreadable_as
 from dcc._utils.progress import bar
 from dcc.io.options import TABLE_OPTIONS, ReadOptions
 from dcc.io.tables import long_tables
+from dcc.io.tables.categories import table_matrix
 from dcc.io.tables.cells import is_mostly_text, is_text
-from dcc.io.tables.column_kinds import ColumnKinds, find_kinds, is_name_heading, set_aside_notes
+from dcc.io.tables.column_kinds import ColumnKinds, find_kinds, is_name_heading
 from dcc.io.tables.summaries import without_tool_summaries
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names
-from dcc.matrix.sources import BLOCK_CELLS, DenseSource, SparseSource
+from dcc.matrix.sources import BLOCK_CELLS, SparseSource
 from dcc.matrix.triplets import transposed
 from dcc.storage.location import Location
 from dcc.storage.spill import POOL, Growing
@@ -108,11 +109,10 @@ def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_me
             growing = growing or Growing(array.dtype)
             growing.extend(array)
     if growing:
-        array = growing.finish().reshape(-1, len(kinds.values))
+        array = growing.finish().reshape(sum(map(len, described)), len(kinds.values))
     others = pd.concat(described)
     rows, columns = Names.of(others.index, others), Names.of(first.columns[kinds.values])
-    notes = set_aside_notes(rows, columns) + kinds.notes
-    return without_tool_summaries(Matrix(DenseSource(array), rows, columns, notes=notes))
+    return without_tool_summaries(table_matrix(array, rows, columns, kinds, options))
 
 
 def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> ColumnKinds:
@@ -122,7 +122,8 @@ def _find_kinds(frame: pd.DataFrame, options: ReadOptions) -> ColumnKinds:
     not_data = {0} if options.row_names else set()
     for place, (heading, dtype) in enumerate(frame.dtypes.items()):
         is_label = dtype.kind in "mM" or isinstance(dtype, pd.CategoricalDtype) or is_name_heading(heading)
-        if dtype.kind not in "biufc" and (is_label or is_mostly_text(sample(place))):
+        is_yes_or_no = dtype.kind == "b" and options.categorical is True
+        if is_yes_or_no or (dtype.kind not in "biufc" and (is_label or is_mostly_text(sample(place)))):
             not_data.add(place)
     index = None if frame.index.equals(pd.RangeIndex(len(frame))) else str(frame.index.name or "")
     return find_kinds(list(map(str, frame.columns)), sample, not_data, index, options)

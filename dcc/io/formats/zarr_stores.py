@@ -11,7 +11,7 @@ import zarr
 from dcc._utils.errors import InputError
 from dcc.io.formats.three_way import Unfolded
 from dcc.matrix.matrix import Matrix, check_shape
-from dcc.matrix.names import Names, listed
+from dcc.matrix.names import Names, as_objects, listed
 from dcc.matrix.sources import DenseSource, Relaid, Source, SparseSource, default_block_rows
 from dcc.matrix.triplets import transposed
 from dcc.storage import records
@@ -85,7 +85,11 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
         labels = member(group, name, origin) if name in group.attrs["names"] else None
         if not described:
             return Names(source.shape[axis], labels)
-        return Names(source.shape[axis], labels, described[axis]["annotations"], described[axis]["footing"])
+        own = described[axis]
+        categories = own.get("categories") and own["categories"].take(slice(None))
+        return Names(
+            source.shape[axis], labels, own["annotations"], own["footing"], categories, own.get("are_nodes", False)
+        )
 
     return Matrix(
         source,
@@ -99,7 +103,7 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
 
 
 def _array(group: Any, name: str, origin: str, lazy: bool) -> Any:
-    return member(group, name, origin) if lazy else member(group, name, origin)[:]
+    return member(group, name, origin) if lazy else as_objects(member(group, name, origin)[:])
 
 
 def read_chunked(array: StoredArray, location: Location | None, layer_dims: Any = None) -> Matrix:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
-from dcc.io.options import ReadOptions
+from dcc.io.options import FittedHeadings, ReadOptions
 from dcc.io.tables.signatures import bookkeeping_columns, is_lone_position, refuse_mixtures
 from dcc.matrix.names import Names, listed
 
@@ -30,6 +30,8 @@ class ColumnKinds:
     name: int | None = None
     annotations: Sequence[int] = ()
     notes: tuple[str, ...] = ()
+    # Those of the `annotations` that are data, as categories.
+    categorical: Sequence[int] = ()
 
 
 def is_id_heading(heading: object) -> bool:
@@ -56,26 +58,46 @@ def find_kinds(
     if options.set_aside is None:
         by_index = {place - 1 for place in bookkeeping_columns([index, *headings])} if index else set()
         aside = bookkeeping_columns(headings) | by_index - {-1}
-    labels = {*not_data, *ids}
+    listed_as_categories = _listed_as_categories(headings, options)
+    labels, aside = {*not_data, *ids, *listed_as_categories}, aside - listed_as_categories
+    texts = not_data - aside if options.categorical is True else listed_as_categories
     if options.columns is None:
         if options.set_aside is None:
             refuse_mixtures([index, *headings] if index else headings)
         values = [place for place in numeric if place not in labels and place not in aside]
     else:
-        values = _picked(headings, options.columns)
+        picked = _picked(headings, options.columns)
+        values, texts = [place for place in picked if place not in texts], texts & set(picked)
         labels, aside, notes = labels - set(values), aside - set(values), ()
-    if not values:
-        raise InputError(
-            "no column is numeric. Write true and false as 1 and 0, name the separator=, or a log's triplets=."
-        )
     name = 0 if options.row_names else None
     if options.row_names is None and index is None:
         numbered = {place for place in aside if place and all(map(str.isdigit, sample(place)))}
         positions = {place for place in numbered if not is_name_heading(headings[place])}
-        name = _name_column(headings, {place: sample(place) for place in sorted(labels - positions)})
+        samples = {place: sample(place) for place in sorted(labels - positions - listed_as_categories)}
+        if options.categorical:
+            samples = {place: own for place, own in samples.items() if _names_its_rows(place, headings[place], own)}
+        name = _name_column(headings, samples)
     if name is not None and not options.row_names and (name or name not in not_data):
         notes += (f"The column {headings[name]!r} names the rows.",)
-    return ColumnKinds(values, name, sorted((labels | aside) - {name}), notes)
+    categorical = sorted(texts - {name})
+    if not values and not categorical:
+        raise InputError(
+            "no column is numeric. If its text columns are the data, pass categorical=True (--categorical). "
+            "Or else name the separator=, or a log's triplets=."
+        )
+    return ColumnKinds(values, name, sorted((labels | aside) - {name}), notes, categorical)
+
+
+def _listed_as_categories(headings: list[str], options: ReadOptions) -> set[int]:
+    asked = options.categorical if isinstance(options.categorical, Sequence) else ()
+    if isinstance(asked, FittedHeadings):
+        asked = [heading for heading in asked if heading in headings]
+    return set(_picked(headings, asked))
+
+
+def _names_its_rows(place: int, heading: str, sample: list[str]) -> bool:
+    """Among columns of categories."""
+    return len(set(sample)) > 0.9 * len(sample) and (place == 0 or is_name_heading(heading))
 
 
 def _picked(headings: list[str], asked: str | Sequence[str]) -> list[int]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dcc._utils.errors import InputError, LogOrMatrixError
 from dcc.io.options import ReadOptions
+from dcc.io.tables.column_kinds import is_id_heading
 from dcc.io.tables.identifiers import Column, n_repeats, suggests_log
 from dcc.matrix.names import listed
 
@@ -23,6 +24,10 @@ _ROW, _COLUMN, _VALUE, AMOUNT = (
         "value|(book.)?rating|score|weight|star",
         "count|quantity|qty",
     )
+)
+_FROM, _TO = (
+    re.compile(f"#? ?({words})([ _.]?node)?{_SUFFIX}", re.IGNORECASE)
+    for words in ("source|src|from|sender|origin|node[ _]?[1a]", "target|dst|to|receiver|destination|node[ _]?[2b]")
 )
 _PERSON_OR_ID = re.compile("user|customer|member|id", re.IGNORECASE)
 # Not "time", which may be how long something took.
@@ -43,6 +48,9 @@ def find_roles(
     # R and pandas number the lines that they write.
     skipped = int(headings[0] in ("", "Unnamed: 0") and all(map(str.isdigit, sample(0))))
     columns = [Column(headings[place], sample(place)) for place in range(skipped, len(headings))]
+    if options.network:
+        roles = _of_edges(columns, bool(names))
+        return roles and tuple(place + skipped for place in roles)
     is_bare = is_bare or bool(skipped and len(columns) < 5)
     if roles := _by_headings(columns, options, is_bare) or _by_position(columns, options, is_bare):
         return tuple(place + skipped for place in roles)
@@ -64,6 +72,31 @@ def roles_by_heading(headings: Sequence[Any]) -> list[int | None]:
         for pattern in (_ROW, _COLUMN, _VALUE, AMOUNT)
     )
     return [found[0] if len(found) == 1 else None for found in (rows, columns, values or amounts)]
+
+
+def ends_by_heading(headings: Sequence[Any]) -> Roles | None:
+    """The columns of an edge list that have its two nodes."""
+    first, second = ([at for at, own in enumerate(headings) if end.fullmatch(str(own))] for end in (_FROM, _TO))
+    return (first[0], second[0]) if first and second else None
+
+
+def _of_edges(columns: list[Column], is_stated: bool) -> Roles | None:
+    """None for a square matrix. A weight is headed as one, or else is the only other column."""
+    headings = [own.heading for own in columns]
+    is_square = len(columns) - len(columns[0].cells) in (0, 1)
+    if len(columns) < 2 or (is_square and not is_stated and not ends_by_heading(headings)):
+        return None
+    ends, weight = ends_by_heading(headings) or (0, 1), roles_by_heading(headings)[2]
+    others = [place for place, own in enumerate(columns) if place not in ends and not (own.is_text or own.is_time)]
+    others = [
+        place for place in others if not (_TIME_HEADING.fullmatch(headings[place]) or is_id_heading(headings[place]))
+    ]
+    if weight not in others and len(others) > 1:
+        raise InputError(
+            f"The table ({listed(headings, 8)}) is not square, and as an edge list it has no clear weights. Name the "
+            "columns of the two nodes, and of any weight, with triplets=[...] (--triplet-columns, --pair-columns)."
+        )
+    return (*ends, *([weight] if weight in others else others))
 
 
 def _by_headings(columns: list[Column], options: ReadOptions, is_bare: bool) -> Roles | None:

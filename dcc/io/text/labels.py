@@ -8,7 +8,7 @@ from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
 from dcc.io.tables.cells import is_number, is_text
 from dcc.io.tables.column_kinds import is_name_heading
-from dcc.io.tables.roles import roles_by_heading
+from dcc.io.tables.roles import ends_by_heading, roles_by_heading
 from dcc.io.tables.signatures import SUMMARY_ROWS
 
 
@@ -20,6 +20,8 @@ def is_header(
     if not body or any(first[0] in names for names in SUMMARY_ROWS.values()):
         return False
     if None not in roles_by_heading(first)[:2] or any(name in first and is_text(name) for name in options.headings):
+        return True
+    if options.network and ends_by_heading(first):
         return True
     positions = [position for position in range(len(first)) if position not in text_columns]
     cells = [first[position] for position in positions]

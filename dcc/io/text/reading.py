@@ -1,11 +1,12 @@
 """Matrices in delimited text files."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from dcc.io.options import ReadOptions
-from dcc.io.tables.column_kinds import set_aside_notes
+from dcc.io.tables.categories import table_matrix
 from dcc.io.tables.long_tables import read_entries
 from dcc.io.tables.roles import SAMPLE_LINES
 from dcc.io.tables.summaries import without_tool_summaries, without_totals
@@ -14,7 +15,6 @@ from dcc.io.text.lines import Line, read_chunks, read_lines
 from dcc.io.text.parsing import parse_rows
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Annotation, Names
-from dcc.matrix.sources import DenseSource
 from dcc.storage.location import Location
 from dcc.storage.reading_ahead import ahead
 from dcc.storage.spill import Growing, GrowingTexts
@@ -27,7 +27,7 @@ def read_text(location: Location, options: ReadOptions) -> Matrix:
     layout = find_layout(take_sample(read_lines(location, options.encoding)), options)
     chunks = read_chunks(location, options.encoding)
     if not (roles := layout.roles):
-        return without_tool_summaries(without_totals(read_table(chunks, layout)))
+        return without_tool_summaries(without_totals(read_table(chunks, layout, options)))
     batches = ((rows.texts[roles[0]], rows.texts[roles[1]], rows.values) for rows in parse_rows(chunks, layout))
     return read_entries(ahead(batches), layout.headings, roles, options.duplicates)
 
@@ -42,7 +42,7 @@ def take_sample(lines: Iterable[Line]) -> list[Line]:
     return sample
 
 
-def read_table(chunks: Iterable[Line], layout: Layout) -> Matrix:
+def read_table(chunks: Iterable[Line], layout: Layout, options: ReadOptions | None = None) -> Matrix:
     kinds, values, n_empty = layout.kinds, Growing(np.float64), 0
     growing = {position: GrowingTexts() for position in (kinds.name, *kinds.annotations) if position is not None}
     for rows in ahead(parse_rows(chunks, layout)):
@@ -50,14 +50,15 @@ def read_table(chunks: Iterable[Line], layout: Layout) -> Matrix:
         n_empty += rows.n_empty
         for position, texts in growing.items():
             texts.extend(rows.texts[position])
-    array = values.finish().reshape(-1, len(kinds.values))
     finished = {position: texts.finish() for position, texts in growing.items()}
+    # Lines without a number are parsed as ones, as a log's pairs are.
+    array = values.finish().reshape(-1, len(kinds.values) or 1)[:, : len(kinds.values)]
     of_rows = tuple(Annotation(layout.headings[position], finished[position]) for position in kinds.annotations)
     of_columns = tuple(Annotation(title, np.array(cells, object)[kinds.values]) for title, cells in layout.text_rows)
     row_names = Names(len(array), None if kinds.name is None else finished[kinds.name], of_rows)
     headings = np.array(layout.headings, object)[kinds.values] if layout.header_text else None
     column_names = Names(array.shape[1], headings, of_columns)
-    notes = set_aside_notes(row_names, column_names) + kinds.notes
     if n_empty and kinds.name is None:
-        notes += (f"Skipped {n_empty:,} empty row(s), so positions differ from the file's. Write NA to keep one.",)
-    return Matrix(DenseSource(array), row_names, column_names, notes=notes)
+        note = f"Skipped {n_empty:,} empty row(s), so positions differ from the file's. Write NA to keep one."
+        kinds = replace(kinds, notes=(*kinds.notes, note))
+    return table_matrix(array, row_names, column_names, kinds, options or ReadOptions())

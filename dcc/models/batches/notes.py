@@ -8,7 +8,9 @@ from sklearn.metrics import adjusted_mutual_info_score
 
 from dcc.engine.sample import ENOUGH_ITEMS, is_sampled
 from dcc.matrix.names import AXES
+from dcc.results.batch_effects import BatchEffects
 from dcc.results.result import Result
+from dcc.storage.records import find
 
 _LIKE_A_BATCH = re.compile(
     r"batch|donor|patient|individual|subject|sample|plate(?!let)|platform|protocol|chemistry|study|dataset|orig.ident"
@@ -20,7 +22,8 @@ _FOLLOWING, _COINCIDING = 0.3, 0.8
 
 def batch_notes(result: Result, are_rows_blurred: bool) -> list[str]:
     if result.effects is None:
-        return [note for axis in AXES for note in _unnamed_batch_notes(result, axis)]
+        has_batches = any(find(result.views, BatchEffects))
+        return [] if has_batches else [note for axis in AXES for note in _unnamed_batch_notes(result, axis)]
     effects = result.effects
     if effects.is_neutral:
         return ["The batches differ no more than by chance, so they have no effects."]

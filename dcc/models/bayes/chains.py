@@ -12,7 +12,6 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer
 from dcc.engine.memory import Footprint
 from dcc.engine.runs import side_by_side
-from dcc.engine.sample import MANY_COLUMNS
 from dcc.engine.session import Streams
 from dcc.engine.stages import Run, Steps
 from dcc.matrix.matrix import Matrix
@@ -21,8 +20,10 @@ from dcc.models.bayes.convergence import disagreement_notes, drift_notes
 from dcc.models.bayes.data.batch_likelihood import in_own_units
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.summary import DataSummary
+from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.data.warm_start import WarmStart, earlier_fit
-from dcc.models.bayes.levels.choosing import with_level
+from dcc.models.bayes.levels.choosing import with_levels
+from dcc.models.bayes.levels.nodes import with_one_label_a_node
 from dcc.models.bayes.likelihoods.family import FAMILIES
 from dcc.models.bayes.likelihoods.features import join_features
 from dcc.models.bayes.posterior.clustering import Chain, Clustering
@@ -40,15 +41,17 @@ _SURVEY_BYTES = 100
 
 
 class SamplerOptions(Protocol):
-    likelihood: str
+    likelihood: Any
     max_iter: int | None
     burn_in: int | None
     n_samples: int | None
     n_chains: int
 
 
-def check_sampler_options(options: SamplerOptions) -> None:
-    check_choice("likelihood", options.likelihood, ("auto", *FAMILIES))
+def check_sampler_options(options: SamplerOptions, takes_views: bool = False) -> None:
+    is_by_view = takes_views and isinstance(options.likelihood, dict)
+    for likelihood in options.likelihood.values() if is_by_view else [options.likelihood]:
+        check_choice("likelihood", likelihood, ("auto", *FAMILIES))
     check_integer("burn_in", options.burn_in, 0)
     check_integer("n_samples", options.n_samples, 1, 10**5)
     check_integer("n_chains", options.n_chains, 1, 1000, required=True)
@@ -72,11 +75,6 @@ def chain_footprint(
         per_row=(64 + 12 * n_memberships) * (sum(matrix.shape) - n_summed_columns) / matrix.shape[0],
         retained=3 * options.n_chains * schedule_of(options, 200, sample_bytes).n_samples * sample_bytes,
     )
-
-
-def summed_columns(n_columns: int) -> int:
-    """Many columns are updated on the workers, and need no statistics of their own."""
-    return 0 if n_columns > MANY_COLUMNS else n_columns
 
 
 def for_any_seed(run: Run) -> Run:
@@ -112,11 +110,17 @@ def _from_any_start(stages: Callable[[Data, Run], Chain], data: Data, run: Run) 
     return stages(replace(data, first_labels=(fitting[0][0], fitting[0][1])) if fitting else data, run)
 
 
-def with_reported_level(run: Run, data: Data, chain: Chain, n_chains: int) -> Chain:
+def with_reported_level(run: Run, views: Views, chains: Sequence[Chain], n_chains: int) -> list[Chain]:
+    """One chain, as each of the views has it."""
     # The runs after the chains' own are an ensemble's.
     run = run.drawing_from(Streams(run.engine.streams.seed, n_chains + 2, (run.number, 0)))
-    clustering = with_level(run, data, chain.clustering)
-    return replace(chain, clustering=with_mean_shifts(clustering, chain.posterior, data.summary.family))
+    clusterings = with_levels(run, views, [chain.clustering for chain in chains])
+    if views.first.is_network:
+        clusterings = [with_one_label_a_node(run.engine, views.first, clusterings[0])]
+    return [
+        replace(chain, clustering=with_mean_shifts(clustering, chain.posterior, data.summary.family))
+        for data, chain, clustering in zip(views, chains, clusterings, strict=True)
+    ]
 
 
 def pooled_chains(
@@ -139,7 +143,14 @@ def result_of(
     result = BayesResult(summary.family, rows, columns, posterior, clustering, rhat, absent=run.matrix.absent)
     weights = summary.weights and summary.weights.to_store()
     effects, units = in_own_units(summary.effects, summary.units)
-    return replace(result, weights=weights, units=units, effects=effects, notes=(*summary.notes, *notes))
+    return replace(
+        result,
+        weights=weights,
+        units=units,
+        effects=effects,
+        notes=(*summary.notes, *notes),
+        is_network=data.is_network,
+    )
 
 
 def wanted_numbers(n_row_clusters: int | None, n_column_clusters: int | None, shape: Sequence[int]) -> dict[str, int]:

@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ from dcc.models.labels import sum_by_groups
 from dcc.prepare import opening
 from dcc.results.fit import Fit
 from dcc.results.history import History
-from dcc.results.new_data import open_new, warn_of_row_totals
+from dcc.results.new_data import open_like_fit, open_new, warn_of_row_totals
 from dcc.results.partition import Partition
 from dcc.storage.changes import watching
 from dcc.storage.location import PathLike
@@ -57,12 +57,12 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     @property
     def likelihood_(self) -> str | None:
         """The likelihood that was used, which "auto" chose."""
-        return self._fit.result.family and self._fit.result.family.name
+        return cast(str | None, self.result_.settings["likelihood"])
 
     @property
     def classes_(self) -> np.ndarray:
         """The values of a categorical or Bernoulli fit, in the order of `predict_proba`."""
-        if not isinstance(self._fit.result.family, Categorical | SparseBinary):
+        if not isinstance(getattr(self._fit.result, "family", None), Categorical | SparseBinary):
             raise AttributeError("Only categorical and bernoulli fits have classes_.")
         return self._fit.result.family.classes
 
@@ -72,12 +72,19 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         return self._fit.result.rhat
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
-        """One line per co-cluster: its size, its mean with a credible interval, and its other parameters."""
+        """One line per co-cluster: its size, its mean with a credible interval, and its other parameters.
+
+        For a table with categories, a co-cluster has a line for each of its columns: a number's `mean` in its own unit
+        or a category's `share`, the same `overall`, and the `lift`, which is the share over the overall one.
+        """
         check_number("level", level, "(0, 1)", required=True)
-        return self._fit.result.partition(level).summary()
+        return self._partition_of(self._fit, level).summary()
 
     def _structure(self, fit: Fit) -> Partition:
-        return fit.result.partition()
+        return self._partition_of(fit)
+
+    def _partition_of(self, fit: Fit, level: float = 0.95) -> Partition:
+        return fit.result.partition(level)
 
     def _history(self, fit: Fit) -> History:
         is_burn_in = (fit.history["stage"] == "burn-in") & (fit.history["chain"] == 0)
@@ -121,9 +128,7 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         if columns is None:
             if client is not None or output is not None:
                 raise InputError("client and output apply to pairs. Give both rows and columns.")
-            return self._fitted.groups("rows")[newcomers.finest_memberships(self._fitted, rows).argmax(axis=1)].astype(
-                np.int32
-            )
+            return self._row_groups[self._finest_memberships(rows).argmax(axis=1)].astype(np.int32)
         claimed = output and claim_table(output, self._fit.provenance.locations, overwrite)
         predictor, pairs = self._fitted.predictor(), self._fitted.pairs(rows, columns, by, allow_unseen)
         means = np.concatenate([np.empty(0), *pair_means(predictor, pairs[0], pairs[1], client)])
@@ -165,9 +170,9 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     def perplexity(self, held_out: Any, *, allow_unseen: bool = False) -> float:
         """exp(-mean log probability) of the observed cells of `held_out`, matched by name. Lower is better."""
-        held_out = opening.open(held_out)
+        fitted, held_out = self._fitted, open_like_fit(held_out, self._fit)
         warn_of_row_totals(self._fit, held_out)
-        aligned = self._fitted.aligned(held_out, allow_unseen)
+        aligned = fitted.aligned(held_out, allow_unseen)
         total, count = 0.0, 0
         for entries in map(observed_entries, aligned.matrix.with_zeros_bounded().blocks()):
             pairs = aligned.rows[entries.start + entries.entry_rows()], aligned.columns[entries.indices]
@@ -223,7 +228,7 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
             that gives the pick the most of its prediction.
         """
         check_integer("n", n, 1, required=True)
-        matrix = open_new(self._fit, X, needs_fitted_scale=False)
+        matrix = open_new(self._fitted.fit, X, needs_fitted_scale=False)
         claimed = output and claim_table(output, (*matrix.inputs, *self._fit.provenance.locations), overwrite)
         tables = recommendations(self._fitted, matrix, n, rows, columns, client)
         with watching(matrix.opened):
@@ -260,12 +265,17 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
 
     @property
     def _partition(self) -> Partition:
-        return self._fitted.partition
+        return cast(Partition, self.result_.structure)
+
+    @property
+    def _row_groups(self) -> np.ndarray:
+        return Fitted(self.result_).groups("rows")
+
+    def _finest_memberships(self, X: Any, batches: Any = None) -> np.ndarray:
+        return newcomers.finest_memberships(self._fitted, X, batches)
 
     def _row_memberships(self, X: Any, batches: Any = None) -> np.ndarray:
-        return sum_by_groups(
-            newcomers.finest_memberships(self._fitted, X, batches), self._fitted.groups("rows"), axis=1
-        )
+        return sum_by_groups(self._finest_memberships(X, batches), self._row_groups, axis=1)
 
     def _extended(self, axis: str, X: Any, features: Any) -> Self:
         extended = copy.copy(self)

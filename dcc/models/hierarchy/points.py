@@ -36,6 +36,16 @@ class Points:
         offsets = self.centroids - np.average(self.centroids, axis=0, weights=self.sizes)
         return float(np.average((offsets**2).sum(axis=1), weights=self.sizes))
 
+    @property
+    def variance(self) -> float:
+        return self.between_variance + float(np.average((self.residuals**2).sum(axis=1), weights=self.weights))
+
+    @property
+    def explained(self) -> float:
+        """The share of the variance that lies between the clusters, beyond what so many would get by chance."""
+        n_free, left = len(self.labels) - len(self.sizes), 1 - self.between_variance / (self.variance + TINY)
+        return max(1 - left * (len(self.labels) - 1) / max(n_free, 1), 0)
+
     def grouped(self, groups: np.ndarray) -> "Points":
         return replace(self, labels=groups[self.labels])
 

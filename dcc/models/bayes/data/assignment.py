@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -10,7 +10,8 @@ from scipy.special import softmax
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.models.bayes.data.grid import BlockGrid, grid_of, hard_sample
-from dcc.models.bayes.data.items import Batch, ClusterSums, Data, Relabelled
+from dcc.models.bayes.data.items import Batch, ClusterSums, Data, Relabelled, RowItems
+from dcc.models.bayes.data.views import is_known
 from dcc.models.bayes.posterior.clustering import Clustering, assign, grid_regions, pooled
 from dcc.results.partition import Assignment, cluster_sizes
 
@@ -28,26 +29,43 @@ def map_assignment(
 
     Blocks with the same number in `regions` share their parameters. `describe` gets both axes' old numbers.
     """
-    shape = grid.blocks.shape[:2]
-    regions = grid_regions(shape) if regions is None else regions
-    grid = replace(grid, blocks=pooled(grid.blocks, regions))
-    rows = data.row_items(engine, grid.columns.labels, shape[1])
-    scoring = rows.evidence.weights(grid.row_sums()), np.log(row_prior)
-    relabelled = rows.relabel_softly(responsibilities_of, scoring, shape[0])
-    row_assignment, row_order = assign(relabelled.found, is_known(data, "rows"), drop_empty=True)
-    columns = data.column_items(engine, relabelled)
-    scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(column_prior)
+    grid = grid if regions is None else replace(grid, blocks=pooled(grid.blocks, regions))
+    items = data.row_items(engine, grid.columns.labels, len(column_prior))
+    (rows,) = likeliest_rows(items, grid.row_sums(), row_prior, is_known(data, "rows"))
+    return with_likeliest_columns(engine, data, grid, rows, column_prior, regions, describe)
+
+
+class AssignedRows(NamedTuple):
+    """`order` has each cluster's old number, which is the one that `relabelled` has."""
+
+    assignment: Assignment
+    order: np.ndarray
+    relabelled: Relabelled
+
+
+def likeliest_rows(items: RowItems, sums: np.ndarray, prior: np.ndarray, has_data: np.ndarray) -> list[AssignedRows]:
+    """For each view. They share one assignment."""
+    relabelled = items.relabel_softly(responsibilities_of, (items.evidence.weights(sums), np.log(prior)), len(sums))
+    assignment, order = assign(relabelled[0].found, has_data, drop_empty=True)
+    return [AssignedRows(assignment, order, own) for own in relabelled]
+
+
+def with_likeliest_columns(
+    engine: Engine,
+    data: Data,
+    grid: BlockGrid,
+    rows: AssignedRows,
+    prior: np.ndarray,
+    regions: np.ndarray | None = None,
+    describe: Callable[[np.ndarray, np.ndarray], Any] | None = None,
+) -> Clustering:
+    columns = data.column_items(engine, rows.relabelled)
+    scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(prior)
     responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
-    column_assignment, column_order = assign(responsibilities, is_known(data, "columns"), drop_empty=True)
-    clustering = clustering_of(
-        engine,
-        data,
-        row_assignment,
-        column_assignment,
-        relabelled.sums[row_order],
-        regions[np.ix_(row_order, column_order)],
-    )
-    return replace(clustering, layout=describe(row_order, column_order)) if describe else clustering
+    assignment, order = assign(responsibilities, is_known(data, "columns"), drop_empty=True)
+    regions = (grid_regions(grid.blocks.shape[:2]) if regions is None else regions)[np.ix_(rows.order, order)]
+    clustering = clustering_of(engine, data, rows.assignment, assignment, rows.relabelled.sums[rows.order], regions)
+    return replace(clustering, layout=describe(rows.order, order)) if describe else clustering
 
 
 def clustering_of(
@@ -65,7 +83,3 @@ def responsibilities_of(batch: Batch, shared: tuple[np.ndarray, np.ndarray]) -> 
         [softmax(vectors @ weights.T + log_prior, axis=1).astype(np.float32) for _, vectors in batch.tiles()]
     )
     return None, {"responsibilities": responsibilities, "labels": responsibilities.argmax(axis=1).astype(np.int32)}
-
-
-def is_known(data: Data, axis: str) -> np.ndarray:
-    return (getattr(data.summary, axis).observed > 0) | ~np.isnan(getattr(data, axis).encoded).all(axis=1)

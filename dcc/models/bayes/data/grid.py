@@ -6,6 +6,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.models.bayes.data.items import Data, Items, Relabelled, keep_labels
+from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.posterior.samples import Memberships, Posterior, Sample
 from dcc.models.labels import sizes_of
 from dcc.storage.records import record
@@ -38,8 +39,8 @@ class BlockGrid:
     @classmethod
     def of(cls, rows: Labelling, columns: Items, labels: np.ndarray, n_clusters: int | None = None) -> "BlockGrid":
         sums = columns.summed(labels, n_clusters or int(labels.max()) + 1)
-        blocks = columns.evidence.blocks(sums).transpose(1, 0, 2)
-        return cls(rows, Labelling(labels, columns.evidence.feature_sums(sums)), np.ascontiguousarray(blocks))
+        blocks, width = columns.evidence.split(sums)[0][1].transpose(1, 0, 2), columns.evidence.edges[1]
+        return cls(rows, Labelling(labels, sums[:, width:]), np.ascontiguousarray(blocks))
 
     def row_sums(self) -> np.ndarray:
         """The summed item vectors of each row cluster."""
@@ -49,11 +50,50 @@ class BlockGrid:
         return BlockGrid(self.columns, self.rows, self.blocks.transpose(1, 0, 2))
 
 
+@record("Grids")
+class Grids:
+    """A grid for each view. They have the same row labels."""
+
+    each: tuple[BlockGrid, ...]
+
+    @classmethod
+    def of(
+        cls, engine: Engine, views: Views, rows: Sequence[Relabelled], column_labels: Sequence[np.ndarray]
+    ) -> "Grids":
+        return cls(tuple(grid_of(engine, *parts) for parts in zip(views, rows, column_labels, strict=True)))
+
+    @property
+    def rows(self) -> Labelling:
+        return self.each[0].rows
+
+    @property
+    def column_labels(self) -> tuple[np.ndarray, ...]:
+        return tuple(grid.columns.labels for grid in self.each)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of row clusters, and of column clusters in all."""
+        return len(self.each[0].blocks), sum(grid.blocks.shape[1] for grid in self.each)
+
+    def row_sums(self) -> np.ndarray:
+        return np.hstack([grid.row_sums() for grid in self.each])
+
+    def with_rows(self, labels: np.ndarray, row_sums: np.ndarray) -> "Grids":
+        grids = []
+        for grid in self.each:
+            n_in_blocks, n_features = grid.blocks[0].size, grid.rows.features.shape[1]
+            blocks, features, row_sums = np.split(row_sums, [n_in_blocks, n_in_blocks + n_features], axis=1)
+            grids.append(
+                BlockGrid(Labelling(labels, features), grid.columns, blocks.reshape(-1, *grid.blocks.shape[1:]))
+            )
+        return Grids(tuple(grids))
+
+
 def grid_statistics(
     engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> BlockGrid:
     """It takes one pass."""
-    relabelled = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
+    (relabelled,) = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
     return grid_of(engine, data, relabelled, columns, shape[1])
 
 

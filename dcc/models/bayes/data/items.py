@@ -1,11 +1,11 @@
 """Rows or columns as items to cluster.
 
-Given the other axis's labels, an item is a vector of statistics: a set per cluster across, then its features'.
+Given the other axis's labels, an item is a vector of statistics: see `Evidence`.
 Rows are visited on the workers, and columns by the same functions: on the coordinator, or if they are many on the
 workers, as the rows of a transposed copy.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -19,8 +19,10 @@ from dcc.engine.sample import MANY_COLUMNS
 from dcc.engine.session import Engine, Swept
 from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.names import OTHER
+from dcc.matrix.views import Positions, among, on_all_rows, own_rows
 from dcc.models.bayes.data.summary import DataSummary
 from dcc.models.bayes.data.warm_start import WarmStart
+from dcc.models.bayes.likelihoods.evidence import Evidence, Part
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.likelihoods.features import Features, Side
 from dcc.models.labels import choose, sum_by_label
@@ -33,31 +35,6 @@ if TYPE_CHECKING:
 _TILE_ITEMS = 4096
 # Keeping a number of a row's vector costs about as much as reading this many values again.
 _KEEPING_COST = 8
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The likelihood of item vectors: `n_parts` blocks of `family`, and the features."""
-
-    family: Family
-    n_parts: int
-    features: Features
-
-    def blocks(self, sums: np.ndarray) -> np.ndarray:
-        shape = (*sums.shape[:-1], self.n_parts, self.family.width)
-        return sums[..., : self.n_parts * self.family.width].reshape(shape)
-
-    def feature_sums(self, sums: np.ndarray) -> np.ndarray:
-        return sums[..., self.n_parts * self.family.width :]
-
-    def log_marginal(self, sums: np.ndarray) -> np.ndarray:
-        return self.family.log_marginal(self.blocks(sums)).sum(-1) + self.features.log_marginal(self.feature_sums(sums))
-
-    def weights(self, sums: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
-        """Per cluster, what turns an item into its log likelihood: drawn with `rng`, else the posterior mean."""
-        parts = [(self.family, self.blocks(sums)), *self.features.split(self.feature_sums(sums))]
-        weights = [family.draw(part, rng) if rng else family.expected(part) for family, part in parts]
-        return np.hstack([part.reshape(len(sums), int(np.prod(part.shape[1:]))) for part in weights])
 
 
 @dataclass(frozen=True)
@@ -120,6 +97,11 @@ class Data:
     rough_grid: "BlockGrid | None" = None
     # Whether its rows are the user's columns.
     is_transposed: bool = False
+    # Whether a row and its column are to share their label.
+    is_network: bool = False
+    # Of one view among several: which it is, and where its rows are among them all.
+    number: int = 0
+    positions: Positions = None
 
     def of_sample(self) -> "Data":
         """Where there is a sample, the `rough_grid` is of that."""
@@ -140,14 +122,19 @@ class Data:
         wanted = {OTHER[axis]: number for axis, number in reversed(self.wanted.items())}
         return Data(summary, self.columns, self.rows, form, wanted, start, is_transposed=not self.is_transposed)
 
+    @property
+    def alone(self) -> "Data":
+        """For sweeps of this view's own rows."""
+        return self if self.positions is None else replace(self, positions=None)
+
     def row_items(self, engine: Engine, column_labels: np.ndarray, n_clusters: int | None = None) -> "RowItems":
-        evidence = Evidence(self.summary.family, n_clusters or int(column_labels.max()) + 1, self.rows.features)
-        return RowItems(engine, self, evidence, column_labels)
+        return RowItems(engine, (self,), (Across.of(self, column_labels, n_clusters),))
 
     def column_items(self, engine: Engine, rows: "Relabelled") -> Items:
         statistics = rows.sums.columns
         if self.has_many_columns:
-            return self.transposed.row_items(engine.transposed(), rows.labels, len(statistics))
+            across, labels = engine.of_view(self.number).transposed(), own_rows(rows.labels, self.positions)
+            return self.transposed.row_items(across, labels, len(statistics))
         return local_items(
             self.summary.family, _by_item(np.require(statistics, requirements=["C", "W"])), self.columns, engine.rng()
         )
@@ -192,15 +179,32 @@ def local_items(family: Family, statistics: np.ndarray, side: Side, rng: np.rand
     vectors = statistics.reshape(len(statistics), -1)
     if side.features.each:
         vectors = np.hstack([vectors, side.features.statistics(side.encoded)])
-    return LocalItems(vectors, Evidence(family, statistics.shape[1], side.features), rng)
+    return LocalItems(vectors, Evidence((Part(family, statistics.shape[1]),)) + side.features.evidence, rng)
+
+
+@dataclass(frozen=True)
+class Across:
+    """What turns a view's rows into vectors: its columns' clusters, and its rows' features."""
+
+    family: Family
+    labels: np.ndarray
+    n_clusters: int
+    features: Features
+
+    @classmethod
+    def of(cls, data: Data, labels: np.ndarray, n_clusters: int | None = None) -> "Across":
+        return cls(data.summary.family, labels, n_clusters or int(labels.max()) + 1, data.rows.features)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence((Part(self.family, self.n_clusters),)) + self.features.evidence
 
 
 @dataclass(frozen=True)
 class _Visit:
     visitor: Visitor
     shared: Any
-    evidence: Evidence
-    column_labels: np.ndarray
+    across: tuple[Across, ...]
     n_summed: int
 
 
@@ -234,11 +238,16 @@ class Relabelled:
 
 @dataclass(frozen=True)
 class RowItems:
+    """The rows of one matrix, or of several views. A view that lacks a row says nothing of it."""
+
     engine: Engine
-    data: Data
-    evidence: Evidence
-    column_labels: np.ndarray
+    views: tuple[Data, ...]
+    across: tuple[Across, ...]
     kept_vectors: BlockState | None = None
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return sum((own.evidence for own in self.across), Evidence(()))
 
     @property
     def bounds(self) -> np.ndarray:
@@ -255,27 +264,27 @@ class RowItems:
         swept = self._sweep(_visit_rows, visitor, shared, state, 0)
         return swept.statistics[0], swept.rows
 
-    def relabel(self, visitor: Visitor, shared: Any, state: Arrays, n_clusters: int) -> "Relabelled":
-        """A visit that also sums the columns under the "labels" that `visitor` returns."""
+    def relabel(self, visitor: Visitor, shared: Any, state: Arrays, n_clusters: int) -> tuple["Relabelled", ...]:
+        """A visit that also sums each view's columns under the "labels" that `visitor` returns."""
         swept = self._sweep(_visit_rows, visitor, shared, state, n_clusters)
-        return Relabelled(swept.rows["labels"], swept.statistics[1], swept.statistics[0])
+        return _relabelled(swept, swept.statistics[0])
 
-    def relabel_softly(self, visitor: Visitor, shared: Any, n_clusters: int) -> "Relabelled":
+    def relabel_softly(self, visitor: Visitor, shared: Any, n_clusters: int) -> tuple["Relabelled", ...]:
         """The same, and `found` is the visitor's "responsibilities". They come through files if they can."""
         if not self.engine.can_keep_state:
             swept = self._sweep(_visit_rows, visitor, shared, {}, n_clusters)
-            return Relabelled(swept.rows["labels"], swept.statistics[1], swept.rows["responsibilities"])
+            return _relabelled(swept, swept.rows["responsibilities"])
         swept = self._sweep(_keep_responsibilities, visitor, shared, {}, n_clusters)
         responsibilities = spill.empty((self.engine.matrix.shape[0], n_clusters), np.float32)
         for rows, arrays in self.engine.read_state(swept.block_state):
             responsibilities[rows] = arrays["responsibilities"]
         self.engine.discard_state(swept.block_state)
-        return Relabelled(swept.rows["labels"], swept.statistics[1], responsibilities)
+        return _relabelled(swept, responsibilities)
 
     @contextmanager
     def remembered(self) -> Iterator["RowItems"]:
         """Where vectors are much shorter than rows, they are kept, and visits no longer read the matrix."""
-        matrix, width = self.engine.matrix, self.evidence.n_parts * self.evidence.family.width
+        matrix, width = self.engine.matrix, sum(own.n_clusters * own.family.width for own in self.across)
         is_worth_it = _KEEPING_COST * width * matrix.shape[0] < matrix.source.n_stored
         if not is_worth_it or not self.engine.can_keep_state:
             # Where the fit runs must not shift the random streams, so the one that the sweep would take is spent.
@@ -290,16 +299,70 @@ class RowItems:
     def _sweep(
         self, function: Callable[[Work], Outcome], visitor: Visitor, shared: Any, state: Arrays, n_summed: int
     ) -> Swept:
-        summary, kept = self.data.summary, None if n_summed else self.kept_vectors
-        factors = {"factors": summary.weighted_row_factors} if summary.family.has_size_factors else {}
+        kept, state, n_rows = None if n_summed else self.kept_vectors, dict(state), self.engine.matrix.shape[0]
+        for number, data in enumerate(self.views):
+            state[f"features {number}"] = on_all_rows(data.rows.encoded, data.positions, n_rows)
+            if data.summary.family.has_size_factors:
+                state[f"factors {number}"] = on_all_rows(data.summary.weighted_row_factors, data.positions, n_rows)
+        forms = [data.form for data in self.views]
         return self.engine.sweep(
             function,
-            _Visit(visitor, shared, self.evidence, self.column_labels, n_summed),
-            form=self.data.form,
-            rows={**state, **factors, "features": self.data.rows.encoded},
+            _Visit(visitor, shared, self.across, n_summed),
+            form=Form("views", _prepare_views, forms) if len(forms) > 1 else forms[0],
+            rows=state,
             block_state=kept,
             reads_matrix=not kept,
         )
+
+
+def _relabelled(swept: Swept, found: Any) -> tuple[Relabelled, ...]:
+    return tuple(Relabelled(swept.rows["labels"], sums, found) for sums in swept.statistics[1])
+
+
+def _prepare_views(blocks: Any, forms: Sequence[Form]) -> list[tuple[Positions, Any] | None]:
+    return [own and (own.rows, form.prepare(own.block, form.settings)) for own, form in zip(blocks, forms, strict=True)]
+
+
+@dataclass(frozen=True)
+class _ViewRows:
+    """What one view has of a block's rows. Without any, it has no `entries`."""
+
+    across: Across
+    positions: Positions
+    entries: Any
+    factors: np.ndarray
+    features: np.ndarray
+
+    @classmethod
+    def each(cls, work: Work) -> Iterator["_ViewRows"]:
+        blocks, ones = (
+            work.block if len(work.shared.across) > 1 else [(None, work.block)],
+            np.ones(work.stop - work.start, np.float32),
+        )
+        for number, (across, block) in enumerate(zip(work.shared.across, blocks, strict=True)):
+            positions, entries = block or (np.empty(0, int), None)
+            state = work.rows.get(f"factors {number}", ones), work.rows[f"features {number}"]
+            yield cls(across, positions, entries, *(own_rows(own, positions) for own in state))
+
+    def vectors(self, rows: np.ndarray) -> np.ndarray:
+        across = self.across
+        if self.entries is None:
+            return np.zeros((len(rows), across.evidence.edges[-1]))
+        places, own = among(rows, self.positions)
+        sums = self.entries.row_statistics(own, self.factors, across.labels, across.n_clusters)
+        sums = sums.reshape(len(own), across.evidence.edges[1])
+        if across.features.each:
+            sums = np.hstack([sums, across.features.statistics(self.features[own])])
+        return on_all_rows(sums, places, len(rows))
+
+    def sums(self, labels: np.ndarray, n_clusters: int) -> ClusterSums:
+        labels, across = own_rows(labels, self.positions), self.across
+        features = sum_by_label(across.features.statistics(self.features), labels, n_clusters)
+        if self.entries is None:
+            return ClusterSums(
+                np.zeros((n_clusters, summed_columns(len(across.labels)), across.family.width)), features
+            )
+        return ClusterSums(column_sums(self.entries, self.factors, labels, n_clusters), features)
 
 
 def _keep_responsibilities(work: Work) -> Outcome:
@@ -308,19 +371,11 @@ def _keep_responsibilities(work: Work) -> Outcome:
     return Outcome(outcome.statistics, {"labels": state.pop("labels")}, block_state=state)
 
 
-def _factors(work: Work) -> np.ndarray:
-    return work.rows.get("factors", np.ones(work.stop - work.start, np.float32))
-
-
 def _row_vectors(work: Work, rows: np.ndarray | slice) -> np.ndarray:
     if work.block_state:
         return work.block_state["vectors"][rows]
-    evidence, rows = work.shared.evidence, np.arange(work.stop - work.start)[rows]
-    sums = work.block.row_statistics(rows, _factors(work), work.shared.column_labels, evidence.n_parts)
-    sums = sums.reshape(len(rows), evidence.n_parts * evidence.family.width)
-    return (
-        np.hstack([sums, evidence.features.statistics(work.rows["features"][rows])]) if evidence.features.each else sums
-    )
+    parts = [view.vectors(np.arange(work.stop - work.start)[rows]) for view in _ViewRows.each(work)]
+    return np.hstack(parts) if len(parts) > 1 else parts[0]
 
 
 def _keep_vectors(work: Work) -> Outcome:
@@ -335,14 +390,17 @@ def _visit_rows(work: Work) -> Outcome:
         return Outcome((statistics, None), state)
     labels = state["labels"]
     n_clusters = max(visit.n_summed, int(labels.max()) + 1)
-    feature_sums = sum_by_label(visit.evidence.features.statistics(work.rows["features"]), labels, n_clusters)
-    sums = ClusterSums(column_sums(work.block, _factors(work), labels, n_clusters), feature_sums)
-    return Outcome((statistics, sums), state)
+    return Outcome((statistics, tuple(view.sums(labels, n_clusters) for view in _ViewRows.each(work))), state)
+
+
+def summed_columns(n_columns: int) -> int:
+    """Many columns are updated on the workers, and need no statistics of their own."""
+    return 0 if n_columns > MANY_COLUMNS else n_columns
 
 
 def column_sums(entries: Any, row_factors: np.ndarray, row_labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """(row clusters, columns, statistics). Many columns are left out, since they get a pass of their own."""
-    if len(entries.column_factors) > MANY_COLUMNS:
+    """(row clusters, columns, statistics), of the `summed_columns`."""
+    if not summed_columns(len(entries.column_factors)):
         return np.empty((n_clusters, 0, entries.family.width))
     return entries.column_statistics(row_factors, row_labels, n_clusters)
 

@@ -1,7 +1,6 @@
 """Adapting a likelihood to how the data scatters about a rough grid. Real data scatters more than any assumes."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -18,6 +17,9 @@ from dcc.models.bayes.likelihoods.family import CellWeights, Family, Fitted, Res
 _SAMPLED_VALUES = 4 * 10**6
 
 
+Adapted = tuple[Family, CellWeights | None, BlockGrid | None]
+
+
 @dataclass(frozen=True)
 class _RoughFit:
     encoding: Encoding
@@ -27,9 +29,22 @@ class _RoughFit:
 
 
 def with_adapted_likelihood(run: Run, data: Data, until: float) -> Data:
-    if not data.summary.family.adapts:
-        return data
-    return _with(data, *run.kept("adapt the likelihood", partial(_adapted, replace(data, start=None)), until))
+    return with_adapted_likelihoods(run, [data], until)[0]
+
+
+def with_adapted_likelihoods(run: Run, views: list[Data], until: float) -> list[Data]:
+    def adapt(engine: Engine) -> list[Adapted | None]:
+        return [
+            _adapted(replace(data.alone, start=None), engine.of_view(data.number))
+            if data.summary.family.adapts
+            else None
+            for data in views
+        ]
+
+    if not any(data.summary.family.adapts for data in views):
+        return views
+    found = run.kept("adapt the likelihood", adapt, until)
+    return [_with(data, *own) if own else data for data, own in zip(views, found, strict=True)]
 
 
 def adapted(data: Data, engine: Engine) -> Data:
@@ -42,7 +57,7 @@ def _with(data: Data, family: Family, weights: CellWeights | None, rough_grid: B
     return replace(data, summary=summary, form=summary.form(), rough_grid=rough_grid)
 
 
-def _adapted(data: Data, engine: Engine) -> tuple[Family, CellWeights | None, BlockGrid | None]:
+def _adapted(data: Data, engine: Engine) -> Adapted:
     """With the rough grid, if the likelihood stays as it was and the grid can serve as a start."""
     summary, family = data.summary, data.summary.family
     if summary.sample:

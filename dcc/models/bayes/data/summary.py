@@ -129,10 +129,16 @@ def summarise_data(
     sampled_axis: str | None = None,
     evens_totals: bool = True,
     batches: Batches | None = None,
+    standardises: bool = False,
+    share: float | np.ndarray | None = None,
 ) -> DataSummary:
-    """The same pass samples the rows or the columns, if that pays. `evens_totals` applies to sparse 0/1 data."""
+    """The same pass samples the rows or the columns: the `share` given, or else one that pays.
+
+    `evens_totals` applies to sparse 0/1 data. If it `standardises`, measurements are put on one scale in any case.
+    """
     keeps_all = likelihood in Categorical.names
-    share = sample_share(engine.matrix, sampled_axis) if sampled_axis else 0.0
+    if share is None:
+        share = sample_share(engine.matrix, sampled_axis) if sampled_axis else 0.0
     survey = BatchSurvey.of(batches, engine.matrix) if batches else None
     swept = engine.sweep(_summarise_block, (WildCells() if keeps_all else None, share, sampled_axis, survey))
     wild_cells = swept.statistics.wild_cells.lone()
@@ -146,9 +152,11 @@ def summarise_data(
     by_row, by_column = swept.rows["moments"].T, found.column_moments
     large_rows, large_columns = out_of_scale(by_row), out_of_scale(by_column)
     has_one_scale = not (large_rows.any() or large_columns.any())
-    name = _likelihood_for(found.values, has_one_scale) if likelihood == "auto" else likelihood
+    name = _likelihood_for(found.values, has_one_scale, matrix.is_network) if likelihood == "auto" else likelihood
     is_sparse_binary = name == "bernoulli" != likelihood and 0 < found.values.mean < _SPARSE_ONES
-    family = (SparseBinary if is_sparse_binary and evens_totals else FAMILIES[name]).for_data(found.values, name)
+    family = (
+        SparseBinary if is_sparse_binary and evens_totals and not matrix.columns.categories else FAMILIES[name]
+    ).for_data(found.values, name)
     if not matrix.absent_stated and _is_absent_unclear(matrix.absent, found.values, family):
         raise InputError(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
@@ -162,7 +170,7 @@ def summarise_data(
     # Batches of columns explain why those differ.
     elif isinstance(family, Gaussian) and (batches is None or batches.axis == "rows"):
         moments = within_batches(found.by_batch.moments.whole()) if batches else by_column
-        if are_in_different_units(moments):
+        if standardises or are_in_different_units(moments):
             units = Units.of(moments, keeps_zeros=matrix.absent == "zero")
             family = Gaussian(*units.pooled(moments))
     rows, columns = (
@@ -170,7 +178,7 @@ def summarise_data(
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
     notes = (*_constant_notes(found.values, matrix.absent), *wild_cell_notes(wild_cells, matrix))
-    notes += (_UNITS_NOTE,) if units else ()
+    notes += (_UNITS_NOTE,) if units and not standardises else ()
     if family.has_size_factors:
         notes += (
             *count_scale_notes("row", matrix.rows, large_rows),
@@ -180,7 +188,7 @@ def summarise_data(
     if survey:
         is_large = {"rows": large_rows, "columns": large_columns}
         summary = _with_effects(summary, engine, survey, found.by_batch, is_large, limits)
-    if not share:
+    if not np.any(share):
         return summary
     if sampled_axis == "columns":
         taken = units and units.take(np.flatnonzero(is_sampled(np.arange(matrix.shape[1]), share)))
@@ -236,10 +244,12 @@ def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
     ]
 
 
-def _likelihood_for(values: ValueSummary, has_one_scale: bool) -> str:
+def _likelihood_for(values: ValueSummary, has_one_scale: bool, is_network: bool) -> str:
     """What "auto" chooses."""
     if not values.not_binary:
         return "bernoulli"
+    if is_network and not values.negative:
+        return "poisson"
     is_sparse = not values.negative and values.n_zeros > values.count / 2
     if len(values.frequencies) <= _AUTO_CLASSES:
         # Most small counts are 1, as most ratings are not.
@@ -264,6 +274,6 @@ def _summarise_block(work: Work) -> Outcome:
     is_gap = np.isnan(block.values)
     values = ValueSummary.of(block.values[~is_gap] if is_gap.any() else block.values.ravel(), n_zeros)
     by_row, by_column = moments_of(block)
-    sampled = [sampled_from(block, share, axis)] if share else []
+    sampled = [sampled_from(block, share, axis)] if np.any(share) else []
     statistics = _Statistics(values, by_column, wild_cells, sampled, survey and survey.gather(block))
     return Outcome(statistics, {"moments": by_row.T})

@@ -69,7 +69,7 @@ class BlockVotes(BinVotes):
         return np.hstack(weights)
 
     def _per_fit(self, axis: int, sums: np.ndarray) -> list[np.ndarray]:
-        return [part for _, part in self.votes[axis].evidence.features.split(sums)]
+        return [part[..., 0, :] for _, part in self.votes[axis].evidence.split(sums)]
 
 
 def _block_counts(rows: np.ndarray, columns: np.ndarray, regions: np.ndarray) -> np.ndarray:

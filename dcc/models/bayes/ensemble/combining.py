@@ -78,7 +78,7 @@ def _placed_again(
 ) -> BlockGrid:
     weights = data.summary.family.draw(grid.blocks, engine.rng())
     rows = data.row_items(engine, grid.columns.labels, len(column_prior))
-    drawn = rows.relabel(draw_clusters, (weights, row_prior), {}, len(row_prior))
+    (drawn,) = rows.relabel(draw_clusters, (weights, row_prior), {}, len(row_prior))
     columns = data.column_items(engine, drawn)
     labels = columns.visit(draw_clusters, (weights.transpose(1, 0, 2), column_prior), {})[1]["labels"]
     return BlockGrid.of(Labelling(drawn.labels, drawn.sums.features), columns, labels, len(column_prior))

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from dcc.models.bayes.data.items import Evidence, LocalItems
+from dcc.models.bayes.data.items import LocalItems
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.bayes.likelihoods.features import Feature, Features
 from dcc.models.labels import overlaps
 
@@ -22,23 +23,27 @@ class Votes:
     prior: float = 0.1
 
     @cached_property
-    def evidence(self) -> Evidence:
+    def features(self) -> Features:
         counts = np.maximum(self.labels.max(axis=0) + 1, 1)
         families = [Categorical(np.arange(float(count)), np.full(count, self.prior)) for count in counts]
-        return Evidence(families[0], 0, Features(tuple(Feature(str(fit), one) for fit, one in enumerate(families))))
+        return Features(tuple(Feature(str(fit), one) for fit, one in enumerate(families)))
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.features.evidence
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, items: np.ndarray) -> np.ndarray:
         """Item vectors, made as they are needed: for all items at once they would be large."""
-        return self.evidence.features.statistics(self.labels[items])
+        return self.features.statistics(self.labels[items])
 
     def items(self, rng: np.random.Generator) -> LocalItems:
         return LocalItems(self, self.evidence, rng)
 
     def sums(self, labels: np.ndarray, n_clusters: int) -> np.ndarray:
-        fits = zip(self.labels.T, self.evidence.features.each, strict=True)
+        fits = zip(self.labels.T, self.features.each, strict=True)
         tables = [overlaps(labels, cast, (n_clusters, feature.family.width)) for cast, feature in fits]
         return np.hstack(tables).astype(np.float64)
 
@@ -52,7 +57,7 @@ class Votes:
     def tables(self, labels: np.ndarray) -> list[np.ndarray]:
         """For each fit, (consensus clusters, the fit's labels) counts. An item labelled -1 has no votes."""
         sums = self.sums(np.maximum(labels, 0), labels.max() + 1)
-        return [table for _, table in self.evidence.features.split(sums)]
+        return [table[:, 0] for _, table in self.evidence.split(sums)]
 
     def majorities(self, labels: np.ndarray) -> np.ndarray:
         """(consensus clusters, fits): the label that a fit gives to most of a cluster."""

@@ -1,5 +1,6 @@
 """The end of a fit: hierarchies over the finest clusters, and the level to report."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -7,37 +8,62 @@ import numpy as np
 
 from dcc._utils.validation import present
 from dcc.engine.stages import Run
-from dcc.matrix.names import AXES
+from dcc.matrix.views import own_rows
 from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.items import Data
-from dcc.models.bayes.levels.descriptions import describe_clusters
+from dcc.models.bayes.data.views import Views
+from dcc.models.bayes.levels.descriptions import Described, describe_clusters
 from dcc.models.bayes.levels.refinement import refined
-from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, Level
+from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, Level, PerAxis
 from dcc.models.bayes.posterior.hierarchy import at_level
 from dcc.models.hierarchy.linkage import cut_linkage
-from dcc.models.hierarchy.support import supported_level
+from dcc.models.hierarchy.support import Support, supported_level
+from dcc.results.partition import Assignment
 
 _NO_SCATTER = 1e-3
 
 
 def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
-    describe = partial(describe_clusters, data=data, rows=finest.rows, columns=finest.columns)
-    described, wanted = run.once("report", describe, until=0 if data.wanted else 1), data.wanted
+    return with_levels(run, Views((data,)), [finest])[0]
+
+
+def with_levels(run: Run, views: Views, finest: Sequence[Clustering]) -> list[Clustering]:
+    """For each view. They share the hierarchy of the rows, and its level."""
+    wanted = views.first.wanted
+    described = run.once("report", partial(describe_clusters, views=views, finest=finest), until=0 if wanted else 1)
     # Copies of an item say no more than it does, unless the whole matrix is made of constant blocks.
-    is_noiseless = max(scatter.excess for scatter in described.scatters.values()) < _NO_SCATTER
-    points = {axis: own if is_noiseless else own.without_copies() for axis, own in described.points.items()}
-    weights = {}
-    if (effects := data.summary.effects) and not effects.is_neutral:
-        batched = finest.along(effects.axis)
-        weights[effects.axis] = link_weights(batched.labels[:], batched.n_clusters, effects.batches)
-    supports = {axis: supported_level(points[axis], described.scatters[axis], weights.get(axis, 1)) for axis in AXES}
-    hierarchy = Hierarchy({axis: support.linkage for axis, support in supports.items()}, described.blocks)
-    groups = {axis: support.groups for axis, support in supports.items()}
-    for axis, number in wanted.items():
-        groups[axis] = cut_linkage(hierarchy.linkages[axis], min(number, len(groups[axis])))
-    clustering = at_level(replace(finest, hierarchy=hierarchy), data.summary.family, groups)
+    is_noiseless = max(own.scatter.excess for own in (described.rows, *described.columns)) < _NO_SCATTER
+
+    def support_of(axis: str, own: Described, assignment: Assignment, each: Sequence[Data]) -> Support:
+        points = own.points if is_noiseless else own.points.without_copies()
+        return supported_level(points, own.scatter, _link_weights(axis, assignment, each))
+
+    rows, clusterings, supports = support_of("rows", described.rows, finest[0].rows, views.each), [], []
+    for number, (data, own) in enumerate(zip(views, finest, strict=True)):
+        supports.append(
+            {"rows": rows, "columns": support_of("columns", described.columns[number], own.columns, [data])}
+        )
+        linkages = {axis: support.linkage for axis, support in supports[-1].items()}
+        groups = {axis: support.groups for axis, support in supports[-1].items()}
+        for axis, count in data.wanted.items():
+            groups[axis] = cut_linkage(linkages[axis], min(count, len(groups[axis])))
+        hierarchy = Hierarchy(linkages, described.blocks[number], float(described.weights[number]))
+        clusterings.append(at_level(replace(own, hierarchy=hierarchy), data.summary.family, groups))
     if wanted:
-        clustering = _at_wanted_numbers(run, data, clustering)
+        clusterings = _at_wanted_numbers(run, views, clusterings)
+    return [_with_doubts(*parts, wanted) for parts in zip(clusterings, supports, strict=True)]
+
+
+def _link_weights(axis: str, assignment: Assignment, views: Sequence[Data]) -> np.ndarray | float:
+    weights: np.ndarray | float = 1
+    for data in views:
+        if (effects := data.summary.effects) and effects.axis == axis and not effects.is_neutral:
+            labels = own_rows(assignment.labels[:], data.positions if axis == "rows" else None)
+            weights = np.minimum(weights, link_weights(labels, assignment.n_clusters, effects.batches))
+    return weights
+
+
+def _with_doubts(clustering: Clustering, supports: dict[str, Support], wanted: dict[str, int]) -> Clustering:
     chosen = {axis: support for axis, support in supports.items() if axis not in wanted}
     level = replace(
         present(clustering.level),
@@ -47,15 +73,20 @@ def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
     return replace(clustering, level=level)
 
 
-def _at_wanted_numbers(run: Run, data: Data, clustering: Clustering) -> Clustering:
-    level, wanted = present(clustering.level), data.wanted
-    starts = {axis: np.append(level.groups[axis], 0)[clustering.along(axis).labels[:]] for axis in wanted}
-    basis, groups, ranks = refined(run, data, clustering, starts), dict(level.groups), dict(level.ranks)
-    for axis, number in wanted.items():
+def _at_wanted_numbers(run: Run, views: Views, clusterings: list[Clustering]) -> list[Clustering]:
+    starts = [
+        {axis: np.append(present(own.level).groups[axis], 0)[own.along(axis).labels[:]] for axis in views.first.wanted}
+        for own in clusterings
+    ]
+    return list(map(_reporting_refined, clusterings, refined(run, views, clusterings, starts), starts))
+
+
+def _reporting_refined(clustering: Clustering, basis: Clustering, starts: PerAxis) -> Clustering:
+    level = present(clustering.level)
+    groups, ranks = dict(level.groups), dict(level.ranks)
+    for axis, start in starts.items():
         # A refined cluster stands where its members stood before.
-        labels = basis.along(axis).labels[:]
-        places = (
-            np.bincount(labels[labels >= 0], level.ranks[axis][starts[axis]][labels >= 0]) / basis.along(axis).sizes
-        )
-        groups[axis], ranks[axis] = np.arange(number, dtype=np.int32), np.argsort(np.argsort(places, kind="stable"))
-    return replace(clustering, level=Level.of_grid(groups, ranks, basis, tuple(wanted)))
+        labels, sizes = basis.along(axis).labels[:], basis.along(axis).sizes
+        places = np.bincount(labels[labels >= 0], level.ranks[axis][start][labels >= 0]) / sizes
+        groups[axis], ranks[axis] = np.arange(len(sizes), dtype=np.int32), np.argsort(np.argsort(places, kind="stable"))
+    return replace(clustering, level=Level.of_grid(groups, ranks, basis, tuple(starts)))

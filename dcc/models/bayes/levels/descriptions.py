@@ -1,5 +1,6 @@
 """Describing a sample of rows, and one of columns, by their statistics in each cluster of the other axis."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,17 +11,22 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.batches import one_hot
 from dcc.matrix.blocks import Block, densified, tiles
+from dcc.matrix.views import among, on_all_rows, own_rows
 from dcc.models.batches.make_up import divided
 from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.entries import Encoding, Entries, prepare_entries
 from dcc.models.bayes.data.grid import BlockGrid, Labelling
-from dcc.models.bayes.data.items import ClusterSums, Data, Relabelled, column_sums, local_items
+from dcc.models.bayes.data.items import ClusterSums, Data, LocalItems, Relabelled, column_sums, local_items
 from dcc.models.bayes.data.summary import DataSummary
+from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.levels.scatter import scatter_of
+from dcc.models.bayes.levels.weighting import Aspects, weighted_points
+from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.bayes.likelihoods.features import Side
 from dcc.models.bayes.likelihoods.poisson import Poisson
-from dcc.models.hierarchy.points import TINY, Points
+from dcc.models.bayes.posterior.clustering import Clustering
+from dcc.models.hierarchy.points import Points
 from dcc.models.hierarchy.support import Scatter
 from dcc.models.labels import sum_by_label
 from dcc.results.partition import Assignment
@@ -28,56 +34,97 @@ from dcc.results.partition import Assignment
 _LEAST_PER_CLUSTER = 40
 
 
+class Described(NamedTuple):
+    points: Points
+    scatter: Scatter
+
+
 @dataclass(frozen=True)
 class Descriptions:
-    """The statistics of the grid's `blocks` and, by axis, the sampled points and their scatter."""
+    """Of the rows, and for each view: its columns, the statistics of its `blocks`, and its weight among the rows."""
 
-    blocks: np.ndarray
-    points: dict[str, Points]
-    scatters: dict[str, Scatter]
+    rows: Described
+    columns: list[Described]
+    blocks: list[np.ndarray]
+    weights: np.ndarray
 
 
-def describe_clusters(engine: Engine, data: Data, rows: Assignment, columns: Assignment) -> Descriptions:
-    """It takes one pass, and three over the columns if they are many."""
-    rng, family = engine.rng(), data.summary.family
-    is_row_sampled, is_column_sampled = _sample(rows, rng), _sample(columns, rng)
-    row_labels, column_labels = rows.labels[:].clip(0), columns.labels[:].clip(0)
-    modelled, described = _summed(engine, data, rows, columns, is_row_sampled)
+@dataclass(frozen=True)
+class _OfView:
+    """`row_aspects` are those of the sampled rows that it has, and `row_items` are all of the sampled rows."""
 
-    sampled_rows = local_items(family, np.concatenate(modelled.by_row), data.rows.take(is_row_sampled), rng)
-    features = sum_by_label(data.rows.features.statistics(data.rows.encoded), row_labels, rows.n_clusters)
-    all_columns = data.column_items(engine, Relabelled(row_labels, ClusterSums(modelled.by_column, features)))
+    grid: BlockGrid
+    columns: Described
+    row_items: LocalItems
+    row_aspects: list[Aspects]
+
+
+def describe_clusters(engine: Engine, views: Views, finest: Sequence[Clustering]) -> Descriptions:
+    """It takes one pass over each view, and three over its columns if they are many."""
+    rng, rows = engine.rng(), finest[0].rows
+    is_sampled = views.with_rows_of_each(_sample(rows, rng))
+    each = [_describe_view(engine, *parts, is_sampled, rng) for parts in zip(views, finest, strict=True)]
+    evidence = sum((view.row_items.evidence for view in each), Evidence(()))
+    items = LocalItems(np.hstack([view.row_items.vectors for view in each]), evidence, rng)
+    scatter = scatter_of(items, np.hstack([view.grid.row_sums() for view in each]), rows.labels[is_sampled], rows.sizes)
+    points, weights = weighted_points([own for view in each for own in view.row_aspects], rows, is_sampled)
+    columns, blocks = [view.columns for view in each], [view.grid.blocks for view in each]
+    return Descriptions(Described(points, scatter), columns, blocks, weights if len(each) > 1 else np.ones(1))
+
+
+def _describe_view(
+    engine: Engine, data: Data, finest: Clustering, is_sampled: np.ndarray, rng: np.random.Generator
+) -> _OfView:
+    summary, columns, n_row_clusters = data.summary, finest.columns, finest.rows.n_clusters
+    engine, is_column_sampled = engine.of_view(data.number), _sample(columns, rng)
+    row_labels, column_labels = own_rows(finest.rows.labels[:], data.positions).clip(0), columns.labels[:].clip(0)
+    places, is_own_sampled = among(np.flatnonzero(is_sampled), data.positions)[0], own_rows(is_sampled, data.positions)
+    shape, sampled_side = (n_row_clusters, columns.n_clusters), data.rows.take(is_own_sampled)
+
+    modelled, described = _summed(engine, data, row_labels, column_labels, shape, is_own_sampled)
+    row_items = local_items(summary.family, np.concatenate(modelled.by_row), sampled_side, rng)
+    row_items = replace(row_items, vectors=on_all_rows(row_items.vectors, places, int(is_sampled.sum())))
+    features = sum_by_label(data.rows.features.statistics(data.rows.encoded), row_labels, n_row_clusters)
+    all_columns = data.alone.column_items(engine, Relabelled(row_labels, ClusterSums(modelled.by_column, features)))
     grid = BlockGrid.of(Labelling(row_labels, features), all_columns, column_labels, columns.n_clusters)
-    scatters = {
-        "rows": scatter_of(sampled_rows, grid.row_sums(), rows.labels[is_row_sampled], rows.sizes),
-        "columns": scatter_of(all_columns, grid.transposed().row_sums(), columns.labels[:], columns.sizes),
-    }
+    scatter = scatter_of(all_columns, grid.transposed().row_sums(), columns.labels[:], columns.sizes)
+
     if data.has_many_columns:
-        across = _summed(engine.transposed(), data.transposed, columns, rows, is_column_sampled)[1]
+        labels = column_labels, row_labels
+        across = _summed(engine.transposed(), data.transposed, *labels, shape[::-1], is_column_sampled)[1]
         by_column = np.concatenate(across.by_row)
     else:
         by_column = described.by_column[:, is_column_sampled].swapaxes(0, 1)
-    row_aspects = _aspects(np.concatenate(described.by_row), data.summary, "rows", is_row_sampled, column_labels)
-    column_aspects = _aspects(by_column, data.summary, "columns", is_column_sampled, row_labels)
-    points = {
-        "rows": _points(row_aspects, data.rows, rows, is_row_sampled),
-        "columns": _points(column_aspects, data.columns, columns, is_column_sampled),
-    }
-    return Descriptions(grid.blocks, points, scatters)
+    of_rows = _aspects(np.concatenate(described.by_row), summary, "rows", is_own_sampled, column_labels)
+    of_columns = _aspects(by_column, summary, "columns", is_column_sampled, row_labels)
+    column_aspects = [Aspects(of_columns), *_of_features(data.columns.take(is_column_sampled))]
+    points = weighted_points(column_aspects, columns, is_column_sampled)[0]
+    return _OfView(grid, Described(points, scatter), row_items, [Aspects(of_rows, places), *_of_features(sampled_side)])
+
+
+def _of_features(side: Side) -> list[Aspects]:
+    """Together they are one more view."""
+    parts = side.features.evidence.split(side.features.statistics(side.encoded))
+    return [Aspects([family.describe(sums)[0] for family, sums in parts])] if parts else []
 
 
 def _summed(
-    engine: Engine, data: Data, rows: Assignment, columns: Assignment, is_sampled: np.ndarray
+    engine: Engine,
+    data: Data,
+    row_labels: np.ndarray,
+    column_labels: np.ndarray,
+    shape: tuple[int, int],
+    is_sampled: np.ndarray,
 ) -> tuple["_Sums", "_Sums"]:
     """As the model sees the values, and as they are described."""
     summary = data.summary
     state = {
-        "labels": rows.labels[:].clip(0),
+        "labels": row_labels,
         "is_sampled": is_sampled,
         "factors": summary.rows.factors,
         "weighted_factors": summary.weighted_row_factors,
     }
-    shared = columns.labels[:].clip(0), (rows.n_clusters, columns.n_clusters)
+    shared = column_labels, shape
     return engine.sweep(_sum_both_ways, shared, form=Form(None, _prepare, summary.encoding()), rows=state).statistics
 
 
@@ -102,25 +149,6 @@ def _aspects(
         roots = family.for_describing(divided(sample.items[items], sample.make_up.codes[items], effects.table))
         np.add.at(totals, lines[items], family.describe(densified(roots @ clusters)[..., None])[0])
     return [aspects[0] - pooled.shifts(totals)[effects.batches.codes[is_sampled]]]
-
-
-def _points(aspects: list[np.ndarray], side: Side, axis: Assignment, is_sampled: np.ndarray) -> Points:
-    """An aspect, such as the means, the spreads or a feature, counts as much as the clusters differ in it."""
-    labels = axis.labels[is_sampled]
-    weights = axis.sizes[labels] / np.bincount(labels)[labels]
-    features = side.features.split(side.features.statistics(side.encoded[is_sampled]))
-    aspects = aspects + [family.describe(sums[:, None])[0] for family, sums in features]
-    parts = [Points(_half_standardised(aspect, weights), labels, weights) for aspect in aspects]
-    most = max(part.between_variance for part in parts) + TINY
-    return Points(
-        np.hstack([part.coordinates * np.sqrt(part.between_variance / most) for part in parts]), labels, weights
-    )
-
-
-def _half_standardised(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """As they are, a few coordinates rule; standardised, the noisy ones do."""
-    centred = coordinates - np.average(coordinates, axis=0, weights=weights)
-    return centred / (np.average(centred**2, axis=0, weights=weights) + TINY) ** 0.25
 
 
 def _prepare(block: Block, encoding: Encoding) -> list[Entries | DenseEntries | BatchEntries]:

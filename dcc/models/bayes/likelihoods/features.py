@@ -1,6 +1,7 @@
 """Side information on rows or columns: a table whose every column gets a likelihood of its own."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc.matrix.names import Names, listed
 from dcc.models.bayes.likelihoods.categorical import Categorical
+from dcc.models.bayes.likelihoods.evidence import Evidence, Part
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.likelihoods.gaussian import Gaussian
 from dcc.models.bayes.likelihoods.value_summary import MAX_CLASSES
@@ -67,13 +69,9 @@ class Features:
         ]
         return np.hstack([np.empty((len(encoded), 0)), *parts])
 
-    def log_marginal(self, sums: np.ndarray) -> Any:
-        return sum(family.log_marginal(part) for family, part in self.split(sums))
-
-    def split(self, sums: np.ndarray) -> list[tuple[Family, np.ndarray]]:
-        """Each feature's family, with its part of the last axis."""
-        edges = np.cumsum([0, *(feature.family.width for feature in self.each)])
-        return [(feature.family, sums[..., edges[n] : edges[n + 1]]) for n, feature in enumerate(self.each)]
+    @cached_property
+    def evidence(self) -> Evidence:
+        return Evidence(tuple(Part(feature.family, 1) for feature in self.each))
 
 
 @record("Side")

@@ -81,12 +81,14 @@ class Gaussian(MomentFamily):
     def adapted(self, residuals: Residuals) -> tuple[Family, None]:
         """Kurtosis is taken within each row and column, so that unequal spreads do not pass for heavy tails."""
         second, fourth, n_cells = residuals.sums[1::2], residuals.sums[2::2], residuals.n_cells
-        kurtosis, left = np.average(n_cells * fourth / np.maximum(second, _LEAST_VARIANCE) ** 2, 1, n_cells)
-        if kurtosis < _HEAVY_KURTOSIS:
+        kurtosis, left = n_cells * fourth / np.maximum(second, _LEAST_VARIANCE) ** 2
+        if np.average(kurtosis, weights=n_cells) < _HEAVY_KURTOSIS:
             return self, None
         scale = self.scale * _robust_scale(residuals.sums[0].sum(), n_cells.sum())
         # The tails that are left make a variance this much less certain than a Gaussian's.
-        return HeavyTailed(self.centre, scale, weight=float(2 / (max(left, 3) - 1))), None
+        return HeavyTailed(
+            self.centre, scale, weight=float(np.average(2 / (np.maximum(left, 3) - 1), weights=n_cells))
+        ), None
 
     def describe(self, sums: np.ndarray) -> list[np.ndarray]:
         """Means and standard deviations, each weighted as the cells that it stands for."""

@@ -125,7 +125,7 @@ class MondrianChain:
         boxes = now.boxes
         by_cell, row_clusters, column_clusters = (weights[painted(boxes)], intervals(boxes, 0), intervals(boxes, 1))
         rows = self.data.row_items(engine, column_clusters[now.columns], by_cell.shape[1])
-        drawn = rows.relabel(draw_bins, (by_cell.reshape(len(by_cell), -1), row_clusters), {}, self.n_bins)
+        (drawn,) = rows.relabel(draw_bins, (by_cell.reshape(len(by_cell), -1), row_clusters), {}, self.n_bins)
         columns = self.data.column_items(engine, drawn)
         across = by_cell[row_clusters].transpose(1, 0, 2).reshape(by_cell.shape[1], -1)
         column_bins = columns.visit(draw_bins, (across, column_clusters), {})[1]["labels"]

@@ -14,9 +14,10 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
 from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
-from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.items import Data, summed_columns
 from dcc.models.bayes.data.residuals import with_adapted_likelihood
 from dcc.models.bayes.data.summary import summarise_data
+from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.hierarchical import Hierarchical
 from dcc.models.bayes.mondrian.algorithm import N_BINS, MondrianChain
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
@@ -93,11 +94,13 @@ class Mondrian(Hierarchical):
         return with_adapted_likelihood(run, chains.data_of(summary, run.matrix, inputs, self), until=0.05)
 
     def _chain(self, data: Data, run: Run) -> Chain:
-        schedule, rng = chains.schedule_of(self, usual_sweeps(data), sum(data.summary.shape)), run.engine.rng()
-        n_sweeps = int(min(usual_sweeps(data) / 4, schedule.n_sweeps))
-        grid = run.repeat("search a grid", Nbcc(data, PitmanYor(1.0, 0.0), Schedule(n_sweeps, n_sweeps, 1)), 0.2).grid
+        views = Views((data,))
+        schedule, rng = chains.schedule_of(self, usual_sweeps(views), sum(data.summary.shape)), run.engine.rng()
+        n_sweeps = int(min(usual_sweeps(views) / 4, schedule.n_sweeps))
+        search = Nbcc(views, PitmanYor(1.0, 0.0), Schedule(n_sweeps, n_sweeps, 1))
+        (grid,) = run.repeat("search a grid", search, 0.2).grids.each
         chain = run.iterate("sample", MondrianChain(data, self.budget, schedule, grid, rng), until=0.95)
-        return chains.with_reported_level(run, data, chain, self.n_chains)
+        return chains.with_reported_level(run, views, [chain], self.n_chains)[0]
 
     def _check_options(self) -> None:
         chains.check_sampler_options(self)
@@ -113,6 +116,4 @@ class Mondrian(Hierarchical):
         ]
 
     def _footprint(self, matrix: Matrix) -> Footprint:
-        return chains.chain_footprint(
-            self, matrix, chains.summed_columns(matrix.shape[1]), N_BINS, 40, sum(matrix.shape)
-        )
+        return chains.chain_footprint(self, matrix, summed_columns(matrix.shape[1]), N_BINS, 40, sum(matrix.shape))

@@ -6,7 +6,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
-from dcc.models.bayes.data.grid import BlockGrid, Labelling
+from dcc.models.bayes.data.grid import BlockGrid, Grids, Labelling
 from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
 from dcc.models.bayes.posterior.clustering import Chain
@@ -47,7 +47,7 @@ class AdaptiveNbcc:
     def step(self, state: AdaptiveState, engine: Engine) -> tuple[AdaptiveState, Report]:
         if state.n_sweeps is None:
             state = self._burn(state, engine)
-            sweep, counts = state.chain.sweep, cluster_counts(state.chain.grid)
+            sweep, counts = state.chain.sweep, cluster_counts(state.chain.grids)
             return state, Report("burn-in", state.objectives[-1], sweep / self.nbcc.schedule.n_sweeps, counts)
         assert state.burn_in is not None
         n_samples = min(self.nbcc.schedule.n_samples, state.n_sweeps - state.burn_in)
@@ -55,14 +55,14 @@ class AdaptiveNbcc:
         chain, report = sampler.step(state.chain, engine)
         return replace(state, chain=chain), replace(report, stop="converged") if state.is_converged else report
 
-    def finish(self, state: AdaptiveState, engine: Engine) -> Chain:
+    def finish(self, state: AdaptiveState, engine: Engine) -> tuple[Chain, ...]:
         return self.nbcc.finish(state.chain, engine)
 
     def _burn(self, state: AdaptiveState, engine: Engine) -> AdaptiveState:
         """The planned burn-in, until it is level. Then a sweep merges any twins, and one shows how much moves."""
         sweep, limit = state.chain.sweep + 1, self.nbcc.schedule
         moves = Moves(ALL_MERGES * (sweep < state.burn_in)) if state.burn_in else Moves.planned(limit, sweep)
-        new = self._advanced(state, self.nbcc.sweep(state.chain.grid, engine, moves))
+        new = self._advanced(state, self.nbcc.sweep(state.chain.grids, engine, moves))
         if sweep >= (state.burn_in or limit.burn_in):
             return self._ready_to_sample(new, state, _FEWEST_SAMPLES)
         interval = interval_of(limit)
@@ -74,9 +74,9 @@ class AdaptiveNbcc:
             return replace(new, burn_in=min(sweep + 2, limit.burn_in), is_converged=True)
         return new
 
-    def _advanced(self, state: AdaptiveState, grid: BlockGrid) -> AdaptiveState:
-        chain = NbccState(state.chain.sweep + 1, grid, grid)
-        return replace(state, chain=chain, objectives=(*state.objectives, self.nbcc.log_joint(grid)))
+    def _advanced(self, state: AdaptiveState, grids: Grids) -> AdaptiveState:
+        chain = NbccState(state.chain.sweep + 1, grids, grids)
+        return replace(state, chain=chain, objectives=(*state.objectives, self.nbcc.log_joint(grids)))
 
     def _is_level(self, state: AdaptiveState, window: int) -> bool:
         """Whether the last `window` sweeps have gained next to nothing on those before."""
@@ -86,14 +86,14 @@ class AdaptiveNbcc:
         return bool(latest - before <= self._tolerance(state))
 
     def _tolerance(self, state: AdaptiveState) -> float:
-        explained = state.objectives[-1] - self.nbcc.log_joint(_as_one_block(state.chain.grid))
+        explained = state.objectives[-1] - self.nbcc.log_joint(Grids(tuple(map(_as_one_block, state.chain.grids.each))))
         return _TOLERANCE * max(explained, 0)
 
     def _ready_to_sample(self, state: AdaptiveState, before: AdaptiveState, fewest: int) -> AdaptiveState:
-        now, earlier, limit = state.chain.grid, before.chain.grid, self.nbcc.schedule
-        moved = max(_moved(earlier.rows, now.rows), _moved(earlier.columns, now.columns))
-        summary = self.nbcc.data.summary
-        missing = 1 - summary.columns.observed.mean() / summary.shape[0]
+        now, earlier, limit = state.chain.grids, before.chain.grids, self.nbcc.schedule
+        columns = (_moved(old.columns, new.columns) for old, new in zip(earlier.each, now.each, strict=True))
+        moved = max(_moved(earlier.rows, now.rows), *columns)
+        missing = max(1 - data.summary.columns.observed.mean() / data.summary.shape[0] for data in self.nbcc.views)
         wanted = max(int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS)), fewest)
         sweep, most = state.chain.sweep, limit.n_sweeps - limit.burn_in
         return replace(state, burn_in=sweep, n_sweeps=sweep + (min(wanted, most) if state.is_converged else most))

@@ -1,16 +1,19 @@
 """NBCC's chain: each sweep updates the rows, and then the columns."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
-from dcc.models.bayes.data.assignment import map_assignment
-from dcc.models.bayes.data.grid import BlockGrid, Labelling, hard_sample
+from dcc.models.bayes.data.assignment import likeliest_rows, with_likeliest_columns
+from dcc.models.bayes.data.grid import BlockGrid, Grids, Labelling, hard_sample
 from dcc.models.bayes.data.items import Data, Relabelled
-from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid, spectral_grid
+from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid, seed_grids, spectral_grid
+from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.data.warm_start import WARM_SHARE
 from dcc.models.bayes.nbcc import gibbs
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
@@ -26,80 +29,103 @@ _RESTART_SEEDS = 3
 
 @record("NbccState")
 class NbccState:
+    """Each of the `samples` has one for each view."""
+
     sweep: int
-    grid: BlockGrid
-    best: BlockGrid
+    grids: Grids
+    best: Grids
     best_objective: float = -np.inf
-    samples: tuple[Sample, ...] = ()
+    samples: tuple[tuple[Sample, ...], ...] = ()
 
 
 @dataclass(frozen=True)
 class Nbcc:
-    data: Data
+    views: Views
     prior: PitmanYor
     schedule: Schedule
 
     def init(self, engine: Engine) -> NbccState:
-        most = min(MOST_SEEDS, self.prior.max_clusters)
-        n_rows, n_columns = (min(int(np.ceil(size**0.5)), most) for size in self.data.summary.shape)
-        if self.data.start:
-            n_rows, n_columns = self.data.start.shape
-        elif self.data.first_labels:
-            n_rows, n_columns = (min(int(own.max()) + 1, self.prior.max_clusters) for own in self.data.first_labels)
-        if (largest := max(n_rows, n_columns)) > self.prior.max_clusters:
-            raise InputError(f"init has {largest} clusters on one axis. Raise max_clusters to that.")
-        grid = without_empty_clusters(seed_grid(engine, self.data, (n_rows, n_columns)))
-        return NbccState(0, grid, grid)
+        grids = self._seeded(engine, self._first_grid)
+        return NbccState(0, grids, grids)
 
     def step(self, state: NbccState, engine: Engine) -> tuple[NbccState, Report]:
         sweep = state.sweep + 1
-        grid = self.sweep(state.grid, engine, Moves.planned(self.schedule, sweep))
-        objective = self.log_joint(grid)
-        best = self.schedule.best_so_far(sweep, (grid, objective), (state.best, state.best_objective))
+        grids = self.sweep(state.grids, engine, Moves.planned(self.schedule, sweep))
+        objective = self.log_joint(grids)
+        best = self.schedule.best_so_far(sweep, (grids, objective), (state.best, state.best_objective))
         samples = state.samples
         if self.schedule.is_kept(sweep):
-            samples += (hard_sample(grid),)
-        return NbccState(sweep, grid, *best, samples), self.schedule.report(sweep, objective, **cluster_counts(grid))
+            samples += (tuple(map(hard_sample, grids.each)),)
+        return NbccState(sweep, grids, *best, samples), self.schedule.report(sweep, objective, **cluster_counts(grids))
 
-    def finish(self, state: NbccState, engine: Engine) -> Chain:
-        best = state.best
-        clustering = map_assignment(engine, self.data, best, best.rows.sizes, best.columns.sizes)
-        return Chain(stack(state.samples), clustering, state.best_objective)
+    def finish(self, state: NbccState, engine: Engine) -> tuple[Chain, ...]:
+        """One for each view."""
+        best, chains = state.best, []
+        items = self.views.row_items(engine, best.column_labels)
+        assigned = likeliest_rows(items, best.row_sums(), best.rows.sizes, self.views.has_data)
+        for data, grid, rows, *samples in zip(self.views, best.each, assigned, *state.samples, strict=True):
+            clustering = with_likeliest_columns(engine, data, grid, rows, grid.columns.sizes)
+            chains.append(Chain(stack(samples), clustering, state.best_objective))
+        return tuple(chains)
 
-    def sweep(self, grid: BlockGrid, engine: Engine, moves: Moves) -> BlockGrid:
-        if moves.restarts and grid.blocks.shape[:2] == (1, 1):
+    def sweep(self, grids: Grids, engine: Engine, moves: Moves) -> Grids:
+        if moves.restarts and grids.shape == (1, len(grids.each)):
             # A split of either axis gains nothing until the other is split too.
             shape = (min(_RESTART_SEEDS, self.prior.max_clusters),) * 2
-            grid, moves = without_empty_clusters(spectral_grid(engine, self.data, shape, is_faint=True)), Moves()
-        rng, rows = engine.rng(), self.data.row_items(engine, grid.columns.labels)
-        labels, sums = restructure(rows, grid.rows.labels, grid.row_sums(), self.prior, moves)
+            grids, moves = self._seeded(engine, partial(spectral_grid, shape=shape, is_faint=True)), Moves()
+        rng, rows = engine.rng(), self.views.row_items(engine, grids.column_labels)
+        labels, sums = restructure(rows, grids.rows.labels, grids.row_sums(), self.prior, moves)
         draw, state = gibbs.prepare(rows, labels, sums, self.prior, rng, moves.is_exact)
-        return self.update_columns(rows.relabel(gibbs.draw_labels, draw, state, 1), grid.columns.labels, engine, moves)
+        return self.update_columns(rows.relabel(gibbs.draw_labels, draw, state, 1), grids.column_labels, engine, moves)
 
-    def update_columns(self, rows: Relabelled, labels: np.ndarray, engine: Engine, moves: Moves) -> BlockGrid:
-        row_labels, used = compact(rows.labels)
-        summed = rows.sums if len(used) == len(rows.sums.columns) else rows.sums[used]
-        columns = self.data.column_items(engine, Relabelled(row_labels, summed))
-        labels = update_axis(columns, labels, columns.summed(labels, int(labels.max()) + 1), self.prior, moves)
-        return BlockGrid.of(Labelling(row_labels, summed.features), columns, labels)
+    def update_columns(
+        self, rows: Sequence[Relabelled], column_labels: Sequence[np.ndarray], engine: Engine, moves: Moves
+    ) -> Grids:
+        """Given the rows' labels, the views are independent."""
+        (row_labels, used), grids = compact(rows[0].labels), []
+        for data, own, labels in zip(self.views, rows, column_labels, strict=True):
+            summed = own.sums if len(used) == len(own.sums.columns) else own.sums[used]
+            columns = data.column_items(engine, Relabelled(row_labels, summed))
+            drawn = update_axis(columns, labels, columns.summed(labels, int(labels.max()) + 1), self.prior, moves)
+            grids.append(BlockGrid.of(Labelling(row_labels, summed.features), columns, drawn))
+        return Grids(tuple(grids))
 
-    def log_joint(self, grid: BlockGrid) -> float:
-        total = self.data.summary.family.log_marginal(grid.blocks).sum()
-        for side, axis in ((self.data.rows, grid.rows), (self.data.columns, grid.columns)):
-            total += self.prior.log_probability(axis.sizes) + np.sum(side.features.log_marginal(axis.features))
+    def log_joint(self, grids: Grids) -> float:
+        total = self.prior.log_probability(grids.rows.sizes)
+        for data, grid in zip(self.views, grids.each, strict=True):
+            total += data.summary.family.log_marginal(grid.blocks).sum()
+            total += self.prior.log_probability(grid.columns.sizes)
+            for side, axis in ((data.rows, grid.rows), (data.columns, grid.columns)):
+                total += np.sum(side.features.evidence.log_marginal(axis.features))
         return float(total)
 
+    def _seeded(self, engine: Engine, seed: Callable[[Engine, Data], BlockGrid]) -> Grids:
+        return without_empty_clusters(seed_grids(engine, self.views, seed, self.prior.max_clusters))
 
-def usual_sweeps(data: Data) -> float:
-    return float(np.clip(1e8 / data.summary.n_stored, 60, 600)) * (WARM_SHARE if data.start else 1)
+    def _first_grid(self, engine: Engine, data: Data) -> BlockGrid:
+        most = min(MOST_SEEDS, self.prior.max_clusters)
+        n_rows, n_columns = (min(int(np.ceil(size**0.5)), most) for size in data.summary.shape)
+        n_rows = min(n_rows, max(self.prior.max_clusters // len(self.views.each), 1))
+        if data.start:
+            n_rows, n_columns = data.start.shape
+        elif data.first_labels:
+            n_rows, n_columns = (min(int(own.max()) + 1, self.prior.max_clusters) for own in data.first_labels)
+        if (largest := max(n_rows, n_columns)) > self.prior.max_clusters:
+            raise InputError(f"init has {largest} clusters on one axis. Raise max_clusters to that.")
+        return seed_grid(engine, data, (n_rows, n_columns))
 
 
-def cluster_counts(grid: BlockGrid) -> dict[str, float]:
-    return {"n_row_clusters": grid.blocks.shape[0], "n_column_clusters": grid.blocks.shape[1]}
+def usual_sweeps(views: Views) -> float:
+    return float(np.clip(1e8 / views.n_stored, 60, 600)) * (WARM_SHARE if views.first.start else 1)
 
 
-def without_empty_clusters(grid: BlockGrid) -> BlockGrid:
-    for _ in range(2):
+def cluster_counts(grids: Grids) -> dict[str, float]:
+    return {"n_row_clusters": grids.shape[0], "n_column_clusters": grids.shape[1]}
+
+
+def without_empty_clusters(grids: Grids) -> Grids:
+    def without_empty_rows(grid: BlockGrid) -> BlockGrid:
         labels, used = compact(grid.rows.labels)
-        grid = BlockGrid(Labelling(labels, grid.rows.features[used]), grid.columns, grid.blocks[used]).transposed()
-    return grid
+        return BlockGrid(Labelling(labels, grid.rows.features[used]), grid.columns, grid.blocks[used])
+
+    return Grids(tuple(without_empty_rows(without_empty_rows(grid).transposed()).transposed() for grid in grids.each))

@@ -7,18 +7,20 @@ from typing import Any
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_integer, check_number
 from dcc.engine.memory import Footprint
+from dcc.engine.runs import side_by_side
 from dcc.engine.sample import is_wide
 from dcc.engine.stages import Run, Steps
+from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
 from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
-from dcc.models.bayes.data.assignment import is_known
-from dcc.models.bayes.data.grid import BlockGrid
-from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.grid import Grids
+from dcc.models.bayes.data.items import Data, summed_columns
 from dcc.models.bayes.data.residuals import with_adapted_likelihood
 from dcc.models.bayes.data.summary import sample_share, summarise_data
-from dcc.models.bayes.hierarchical import Hierarchical
+from dcc.models.bayes.data.views import Views, is_known
+from dcc.models.bayes.levels.nodes import wanted_of_nodes
 from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, BurnIn, capped
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
@@ -28,6 +30,9 @@ from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.hierarchy import reported
 from dcc.models.bayes.posterior.result import BayesResult
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.views.estimator import OfViews
+from dcc.models.bayes.views.fitting import ViewResult
+from dcc.models.bayes.views.preparing import prepared_views
 
 # After a search on the sample.
 _USUAL_FULL_SWEEPS = 10
@@ -36,7 +41,7 @@ _USUAL_CLUSTERS, _SAMPLED_VALUE_BYTES = 40, 24
 
 
 @dataclass(repr=False, eq=False)
-class NBCC(Hierarchical):
+class NBCC(OfViews):
     """Nonparametric Bayesian co-clustering: one cluster per row and per column, their numbers inferred.
 
     The labels are those of the level of detail that the data supports. `cut` gives any other.
@@ -44,6 +49,9 @@ class NBCC(Hierarchical):
     With `row_features` or `column_features` passed to `fit` it is FE-NBCC. Those are DataFrames indexed by
     name, with categorical, binary or numeric columns and NaN for gaps. Names that the matrix lacks are
     placed by their features, so they can be predicted too. With `init`, the chain starts from an earlier fit.
+
+    `fit` also takes a dictionary of matrices on the same rows, or a MuData. Each of these views has its own
+    likelihood and column clusters, and they share one grouping of the rows. See `views_`.
 
     Parameters
     ----------
@@ -53,6 +61,7 @@ class NBCC(Hierarchical):
         The most clusters that the sampler may have on each axis, up to 1,000. It warns if that limits the result.
         A tall matrix whose columns use them all is searched again, with room for three times as many.
     likelihood : "auto", "categorical", "bernoulli", "poisson" or "gaussian", default "auto"
+        For several views, a dictionary can give it by name.
     concentration : float, default 1
         Of the Pitman-Yor prior on each axis. Larger values favour more clusters.
     discount : float, default 0
@@ -81,7 +90,7 @@ class NBCC(Hierarchical):
     n_row_clusters: int | None = None
     n_column_clusters: int | None = None
     max_clusters: int = MAX_CLUSTERS
-    likelihood: str = "auto"
+    likelihood: str | dict[str, str] = "auto"
     concentration: float = 1.0
     discount: float = 0.0
     max_iter: int | None = None
@@ -90,49 +99,80 @@ class NBCC(Hierarchical):
     n_chains: int = 1
     random_state: Seed = 0
 
-    def _compute(self, run: Run, **inputs: Any) -> tuple[BayesResult, Steps]:
+    def _compute(self, run: Run, **inputs: Any) -> tuple[BayesResult | list[ViewResult], Steps]:
+        if run.matrix.views:
+            return self._compute_views(run, inputs.get("batches"))
         data = self._prepare(chains.for_any_seed(run), inputs, is_transposed=is_wide(run.matrix.shape))
+        if run.matrix.is_network:
+            data = replace(data, is_network=True, wanted=wanted_of_nodes(data.wanted))
         runs = chains.run_chains(chains.lying_as(data, run), data, self._chain, self.n_chains)
         return chains.pooled_chains(run, data, runs, self._limit_notes)
+
+    def _compute_views(self, run: Run, batches: Batches | None) -> tuple[list[ViewResult], Steps]:
+        likelihoods = [self._likelihood_of(view.name, view.matrix) for view in run.matrix.views]
+        views = self._with_wanted(
+            prepared_views(chains.for_any_seed(run), likelihoods, batches, not self._has_set_length)
+        )
+        runs, results = side_by_side(run, partial(self._chains, views), self.n_chains), []
+        for data in views:
+            own = replace(run, engine=run.engine.of_view(data.number))
+            result, steps = chains.pooled_chains(
+                own, data, [(each[data.number], steps) for each, steps in runs], self._limit_notes
+            )
+            results.append(ViewResult(result, own.engine.session.digest))
+        return results, steps
 
     def _prepare(self, run: Run, inputs: dict[str, Any], is_transposed: bool = False) -> Data:
         """A wide matrix is fitted as its transpose. It is summarised as given, so that notes name the user's axes."""
         axis = None if self._has_set_length else "columns" if is_transposed else "rows"
-        summarise = partial(
-            summarise_data, likelihood=self.likelihood, sampled_axis=axis, batches=inputs.get("batches")
-        )
+        likelihood = self._likelihood_of(run.matrix.view_name, run.matrix)
+        summarise = partial(summarise_data, likelihood=likelihood, sampled_axis=axis, batches=inputs.get("batches"))
         summary = run.once("summarise", summarise, 0.1)
-        data = chains.data_of(summary, run.matrix, inputs, self)
-        n_known = [int(is_known(data, axis).sum()) for axis in AXES]
-        data = replace(data, wanted=chains.wanted_numbers(self.n_row_clusters, self.n_column_clusters, n_known))
+        data = self._with_wanted(Views((chains.data_of(summary, run.matrix, inputs, self),))).first
         data = data.transposed if is_transposed else data
         return with_adapted_likelihood(chains.lying_as(data, run), data, until=0.15)
 
+    def _with_wanted(self, views: Views) -> Views:
+        """A view with fewer columns than the clusters that are wanted gets one for each."""
+        n_columns = [int(is_known(data, "columns").sum()) for data in views]
+        shape = int(views.has_data.sum()), max(n_columns)
+        wanted = chains.wanted_numbers(self.n_row_clusters, self.n_column_clusters, shape)
+        each = (
+            replace(
+                data, wanted={axis: min(count, most) if axis == "columns" else count for axis, count in wanted.items()}
+            )
+            for data, most in zip(views, n_columns, strict=True)
+        )
+        return Views(tuple(each))
+
     def _chain(self, data: Data, run: Run) -> Chain:
-        limit = chains.schedule_of(self, usual_sweeps(data), sum(data.summary.shape))
+        return self._chains(Views((data,)), run)[0]
+
+    def _chains(self, views: Views, run: Run) -> list[Chain]:
+        """One chain, as each of the views has it."""
+        limit = chains.schedule_of(self, usual_sweeps(views), sum(sum(data.summary.shape) for data in views))
         if self._has_set_length:
-            chain = run.iterate("sample", Nbcc(data, self._prior, limit), until=0.9)
-        elif data.summary.sample is None:
-            nbcc = Nbcc(data, self._prior, capped(limit, _usual_schedule(data)))
-            chain = run.iterate("search and sample", AdaptiveNbcc(nbcc), until=0.9)
+            found = run.iterate("sample", Nbcc(views, self._prior, limit), until=0.9)
+        elif not views.has_sample:
+            nbcc = Nbcc(views, self._prior, capped(limit, _usual_schedule(views)))
+            found = run.iterate("search and sample", AdaptiveNbcc(nbcc), until=0.9)
         else:
-            grid = None if data.start else self._search_the_sample(data, run)
+            grids = None if views.first.start else self._search_the_sample(views, run)
             if self.max_iter is None:
                 limit = Schedule(
                     _USUAL_FULL_SWEEPS + limit.n_sweeps - limit.burn_in, _USUAL_FULL_SWEEPS, limit.n_samples
                 )
-            nbcc = Nbcc(data, self._prior, limit)
-            if grid:
-                nbcc, grid = with_subclusters(run, nbcc, grid, until=0.6)
-            chain = run.iterate("assign all rows", AllRows(nbcc, grid), until=0.9)
-        return chains.with_reported_level(run, data, chain, self.n_chains)
+            nbcc = Nbcc(views, self._prior, limit)
+            if grids:
+                nbcc, grids = with_subclusters(run, nbcc, grids, until=0.6)
+            found = run.iterate("assign all rows", AllRows(nbcc, grids), until=0.9)
+        return chains.with_reported_level(run, views, found, self.n_chains)
 
-    def _search_the_sample(self, data: Data, run: Run) -> BlockGrid:
-        assert data.summary.sample
-        sample = data.of_sample()
-        with run.in_memory(data.summary.sample.matrix) as local:
+    def _search_the_sample(self, views: Views, run: Run) -> Grids:
+        sample, matrix = views.of_sample()
+        with run.in_memory(matrix) as local:
             search = BurnIn(Nbcc(sample, self._prior, _usual_schedule(sample)))
-            return local.repeat("search a sample", search, until=0.4).chain.grid
+            return local.repeat("search a sample", search, until=0.4).chain.grids
 
     @property
     def _has_set_length(self) -> bool:
@@ -144,7 +184,7 @@ class NBCC(Hierarchical):
         return PitmanYor(self.concentration, self.discount, self.max_clusters)
 
     def _check_options(self) -> None:
-        chains.check_sampler_options(self)
+        chains.check_sampler_options(self, takes_views=True)
         check_number("concentration", self.concentration, "(0, inf)", required=True)
         check_number("discount", self.discount, "[0, 1)", required=True)
         check_integer("max_clusters", self.max_clusters, 1, 1000, required=True)
@@ -156,7 +196,7 @@ class NBCC(Hierarchical):
     def _footprint(self, matrix: Matrix) -> Footprint:
         n_clusters = max(self.n_row_clusters or 0, _USUAL_CLUSTERS)
         long_axis, n_across = ("columns", matrix.shape[0]) if is_wide(matrix.shape) else ("rows", matrix.shape[1])
-        n_columns = chains.summed_columns(n_across)
+        n_columns = summed_columns(n_across)
         usual = chains.chain_footprint(self, matrix, n_columns, n_clusters, n_clusters, sum(matrix.shape))
         n_sampled = sample_share(matrix, long_axis) * matrix.source.n_stored
         return replace(usual, retained=usual.retained + _SAMPLED_VALUE_BYTES * n_sampled)
@@ -178,5 +218,5 @@ class NBCC(Hierarchical):
         ]
 
 
-def _usual_schedule(data: Data) -> Schedule:
-    return Schedule.of(None, None, None, int(usual_sweeps(data)), 1)
+def _usual_schedule(views: Views) -> Schedule:
+    return Schedule.of(None, None, None, int(usual_sweeps(views)), 1)

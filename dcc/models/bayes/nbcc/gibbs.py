@@ -14,8 +14,9 @@ from scipy.special import gammaln
 
 from dcc._numba.jit import kernel
 from dcc.engine.block_state import Arrays
-from dcc.models.bayes.data.items import Batch, Evidence, Items
+from dcc.models.bayes.data.items import Batch, Items
 from dcc.models.bayes.likelihoods.dirichlet import dirichlet_draw
+from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.labels import choose, nth_members, sizes_of
 
 MAX_CLUSTERS = 100

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc.models.bayes.data.grid import BlockGrid, Labelling
-from dcc.models.bayes.data.items import Evidence
+from dcc.models.bayes.data.grid import Grids
+from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.labels import sum_by_label
 
@@ -44,9 +44,9 @@ def _log_sum(scores: np.ndarray) -> np.ndarray:
     return best + np.log(np.exp(scores - best[:, None], dtype=np.float32).sum(axis=1))
 
 
-def with_new_clusters(grid: BlockGrid, misfits: Misfits, evidence: Evidence, prior: PitmanYor) -> BlockGrid:
+def with_new_clusters(grids: Grids, misfits: Misfits, evidence: Evidence, prior: PitmanYor) -> Grids:
     """A group of misfits gets a cluster if that makes the labelling much likelier. The next sweep brings in its kin."""
-    labels, sums, is_left = grid.rows.labels.copy(), grid.row_sums(), np.ones(len(misfits.fits), bool)
+    labels, sums, is_left = grids.rows.labels.copy(), grids.row_sums(), np.ones(len(misfits.fits), bool)
     while len(sums) < prior.max_clusters and is_left.any():
         left = np.flatnonzero(is_left)
         members, log_odds = _best_group(misfits.vectors[left], misfits.fits[left], evidence, prior)
@@ -56,7 +56,7 @@ def with_new_clusters(grid: BlockGrid, misfits: Misfits, evidence: Evidence, pri
         positions, vectors = misfits.positions[left[members]], misfits.vectors[left[members]]
         sums = np.vstack([sums - sum_by_label(vectors, labels[positions], len(sums)), vectors.sum(axis=0)])
         labels[positions], is_left[left[members]] = len(sums) - 1, False
-    return BlockGrid(Labelling(labels, evidence.feature_sums(sums)), grid.columns, evidence.blocks(sums))
+    return grids.with_rows(labels, sums)
 
 
 def _best_group(

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dcc.engine.block_state import Arrays
-from dcc.models.bayes.data.items import Batch, Evidence, Items
+from dcc.models.bayes.data.items import Batch, Items
+from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.labels import compact, sum_by_label
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from dcc._utils.validation import present
 from dcc.engine.sample import FOR_CHAINS, Sample
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report, Run
@@ -18,10 +19,12 @@ from dcc.matrix.blocks import Block, stacked
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import OTHER
 from dcc.matrix.sources import source_of
-from dcc.models.bayes.data.grid import BlockGrid
+from dcc.matrix.views import among, matrices_of, own_rows
+from dcc.models.bayes.data.grid import Grids
 from dcc.models.bayes.data.items import Data, draw_clusters, keep_labels
 from dcc.models.bayes.data.residuals import adapted
 from dcc.models.bayes.data.summary import DataSummary, summarise_data
+from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.nbcc.algorithm import Nbcc
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, Moves
 from dcc.models.bayes.schedule import Schedule
@@ -33,36 +36,40 @@ _MOST_PARTS = 8
 _SHORT_SEARCH = Schedule(24, 24, 0)
 
 
-def with_subclusters(run: Run, nbcc: Nbcc, grid: BlockGrid, until: float) -> tuple[Nbcc, BlockGrid]:
+def with_subclusters(run: Run, nbcc: Nbcc, grids: Grids, until: float) -> tuple[Nbcc, Grids]:
     """Where the columns have used all their room and the rows have not: a chain with more, and its start."""
-    n_rows, n_columns = grid.blocks.shape[:2]
+    n_rows, n_columns = grids.shape[0], max(grid.blocks.shape[1] for grid in grids.each)
     if n_columns < nbcc.prior.max_clusters or not 1 < n_rows <= n_columns / 2:
-        return nbcc, grid
+        return nbcc, grids
     nbcc = replace(nbcc, prior=replace(nbcc.prior, max_clusters=_GROWTH * nbcc.prior.max_clusters))
     # Rare groups that the first round has drawn out of large clusters are parted from each other in the second.
     for name, end in ("clusters", (run.meter.done + until) / 2), ("subclusters", until):
-        sample, labels = run.once(f"sample the {name}", partial(_fresh_sample, nbcc.data, grid))
-        data = replace(nbcc.data, summary=replace(nbcc.data.summary, sample=sample)).of_sample()
-        search = _SearchOfEach(replace(nbcc, data=data), sample.matrix, labels)
+        sampled, labels = run.once(f"sample the {name}", partial(_fresh_sample, nbcc.views, grids))
+        views, matrix = sampled.of_sample()
+        search = _SearchOfEach(replace(nbcc, views=views), matrices_of(matrix), labels)
         parts, _ = run.repeat(f"search the {name}", search, end)
-        with run.in_memory(sample.matrix) as local:
+        with run.in_memory(matrix) as local:
             labels = compact(labels * _MOST_PARTS + parts)[0]
-            grid = local.kept(f"regroup the {name}", partial(_grid_of, search.nbcc, labels))
-    return nbcc, grid
+            grids = local.kept(f"regroup the {name}", partial(_grids_of, search.nbcc, labels))
+    return nbcc, grids
 
 
-def _fresh_sample(data: Data, grid: BlockGrid, engine: Engine) -> tuple[Sample, np.ndarray]:
-    """As many rows of each cluster, or all that it has; and their labels."""
-    rows = data.row_items(engine, grid.columns.labels)
-    labels = rows.visit(draw_clusters, (rows.evidence.weights(grid.row_sums()), grid.rows.sizes), {})[1]["labels"]
-    assert data.summary.sample
-    first, has_data = data.summary.sample.matrix, data.summary.rows.observed > 0
-    growth = np.clip(FOR_CHAINS.usual_values / max(first.source.n_stored, 1), 1, _GROWTH)
-    n_each = growth * first.shape[0] / len(grid.blocks)
+def _fresh_sample(views: Views, grids: Grids, engine: Engine) -> tuple[Views, np.ndarray]:
+    """With a sample that has as many rows of each cluster, or all that it has; and their labels."""
+    rows = views.row_items(engine, grids.column_labels)
+    labels = rows.visit(draw_clusters, (rows.evidence.weights(grids.row_sums()), grids.rows.sizes), {})[1]["labels"]
+    first, has_data = [present(data.summary.sample).matrix for data in views], views.has_data
+    growth = np.clip(FOR_CHAINS.usual_values / max(sum(own.source.n_stored for own in first), 1), 1, _GROWTH)
+    n_each = growth * max(own.shape[0] for own in first) / grids.shape[0]
     sizes = np.bincount(labels, has_data)
-    is_taken = has_data & (engine.rng().random(len(labels)) * sizes[labels] < n_each)
-    blocks = engine.sweep(_taken_rows, data.summary.encoding(), rows={"is_taken": is_taken}).statistics
-    return Sample(np.flatnonzero(is_taken), _matrix_of(blocks)), compact(labels[is_taken])[0]
+    is_taken = has_data & views.with_rows_of_each(engine.rng().random(len(labels)) * sizes[labels] < n_each)
+    return Views(tuple(_with_sample(data, is_taken, engine) for data in views)), compact(labels[is_taken])[0]
+
+
+def _with_sample(data: Data, is_taken: np.ndarray, engine: Engine) -> Data:
+    own = own_rows(is_taken, data.positions)
+    blocks = engine.of_view(data.number).sweep(_taken_rows, data.summary.encoding(), rows={"is_taken": own}).statistics
+    return replace(data, summary=replace(data.summary, sample=Sample(np.flatnonzero(own), _matrix_of(blocks))))
 
 
 def _taken_rows(work: Work) -> Outcome:
@@ -78,7 +85,7 @@ class _SearchOfEach:
     """A step searches one cluster. The state is each sampled row's part of its cluster, and how many are done."""
 
     nbcc: Nbcc
-    sample: Matrix
+    samples: list[Matrix]
     labels: np.ndarray
 
     def init(self, engine: Engine) -> tuple[np.ndarray, int]:
@@ -86,22 +93,35 @@ class _SearchOfEach:
 
     def step(self, state: tuple[np.ndarray, int], engine: Engine) -> tuple[tuple[np.ndarray, int], Report]:
         parts, members = state[0].copy(), np.flatnonzero(self.labels == state[1])
-        with engine.in_memory(_matrix_of([self.sample.source.read(0, len(parts)).take(members, "rows")])) as local:
-            parts[members] = self._parts(members, local)
+        own = [among(members, data.positions)[1] for data in self.nbcc.views]
+        own = [
+            rows if data.summary.rows.observed[rows].any() else rows[:0]
+            for data, rows in zip(self.nbcc.views, own, strict=True)
+        ]
+        samples = [
+            Sample(rows, _matrix_of([whole.source.read(0, whole.shape[0]).take(rows, "rows")])) if len(rows) else None
+            for whole, rows in zip(self.samples, own, strict=True)
+        ]
+        views, matrix = self.nbcc.views.of_some_rows(samples)
+        with engine.in_memory(matrix) as local:
+            parts[members] = self._parts(views, [rows for rows in own if len(rows)], local)
         n_done = state[1] + 1
         return (parts, n_done), Report("searching", None, n_done / (self.labels.max() + 1))
 
-    def _parts(self, members: np.ndarray, engine: Engine) -> np.ndarray:
+    def _parts(self, views: Views, members: list[np.ndarray], engine: Engine) -> np.ndarray:
         """With size factors and a scatter of the cluster's own."""
-        whole = self.nbcc.data
-        summary = _summary_within(whole.summary, members, engine)
-        data = adapted(Data(summary, whole.rows.take(members), whole.columns, summary.form()), engine)
+        each = []
+        for whole, rows in zip(views, members, strict=True):
+            own = engine.of_view(whole.number)
+            summary = _summary_within(whole.summary, rows, own)
+            data = adapted(Data(summary, whole.rows.take(rows), whole.columns, summary.form()), own)
+            each.append(replace(data, number=whole.number, positions=whole.positions))
         n_parts = min(self.nbcc.prior.max_clusters // (int(self.labels.max()) + 1), _MOST_PARTS)
-        nbcc = Nbcc(data, replace(self.nbcc.prior, max_clusters=n_parts), _SHORT_SEARCH)
-        grid = nbcc.init(engine).grid
+        nbcc = Nbcc(Views(tuple(each)), replace(self.nbcc.prior, max_clusters=n_parts), _SHORT_SEARCH)
+        grids = nbcc.init(engine).grids
         for sweep in range(_SHORT_SEARCH.n_sweeps):
-            grid = nbcc.sweep(grid, engine, Moves.planned(_SHORT_SEARCH, sweep + 1))
-        return grid.rows.labels
+            grids = nbcc.sweep(grids, engine, Moves.planned(_SHORT_SEARCH, sweep + 1))
+        return grids.rows.labels
 
 
 def _summary_within(whole: DataSummary, members: np.ndarray, engine: Engine) -> DataSummary:
@@ -119,13 +139,13 @@ def _summary_within(whole: DataSummary, members: np.ndarray, engine: Engine) -> 
     return replace(own, effects=effects, **changes)
 
 
-def _grid_of(nbcc: Nbcc, labels: np.ndarray, engine: Engine) -> BlockGrid:
+def _grids_of(nbcc: Nbcc, labels: np.ndarray, engine: Engine) -> Grids:
     """The columns start anew, since their old clusters would hide the new rows' again. Then chance parts merge."""
-    columns = np.zeros(nbcc.data.summary.shape[1], np.int32)
-    rows = nbcc.data.row_items(engine, columns).relabel(keep_labels, None, {"labels": labels}, labels.max() + 1)
+    columns = tuple(np.zeros(data.summary.shape[1], np.int32) for data in nbcc.views)
+    rows = nbcc.views.row_items(engine, columns).relabel(keep_labels, None, {"labels": labels}, labels.max() + 1)
     for _ in range(_SHORT_SEARCH.n_sweeps // 2):
-        grid = nbcc.update_columns(rows, columns, engine, Moves(splits=True))
-        columns = grid.columns.labels
+        grids = nbcc.update_columns(rows, columns, engine, Moves(splits=True))
+        columns = grids.column_labels
     for _ in range(2):
-        grid = nbcc.sweep(grid, engine, Moves(ALL_MERGES))
-    return grid
+        grids = nbcc.sweep(grids, engine, Moves(ALL_MERGES))
+    return grids

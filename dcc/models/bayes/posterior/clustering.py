@@ -112,7 +112,11 @@ class Level:
 
 @record("Hierarchy")
 class Hierarchy:
-    """`blocks` has the finest grid's statistics, not pooled by region. It is None if the data was never seen."""
+    """`blocks` has the finest grid's statistics, not pooled by region. It is None if the data was never seen.
+
+    `weight` is how much this matrix counted in the hierarchy of the rows, if it is one of several views.
+    """
 
     linkages: PerAxis
     blocks: np.ndarray | None
+    weight: float = 1.0

@@ -1,6 +1,6 @@
 """What a Bayesian fit keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, replace
 
 import numpy as np
@@ -60,6 +60,17 @@ class BayesResult:
     counts: CountModel | None = None
     # As the matrix had it.
     absent: str | None = None
+    # Whether each column has the label of its row.
+    is_network: bool = False
+
+    @property
+    def weight(self) -> float:
+        """Among the views of a fit."""
+        return present(self.clustering.hierarchy).weight
+
+    def with_each(self, change: Callable[["BayesResult"], "BayesResult"]) -> "BayesResult":
+        """As for the views of a `JointResult`."""
+        return change(self)
 
     def partition(self, level: float = 0.95) -> Partition:
         """With each block's mean, a credible interval at `level`, and its other parameters."""
@@ -93,7 +104,7 @@ def by_features(axis: Memberships, features: Features, encoded: np.ndarray) -> n
     """(items, samples, clusters) probabilities from the prior and any features alone."""
     with np.errstate(divide="ignore"):
         scores = np.log(axis.prior) + np.zeros((len(encoded), 1, 1), np.float32)
-    for (family, sums), values in zip(features.split(axis.features), encoded.T, strict=True):
+    for (family, sums), values in zip(features.evidence.split(axis.features), encoded.T, strict=True):
         is_known = ~np.isnan(values)
-        scores[is_known] += family.log_predictive(sums[None], values[is_known, None, None], np.ones(1))
+        scores[is_known] += family.log_predictive(sums[None, :, :, 0], values[is_known, None, None], np.ones(1))
     return softmax(scores, axis=2).astype(np.float32)

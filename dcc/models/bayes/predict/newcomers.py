@@ -61,7 +61,7 @@ def place(
     memberships = placing.by_features(predictor.posterior.rows, features, encoded)
     factors = np.ones(len(names), np.float32)
     if matrix is not None:
-        predictor = _with_batches(fitted, axis, matrix, predictor, batches)
+        predictor = with_batches(fitted, axis, matrix, predictor, batches)
         for block, _, *placed in _placed_blocks(fitted, other, matrix, predictor, memberships):
             span = slice(block.start, block.start + block.shape[0])
             memberships[span], factors[span] = placed
@@ -77,7 +77,7 @@ def _placed_blocks(
         yield block, across, *placing.by_entries(predictor, block, across, own, effects)
 
 
-def _with_batches(fitted: Fitted, axis: str, matrix: Matrix, predictor: Predictor, given: Any) -> Predictor:
+def with_batches(fitted: Fitted, axis: str, matrix: Matrix, predictor: Predictor, given: Any) -> Predictor:
     """With the effects of the matrix's batches. A new one's are estimated in turn with its rows' clusters."""
     if predictor.effects is None or predictor.effects.axis != "rows":
         return predictor
@@ -194,7 +194,7 @@ def finest_memberships(fitted: Fitted, X: Any, batches: Any = None) -> np.ndarra
 
 def mean_log_probability(fitted: Fitted, X: Any) -> float:
     predictor, matrix = fitted.point_predictor("rows"), with_fitted_columns(fitted, X)
-    predictor, total, count = _with_batches(fitted, "rows", matrix, predictor, None), 0.0, 0
+    predictor, total, count = with_batches(fitted, "rows", matrix, predictor, None), 0.0, 0
     for block, columns in blocks_to_place(fitted, "columns", matrix.with_zeros_bounded(), predictor):
         entries = observed_entries(block)
         total += placing.completion_log_likelihood(predictor, entries, columns)

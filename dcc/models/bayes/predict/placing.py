@@ -50,8 +50,22 @@ def by_entries(
     block = replace(block, start=0)
     if isinstance(predictor, CountPredictor):
         return predictor.folded_in(block, columns, memberships, effects)
+    cells = _cells_of(predictor, block, columns, effects)
+    if predictor.posterior.rows.is_soft:
+        return _folded_in(predictor, cells, memberships), cells.row_factors
+    with np.errstate(divide="ignore"):
+        scores = np.log(memberships) + _log_likelihoods(predictor, cells)
+    return softmax(scores, axis=2).astype(np.float32), cells.row_factors
+
+
+def evidence_of(predictor: Predictor, block: Block, columns: np.ndarray, effects: BatchEffects | None) -> np.ndarray:
+    """(rows, samples, clusters): the log likelihoods that `by_entries` goes by, where a row has one cluster."""
+    return _log_likelihoods(predictor, _cells_of(predictor, replace(block, start=0), columns, effects))
+
+
+def _cells_of(predictor: Predictor, block: Block, columns: np.ndarray, effects: BatchEffects | None) -> _Cells:
     entries = _standardised(predictor, observed_entries(block), columns, effects)
-    n_rows, rows, posterior = entries.shape[0], entries.entry_rows(), predictor.posterior
+    n_rows, rows = entries.shape[0], entries.entry_rows()
     column_factors = predictor.exposures(np.array(-1), columns)[entries.indices]
     if effects and effects.are_factors:
         column_factors = column_factors * effects.per_value(entries)
@@ -59,15 +73,15 @@ def by_entries(
         np.bincount(rows, column_factors, n_rows), np.bincount(rows, entries.values, n_rows)
     )
     encoded = predictor.family.encode(entries.values).astype(np.float64)
-    cells = _Cells(rows, entries.indices, encoded, factors[rows] * column_factors, factors, columns)
-    if posterior.rows.is_soft:
-        return _folded_in(predictor, cells, memberships), factors
-    has_label = ((columns >= 0) & (columns < len(posterior.columns.members)))[entries.indices]
-    with np.errstate(divide="ignore"):
-        scores = np.log(memberships) + _expected_scores(predictor, cells.only(has_label))
+    return _Cells(rows, entries.indices, encoded, factors[rows] * column_factors, factors, columns)
+
+
+def _log_likelihoods(predictor: Predictor, cells: _Cells) -> np.ndarray:
+    has_label = ((cells.positions >= 0) & (cells.positions < len(predictor.posterior.columns.members)))[cells.columns]
+    scores = _expected_scores(predictor, cells.only(has_label))
     for sample, likelihoods in enumerate(() if has_label.all() else _likelihoods(predictor, cells.only(~has_label))):
-        scores[:, sample] += sum_by_label(np.log(likelihoods), rows[~has_label], n_rows)
-    return softmax(scores, axis=2).astype(np.float32), factors
+        scores[:, sample] += sum_by_label(np.log(likelihoods), cells.rows[~has_label], len(scores))
+    return scores
 
 
 def _standardised(

@@ -1,0 +1,77 @@
+"""Joining all that describes some items into points, with each view counted by what it adds."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.metrics.pairwise import nan_euclidean_distances
+
+from dcc.matrix.blocks import tiles
+from dcc.matrix.views import Positions, on_all_rows, own_rows
+from dcc.models.hierarchy.points import TINY, Points
+from dcc.models.labels import compact
+from dcc.results.partition import Assignment
+
+
+class Aspects(NamedTuple):
+    """One view's coordinates, such as its means and its spreads, of the sampled items at `positions`."""
+
+    each: list[np.ndarray]
+    positions: Positions = None
+
+
+def weighted_points(views: list[Aspects], axis: Assignment, is_sampled: np.ndarray) -> tuple[Points, np.ndarray]:
+    """With the views' weights, which are their shares of the points' variance."""
+    labels = axis.labels[is_sampled]
+    weights = axis.sizes[labels] / np.bincount(labels)[labels]
+    parts = [_points_of(view, labels, weights) for view in views]
+    if len(parts) == 1:
+        return Points(parts[0].coordinates, labels, weights), np.ones(1)
+    evened = [
+        on_all_rows(part.coordinates / np.sqrt(part.variance + TINY), view.positions, len(labels), np.nan)
+        for part, view in zip(parts, views, strict=True)
+    ]
+    shares = _shares(parts, evened, weights)
+    scaled = [own * np.sqrt(share) for own, share in zip(evened, shares, strict=True)]
+    return Points(_completed(scaled), labels, weights), shares
+
+
+def _points_of(view: Aspects, labels: np.ndarray, weights: np.ndarray) -> Points:
+    """An aspect counts as much as the clusters differ in it."""
+    labels, weights = compact(own_rows(labels, view.positions))[0], own_rows(weights, view.positions)
+    parts = [Points(_half_standardised(aspect, weights), labels, weights) for aspect in view.each]
+    most = max(part.between_variance for part in parts) + TINY
+    return Points(
+        np.hstack([part.coordinates * np.sqrt(part.between_variance / most) for part in parts]), labels, weights
+    )
+
+
+def _half_standardised(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As they are, a few coordinates rule; standardised, the noisy ones do."""
+    centred = coordinates - np.average(coordinates, axis=0, weights=weights)
+    return centred / (np.average(centred**2, axis=0, weights=weights) + TINY) ** 0.25
+
+
+def _shares(parts: list[Points], evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """A view counts by how much of it the clusters explain, and views that say the same share one weight."""
+    merits = np.array([part.explained for part in parts]) / _likenesses(evened, weights).sum(axis=1) + TINY
+    return merits / merits.sum()
+
+
+def _likenesses(evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """The squared RV coefficient of each two views: 1 if they lay the items out alike, and near 0 if unrelated."""
+    weighted = [np.nan_to_num(own) * np.sqrt(weights / weights.sum())[:, None] for own in evened]
+    products = np.array([[np.sum((one.T @ other) ** 2) for other in weighted] for one in weighted])
+    products += TINY * np.eye(len(products))
+    return products**2 / np.outer(products.diagonal(), products.diagonal())
+
+
+def _completed(views: list[np.ndarray]) -> np.ndarray:
+    """An item that a view lacks borrows the nearest one's coordinates. A mean would set all such items apart."""
+    known, completed = np.hstack(views), []
+    for own in views:
+        lacking, donors = np.flatnonzero(np.isnan(own[:, 0])), np.flatnonzero(~np.isnan(own[:, 0]))
+        completed.append(own.copy())
+        for span in tiles(len(lacking), len(donors), least_height=1024):
+            distances = nan_euclidean_distances(known[lacking[span]], known[donors])
+            completed[-1][lacking[span]] = own[donors[np.nan_to_num(distances, nan=np.inf).argmin(axis=1)]]
+    return np.hstack(completed)
