@@ -45,6 +45,12 @@ class Categories:
     def is_number(self) -> np.ndarray:
         return self.categories == ""
 
+    @property
+    def free_share(self) -> float:
+        """Of the columns. Those of one heading add up to 1, so one of them says nothing new."""
+        sizes = pd.Series(self.headings).value_counts()
+        return 1 - float((sizes > 1).sum() / sizes.sum())
+
     def take(self, positions: np.ndarray | slice) -> "Categories":
         return Categories(as_objects(self.headings)[positions], as_objects(self.categories)[positions])
 

@@ -12,13 +12,12 @@ from scipy.sparse.csgraph import connected_components
 from dcc._utils.errors import InputError
 from dcc._utils.validation import present
 from dcc.io.several import ViewInputs, view_inputs
-from dcc.matrix import matrix as lazy
+from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, listed
 from dcc.matrix.steps import Select
 from dcc.matrix.views import Positions, View
 from dcc.prepare import opening
 from dcc.prepare.matching import check_distinct, matched_rows
-from dcc.prepare.matrix import Matrix
 
 
 @contextmanager
@@ -84,13 +83,13 @@ def inputs_by_view(X: Any, names: Sequence[str]) -> dict[str, Any]:
     return {name: opening.open(own, **options) if options else own for name, (own, options) in inputs.each.items()}
 
 
-def is_mixed(matrix: lazy.Matrix) -> bool:
+def is_mixed(matrix: Matrix) -> bool:
     """Whether it is a table with both numbers and categories."""
     columns = matrix.columns.categories
-    return columns is not None and columns.is_number.any() and not columns.is_number.all()
+    return columns is not None and len(set(columns.is_number)) > 1
 
 
-def views_of(matrix: lazy.Matrix) -> tuple[View, ...]:
+def views_of(matrix: Matrix) -> tuple[View, ...]:
     """A table's numbers and its categories are two."""
     if not is_mixed(matrix):
         return matrix.views

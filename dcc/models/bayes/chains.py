@@ -89,7 +89,9 @@ def data_of(summary: DataSummary, matrix: Matrix, inputs: dict[str, Any], model:
     columns = join_features(inputs.get("column_features"), matrix.columns, "column_features")
     init = inputs.get("init")
     start = None if init is None else WarmStart.of(earlier_fit(init, type(model)), matrix)
-    return Data(summary, rows, columns, summary.form(), start=start)
+    return Data(
+        summary, rows, columns, summary.form(), start=start, has_categories=matrix.columns.categories is not None
+    )
 
 
 def lying_as(data: Data, run: Run) -> Run:

@@ -97,11 +97,14 @@ class Data:
     rough_grid: "BlockGrid | None" = None
     # Whether its rows are the user's columns.
     is_transposed: bool = False
+    has_categories: bool = False
     # Whether a row and its column are to share their label.
     is_network: bool = False
     # Of one view among several: which it is, and where its rows are among them all.
     number: int = 0
     positions: Positions = None
+    # How much of one view it is, if it is a table's numbers or its categories.
+    part: float = 1.0
 
     def of_sample(self) -> "Data":
         """Where there is a sample, the `rough_grid` is of that."""

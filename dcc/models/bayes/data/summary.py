@@ -154,9 +154,9 @@ def summarise_data(
     has_one_scale = not (large_rows.any() or large_columns.any())
     name = _likelihood_for(found.values, has_one_scale, matrix.is_network) if likelihood == "auto" else likelihood
     is_sparse_binary = name == "bernoulli" != likelihood and 0 < found.values.mean < _SPARSE_ONES
-    family = (
-        SparseBinary if is_sparse_binary and evens_totals and not matrix.columns.categories else FAMILIES[name]
-    ).for_data(found.values, name)
+    family = (SparseBinary if is_sparse_binary and evens_totals else FAMILIES[name]).for_data(found.values, name)
+    if name == "bernoulli" and (table := matrix.columns.categories):
+        family = replace(Categorical.for_data(found.values, name), weight=table.free_share)
     if not matrix.absent_stated and _is_absent_unclear(matrix.absent, found.values, family):
         raise InputError(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "

@@ -12,15 +12,18 @@ from dcc.matrix.views import own_rows
 from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.views import Views
-from dcc.models.bayes.levels.descriptions import Described, describe_clusters
+from dcc.models.bayes.levels.descriptions import Described, Descriptions, describe_clusters
 from dcc.models.bayes.levels.refinement import refined
 from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, Level, PerAxis
 from dcc.models.bayes.posterior.hierarchy import at_level
 from dcc.models.hierarchy.linkage import cut_linkage
 from dcc.models.hierarchy.support import Support, supported_level
+from dcc.models.labels import compact
+from dcc.models.start.kmeans import kmeans, nearest
 from dcc.results.partition import Assignment
 
 _NO_SCATTER = 1e-3
+_KMEANS_TRIES = 10
 
 
 def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
@@ -50,7 +53,7 @@ def with_levels(run: Run, views: Views, finest: Sequence[Clustering]) -> list[Cl
         hierarchy = Hierarchy(linkages, described.blocks[number], float(described.weights[number]))
         clusterings.append(at_level(replace(own, hierarchy=hierarchy), data.summary.family, groups))
     if wanted:
-        clusterings = _at_wanted_numbers(run, views, clusterings)
+        clusterings = _at_wanted_numbers(run, views, clusterings, described)
     return [_with_doubts(*parts, wanted) for parts in zip(clusterings, supports, strict=True)]
 
 
@@ -73,12 +76,30 @@ def _with_doubts(clustering: Clustering, supports: dict[str, Support], wanted: d
     return replace(clustering, level=level)
 
 
-def _at_wanted_numbers(run: Run, views: Views, clusterings: list[Clustering]) -> list[Clustering]:
-    starts = [
+def _at_wanted_numbers(
+    run: Run, views: Views, clusterings: list[Clustering], described: Descriptions
+) -> list[Clustering]:
+    cuts = [
         {axis: np.append(present(own.level).groups[axis], 0)[own.along(axis).labels[:]] for axis in views.first.wanted}
         for own in clusterings
     ]
-    return list(map(_reporting_refined, clusterings, refined(run, views, clusterings, starts), starts))
+    starts = cuts
+    if "rows" in views.first.wanted and any(data.has_categories for data in views):
+        # Categories break the graph of neighbours into pieces, so the top of its tree says little.
+        rows = _by_kmeans(described, clusterings[0].rows, views.first.wanted["rows"], run.engine.rng())
+        starts = [own | {"rows": rows} for own in cuts]
+    return list(map(_reporting_refined, clusterings, refined(run, views, clusterings, starts), cuts))
+
+
+def _by_kmeans(described: Descriptions, finest: Assignment, number: int, rng: np.random.Generator) -> np.ndarray:
+    """Of the finest clusters, or if they are too few of the sampled rows. Any other row goes with its cluster."""
+    points = described.rows.points
+    places = points.coordinates if number > finest.n_clusters else points.centroids[points.labels]
+    tries = [kmeans(places, number, rng) for _ in range(_KMEANS_TRIES)]
+    centres = min(tries, key=lambda own: np.sum((places - own[nearest(places, own)]) ** 2))
+    labels = nearest(points.centroids, centres)[finest.labels[:]]
+    labels[described.is_sampled] = nearest(places, centres)
+    return compact(labels)[0]
 
 
 def _reporting_refined(clustering: Clustering, basis: Clustering, starts: PerAxis) -> Clustering:

@@ -44,6 +44,7 @@ class Descriptions:
     """Of the rows, and for each view: its columns, the statistics of its `blocks`, and its weight among the rows."""
 
     rows: Described
+    is_sampled: np.ndarray
     columns: list[Described]
     blocks: list[np.ndarray]
     weights: np.ndarray
@@ -69,7 +70,9 @@ def describe_clusters(engine: Engine, views: Views, finest: Sequence[Clustering]
     scatter = scatter_of(items, np.hstack([view.grid.row_sums() for view in each]), rows.labels[is_sampled], rows.sizes)
     points, weights = weighted_points([own for view in each for own in view.row_aspects], rows, is_sampled)
     columns, blocks = [view.columns for view in each], [view.grid.blocks for view in each]
-    return Descriptions(Described(points, scatter), columns, blocks, weights if len(each) > 1 else np.ones(1))
+    return Descriptions(
+        Described(points, scatter), is_sampled, columns, blocks, weights if len(each) > 1 else np.ones(1)
+    )
 
 
 def _describe_view(
@@ -99,7 +102,9 @@ def _describe_view(
     of_columns = _aspects(by_column, summary, "columns", is_column_sampled, row_labels)
     column_aspects = [Aspects(of_columns), *_of_features(data.columns.take(is_column_sampled))]
     points = weighted_points(column_aspects, columns, is_column_sampled)[0]
-    return _OfView(grid, Described(points, scatter), row_items, [Aspects(of_rows, places), *_of_features(sampled_side)])
+    return _OfView(
+        grid, Described(points, scatter), row_items, [Aspects(of_rows, places, data.part), *_of_features(sampled_side)]
+    )
 
 
 def _of_features(side: Side) -> list[Aspects]:

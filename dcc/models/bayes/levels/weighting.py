@@ -13,10 +13,14 @@ from dcc.results.partition import Assignment
 
 
 class Aspects(NamedTuple):
-    """One view's coordinates, such as its means and its spreads, of the sampled items at `positions`."""
+    """One view's coordinates, such as its means and its spreads, of the sampled items at `positions`.
+
+    `part` is under 1 where it is only a part of one view.
+    """
 
     each: list[np.ndarray]
     positions: Positions = None
+    part: float = 1.0
 
 
 def weighted_points(views: list[Aspects], axis: Assignment, is_sampled: np.ndarray) -> tuple[Points, np.ndarray]:
@@ -30,7 +34,8 @@ def weighted_points(views: list[Aspects], axis: Assignment, is_sampled: np.ndarr
         on_all_rows(part.coordinates / np.sqrt(part.variance + TINY), view.positions, len(labels), np.nan)
         for part, view in zip(parts, views, strict=True)
     ]
-    shares = _shares(parts, evened, weights)
+    merits = _merits(parts, evened, weights) * [view.part for view in views]
+    shares = merits / merits.sum()
     scaled = [own * np.sqrt(share) for own, share in zip(evened, shares, strict=True)]
     return Points(_completed(scaled), labels, weights), shares
 
@@ -51,10 +56,9 @@ def _half_standardised(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarr
     return centred / (np.average(centred**2, axis=0, weights=weights) + TINY) ** 0.25
 
 
-def _shares(parts: list[Points], evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+def _merits(parts: list[Points], evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
     """A view counts by how much of it the clusters explain, and views that say the same share one weight."""
-    merits = np.array([part.explained for part in parts]) / _likenesses(evened, weights).sum(axis=1) + TINY
-    return merits / merits.sum()
+    return np.array([part.explained for part in parts]) / _likenesses(evened, weights).sum(axis=1) + TINY
 
 
 def _likenesses(evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:

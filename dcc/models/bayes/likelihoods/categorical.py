@@ -13,11 +13,15 @@ from dcc.storage.records import record
 
 @record("Categorical")
 class Categorical(Family):
-    """Counts of each of `classes`, under a Dirichlet prior. Bernoulli is the case of 0 and 1."""
+    """Counts of each of `classes`, under a Dirichlet prior. Bernoulli is the case of 0 and 1.
+
+    A cell's evidence counts by `weight`, which is under 1 where some columns follow from others.
+    """
 
     names = ("categorical", "bernoulli")
     classes: np.ndarray
     prior: np.ndarray
+    weight: float = 1.0
 
     @classmethod
     def for_data(cls, values: ValueSummary, name: str) -> "Categorical":
@@ -71,13 +75,13 @@ class Categorical(Family):
         return (sums + self.prior) / (sums.sum(-1, keepdims=True) + self.prior.sum())
 
     def log_marginal(self, sums: np.ndarray) -> np.ndarray:
-        return dirichlet_log_marginal(sums, self.prior)
+        return dirichlet_log_marginal(self.weight * sums, self.prior)
 
     def draw(self, sums: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return np.log(dirichlet_draw(sums + self.prior, rng))
+        return self.weight * np.log(dirichlet_draw(self.weight * sums + self.prior, rng))
 
     def expected(self, sums: np.ndarray) -> np.ndarray:
-        return dirichlet_expected_log(sums + self.prior)
+        return self.weight * dirichlet_expected_log(self.weight * sums + self.prior)
 
     def log_predictive(self, sums: np.ndarray, encoded: np.ndarray, exposure: np.ndarray) -> np.ndarray:
         return np.take_along_axis(np.log(self.probabilities(sums)), encoded.astype(int)[..., None], -1)[..., 0]

@@ -11,6 +11,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.engine.stages import Observer
+from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
 from dcc.models.base import Where
 from dcc.models.bayes.hierarchical import Hierarchical
@@ -24,7 +25,6 @@ from dcc.models.bayes.views.fitting import joint_fit
 from dcc.models.bayes.views.own_rows import on_own_rows
 from dcc.models.bayes.views.profiles import profiles_of, with_column_sums
 from dcc.models.labels import sum_by_groups
-from dcc.prepare.matrix import Matrix
 from dcc.prepare.views import as_swept, inputs_by_view, open_views, view_inputs, views_of
 from dcc.results.fit import Fit, ViewFit
 from dcc.results.partition import Partition
@@ -140,7 +140,7 @@ class OfViews(Hierarchical):
         )
 
     def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:
-        names = [view.name for view in matrix.views] or [matrix.view_name]
+        names = {matrix.view_name, *(view.name for view in matrix.views)}
         if isinstance(self.likelihood, dict) and (unknown := [name for name in self.likelihood if name not in names]):
             raise InputError(f"likelihood names {listed(unknown)}, which is no view of the data.")
         if not views_of(matrix):
