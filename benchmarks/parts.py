@@ -9,6 +9,7 @@ PARTS = {
     "groups.consensus": "groups.planted:consensus",
     "groups.calibration": "groups.calibration:calibration",
     **{f"batches.{name}": f"groups.batches:{name}" for name in ("labelled", "controls", "large")},
+    **{f"views.{name}": f"groups.views:{name}" for name in ("labelled", "tables", "networks", "large")},
     **{
         f"speed.{name}": f"speed.{name}:run"
         for name in [

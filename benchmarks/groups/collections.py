@@ -51,8 +51,14 @@ def leiden_graph(collection, name, data):
         import harmonypy
 
         components = harmonypy.run_harmony(components, data.obs, "batch", verbose=False).Z_corr
-    data.obsm["components"] = components
-    scanpy.pp.neighbors(data, use_rep="components", transformer="sklearn")
+    return neighbour_graph(components)
+
+
+def neighbour_graph(points):
+    import scanpy
+
+    data = anndata.AnnData(obs=pd.DataFrame(index=np.arange(len(points)).astype(str)), obsm={"points": points})
+    scanpy.pp.neighbors(data, use_rep="points", transformer="sklearn")
     return data.obsp["connectivities"]
 
 

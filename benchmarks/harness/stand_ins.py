@@ -25,8 +25,17 @@ def write_labelled(folder, rng):
     cells = anndata.AnnData(scipy.sparse.csr_matrix(counts), obs, pd.DataFrame(index=genes))
     for name in ("cell-lines", "pbmc", "classic3", "cells/zeisel", "text/news", "batches/two"):
         cells.write_h5ad(folder / f"labelled/{name}.h5ad")
+    levels = anndata.AnnData(
+        counts[:, 20:80] + rng.random((240, 60)), obs, pd.DataFrame({"view": list("ab") * 30}, genes[:60])
+    )
+    for name in ("breast", "breast-validation"):
+        levels.write_h5ad(folder / f"labelled/views/{name}.h5ad")
+    table = pd.DataFrame({"size": rng.normal(labels), "kind": obs.batch.to_numpy(), "label": labels})
+    table.to_csv(folder / "labelled/tables/sizes.csv", index=False)
     edges = np.argwhere(rng.random((240, 240)) < 0.1 * np.equal.outer(labels, labels))
-    pd.DataFrame(edges).to_csv(folder / "labelled/networks/friends-edges.csv", index=False)
+    pd.DataFrame(edges, columns=["source", "target"]).to_csv(
+        folder / "labelled/networks/friends-edges.csv", index=False
+    )
     pd.DataFrame({"label": labels}).to_csv(folder / "labelled/networks/friends-labels.csv")
 
 
@@ -69,7 +78,7 @@ def write_cube(folder, rng):
 
 
 def write_stand_ins(folder):
-    labelled = (f"labelled/{name}" for name in ("cohorts", "cells", "text", "networks", "batches"))
+    labelled = (f"labelled/{name}" for name in ("cohorts", "cells", "text", "networks", "batches", "views", "tables"))
     for name in (*labelled, "expression", "planted", "ratings", "interactions", "files", "cube"):
         (folder / name).mkdir(parents=True)
     for write in (write_labelled, write_expression, write_ratings, write_cube):

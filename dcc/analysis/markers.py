@@ -20,6 +20,7 @@ from dcc.matrix.folding import has_layers
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES, OTHER, Names
 from dcc.matrix.steps import Binarize, Preparation, Select, Standardize, Transpose
+from dcc.prepare.views import inputs_by_view
 from dcc.results.accessors import result_of
 from dcc.results.result import Result
 
@@ -71,6 +72,7 @@ def markers(
         It is read block by block. For a Poisson fit, counts are scaled to equal totals, and logged.
         A `Recommender` is such a fit, whose counts are its choices, with 0 for what was not chosen.
         After a fit with batches, items are compared only with others of their batch.
+        After one of several views, it has any of them by name, and each gives its `n` best.
     axis : "rows" or "columns", optional
         Whose clusters to describe; by default the rows.
     direction : "up" or "down"
@@ -84,15 +86,38 @@ def markers(
     DataFrame
         Best first within each cluster: `name`, `position`, `effect_size` (Cohen's d), `mean` and `mean_elsewhere`,
         the `share` and `share_elsewhere` of values that were not zero before any `standardize`, and `n_observed` in
-        the cluster.
+        the cluster. Several views add the `view`. A table's categories add their `lift`: the share in the cluster
+        over that in all rows.
     """
     check_choice("direction", direction, ("up", "down"))
     check_integer("n", n, 1, required=True)
-    comparison = Comparison.of(result_of(model), X, axis or "rows", client)
+    if not (result := result_of(model)).has_one_matrix and axis in (None, "rows"):
+        views, given = model.views_, inputs_by_view(X, [view.name for view in result.views])
+        tables = {
+            view: markers(views[view], own, n, direction=direction, names=names, client=client)
+            for view, own in given.items()
+        }
+        table = (
+            pd.concat(tables, names=["view"])
+            .reset_index("view")
+            .sort_values("cluster", kind="stable", ignore_index=True)
+        )
+        return table[["cluster", *table.columns.drop("cluster")]]
+    comparison = Comparison.of(result, X, axis or "rows", client)
     labels = comparison.marker_names(names)
     table = comparison.best(n, 1 if direction == "up" else -1)
     table.insert(1, "name", labels[table["position"]])
-    return comparison.groups.keyed(table.drop(columns="score"))
+    if columns := comparison.others.categories:
+        table = _with_lifts(table, columns.is_number[table["position"]])
+    return comparison.groups.keyed(table.drop(columns=["score", "share_overall"]))
+
+
+def _with_lifts(table: pd.DataFrame, is_number: np.ndarray) -> pd.DataFrame:
+    """A number has means, and a category shares."""
+    table = table.assign(lift=table["share"] / table["share_overall"])
+    table.loc[is_number, ["share", "share_elsewhere", "lift"]] = np.nan
+    table.loc[~is_number, ["mean", "mean_elsewhere"]] = np.nan
+    return table
 
 
 @dataclass(frozen=True)
@@ -249,4 +274,5 @@ def _best(sums: np.ndarray, request: _Request, first_position: int) -> pd.DataFr
     for heading, part in (("mean", 2), ("share", 1)):
         table[heading] = inside[part][at] / inside[0][at]
         table[f"{heading}_elsewhere"] = outside[part][at] / outside[0][at]
+    table["share_overall"] = whole[1, 0, at[1]] / whole[0, 0, at[1]]
     return pd.DataFrame(table | {"n_observed": inside[0][at].astype(int), "score": scores[at]})

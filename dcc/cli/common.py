@@ -37,6 +37,11 @@ input_options = option_group(
     click.option("--pair-columns", nargs=2, metavar="ROW COLUMN", help="The headings of a log without values."),
     click.option("--duplicates", type=click.Choice(["sum", "mean", "last"]), help="What to keep of a repeated pair."),
     click.option("--columns", multiple=True, metavar="PATTERN", help="The data columns. Repeat it to list headings."),
+    click.option("--categorical", is_flag=True, default=None, help="A table's text columns are data."),
+    click.option("--category", multiple=True, metavar="HEADING", help="A column of categories. Repeat it for others."),
+    click.option(
+        "--network", is_flag=True, default=None, help="The input is an edge list, or a square matrix of links."
+    ),
     click.option("--set-aside", multiple=True, metavar="HEADING", help="A numeric column that is not data."),
     click.option("--sheet", help="The sheet of an Excel workbook."),
     click.option("--layer", help="The layer of AnnData, or raw."),
@@ -53,6 +58,7 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace the o
 prepared_option = click.option(
     "--prepared/--not-prepared", default=None, help="Whether INPUT has had the fit's steps, if dcc asks."
 )
+view_option = click.option("--view", metavar="NAME", help="Use this one of the fit's views.")
 progress_option = click.option("--progress/--no-progress", default=None, help="[default: in a terminal]")
 cluster_options = option_group(
     click.option("--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes."),
@@ -75,11 +81,25 @@ def take_input_options(options: dict[str, Any]) -> dict[str, Any]:
     for flag in ("pair_columns", "triplet_columns"):
         if headings := options.pop(flag, None):
             taken["triplets"] = headings
+    if headings := options.pop("category", None):
+        if taken.get("categorical"):
+            raise InputError("Give --categorical for all the text columns, or else --category for each column.")
+        taken["categorical"] = headings
     taken |= {name: taken[name][0] for name in ("columns", "variable") if len(taken.get(name, ())) == 1}
     taken |= {name: taken[name].split(",") for name in ("row_dims", "column_dims", "layer_dims") if name in taken}
     if taken.get("separator") in ("\\t", "tab"):
         taken["separator"] = "\t"
     return taken
+
+
+def load_fit(path: str, view: str | None) -> Any:
+    import dcc
+    from dcc.matrix.names import listed
+
+    model = dcc.load(path)
+    if view is not None and view not in (views := getattr(model, "views_", {})):
+        raise InputError(f"The fit has no view {view!r}. It has {listed(list(views), 10) or 'none'}.")
+    return model if view is None else views[view]
 
 
 @contextmanager
@@ -132,7 +152,9 @@ def show_fit(model: Any, most: int = 20) -> None:
     result = model.result_
     table, likelihood = result.structure.summary(), result.settings.get("likelihood")
     title = f"{result.model}: {counted(table.index.nunique(), 'co-cluster')}"
-    click.echo(f"{title}, {likelihood} likelihood" if likelihood else title)
+    click.echo(f"{title}, {likelihood} likelihood" if likelihood and not result.views else title)
+    for name, view in model.views_.items() if result.views else ():
+        click.echo(f"view {name}: weight {model.view_weights_[name]:.2f}, {view.likelihood_} likelihood")
     if len(table):
         click.echo(table.head(most).reset_index().to_string(index=False, float_format="{:.4g}".format))
     if len(table) > most:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=ModelCommand)
-@click.argument("source", metavar="INPUT")
+@click.argument("sources", metavar="INPUT...", nargs=-1, required=True)
 @click.option("-o", "--output", required=True, help="Where to save the fit, such as fit.zarr.")
 @overwrite_option
 @cluster_options
@@ -49,12 +50,18 @@ if TYPE_CHECKING:
 @click.option("--init", metavar="FIT", help="An earlier fit of the same model to start from.")
 @input_options
 @step_options
-def fit(source: str, output: str, model: str | None, overwrite: bool, **options: Any) -> None:
-    """Find the co-clusters of a matrix and save them."""
+def fit(sources: tuple[str, ...], output: str, model: str | None, overwrite: bool, **options: Any) -> None:
+    """Find the co-clusters of a matrix and save them.
+
+    Several inputs are views of the same rows, named as in rna=counts.h5ad or else after their files. So are the
+    matrices of an .h5mu file. Flags that read or prepare a matrix apply to each; for steps of its own, give a view to
+    `dcc convert` first.
+    """
     from dcc._numba.jit import announcing_compilation
     from dcc.cli.tables import read_features
     from dcc.io.backing import inputs_of
-    from dcc.io.description import described, missing_line
+    from dcc.io.description import missing_line
+    from dcc.io.several import view_inputs
     from dcc.models.base import Where
     from dcc.results.saving import save_fit
     from dcc.storage.location import Location
@@ -69,7 +76,10 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
     kept_checkpoint, resume = options.pop("checkpoint"), options.pop("resume")
     init = options.pop("init")
     reading = take_input_options(options)
-    estimator = model and estimator_for(model, given(options))
+    source = _named_views(sources)
+    views = None if "variable" in reading else view_inputs(source)
+    model = model or ("NBCC" if views else None)
+    estimator: Any = model and estimator_for(model, given(options))
     if features.keys() - set(estimator._INPUTS if estimator else ()):
         raise dcc.InputError("Features apply only with --model NBCC or Recommender.")
     if estimator and batches.keys() - set(estimator._INPUTS):
@@ -85,7 +95,8 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=overwrite)
     Where(scratch=scratch, checkpoint=checkpoint).check_apart([*inputs, claimed.location])
     with spilling_to(scratch), _checkpointing(checkpoint, bool(kept_checkpoint), resume, overwrite) as folder:
-        matrix = (estimator._open if estimator else dcc.open)(source, progress=arguments["progress"], **reading)
+        open_one: Any = partial(estimator._open if estimator else dcc.open, progress=arguments["progress"], **reading)
+        matrix: Any = None if views and estimator._TAKES_VIEWS else open_one(source)
         if not estimator:
             model, reason = suited_model(matrix, given(options), bool(batches))
             estimator = estimator_for(model, given(options))
@@ -93,9 +104,13 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
         with connected(*place) as executor, echoing_log():
             text_options = {"encoding": reading.get("encoding")}
             batches_of = partial(_batches_of, batches, tables, text_options)
-            matrix = with_steps(matrix, executor.get("client"), batches_of)
-            click.echo(described(matrix, may_count=False))
-            matrix = replace(matrix, notes=(), inputs=inputs)
+            prepared = partial(_prepared, client=executor.get("client"), batches_of=batches_of)
+            if views and matrix is None:
+                each = {name: (prepared(open_one(X, **own), name), {}) for name, (X, own) in views.each.items()}
+                matrix = estimator._open(replace(views, each=each))
+            else:
+                matrix = prepared(matrix)
+            matrix = replace(matrix, inputs=inputs)
             arguments |= batches_of(matrix)
             for name, path in features.items():
                 names = matrix.row_names if name == "row_features" else matrix.column_names
@@ -104,10 +119,32 @@ def fit(source: str, output: str, model: str | None, overwrite: bool, **options:
                 folder.forget_progress()
             estimator.fit(matrix, checkpoint=checkpoint.url, **executor, **arguments)
         save_fit(claimed, estimator.result_)
-    if matrix.counted_missing is None:
+    if matrix.counted_missing is None and not matrix.views:
         click.echo(missing_line(estimator.result_.fit.digest.n_missing, matrix.shape))
     show_fit(estimator)
     click.echo(f"Saved to {output}")
+
+
+def _named_views(sources: tuple[str, ...]) -> str | dict[str, str]:
+    """Or the one input, if it has no name."""
+    views: dict[str, str] = {}
+    for source in sources:
+        named = None if os.path.exists(source) else re.fullmatch(r"([\w -]+)=(.+)", source)
+        if not named and len(sources) == 1:
+            return source
+        name, path = named.groups() if named else (PurePath(source).name.partition(".")[0], source)
+        if name in views:
+            raise dcc.InputError(f"Two views are named {name!r}. Give each its own name, as in rna={path}.")
+        views[name] = path
+    return views
+
+
+def _prepared(matrix: "Matrix", view: str | None = None, **step_options: Any) -> "Matrix":
+    from dcc.io.description import described
+
+    matrix = with_steps(matrix, **step_options)
+    click.echo(f"view:    {view}\n" * bool(view) + described(matrix, may_count=False))
+    return replace(matrix, notes=())
 
 
 def _batches_of(

@@ -60,6 +60,8 @@ def suited_model(matrix: "Matrix", options: dict[str, Any], has_batches: bool) -
 
     if has_layers(matrix.columns):
         return "Triclustering", "the input has layers"
+    if matrix.columns.categories or matrix.is_network:
+        return "NBCC", "the input is a network" if matrix.is_network else "the table has categories"
     if has_batches:
         return "NBCC", "there are batches"
     if not options.keys() <= {"random_state", *(flag.name for flag in registry.specs()["NBCC"].flags)}:

@@ -5,7 +5,15 @@ from typing import Any
 import click
 
 import dcc
-from dcc.cli.common import connected, input_options, overwrite_option, prepared_option, take_input_options
+from dcc.cli.common import (
+    connected,
+    input_options,
+    load_fit,
+    overwrite_option,
+    prepared_option,
+    take_input_options,
+    view_option,
+)
 
 
 @click.command()
@@ -16,6 +24,7 @@ from dcc.cli.common import connected, input_options, overwrite_option, prepared_
 @click.option("--candidates", metavar="FILE", help="With --top: choose among the columns that it names, one a line.")
 @click.option("--impute", is_flag=True, help="INPUT is a matrix: write it to Zarr with its gaps filled.")
 @click.option("--allow-unseen", is_flag=True, help="Accept pairs even if all their names are new.")
+@view_option
 @prepared_option
 @click.option("--workers", type=click.IntRange(1), help="Start a local Dask cluster of this many processes.")
 @click.option("--scheduler", metavar="ADDRESS", help="Use a running Dask cluster.")
@@ -29,12 +38,15 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
     from dcc.models.bayes.estimator import Bayesian
     from dcc.models.bayes.likelihoods.categorical import Categorical
     from dcc.models.bayes.predict.fitted import known_names
+    from dcc.results.result import one_view_needed
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
 
-    model, reading, overwrite = dcc.load(fit), take_input_options(options), options["overwrite"]
+    model, reading, overwrite = load_fit(fit, options["view"]), take_input_options(options), options["overwrite"]
     if not isinstance(model, Bayesian):
         raise dcc.InputError(f"{type(model).__name__} does not predict. Fit a Bayesian model, such as LDCC.")
+    if model.result_.views:
+        raise one_view_needed(model.result_.views)
     if impute and (top is not None or not output):
         raise dcc.InputError("--impute needs --output, and does not go with --top.")
     is_pairs = not impute and top is None

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import dcc
-from dcc.cli.common import input_options, overwrite_option, prepared_option, take_input_options
+from dcc.cli.common import input_options, load_fit, overwrite_option, prepared_option, take_input_options, view_option
 
 
 @click.command()
@@ -18,6 +18,7 @@ from dcc.cli.common import input_options, overwrite_option, prepared_option, tak
     "--annotated", type=click.Choice(["rows", "columns"]), help="What it describes, if the names cannot tell."
 )
 @click.option("--matrix", metavar="INPUT", help="The fitted matrix, if it is no longer where it was.")
+@view_option
 @prepared_option
 @overwrite_option
 @input_options
@@ -30,7 +31,7 @@ def report(fit: str, output: str | None, matrix: str | None, annotated: str | No
     output, reading = output or f"{fit.rstrip('/' + os.sep).removesuffix('.zarr')}.html", take_input_options(options)
     if reading and not matrix:
         raise dcc.InputError("Flags that describe a matrix need --matrix.")
-    model = dcc.load(fit)
+    model = load_fit(fit, options.pop("view"))
     if path := options["annotations"]:
         Output.claim(Location.of(output), inputs=[Location.of(path)], overwrite=options["overwrite"], is_store=False)
         names = model.row_names_.astype(str).append(model.column_names_.astype(str))
@@ -45,8 +46,9 @@ def report(fit: str, output: str | None, matrix: str | None, annotated: str | No
 @click.option("-o", "--output", required=True, help="A file ending in .csv or .gmt, or for a cube in .nc.")
 @click.option("--axis", type=click.Choice(["rows", "columns", "layers"]), help="Whose clusters. [default: rows]")
 @click.option("--names", metavar="ANNOTATION", help="The annotation by which to name the members.")
+@view_option
 @overwrite_option
 def export(fit: str, output: str, **options: Any) -> None:
     """Write the members of each row cluster, or those of another axis."""
-    dcc.export(dcc.load(fit), output, **options)
+    dcc.export(load_fit(fit, options.pop("view")), output, **options)
     click.echo(f"Wrote {output}")

@@ -1,11 +1,11 @@
 """Inputs that hold several matrices by name: a dictionary, a MuData, or its file."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
+import scipy.sparse
 
 from dcc._utils.errors import InputError
 from dcc.io.formats.anndata import read_h5mu_contents
@@ -31,12 +31,14 @@ class ViewInputs:
 
 
 def is_by_name(X: Any) -> bool:
-    """An xarray Dataset and a Zarr group are mappings too, but each is one input."""
-    return isinstance(X, Mapping) and type(X).__module__.partition(".")[0] not in ("xarray", "zarr", "h5py", "numpy")
+    """One of SciPy's sparse formats is a dictionary too."""
+    return isinstance(X, dict) and not scipy.sparse.issparse(X)
 
 
 def view_inputs(X: Any, storage_options: dict[str, Any] | None = None) -> ViewInputs | None:
     """None for any other input."""
+    if isinstance(X, ViewInputs):
+        return X
     is_mudata = hasattr(X, "mod") and hasattr(X, "obs_names")
     if is_mudata and not X.isbacked:
         return ViewInputs({name: (own, {}) for name, own in X.mod.items()}, X.obs)

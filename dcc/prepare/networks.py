@@ -6,10 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.matrix import matrix as lazy
 from dcc.matrix.blocks import SparseBlock
 from dcc.matrix.names import Names, comparable, listed
+from dcc.matrix.stages import sampled_blocks
+from dcc.matrix.steps import Log1p
 from dcc.matrix.triplets import Batch, sorted_into_rows
 from dcc.prepare.matrix import Matrix
+
+# The mean square of the weights over their squared mean. Equal ones have 1, and exponential ones 2.
+_UNEVEN = 3
 
 
 def as_network(matrix: Matrix) -> Matrix:
@@ -67,3 +73,11 @@ def _nodes_of_square(matrix: Matrix) -> tuple[Names, np.ndarray, np.ndarray]:
             "each once. For two kinds of nodes, leave out network=."
         )
     return matrix.rows, positions, rows.get_indexer(columns)
+
+
+def with_even_weights(network: lazy.Matrix) -> lazy.Matrix:
+    """On a log scale, as a recorded step, if a few links would outweigh all the others."""
+    weights = np.concatenate([block.values.ravel() for block in sampled_blocks(network.source)]).astype(np.float64)
+    weights = weights[np.nan_to_num(weights) != 0]
+    is_uneven = len(weights) and weights.min() > 0 and np.mean(weights**2) > _UNEVEN * weights.mean() ** 2
+    return network.then(Log1p()) if is_uneven and not network.steps else network

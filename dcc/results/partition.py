@@ -62,6 +62,8 @@ class Partition(Structure):
     trees: dict[str, np.ndarray] | None = transient(default=None)
     # A line for each row cluster and column. The summary then has these, in place of the blocks' parameters.
     profiles: pd.DataFrame | None = transient(default=None)
+    # (views, row clusters): each view's share in what sets the cluster apart from the rest.
+    view_shares: np.ndarray | None = transient(default=None)
 
     def along(self, axis: str) -> Assignment:
         return self.rows if axis == "rows" else self.columns

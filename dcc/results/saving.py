@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ class SavedFit:
 
     def fit(self) -> Fit:
         try:
-            tree, read = migrations.migrated_fit(self._group.attrs["fit"], self._read, self._header)
+            tree, read = migrations.migrated_fit(self._group.attrs["fit"], cache(self._read), self._header)
             fit, paths = records.decode(tree, read), migrations.inputs_in(tree, self._header)
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{self._location} is damaged: its description is unreadable ({error}).") from error

@@ -22,6 +22,7 @@ from dcc.analysis.report.findings import findings_of
 from dcc.analysis.report.pictures import Picture, painted
 from dcc.cli.main import main
 from dcc.models.registry import BUILT_IN
+from tests.views import planted_table, planted_views
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
@@ -101,6 +102,30 @@ def test_the_controls_work(model, tmp_path, monkeypatch):
 
 
 @needs_browser
+@pytest.mark.slow
+def test_views_and_a_table_are_browsed(tmp_path):
+    table = planted_table(240)[0].replace({"plan": {"plus": HOSTILE}})
+    views = {HOSTILE: planted_views()[0]["protein"], "table": dcc.open(table, categorical=True)}
+    model = dcc.NBCC(max_iter=20).fit(views)
+    for fitted, X in (model, views), (model.views_["table"], table):
+        dcc.report(fitted, tmp_path / "fit.html", X=X, overwrite=True)
+        for seen in browse(tmp_path / "fit.html"):
+            assert (seen["title"], seen["drawn"], seen["overflow"], seen["unexplained"]) == ("NBCC report", True, 0, [])
+            assert {"Best markers", "The views that set it apart"} <= set(seen["sections"])
+
+
+def test_the_report_says_which_view_sets_each_cluster_apart():
+    rng, groups = np.random.default_rng(0), np.arange(300) % 6
+    views = {
+        name: rng.normal(size=(300, 10)) + 4 * np.outer(groups == own, np.arange(10) % 2)
+        for own, name in enumerate("ab")
+    }
+    model = dcc.NBCC(max_iter=20).fit(views)
+    table = findings_of(model, {}, None, None).tables["rows"]["views"].set_index(["cluster", "view"]).contribution
+    assert min(table[model.row_labels_[0], "a"], table[model.row_labels_[1], "b"]) > 0.85
+
+
+@needs_browser
 def test_an_empty_result_says_so(tmp_path):
     dcc.report(dcc.PONEOCC(min_rows=100).fit(FRAME), tmp_path / "fit.html", X=FRAME)
     for seen in browse(tmp_path / "fit.html"):
@@ -133,7 +158,7 @@ def test_a_cluster_lists_its_subclusters_with_their_markers(axis):
     cells = pd.DataFrame(means[types] + rng.normal(size=(120, 15))).add_prefix("g")
     matrix = dcc.open(cells if axis == "rows" else cells.T)
     model = dcc.NBCC().fit(matrix).cut(**{f"n_{axis[:-1]}_clusters": 2})
-    table = findings_of(model, matrix, None, None).tables[axis]["subclusters"]
+    table = findings_of(model, {None: matrix}, None, None).tables[axis]["subclusters"]
     labels = getattr(model, f"{axis[:-1]}_labels_")
     assert table[["cluster", "members"]].to_numpy().tolist() == [[labels[-1], 40], [labels[-1], 20]]
     assert set(table["markers"].iloc[1].split(", ")[:5]) == set(cells.columns[10:])

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.metrics import adjusted_rand_score
 
 import dcc
 from dcc.cli.main import main
 from tests.choices import planted_log
+from tests.views import planted_table, planted_views
 
 
 @pytest.fixture
@@ -103,3 +105,27 @@ def test_without_a_model_the_input_chooses_one(rate, flags, expected, tmp_path):
     outcome = CliRunner().invoke(main, f"fit {tmp_path}/m.npy -o {tmp_path}/fit --max-iter 2 {flags}")
     assert f"Fitting {expected}, because" in outcome.output
     assert type(dcc.load(tmp_path / "fit")).__name__ == expected
+
+
+def test_views_tables_and_networks(run):
+    views, groups = planted_views()
+    views["rna"].write_h5ad("counts.h5ad")
+    views["protein"].iloc[:200].to_csv("protein.csv")
+    fitted = run("fit rna=counts.h5ad protein.csv -o views.zarr --max-iter 20 --row-batches donor")
+    assert "view protein: weight 0." in fitted.output
+    assert adjusted_rand_score(groups[:200], dcc.load("views.zarr").row_labels_[:200]) > 0.97
+    Path("pairs.csv").write_text("cell220,protein11\n")
+    assert "--view" in run("predict views.zarr pairs.csv").output
+    assert run("predict views.zarr pairs.csv --view protein -o p.csv").exit_code == 0
+    assert pd.read_csv("p.csv").prediction[0] == pytest.approx(100, abs=0.5)
+    assert "Two views are named 'protein'" in run("fit protein.csv protein=counts.h5ad -o other.zarr").output
+    assert "Only NBCC" in run("fit counts.h5ad protein.csv --model LDCC -o other.zarr").output
+
+    planted_table()[0].to_csv("table.csv", index=False)
+    assert "lift" in run("fit table.csv --categorical -o table.zarr --max-iter 20").output
+    assert "'plan=basic'" in run("info table.csv --category plan").output
+    pd.DataFrame({"from": list("aabddec"), "to": list("bcceffd")}).to_csv("edges.csv", index=False)
+    assert "the input is a network" in run("fit edges.csv --network -o nodes.zarr --max-iter 20").output
+    for fit in "views", "table", "nodes":
+        assert run(f"report {fit}.zarr").exit_code == 0
+        assert "are left out" not in Path(f"{fit}.html").read_text()

@@ -44,6 +44,31 @@ def test_nbcc(values, likelihood, block_rows, discount, feature):
     assert distance(visited, {state: log_posterior(*state, discount + 0.25) for state in states}) > 0.1
 
 
+@pytest.mark.parametrize(("block_rows", "rows"), [(3, [0, 1, 2]), (1, [0, 2])])
+def test_nbcc_on_views(block_rows, rows):
+    """The real view has only these `rows`."""
+    views = {"binary": dcc.open(BINARY[:, 1:], block_rows=block_rows), "real": pd.DataFrame(REAL).iloc[rows]}
+    model = dcc.NBCC(likelihood={"real": "gaussian"}, concentration=0.8, **LENGTH).fit(views, n_threads=1)
+    binary, real = (view.fit.result for view in model.result_.views)
+    axes = binary.posterior.rows, binary.posterior.columns, real.posterior.columns
+    visited = list(zip(*(map(canonical, axis.members.T) for axis in axes), strict=True))
+    standardised = np.where(np.isin(range(3), rows)[:, None], (REAL - real.units.centres) / real.units.scales, np.nan)
+
+    def log_posterior(state, powers):
+        total = sum(restaurant(labels, 0.8, 0) for labels in state)
+        for result, values, columns, power in zip(
+            (binary, real), (BINARY[:, 1:], standardised), state[1:], powers, strict=True
+        ):
+            for k, m in product(set(state[0]), set(columns)):
+                total += power * block_evidence(result.family, values[np.equal(state[0], k)][:, np.equal(columns, m)])
+        return total
+
+    states = list(product(partitions(3), partitions(2), partitions(2)))
+    assert distance(visited, {state: log_posterior(state, (1, 1)) for state in states}) < 0.055
+    for without_one in (0, 1), (1, 0):
+        assert distance(visited, {state: log_posterior(state, without_one) for state in states}) > 0.1
+
+
 @pytest.mark.parametrize(
     ("inference", "block_rows", "likelihood"),
     [

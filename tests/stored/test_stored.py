@@ -41,7 +41,7 @@ FITS = {
     "batches": (dcc.NBCC(max_iter=4, likelihood="gaussian"), "sparse"),
     "three-way": (dcc.Triclustering(n_init=1), "layered"),
 }
-MATRICES = ("dense", "sparse", "prepared", "zeros", "wide", "layered")
+MATRICES = ("dense", "sparse", "prepared", "zeros", "wide", "layered", "table", "network")
 FEATURES = {"nbcc": {"row_features": pd.DataFrame({"age": np.arange(22.0), "city": list("ab") * 11})}}
 FEATURES["batches"] = {"row_batches": np.arange(20) % 2}
 
@@ -49,6 +49,8 @@ FEATURES["batches"] = {"row_batches": np.arange(20) % 2}
 def figures(stored):
     if isinstance(stored, dcc.Matrix):
         return [*stored.shape, np.nansum(stored.to_numpy(), dtype=float)]
+    if stored.result_.views:
+        return [*stored.view_weights_, *(figure for view in stored.views_.values() for figure in figures(view))]
     predictions = stored.predict([0, 1], [2, 3], by="position") if hasattr(stored, "predict") else []
     members = [int(found.rows.sum() + found.columns.sum()) for found in stored.coclusters_]
     return [*stored.summary().select_dtypes("number").sum(), *predictions, *members]
@@ -91,7 +93,9 @@ def test_an_earlier_checkpoint_is_the_start_of_todays_chain(version, tmp_path, m
     with pytest.raises(dcc.InputError, match="other data"):
         clone(model).fit(dcc.open(tmp_path / source).log1p(), checkpoint=checkpoint, **FEATURES["nbcc"])
     sweep = Nbcc.sweep
-    monkeypatch.setattr(Nbcc, "sweep", lambda chain, grid, *rest: seen.append(grid) or sweep(chain, grid, *rest))
+    monkeypatch.setattr(
+        Nbcc, "sweep", lambda chain, grids, *rest: seen.extend(grids.each) or sweep(chain, grids, *rest)
+    )
     clone(model).fit(tmp_path / source, checkpoint=checkpoint, **FEATURES["nbcc"])
     np.testing.assert_array_equal(np.append(seen[0].rows.labels, seen[0].columns.labels), np.concatenate(labels))
 
@@ -170,6 +174,13 @@ def write_archive(folder):
             clone(model)._fit_matrix(stored[source], where, stop, FEATURES.get(name, {}))
     stored["placed again"] = stored["recommender"].with_rows(pd.DataFrame({"user": [0, 0, 99], "item": [1, 2, 3]}))
     stored["placed again"].save(folder / "placed again")
+    table = dense.iloc[:, :2].assign(kind=list("abc") * 10)
+    stored["table"] = dcc.convert(table, folder / "table", categorical=True)
+    stored["network"] = dcc.convert(dense.iloc[:20] > 1, folder / "network", network=True)
+    stored["views"] = dcc.NBCC(max_iter=4).fit({"table": stored["table"], "zeros": stored["zeros"][2:]})
+    stored["nodes"] = dcc.NBCC(max_iter=4).fit(stored["network"])
+    for name in ("views", "nodes"):
+        stored[name].save(folder / name)
     (folder / "figures.json").write_text(
         json.dumps({name: figures(one) for name, one in stored.items()}, default=float)
     )

@@ -1,5 +1,6 @@
 """Pictures of the matrix: all of it, its blocks alone, or one co-cluster beside the rest."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -81,7 +82,7 @@ def partition(model: Any, *, ax: Axes | None = None) -> Axes:
     result = result_of(model).unfolded
     if not isinstance(result.structure, Partition):
         raise InputError(f"{result.model}'s co-clusters overlap, so they are not a partition. Use heatmap.")
-    ax, orders, table = axes_or_new(ax, _SIZE), _orders(result), result.structure.summary()
+    ax, orders, table = axes_or_new(ax, _SIZE), _orders(result), replace(result.structure, profiles=None).summary()
     groups = _rectangles(result.coclusters, orders)
     blocks = PatchCollection([one for group in groups for one in group], linewidth=0, antialiased=False)
     if "mean" in table:

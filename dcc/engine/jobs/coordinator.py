@@ -45,13 +45,15 @@ class Coordinator:
 
     def __call__(self) -> None:
         # This leaves the worker's thread pool, so that even a single thread is free for the sweeps.
+        # Chains report from threads of their own, in which Dask does not know the worker.
+        self.worker = get_worker()
         with worker_client() as client:
             self.folder.marker.check_here()
             self.status = self.folder.status()
             if self.status.is_active:
                 ending = self._ending(client)
                 # Errors on a worker that is shutting down are not the job's.
-                if _is_worker_closing():
+                if self._is_worker_closing():
                     raise Reschedule
                 self.folder.write(replace(self.status, **ending))
             with suppress(KeyError):
@@ -91,7 +93,7 @@ class Coordinator:
         self.folder.clear()
 
     def _observe(self, report: Report) -> None:
-        if _is_worker_closing():
+        if self._is_worker_closing():
             raise CancelledError
         self.status = replace(self.status, stage=report.stage, fraction=float(report.fraction))
         if report.objective is not None:
@@ -104,6 +106,5 @@ class Coordinator:
             self.folder.write(self.status, self.fruitless_starts)
             self.last_poll = time.monotonic()
 
-
-def _is_worker_closing() -> bool:
-    return get_worker().status.name.startswith("clos")
+    def _is_worker_closing(self) -> bool:
+        return self.worker.status.name.startswith("clos")

@@ -60,7 +60,8 @@ def find_roles(
         raise LogOrMatrixError(
             f"The columns ({listed(headings, 8)}) could be a matrix's, or a log's names, values or times. Name a log's "
             "row, column and any value with triplets=[...] (--triplet-columns, --pair-columns), or if they come first "
-            "pass triplets=True; duplicates= settles repeated pairs. For a matrix, pass triplets=False (--no-triplets)."
+            "pass triplets=True; duplicates= settles repeated pairs. For a matrix, pass triplets=False "
+            "(--no-triplets), or categorical=True (--categorical) if its text columns are data."
         )
     return None
 

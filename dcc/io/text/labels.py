@@ -30,7 +30,7 @@ def is_header(
         "Pass header=True (--header) or header=False (--no-header)."
     )
     if not cells:
-        if len(first) > 2 or _is_odd_name(first[0], body) or any(map(is_name_heading, first)):
+        if len(first) > 2 or options.categorical or _is_odd_name(first[0], body) or any(map(is_name_heading, first)):
             return True
         if re.search(r"\d", first[0]) or any(row[0] == first[0] or row[-1] == first[-1] for row in body):
             return False

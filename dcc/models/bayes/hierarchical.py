@@ -80,7 +80,7 @@ def _cut(asked: dict[str, int | None], result: BayesResult) -> Clustering:
     groups = {}
     for axis, number in numbers.items():
         name, most = f"n_{axis[:-1]}_clusters", finest.along(axis).n_clusters
-        if asked[axis] and number > most and not (keeps_refined and axis in refined_axes):
+        if number > most and not (keeps_refined and axis in refined_axes):
             raise InputError(
                 f"{name}={number} is too many: the finest level has {most}. Ask for at most {most}, "
                 f"or fit NBCC({name}={number})."

@@ -1,6 +1,7 @@
 
 const ENTRIES = new Map(CONTENTS.entries.map((entry) => [entry.title, entry]));
 const KINDS = {
+  views: ["The views that set it apart", "the model's views_", ""],
   markers: ["Best markers", "dcc.markers", "Nothing is higher here than elsewhere."],
   subclusters: ["Subclusters", "the model's finest_", "The fit found none within this cluster."],
   enrichment: ["Enriched gene sets", "dcc.enrich", "No set is enriched."],

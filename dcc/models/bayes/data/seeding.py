@@ -1,17 +1,13 @@
 """A chain's first grid: the spectral start, on the values as their likelihood sees them."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Work
-from dcc.matrix.views import on_all_rows
-from dcc.models.bayes.data.grid import BlockGrid, Grids, grid_statistics
-from dcc.models.bayes.data.items import Data, keep_labels
-from dcc.models.bayes.data.views import Views
-from dcc.models.labels import compact
+from dcc.models.bayes.data.grid import BlockGrid, grid_statistics
+from dcc.models.bayes.data.items import Data
 from dcc.models.start.spectral import spectral_labels
 from dcc.models.start.svd import Operand
 
@@ -30,24 +26,6 @@ def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     if engine.streams.run == 0 and data.rough_grid is not None and data.rough_grid.blocks.shape[:2] == shape:
         return data.rough_grid
     return spectral_grid(engine, data, shape)
-
-
-def seed_grids(engine: Engine, views: Views, seed: Callable[[Engine, Data], BlockGrid], most_rows: int) -> Grids:
-    """Each view is seeded alone. A row then takes its cluster from one of its views at random.
-
-    So every view has clusters from the start in which its columns differ, whatever the others show.
-    """
-    if len(views.each) == 1:
-        return Grids((seed(engine, views.first),))
-    grids, n_rows = [seed(engine.of_view(data.number), data.alone) for data in views], views.shape[0]
-    labels, best, n_used = np.zeros(n_rows, np.int32), np.zeros(n_rows), 0
-    for data, grid in zip(views, grids, strict=True):
-        lots = on_all_rows(1 - engine.rng().random(len(grid.rows.labels)), data.positions, n_rows)
-        labels = np.where(lots > best, on_all_rows(grid.rows.labels + n_used, data.positions, n_rows), labels)
-        best, n_used = np.maximum(lots, best), n_used + len(grid.blocks)
-    labels, columns = compact(labels % most_rows)[0], [grid.columns.labels for grid in grids]
-    rows = views.row_items(engine, columns).relabel(keep_labels, None, {"labels": labels}, 1)
-    return Grids.of(engine, views, rows, columns)
 
 
 def spectral_grid(engine: Engine, data: Data, shape: tuple[int, int], is_faint: bool = False) -> BlockGrid:

@@ -22,7 +22,7 @@ from dcc.models.bayes.data.wild_cells import WildCells, find_wild_cells
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
 from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
-from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
+from dcc.models.bayes.likelihoods.sparse_binary import LinkWeights, SparseBinary
 from dcc.models.bayes.likelihoods.units import Units, are_in_different_units
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 from dcc.results.batch_effects import BatchEffects
@@ -152,11 +152,7 @@ def summarise_data(
     by_row, by_column = swept.rows["moments"].T, found.column_moments
     large_rows, large_columns = out_of_scale(by_row), out_of_scale(by_column)
     has_one_scale = not (large_rows.any() or large_columns.any())
-    name = _likelihood_for(found.values, has_one_scale, matrix.is_network) if likelihood == "auto" else likelihood
-    is_sparse_binary = name == "bernoulli" != likelihood and 0 < found.values.mean < _SPARSE_ONES
-    family = (SparseBinary if is_sparse_binary and evens_totals else FAMILIES[name]).for_data(found.values, name)
-    if name == "bernoulli" and (table := matrix.columns.categories):
-        family = replace(Categorical.for_data(found.values, name), weight=table.free_share)
+    family = _family_for(found.values, likelihood, has_one_scale, evens_totals, matrix)
     if not matrix.absent_stated and _is_absent_unclear(matrix.absent, found.values, family):
         raise InputError(
             "In this sparse matrix, is an absent cell a zero or a missing value? Say so with "
@@ -244,12 +240,24 @@ def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
     ]
 
 
-def _likelihood_for(values: ValueSummary, has_one_scale: bool, is_network: bool) -> str:
+def _family_for(
+    values: ValueSummary, likelihood: str, has_one_scale: bool, evens_totals: bool, matrix: Matrix
+) -> Family:
+    name = _likelihood_for(values, has_one_scale) if likelihood == "auto" else likelihood
+    if name == "bernoulli" and (table := matrix.columns.categories):
+        return replace(Categorical.for_data(values, name), weight=table.free_share)
+    if likelihood == "auto" and evens_totals:
+        if name == "bernoulli" and 0 < values.mean < _SPARSE_ONES:
+            return SparseBinary.for_data(values, name)
+        if name != "bernoulli" and matrix.is_network and not values.negative:
+            return LinkWeights.for_data(values, name)
+    return FAMILIES[name].for_data(values, name)
+
+
+def _likelihood_for(values: ValueSummary, has_one_scale: bool) -> str:
     """What "auto" chooses."""
     if not values.not_binary:
         return "bernoulli"
-    if is_network and not values.negative:
-        return "poisson"
     is_sparse = not values.negative and values.n_zeros > values.count / 2
     if len(values.frequencies) <= _AUTO_CLASSES:
         # Most small counts are 1, as most ratings are not.

@@ -37,7 +37,7 @@ def weighted_points(views: list[Aspects], axis: Assignment, is_sampled: np.ndarr
     merits = _merits(parts, evened, weights) * [view.part for view in views]
     shares = merits / merits.sum()
     scaled = [own * np.sqrt(share) for own, share in zip(evened, shares, strict=True)]
-    return Points(_completed(scaled), labels, weights), shares
+    return Points(_completed(scaled, labels), labels, weights), shares
 
 
 def _points_of(view: Aspects, labels: np.ndarray, weights: np.ndarray) -> Points:
@@ -69,13 +69,20 @@ def _likenesses(evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
     return products**2 / np.outer(products.diagonal(), products.diagonal())
 
 
-def _completed(views: list[np.ndarray]) -> np.ndarray:
-    """An item that a view lacks borrows the nearest one's coordinates. A mean would set all such items apart."""
+def _completed(views: list[np.ndarray], labels: np.ndarray) -> np.ndarray:
+    """An item that a view lacks borrows the coordinates of the nearest one, in its own cluster if there is any.
+
+    A mean would set all such items apart.
+    """
     known, completed = np.hstack(views), []
     for own in views:
         lacking, donors = np.flatnonzero(np.isnan(own[:, 0])), np.flatnonzero(~np.isnan(own[:, 0]))
         completed.append(own.copy())
         for span in tiles(len(lacking), len(donors), least_height=1024):
-            distances = nan_euclidean_distances(known[lacking[span]], known[donors])
-            completed[-1][lacking[span]] = own[donors[np.nan_to_num(distances, nan=np.inf).argmin(axis=1)]]
+            distances = np.nan_to_num(
+                nan_euclidean_distances(known[lacking[span]], known[donors]), nan=np.finfo(float).max
+            )
+            is_kin = np.equal.outer(labels[lacking[span]], labels[donors])
+            distances[~is_kin & is_kin.any(axis=1, keepdims=True)] = np.inf
+            completed[-1][lacking[span]] = own[donors[distances.argmin(axis=1)]]
     return np.hstack(completed)

@@ -49,6 +49,18 @@ class SparseBinary(Poisson):
         return {"p(0)": 1 - chances, "p(1)": chances}
 
 
+@record("LinkWeights")
+class LinkWeights(Poisson):
+    """A weighted network. What varies by chance is whether a link is there, so each is one count, of its weight."""
+
+    adapts = False
+
+    @classmethod
+    def for_data(cls, values: ValueSummary, name: str) -> "LinkWeights":
+        unit = values.mean + values.variance / values.mean
+        return cls(_PRIOR_SHAPE, _PRIOR_SHAPE / values.mean, unit, unit)
+
+
 @record("DenseBinary")
 class DenseBinary(SparseBinary):
     """Any other 0/1 data in batches, whose effects need an exposure to act on. Totals are a signal here."""

@@ -11,13 +11,14 @@ from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.models.bayes.data.assignment import likeliest_rows, with_likeliest_columns
 from dcc.models.bayes.data.grid import BlockGrid, Grids, Labelling, hard_sample
-from dcc.models.bayes.data.items import Data, Relabelled
-from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid, seed_grids, spectral_grid
+from dcc.models.bayes.data.items import Data, Relabelled, keep_labels
+from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid, spectral_grid
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.data.warm_start import WARM_SHARE
 from dcc.models.bayes.nbcc import gibbs
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.moves import Moves, restructure, update_axis
+from dcc.models.bayes.nbcc.split_merge import split
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.samples import Sample, stack
 from dcc.models.bayes.schedule import Schedule
@@ -25,6 +26,8 @@ from dcc.models.labels import compact
 from dcc.storage.records import record
 
 _RESTART_SEEDS = 3
+# Each can double the number of clusters.
+_JOINING_ROUNDS = 8
 
 
 @record("NbccState")
@@ -100,12 +103,25 @@ class Nbcc:
         return float(total)
 
     def _seeded(self, engine: Engine, seed: Callable[[Engine, Data], BlockGrid]) -> Grids:
-        return without_empty_clusters(seed_grids(engine, self.views, seed, self.prior.max_clusters))
+        grids = Grids(tuple(seed(engine.of_view(data.number), data.alone) for data in self.views))
+        return without_empty_clusters(self._joined(engine, grids.column_labels) if len(grids.each) > 1 else grids)
+
+    def _joined(self, engine: Engine, column_labels: Sequence[np.ndarray]) -> Grids:
+        """The rows are split while each view keeps the column clusters that it has alone.
+
+        Otherwise the strongest would decide the rows, and another's columns would merge for good.
+        """
+        column_labels = [compact(labels)[0] for labels in column_labels]
+        items, labels = self.views.row_items(engine, column_labels), np.zeros(self.views.shape[0], np.int32)
+        with items.remembered() as rows:
+            for _ in range(_JOINING_ROUNDS):
+                labels, sums = split(rows, labels, rows.summed(labels, labels.max() + 1), self.prior, False)
+                labels = update_axis(rows, labels, sums, self.prior, Moves())
+        return Grids.of(engine, self.views, items.relabel(keep_labels, None, {"labels": labels}, 1), column_labels)
 
     def _first_grid(self, engine: Engine, data: Data) -> BlockGrid:
         most = min(MOST_SEEDS, self.prior.max_clusters)
         n_rows, n_columns = (min(int(np.ceil(size**0.5)), most) for size in data.summary.shape)
-        n_rows = min(n_rows, max(self.prior.max_clusters // len(self.views.each), 1))
         if data.start:
             n_rows, n_columns = data.start.shape
         elif data.first_labels:

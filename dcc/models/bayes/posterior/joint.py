@@ -10,6 +10,7 @@ from dcc._utils.validation import present
 from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.posterior.clustering import Clustering
 from dcc.models.bayes.posterior.result import BayesResult
+from dcc.models.hierarchy.points import TINY
 from dcc.results.fit import ViewFit
 from dcc.results.partition import Assignment, Partition
 from dcc.storage.records import record
@@ -48,6 +49,9 @@ class JointResult:
                 centres[view.columns], scales[view.columns] = units.centres, units.scales
         return Units(centres, scales)
 
+    def setting_apart(self) -> np.ndarray:
+        return np.sum([view.fit.result.setting_apart() for view in self.views], axis=0)
+
     def with_each(self, change: Callable[[BayesResult], BayesResult]) -> "JointResult":
         fits = (replace(view.fit, result=view.fit.result.with_each(change)) for view in self.views)
         return JointResult(tuple(replace(view, fit=fit) for view, fit in zip(self.views, fits, strict=True)))
@@ -71,7 +75,17 @@ class JointResult:
         columns = Assignment(labels, _SideBySide(shape, [view.columns for view in self.views], parts))
         trees = {axis: tree for axis, tree in present(parts[0].trees).items() if axis == "rows"}
         ranked = {"rows": present(parts[0].ranks)["rows"], "columns": np.concatenate(ranks)}
-        return Partition(parts[0].rows, columns, parameters, None, ranked, is_listed_by_rank=True, trees=trees)
+        apart = np.array([view.fit.result.setting_apart() for view in self.views])
+        return Partition(
+            parts[0].rows,
+            columns,
+            parameters,
+            None,
+            ranked,
+            True,
+            trees,
+            view_shares=apart / np.maximum(apart.sum(axis=0), TINY),
+        )
 
 
 @dataclass(frozen=True)

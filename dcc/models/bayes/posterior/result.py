@@ -12,9 +12,10 @@ from dcc.models.bayes.likelihoods.family import CellWeights, Family
 from dcc.models.bayes.likelihoods.features import Features, Side
 from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.posterior.clustering import Clustering
-from dcc.models.bayes.posterior.hierarchy import reported
+from dcc.models.bayes.posterior.hierarchy import basis_of, reported
 from dcc.models.bayes.posterior.intervals import credible_intervals
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
+from dcc.models.labels import sum_by_groups
 from dcc.results.batch_effects import BatchEffects
 from dcc.results.partition import Partition
 from dcc.storage.records import Sliceable, record, stored
@@ -67,6 +68,14 @@ class BayesResult:
     def weight(self) -> float:
         """Among the views of a fit."""
         return present(self.clustering.hierarchy).weight
+
+    def setting_apart(self) -> np.ndarray:
+        """Its weight, shared out among the reported row clusters by the evidence that each differs from the rest."""
+        level, family = present(self.clustering.level), present(self.family)
+        own = sum_by_groups(present(basis_of(self.clustering).point).blocks[0], level.groups["rows"], axis=0)
+        whole = own.sum(axis=0)
+        gains = (family.log_marginal(own) + family.log_marginal(whole - own) - family.log_marginal(whole)).sum(axis=1)
+        return self.weight * gains.clip(0) / max(gains.clip(0).sum(), 1)
 
     def with_each(self, change: Callable[["BayesResult"], "BayesResult"]) -> "BayesResult":
         """As for the views of a `JointResult`."""

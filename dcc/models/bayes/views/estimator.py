@@ -25,8 +25,10 @@ from dcc.models.bayes.views.fitting import joint_fit
 from dcc.models.bayes.views.own_rows import on_own_rows
 from dcc.models.bayes.views.profiles import profiles_of, with_column_sums
 from dcc.models.labels import sum_by_groups
-from dcc.prepare.views import as_swept, inputs_by_view, open_views, view_inputs, views_of
+from dcc.prepare.networks import with_even_weights
+from dcc.prepare.views import as_swept, inputs_by_view, naming_faults, open_views, view_inputs, views_of
 from dcc.results.fit import Fit, ViewFit
+from dcc.results.new_data import open_like_fit
 from dcc.results.partition import Partition
 from dcc.results.result import one_view_needed
 
@@ -101,9 +103,15 @@ class OfViews(Hierarchical):
             yield name, self._fitted, X
             return
         models = self._models()
-        given = dict.fromkeys(models, X) if self.result_.has_one_matrix else inputs_by_view(X, list(models))
-        for view, own in given.items():
-            yield from models[view]._with_inputs(own, name or view * (not self.result_.has_one_matrix))
+        if not self.result_.has_one_matrix:
+            for view, own in inputs_by_view(X, list(models)).items():
+                yield from models[view]._with_inputs(own, view)
+            return
+        with naming_faults(name):
+            table = open_like_fit(X, self._fit)
+        for part in models.values():
+            if table.columns.labels is None or table.column_names.isin(part.column_names_).any():
+                yield name, part._fitted, table
 
     def _models(self) -> dict[str, Self]:
         return {view.name: copy.copy(self)._adopt(self._fit_of(view)) for view in self.result_.views}
@@ -144,6 +152,7 @@ class OfViews(Hierarchical):
         if isinstance(self.likelihood, dict) and (unknown := [name for name in self.likelihood if name not in names]):
             raise InputError(f"likelihood names {listed(unknown)}, which is no view of the data.")
         if not views_of(matrix):
+            matrix = with_even_weights(matrix) if matrix.is_network and self.likelihood == "auto" else matrix
             return with_column_sums(super()._new_fit(matrix, where, observe, features), matrix, None, where.client)
         for option in ("row_features", "column_features", "init"):
             if features.get(option) is not None:

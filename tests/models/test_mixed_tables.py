@@ -1,0 +1,133 @@
+"""Tables whose text columns are data."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score as ari
+
+import dcc
+from tests.comparing import assert_identical
+from tests.views import planted_table
+
+TABLE, GROUPS = planted_table()
+TABLE.loc[::17, "plan"], TABLE.loc[::23, "income"] = None, np.nan
+
+
+def dummies(table):
+    """What `categorical=True` should give."""
+    parts = [
+        own if own.dtype.kind == "f" else pd.get_dummies(own, prefix=name, prefix_sep="=", dtype=float).mask(own.isna())
+        for name, own in table.items()
+    ]
+    return pd.concat(parts, axis=1)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return dcc.NBCC(max_iter=40).fit(dcc.open(TABLE, categorical=True))
+
+
+@pytest.mark.parametrize("columns", [list(TABLE), ["plan", "region"]])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "xlsx", "zarr", None])
+def test_every_kind_of_table_gives_a_column_for_each_category(columns, suffix, tmp_path):
+    table, path, options = TABLE[columns], tmp_path / f"table.{suffix}", {"categorical": True}
+    if suffix in ("csv", "tsv"):
+        table.to_csv(path, index=False, sep="," if suffix == "csv" else "\t")
+    elif suffix == "zarr":
+        dcc.convert(table, path, categorical=options.pop("categorical"))
+    elif suffix:
+        (table.to_parquet if suffix == "parquet" else table.to_excel)(path, index=False)
+    matrix = dcc.open(path if suffix else table, **options)
+    pd.testing.assert_frame_equal(matrix.to_pandas(), dummies(table), check_column_type=False, check_dtype=False)
+    assert matrix.row_annotations.empty
+    assert matrix.columns.categories.headings[0] == "plan"
+
+
+def test_listed_columns_may_hold_numbers_and_codes_mark_gaps():
+    table = pd.DataFrame({"id": list("abcd"), "zone": [1, 2, 9, 1], "note": list("xxyy"), "size": [1, 0, 9, 4.0]})
+    matrix = dcc.open(table, categorical=["zone"], missing=[9, 0])
+    expected = {"zone=1": [1, 0, np.nan, 1], "zone=2": [0, 1, np.nan, 0], "size": [1, np.nan, np.nan, 4]}
+    pd.testing.assert_frame_equal(matrix.to_pandas(), pd.DataFrame(expected, list("abcd")), check_index_type=False)
+    assert list(matrix.row_annotations) == ["note"]
+
+
+def test_case_and_spaces_make_no_new_category():
+    table = pd.DataFrame({"sex": ["Male", "male ", "Male", "FEMALE", "?", "unknown"], "paid": [True, False] * 3})
+    matrix = dcc.open(table, categorical=True, missing="unknown")
+    assert list(matrix.column_names) == ["sex=FEMALE", "sex=Male", "paid=False", "paid=True"]
+    np.testing.assert_array_equal(matrix.to_numpy()[:, 1], [1, 1, 1, 0, np.nan, np.nan])
+    assert "letter case" in matrix.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (TABLE[["plan", "region"]], {"triplets": False}, "no column is numeric.*categorical=True"),
+        (TABLE[["plan", "region", "plan"]].set_axis(list("abc"), axis=1), {}, "categorical=True"),
+        (TABLE.assign(remark=[f"r{row % 280}" for row in range(300)]), {"categorical": True}, "'remark' has 280"),
+        (TABLE, {"categorical": ["income"]}, "'income' has .* set_aside="),
+        (TABLE, {"categorical": ["plans"]}, "no column 'plans'"),
+        (np.eye(3), {"categorical": True}, "categorical= does not apply"),
+    ],
+)
+def test_refusals_name_the_cause(table, options, message):
+    with pytest.raises(dcc.InputError, match=message):
+        dcc.open(table, **options)
+
+
+def test_numbers_and_categories_are_clustered_together(model):
+    assert ari(GROUPS, model.row_labels_) > 0.97
+    assert [view.likelihood_ for view in model.views_.values()] == ["gaussian", "bernoulli"]
+    assert list(model.column_names_) == list(dummies(TABLE))
+    assert (
+        ari(GROUPS, dcc.NBCC(n_row_clusters=3, max_iter=40).fit(dcc.open(TABLE, categorical=True)).row_labels_) > 0.97
+    )
+    with pytest.raises(dcc.InputError, match="Use NBCC"):
+        dcc.LDCC().fit(dcc.open(TABLE, categorical=True))
+
+
+@pytest.mark.filterwarnings("ignore:The data supports only")
+@pytest.mark.parametrize("columns", [list(TABLE), ["plan", "region"]])
+@pytest.mark.parametrize("number", [None, 5])
+def test_the_summary_has_the_users_own_units_and_categories(columns, number):
+    fitted = dcc.NBCC(n_row_clusters=number, max_iter=20).fit(dcc.open(TABLE[columns], categorical=True))
+    for model in fitted, fitted.cut(2):
+        means = dummies(TABLE[columns]).groupby(model.row_labels_).mean()
+        assert len(model.summary()) == means.size
+        for line in model.summary().itertuples():
+            name = f"{line.column}={line.category}" if line.category else line.column
+            assert name in model.coclusters_[line.Index].column_names
+            assert (line.share if line.category else line.mean) == pytest.approx(
+                means.loc[line.row_cluster, name], nan_ok=True
+            )
+            lift = means.loc[line.row_cluster, name] / dummies(TABLE)[name].mean() if line.category else np.nan
+            assert line.lift == pytest.approx(lift, nan_ok=True)
+
+
+def test_markers_have_shares_and_lift(model):
+    cluster, values = model.row_labels_[1], dummies(TABLE)
+    markers = dcc.markers(model, TABLE).query("cluster == @cluster").set_index("name")
+    share = values["plan=plus"][model.row_labels_ == cluster].mean()
+    assert markers.loc["plan=plus", ["share", "lift"]].tolist() == pytest.approx(
+        [share, share / values["plan=plus"].mean()]
+    )
+    assert markers.loc["age", "mean"] == pytest.approx(60, abs=1)
+
+
+def test_new_rows_need_not_have_every_category_or_column(model, tmp_path):
+    model.save(tmp_path / "fit")
+    assert_identical(loaded := dcc.load(tmp_path / "fit"), model)
+    few, expected = TABLE.iloc[1:30:3], model.place_rows(TABLE).iloc[1:30:3].to_numpy()
+    few.assign(region=few.region.str.upper()).iloc[:, ::-1].to_csv(tmp_path / "few.csv", index=False)
+    for given in few, tmp_path / "few.csv", dcc.open(few, categorical=True):
+        np.testing.assert_allclose(loaded.place_rows(given), expected, atol=1e-5)
+    for columns in ["age", "plan"], ["plan", "region"], ["age", "income"]:
+        assert (loaded.predict(few[columns].dropna()) == model.row_labels_[1]).mean() > 0.7
+    with pytest.warns(UserWarning, match="did not have 'region=west'"):
+        assert (loaded.predict(few.assign(region="west")) == model.row_labels_[1]).all()
+
+
+def test_a_column_of_few_values_does_not_mute_the_others():
+    """Within rough clusters it is nearly constant, which gives it a huge kurtosis."""
+    table = TABLE[["income", "age", "visits"]].assign(children=np.where(np.arange(300) % 100, GROUPS, 6))
+    assert ari(GROUPS, dcc.NBCC(max_iter=40).fit(table).row_labels_) > 0.9
