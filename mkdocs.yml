@@ -29,9 +29,10 @@ nav:
   - Guide: [models.md, choosing.md, reading.md, glossary.md]
   - Tutorials:
       - tutorials/single-cells.md
+      - tutorials/views.md
       - tutorials/subtypes.md
       - tutorials/ratings.md
       - tutorials/cube.md
       - tutorials/cluster.md
-  - In detail: [inputs.md, preparing.md, batches.md, poneocc.md, bayesian.md, recommending.md, cubes.md, reports.md, clusters.md, files.md]
+  - In detail: [inputs.md, preparing.md, batches.md, views.md, poneocc.md, bayesian.md, recommending.md, cubes.md, reports.md, clusters.md, files.md]
   - Reference: [reference.md, api.md, benchmarks.md, formats.md, architecture.md]

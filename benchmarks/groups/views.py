@@ -26,10 +26,10 @@ from dcc.engine.cluster import local_cluster
 
 _GRAPH_TOOL = """
 import json, sys
-import graph_tool.inference, numpy
-graph_tool.seed_rng(0), numpy.random.seed(0)
-graph = graph_tool.Graph(json.load(sys.stdin), directed=False)
-print(min((graph_tool.inference.minimize_blockmodel_dl(graph) for _ in range(5)), key=lambda own: own.entropy()).b.a.tolist())
+import graph_tool.all as gt, numpy
+gt.seed_rng(0), numpy.random.seed(0)
+graph = gt.Graph(json.load(sys.stdin), directed=False)
+print(min((gt.minimize_blockmodel_dl(graph) for _ in range(5)), key=lambda own: own.entropy()).b.a.tolist())
 """
 
 
@@ -145,7 +145,7 @@ def networks():
         if python:
             edges = json.dumps(np.column_stack(scipy.sparse.triu(graph).nonzero()).tolist())
             found["graph-tool"] = json.loads(
-                subprocess.check_output([python, "-c", _GRAPH_TOOL], input=edges, text=True)
+                subprocess.check_output([python, "-Wignore", "-c", _GRAPH_TOOL], input=edges, text=True)
             )
         lines[path.stem] = {title: ari(truth, labels) for title, labels in found.items()}
         lines[path.stem]["seeds 1 to 3"] = later_seeds(network, truth)

@@ -97,11 +97,8 @@ def markers(
             view: markers(views[view], own, n, direction=direction, names=names, client=client)
             for view, own in given.items()
         }
-        table = (
-            pd.concat(tables, names=["view"])
-            .reset_index("view")
-            .sort_values("cluster", kind="stable", ignore_index=True)
-        )
+        table = pd.concat(tables, names=["view"]).reset_index("view")
+        table = table.sort_values(["cluster", "effect_size"], ascending=[True, direction == "down"], ignore_index=True)
         return table[["cluster", *table.columns.drop("cluster")]]
     comparison = Comparison.of(result, X, axis or "rows", client)
     labels = comparison.marker_names(names)

@@ -40,6 +40,8 @@ def as_network(matrix: Matrix) -> Matrix:
         sorted_into_rows(links, (nodes.size, nodes.size), matrix.source.dtype, "max"),
         replace(nodes, are_nodes=True),
     )
+    if not source.n_stored:
+        raise InputError("The network has no links: every cell is zero or empty.")
     kept = {"notes": matrix.notes, "inputs": matrix.inputs, "origin": matrix.origin, "is_log": matrix.is_log}
     return Matrix(source, nodes, nodes, absent_stated=True, **kept)  # type: ignore[arg-type]
 

@@ -104,7 +104,7 @@ def test_the_controls_work(model, tmp_path, monkeypatch):
 @needs_browser
 @pytest.mark.slow
 def test_views_and_a_table_are_browsed(tmp_path):
-    table = planted_table(240)[0].replace({"plan": {"plus": HOSTILE}})
+    table = planted_table(240)[0].replace({"plan": {"plus": HOSTILE}}).rename(columns={"age": HOSTILE})
     views = {HOSTILE: planted_views()[0]["protein"], "table": dcc.open(table, categorical=True)}
     model = dcc.NBCC(max_iter=20).fit(views)
     for fitted, X in (model, views), (model.views_["table"], table):

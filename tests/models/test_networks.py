@@ -61,6 +61,7 @@ def test_square_matrices_are_networks(size, tmp_path):
     ("given", "message"),
     [
         (np.argwhere(LINKS), "square matrix"),
+        (np.zeros((4, 4)), "no links"),
         (pd.DataFrame(LINKS, NODES, NODES.str.upper()), "same nodes"),
         (EDGES.rename(columns={"weight": "calls"}).assign(minutes=1.5), "no clear weights"),
     ],

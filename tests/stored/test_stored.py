@@ -176,7 +176,7 @@ def write_archive(folder):
     stored["placed again"].save(folder / "placed again")
     table = dense.iloc[:, :2].assign(kind=list("abc") * 10)
     stored["table"] = dcc.convert(table, folder / "table", categorical=True)
-    stored["network"] = dcc.convert(dense.iloc[:20] > 1, folder / "network", network=True)
+    stored["network"] = dcc.convert(dense.iloc[:20] > dense.mean(), folder / "network", network=True)
     stored["views"] = dcc.NBCC(max_iter=4).fit({"table": stored["table"], "zeros": stored["zeros"][2:]})
     stored["nodes"] = dcc.NBCC(max_iter=4).fit(stored["network"])
     for name in ("views", "nodes"):

@@ -132,7 +132,7 @@ class Nbcc:
 
 
 def usual_sweeps(views: Views) -> float:
-    return float(np.clip(1e8 / views.n_stored, 60, 600)) * (WARM_SHARE if views.first.start else 1)
+    return float(np.clip(1e8 / max(views.n_stored, 1), 60, 600)) * (WARM_SHARE if views.first.start else 1)
 
 
 def cluster_counts(grids: Grids) -> dict[str, float]:
