@@ -156,6 +156,7 @@ def write_views(folder):
     rng = np.random.default_rng(0)
     counts, _, types = planted_counts(np.full((1, 10), 0.1), sized(10**6, 300), sized(2000, 50), 120, rng)
     dcc.convert(counts, f"{folder}/counts")
+    del counts
     levels = rng.standard_normal((len(types), 100), np.float32)
     levels += rng.normal(0, 0.5, (10, 100)).astype(np.float32)[types]
     dcc.convert(levels, f"{folder}/levels")

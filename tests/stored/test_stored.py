@@ -174,7 +174,7 @@ def write_archive(folder):
             clone(model)._fit_matrix(stored[source], where, stop, FEATURES.get(name, {}))
     stored["placed again"] = stored["recommender"].with_rows(pd.DataFrame({"user": [0, 0, 99], "item": [1, 2, 3]}))
     stored["placed again"].save(folder / "placed again")
-    table = dense.iloc[:, :2].assign(kind=list("abc") * 10)
+    table = dense.iloc[:, :4].assign(kind=list("abcde") * 6)
     stored["table"] = dcc.convert(table, folder / "table", categorical=True)
     stored["network"] = dcc.convert(dense.iloc[:20] > dense.mean(), folder / "network", network=True)
     stored["views"] = dcc.NBCC(max_iter=4).fit({"table": stored["table"], "zeros": stored["zeros"][2:]})
