@@ -1,7 +1,8 @@
 """For each cluster, the items of the other axis that set it apart. The workers sum them up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import add
 from typing import Any
 
@@ -92,14 +93,7 @@ def markers(
     check_choice("direction", direction, ("up", "down"))
     check_integer("n", n, 1, required=True)
     if not (result := result_of(model)).has_one_matrix and axis in (None, "rows"):
-        views, given = model.views_, inputs_by_view(X, [view.name for view in result.views])
-        tables = {
-            view: markers(views[view], own, n, direction=direction, names=names, client=client)
-            for view, own in given.items()
-        }
-        table = pd.concat(tables, names=["view"]).reset_index("view")
-        table = table.sort_values(["cluster", "effect_size"], ascending=[True, direction == "down"], ignore_index=True)
-        return table[["cluster", *table.columns.drop("cluster")]]
+        return _of_each_view(model, X, partial(markers, n=n, direction=direction, client=client), names)
     comparison = Comparison.of(result, X, axis or "rows", client)
     labels = comparison.marker_names(names)
     table = comparison.best(n, 1 if direction == "up" else -1)
@@ -107,6 +101,22 @@ def markers(
     if columns := comparison.others.categories:
         table = _with_lifts(table, columns.is_number[table["position"]])
     return comparison.groups.keyed(table.drop(columns=["score", "share_overall"]))
+
+
+def _of_each_view(model: Any, X: Any, markers_of: Callable[..., pd.DataFrame], heading: str | None) -> pd.DataFrame:
+    result, views = result_of(model), model.views_
+    labels, places = (
+        names_by(result.fit.columns, heading, "columns"),
+        {view.name: view.columns for view in result.views},
+    )
+    tables = []
+    for name, own in inputs_by_view(X, list(views)).items():
+        tables.append(table := markers_of(views[name], own))
+        table.insert(1, "view", name)
+        if heading is not None:
+            table["name"] = labels[places[name][table["position"]]]
+    table = pd.concat(tables).sort_values("effect_size", key=abs, ascending=False, kind="stable")
+    return table.sort_values("cluster", kind="stable", ignore_index=True)
 
 
 def _with_lifts(table: pd.DataFrame, is_number: np.ndarray) -> pd.DataFrame:

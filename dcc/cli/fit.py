@@ -106,7 +106,9 @@ def fit(sources: tuple[str, ...], output: str, model: str | None, overwrite: boo
             batches_of = partial(_batches_of, batches, tables, text_options)
             prepared = partial(_prepared, client=executor.get("client"), batches_of=batches_of)
             if views and matrix is None:
-                each = {name: (prepared(open_one(X, **own), name), {}) for name, (X, own) in views.each.items()}
+                each: Any = {
+                    name: (prepared(dcc.open(X, **reading, **own), name), {}) for name, (X, own) in views.each.items()
+                }
                 matrix = estimator._open(replace(views, each=each))
             else:
                 matrix = prepared(matrix)

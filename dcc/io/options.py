@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dcc._utils.errors import InputError
-from dcc.matrix.names import listed
+from dcc.matrix.names import Categories, listed
 
 TABLE_OPTIONS = ("row_names", "triplets", "set_aside", "columns", "duplicates", "categorical")
 SHEET_OPTIONS = (*TABLE_OPTIONS, "header", "decimal", "missing_words")
@@ -14,6 +14,14 @@ TEXT_OPTIONS = (*SHEET_OPTIONS, "separator", "encoding")
 
 class FittedHeadings(tuple[str, ...]):
     """As `categorical`, those of a fit's table. New rows may lack some, and be too few to repeat a category."""
+
+    numbers: tuple[str, ...]
+
+    @classmethod
+    def of(cls, columns: Categories) -> "FittedHeadings":
+        headings = cls(columns.headings[~columns.is_number])
+        headings.numbers = tuple(columns.headings[columns.is_number])
+        return headings
 
 
 @dataclass(frozen=True)

@@ -189,3 +189,17 @@ def counted(count: int, noun: str) -> str:
 def folded(texts: Iterable[str]) -> list[str]:
     """Without the differences of letter case and spacing."""
     return [" ".join(text.casefold().split()) for text in texts]
+
+
+def without_zero_decimals(texts: pd.Index) -> pd.Index:
+    """pandas writes 1 as 1.0 in a column that has a gap."""
+    return texts.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+
+
+def spelled_as(texts: Sequence[str] | np.ndarray, known: Sequence[str] | np.ndarray) -> np.ndarray:
+    """With the `known` spelling of any that differs from one only as `folded` allows."""
+    spellings = dict(zip(folded(known), known, strict=True)) | dict(zip(known, known, strict=True))
+    return np.array(
+        [spellings.get(text) or spellings.get(key, text) for text, key in zip(texts, folded(texts), strict=True)],
+        object,
+    )

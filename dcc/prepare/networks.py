@@ -8,7 +8,7 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc.matrix import matrix as lazy
 from dcc.matrix.blocks import SparseBlock
-from dcc.matrix.names import Names, comparable, listed
+from dcc.matrix.names import Names, comparable, listed, without_zero_decimals
 from dcc.matrix.stages import sampled_blocks
 from dcc.matrix.steps import Log1p
 from dcc.matrix.triplets import Batch, sorted_into_rows
@@ -49,7 +49,9 @@ def as_network(matrix: Matrix) -> Matrix:
 def _nodes_of_edges(log: Matrix) -> tuple[Names, np.ndarray, np.ndarray]:
     """The nodes, and which of them each row and each column is."""
     rows, columns = comparable([log.row_names, log.column_names])
-    nodes = rows.union(columns)
+    if rows.dtype.kind == "O":
+        rows, columns = without_zero_decimals(rows), without_zero_decimals(columns)
+    nodes = rows.unique().union(columns.unique())
     if nodes.dtype.kind == "O" and nodes.str.isdecimal().all():
         nodes = nodes[np.argsort(nodes.str.len(), kind="stable")]
     return Names.of(nodes), nodes.get_indexer(rows), nodes.get_indexer(columns)
@@ -83,3 +85,11 @@ def with_even_weights(network: lazy.Matrix) -> lazy.Matrix:
     weights = weights[np.nan_to_num(weights) != 0]
     is_uneven = len(weights) and weights.min() > 0 and np.mean(weights**2) > _UNEVEN * weights.mean() ** 2
     return network.then(Log1p()) if is_uneven and not network.steps else network
+
+
+def unequal_node_notes(matrix: lazy.Matrix) -> tuple[str, ...]:
+    note = (
+        "The network's steps left other nodes in its rows than in its columns, so the two are labelled apart. "
+        "To keep a network, choose the same nodes on both, as in network.sel(rows=nodes, columns=nodes)."
+    )
+    return (note,) if matrix.rows.are_nodes and not matrix.is_network else ()

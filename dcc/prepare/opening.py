@@ -205,7 +205,7 @@ def _only_view(X: Any) -> tuple[Any, str | None]:
     if len(inputs.each) > 1:
         raise InputError(
             f"This takes one matrix, and was given the views {listed(list(inputs.each))}. "
-            "Choose one of them. Only NBCC fits several at once."
+            "Choose one of them, or make a DataFrame if they are columns. Only NBCC fits several at once."
         )
     ((name, (own, options)),) = inputs.each.items()
     return open(own, **options) if options else own, name

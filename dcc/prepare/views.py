@@ -40,8 +40,9 @@ def open_views(inputs: ViewInputs, open_one: Callable[..., Matrix], options: dic
     notes = [f"In {name!r}: {note}" for name, matrix in views for note in matrix.notes]
     notes += _overlap_notes(views, places, rows.size)
     parts = [_in_order(name, matrix, own, rows) for (name, matrix), own in zip(views, places, strict=True)]
-    columns = pd.concat([pd.Series(name, matrix.column_names.astype(str)) for name, matrix in views])
-    whole = Matrix.of_views(parts, inputs.described(rows), Names.of(columns.index, columns.to_frame("view")))
+    tables = [matrix.column_annotations.assign(view=name).rename(index=str) for name, matrix in views]
+    columns = pd.concat([table.loc[:, ~table.columns.duplicated()] for table in tables])
+    whole = Matrix.of_views(parts, inputs.described(rows), Names.of(columns.index, columns))
     return replace(whole, notes=tuple(notes))
 
 

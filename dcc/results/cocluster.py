@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc._utils.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.results.submatrices import fitted_matrix, take
@@ -89,7 +90,12 @@ class Cocluster:
         return self._open_modelled(X) if self._open_modelled else fitted_matrix(X, self._all_rows, self._all_columns)
 
     def _cells(self, X: Any) -> np.ndarray:
-        return take(fitted_matrix(X, self._all_rows, self._all_columns), self.rows, self.columns)
+        try:
+            matrix: Matrix = fitted_matrix(X, self._all_rows, self._all_columns)
+        except InputError:
+            # It may be from before the fit's steps.
+            matrix = self._modelled(X)
+        return take(matrix, self.rows, self.columns)
 
     def __repr__(self) -> str:
         mirrored = int(np.sum(self.signs < 0))

@@ -104,8 +104,8 @@ def test_the_controls_work(model, tmp_path, monkeypatch):
 @needs_browser
 @pytest.mark.slow
 def test_views_and_a_table_are_browsed(tmp_path):
-    table = planted_table(240)[0].replace({"plan": {"plus": HOSTILE}}).rename(columns={"age": HOSTILE})
-    views = {HOSTILE: planted_views()[0]["protein"], "table": dcc.open(table, categorical=True)}
+    table = planted_table(240)[0].replace({"plan": {"plus": HOSTILE}}).rename(index={0: HOSTILE})
+    views = {HOSTILE: planted_views()[0]["protein"].set_axis(table.index), "table": dcc.open(table, categorical=True)}
     model = dcc.NBCC(max_iter=20).fit(views)
     for fitted, X in (model, views), (model.views_["table"], table):
         dcc.report(fitted, tmp_path / "fit.html", X=X, overwrite=True)

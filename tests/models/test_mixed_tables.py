@@ -131,3 +131,43 @@ def test_a_column_of_few_values_does_not_mute_the_others():
     """Within rough clusters it is nearly constant, which gives it a huge kurtosis."""
     table = TABLE[["income", "age", "visits"]].assign(children=np.where(np.arange(300) % 100, GROUPS, 6))
     assert ari(GROUPS, dcc.NBCC(max_iter=40).fit(table).row_labels_) > 0.9
+
+
+def test_headers_and_totals_are_no_categories(tmp_path):
+    path, texts, mixed = tmp_path / "table.csv", TABLE[["region", "plan"]].dropna(), TABLE[["region", "age", "visits"]]
+    for text, table in (
+        (texts.to_csv(index=False, header=False), texts),
+        (texts[:9].to_csv(index=False) + texts[9:].to_csv(index=False), texts),
+        (mixed.to_csv(index=False) + f"Total,{mixed.age.sum()},{mixed.visits.sum()}\n", mixed),
+    ):
+        path.write_text(text)
+        np.testing.assert_allclose(dcc.open(path, categorical=True).to_numpy(), dummies(table))
+
+
+def test_a_running_number_names_the_rows_and_whole_numbers_have_one_spelling(tmp_path):
+    table = pd.DataFrame({"customer": range(1000, 1006), "zone": [1, 2, np.nan] * 2, "age": [5, 3, 8, 1, 9, 2]})
+    table.to_csv(tmp_path / "table.csv", index=False)
+    for matrix in (
+        dcc.open(table, categorical="zone"),
+        dcc.open(tmp_path / "table.csv", categorical="zone", row_names=True),
+    ):
+        assert (list(matrix.column_names), str(matrix.row_names[0])) == (["zone=1", "zone=2", "age"], "1000")
+
+
+@pytest.mark.parametrize("columns", [{"year": 2024.0}, {"country": "Chile"}])
+def test_constant_columns_do_no_harm(columns):
+    others = TABLE[["plan", "region"] if "year" in columns else ["income", "age"]]
+    with pytest.warns(UserWarning, match="says nothing of the rows|Left out.*'year'"):
+        model = dcc.NBCC(max_iter=40).fit(dcc.open(others.assign(**columns), categorical=True))
+    assert ari(GROUPS, model.row_labels_) > 0.6
+
+
+def test_no_column_of_new_rows_is_dropped_in_silence(model):
+    few = TABLE.iloc[1:4]
+    pd.testing.assert_frame_equal(model.place_rows(few.rename(columns=str.title)), model.place_rows(few))
+    with pytest.warns(UserWarning, match="lacks the fit's 'age', and has 'years'"):
+        model.place_rows(few.rename(columns={"age": "years"}))
+    with pytest.raises(dcc.InputError, match="'old' is not a number"):
+        model.place_rows(few.assign(age="old"))
+    with pytest.raises(dcc.InputError, match="categories in 'plan', 'region'"):
+        model.place_rows(dcc.open(few))

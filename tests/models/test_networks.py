@@ -90,3 +90,43 @@ def test_a_few_heavy_links_do_not_decide():
     model = dcc.NBCC(max_iter=40).fit(dcc.open(trade, network=True))
     assert ari(GROUPS, model.row_labels_) > 0.95
     np.testing.assert_array_equal(model.predict(dcc.open(trade, network=True)), model.row_labels_)
+
+
+def test_a_fit_reads_its_edges_as_a_network_and_recommends_only_new_links():
+    edges = EDGES.iloc[:, :2]
+    model = dcc.NBCC(max_iter=20).fit(dcc.open(edges, network=True))
+    np.testing.assert_array_equal(model.predict(edges), model.row_labels_)
+    picks = model.recommend(edges, 5)
+    assert (picks.groupby("row")["rank"].agg(tuple).reindex(NODES) == (1, 2, 3, 4, 5)).all()
+    is_taken = LINKS | LINKS.T | np.eye(120, dtype=bool)
+    assert not is_taken[NODES.get_indexer(picks.row), NODES.get_indexer(picks.column)].any()
+    assert dcc.markers(model, edges).name.isin(NODES).all()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "gene1,gene2\nA1,B1\nB1,C1\nA1,D1\n",
+        "A1,B1\nB1,C1\nA1,D1\n",
+        "edge_id,one,other\n1,A1,B1\n2,B1,C1\n3,A1,D1\n4,D1,A1\n",
+        "source,target,year\nA1,B1,2019\nB1,C1,2020\nA1,D1,2020\n",
+        "A1\tpp\tB1\nB1\tpp\tC1\nA1\tpp\tD1\nD1\tpp\tA1\n",
+        "% sym unweighted\n% 3 4 4\n1 2\n2 3\n1 4\n",
+        "source,target\n1,2.0\n2,3.0\n1,4.0\n",
+    ],
+)
+def test_small_files_give_the_same_graph(text, tmp_path):
+    (tmp_path / "edges.txt").write_text(text)
+    links = np.triu(dcc.open(tmp_path / "edges.txt", network=True).to_numpy())
+    assert (np.argwhere(links).tolist(), links.max()) == ([[0, 1], [0, 3], [1, 2]], 1)
+
+
+def test_a_first_line_that_could_be_an_edge_is_asked_about(tmp_path):
+    (tmp_path / "edges.csv").write_text("MYC,MAX\nTP53,MDM2\nBRCA1,BARD1\nTP53,BRCA1\n")
+    with pytest.raises(dcc.InputError, match="header=False"):
+        dcc.open(tmp_path / "edges.csv", network=True)
+
+
+def test_steps_that_part_the_axes_are_told():
+    with pytest.warns(UserWarning, match="labelled apart"):
+        dcc.NBCC(max_iter=4).fit(dcc.open(EDGES, network=True)[:100])

@@ -7,9 +7,11 @@ import mudata
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from dcc.cli.main import main
 from dcc.models.base import Where
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
@@ -62,6 +64,17 @@ def test_a_wide_view_of_noise_gets_no_weight_even_if_it_comes_first():
     noisy = dcc.NBCC(**QUICK).fit({"noise": np.random.default_rng(0).normal(size=(240, 2000)), **VIEWS})
     assert ari(GROUPS, noisy.row_labels_) > 0.97
     assert noisy.view_weights_["noise"] < 0.02
+
+
+def test_a_view_of_two_rows_gets_no_weight():
+    few = pd.DataFrame(np.random.default_rng(0).normal(size=(2, 9)), GROUPS.index[:2])
+    assert dcc.NBCC(**QUICK).fit(VIEWS | {"few": few}).view_weights_["few"] < 0.02
+
+
+def test_markers_are_named_by_the_annotation_of_any_view():
+    views = VIEWS | {"rna": VIEWS["rna"].copy()}
+    views["rna"].var["symbol"] = views["rna"].var_names.str.upper()
+    assert set(dcc.markers(dcc.NBCC(max_iter=10).fit(views), views, names="symbol").name.str[:4]) == {"GENE", "prot"}
 
 
 def test_copies_of_a_view_share_its_weight(model):
@@ -215,6 +228,9 @@ def test_a_mudata_and_its_file_are_views(model, tmp_path):
         np.testing.assert_array_equal(fitted.row_probabilities_, model.row_probabilities_)
         assert list(fitted.to_pandas()) == ["cluster", "probability", "tissue", "donor"]
         np.testing.assert_array_equal(fitted.predict(given), model.row_labels_)
+    command = ["fit", str(tmp_path / "cells.h5mu"), "-o", str(tmp_path / "fit"), "--max-iter", "30"]
+    assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
+    np.testing.assert_array_equal(dcc.load(tmp_path / "fit").row_labels_, model.row_labels_)
     fitted.annotate(cells)
     assert ari(cells.obs.dcc_cluster, GROUPS) > 0.97
 

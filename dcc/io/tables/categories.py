@@ -13,7 +13,7 @@ from dcc.io.tables.column_kinds import ColumnKinds, set_aside_notes
 from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.derived import Derived
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Annotation, Categories, Names, folded, listed, spelled
+from dcc.matrix.names import Annotation, Categories, Names, folded, listed, spelled, without_zero_decimals
 from dcc.matrix.sources import DenseSource
 
 _MOST_CATEGORIES = 1000
@@ -29,6 +29,8 @@ def table_matrix(numbers: np.ndarray, rows: Names, columns: Names, kinds: Column
     coded = [_Coded.of(annotations.pop(place), options) for place in kinds.categorical]
     rows = replace(rows, annotations=tuple(annotations.values()))
 
+    if not isinstance(options.categorical, FittedHeadings):
+        numbers, columns, kinds = _without_constants(numbers, columns, kinds)
     widths = [len(own.categories) for own in coded]
     headings = np.append(columns.index.astype(str), np.repeat(np.array([own.heading for own in coded], object), widths))
     categories = np.concatenate([np.full(columns.size, "", object), *(own.categories for own in coded)])
@@ -38,6 +40,18 @@ def table_matrix(numbers: np.ndarray, rows: Names, columns: Names, kinds: Column
     source = WithCategories(numbers, tuple(own.codes for own in coded), tuple(widths), order)
     notes = set_aside_notes(rows, columns) + kinds.notes + tuple(note for own in coded for note in own.notes)
     return Matrix(source, rows, columns, notes=notes)
+
+
+def _without_constants(
+    numbers: np.ndarray, columns: Names, kinds: ColumnKinds
+) -> tuple[np.ndarray, Names, ColumnKinds]:
+    """A number that never varies fits best in one cluster, and would outweigh a few categories."""
+    varies = np.fmax.reduce(numbers) > np.fmin.reduce(numbers)
+    if varies.all():
+        return numbers, columns, kinds
+    note = f"Left out, since every row has the same number or none: {listed(columns.index[~varies])}."
+    kept = replace(kinds, values=np.compress(varies, kinds.values).tolist(), notes=(*kinds.notes, note))
+    return numbers[:, varies], columns.take(np.flatnonzero(varies)), kept
 
 
 @dataclass(frozen=True)
@@ -53,7 +67,9 @@ class _Coded:
     def of(cls, column: Annotation, options: ReadOptions) -> "_Coded":
         """Spellings that differ in letter case or spaces are one category, under the commonest."""
         codes, distinct = pd.factorize(column.values[:], use_na_sentinel=False)
-        texts = pd.DataFrame({"text": spelled(pd.Series(distinct)).str.strip(), "count": np.bincount(codes)})
+        texts = pd.DataFrame(
+            {"text": without_zero_decimals(spelled(pd.Series(distinct)).str.strip()), "count": np.bincount(codes)}
+        )
         texts["key"] = folded(texts["text"])
         # As a category, "none" is an answer.
         is_gap = texts["key"].map(is_missing) & (texts["key"] != "none")
@@ -62,7 +78,7 @@ class _Coded:
         named = known.drop_duplicates("key").sort_values("key")
         if not isinstance(options.categorical, FittedHeadings):
             _check_few(column.heading, len(named), int(known["count"].sum()))
-        others = known["text"][~known["text"].isin(named["text"])].tolist()
+        others = known["text"][~known["text"].isin(named["text"])].unique().tolist()
         note = f"In {column.heading!r}, letter case is ignored, which joins {listed(others)} to other spellings."
         places = pd.Index(named["key"]).get_indexer(texts["key"]).astype(np.int32)
         return cls(column.heading, named["text"].to_numpy(object), places[codes], [note] if others else [])

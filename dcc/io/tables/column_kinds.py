@@ -10,7 +10,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc.io.options import FittedHeadings, ReadOptions
 from dcc.io.tables.signatures import bookkeeping_columns, is_lone_position, refuse_mixtures
-from dcc.matrix.names import Names, listed
+from dcc.matrix.names import Names, listed, spelled_as
 
 _ID_HEADING = re.compile(
     r"(?i:id(_ref)?|.*[ _.]ids?|(entrez|gene|probe|sample|user|item|row|cell|orf)s?id|entrez)|.*[a-z]I[Dd]|[Ii]ds"
@@ -52,6 +52,10 @@ def find_kinds(
     """`not_data` are the columns known to be so. `index` is the heading of the rows' names, if they have some apart."""
     for heading in set(options.set_aside or ()) - set(headings):
         raise InputError(f"there is no column {heading!r} to set aside. It has {listed(headings)}.")
+    if isinstance(options.categorical, FittedHeadings):
+        not_data = not_data - _among(headings, options.categorical.numbers)
+    elif options.categorical and options.row_names is None and index is None and _counts_up(sample(0)):
+        not_data = not_data | {0}
     numeric = [place for place in range(len(headings)) if place not in not_data]
     ids, notes = _id_columns(headings, sample, numeric, index is None, options)
     aside = {place for place, heading in enumerate(headings) if heading in (options.set_aside or ())}
@@ -91,8 +95,16 @@ def find_kinds(
 def _listed_as_categories(headings: list[str], options: ReadOptions) -> set[int]:
     asked = options.categorical if isinstance(options.categorical, Sequence) else ()
     if isinstance(asked, FittedHeadings):
-        asked = [heading for heading in asked if heading in headings]
+        return _among(headings, asked)
     return set(_picked(headings, asked))
+
+
+def _among(headings: list[str], known: Sequence[str]) -> set[int]:
+    return {place for place, heading in enumerate(spelled_as(headings, known)) if heading in known}
+
+
+def _counts_up(sample: list[str]) -> bool:
+    return len(sample) > 2 and all(map(str.isdecimal, sample)) and set(np.diff(list(map(int, sample)))) == {1}
 
 
 def _names_its_rows(place: int, heading: str, sample: list[str]) -> bool:

@@ -87,17 +87,30 @@ def _of_edges(columns: list[Column], is_stated: bool) -> Roles | None:
     is_square = len(columns) - len(columns[0].cells) in (0, 1)
     if len(columns) < 2 or (is_square and not is_stated and not ends_by_heading(headings)):
         return None
-    ends, weight = ends_by_heading(headings) or (0, 1), roles_by_heading(headings)[2]
-    others = [place for place, own in enumerate(columns) if place not in ends and not (own.is_text or own.is_time)]
-    others = [
-        place for place in others if not (_TIME_HEADING.fullmatch(headings[place]) or is_id_heading(headings[place]))
-    ]
+    could_be_nodes = [place for place, own in enumerate(columns) if not _describes_edges(own, place)]
+    ends = ends_by_heading(headings) or (could_be_nodes if len(could_be_nodes) > 1 else [0, 1])[:2]
+    others = [place for place in could_be_nodes if place not in ends and not columns[place].is_text]
+    others = [place for place in others if not is_id_heading(headings[place])]
+    weight = roles_by_heading(headings)[2]
     if weight not in others and len(others) > 1:
         raise InputError(
             f"The table ({listed(headings, 8)}) is not square, and as an edge list it has no clear weights. Name the "
             "columns of the two nodes, and of any weight, with triplets=[...] (--triplet-columns, --pair-columns)."
         )
     return (*ends, *([weight] if weight in others else others))
+
+
+def _describes_edges(column: Column, place: int) -> bool:
+    """Their running number, their time, or the kind of link that Cytoscape writes between the nodes."""
+    is_number = (
+        place == 0 and not column.repeats and re.fullmatch(r"(edge|link)?[ _.]?id", column.heading, re.IGNORECASE)
+    )
+    is_time = (
+        (column.is_time and (place > 1 or column.is_text))
+        or _TIME_HEADING.fullmatch(column.heading)
+        or column.heading.lower() == "year"
+    )
+    return bool(is_number or is_time or (place == 1 and column.is_text and column.n_distinct == 1))
 
 
 def _by_headings(columns: list[Column], options: ReadOptions, is_bare: bool) -> Roles | None:

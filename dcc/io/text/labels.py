@@ -30,7 +30,11 @@ def is_header(
         "Pass header=True (--header) or header=False (--no-header)."
     )
     if not cells:
-        if len(first) > 2 or options.categorical or _is_odd_name(first[0], body) or any(map(is_name_heading, first)):
+        if options.network:
+            return _heads_edges(first, body, unclear)
+        if options.categorical:
+            return not _has_categories_of(first, body)
+        if len(first) > 2 or _is_odd_name(first[0], body) or any(map(is_name_heading, first)):
             return True
         if re.search(r"\d", first[0]) or any(row[0] == first[0] or row[-1] == first[-1] for row in body):
             return False
@@ -57,6 +61,22 @@ def is_header(
     if is_short or has_corner or (0 in text_columns and is_odd) or (len(first) > 4 and _stands_out(cells, others)):
         raise unclear
     return False
+
+
+def _heads_edges(first: list[str], body: list[list[str]], unclear: InputError) -> bool:
+    """A node usually has other links. The two headings are usually twins, such as gene1 and gene2."""
+    if any(cell in row for row in body for cell in first):
+        return False
+    if len(first) > 2 or (first[0][:-1] == first[1][:-1] and first[0][-1] + first[1][-1] in ("12", "ab", "AB")):
+        return True
+    raise unclear
+
+
+def _has_categories_of(first: list[str], body: list[list[str]]) -> bool:
+    """A line or two just like the first are a repeated header."""
+    others = [row for row in body if row != first]
+    recurring = [any(row[place] == cell for row in others) for place, cell in enumerate(first)]
+    return len(body) - len(others) > 2 or sum(recurring) >= len(first) / 2
 
 
 def _is_odd_name(corner: str, body: list[list[str]]) -> bool:

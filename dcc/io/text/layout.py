@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from itertools import dropwhile
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
@@ -36,6 +37,9 @@ class Layout:
 
 
 def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
+    if options.network:
+        # KONECT's comments.
+        sample = list(dropwhile(lambda line: line.text.startswith("%"), sample))
     if not sample:
         raise InputError("the file is empty.")
     separator = options.separator or find_separator(sample[:_LAYOUT_LINES])

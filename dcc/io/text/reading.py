@@ -7,6 +7,7 @@ import numpy as np
 
 from dcc.io.options import ReadOptions
 from dcc.io.tables.categories import table_matrix
+from dcc.io.tables.column_kinds import ColumnKinds
 from dcc.io.tables.long_tables import read_entries
 from dcc.io.tables.roles import SAMPLE_LINES
 from dcc.io.tables.summaries import without_tool_summaries, without_totals
@@ -15,6 +16,7 @@ from dcc.io.text.lines import Line, read_chunks, read_lines
 from dcc.io.text.parsing import parse_rows
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Annotation, Names
+from dcc.matrix.sources import DenseSource
 from dcc.storage.location import Location
 from dcc.storage.reading_ahead import ahead
 from dcc.storage.spill import Growing, GrowingTexts
@@ -61,4 +63,23 @@ def read_table(chunks: Iterable[Line], layout: Layout, options: ReadOptions | No
     if n_empty and kinds.name is None:
         note = f"Skipped {n_empty:,} empty row(s), so positions differ from the file's. Write NA to keep one."
         kinds = replace(kinds, notes=(*kinds.notes, note))
+    if kinds.categorical:
+        array, row_names, kinds = _without_other_lines(array, row_names, kinds)
     return table_matrix(array, row_names, column_names, kinds, options or ReadOptions())
+
+
+def _without_other_lines(numbers: np.ndarray, rows: Names, kinds: ColumnKinds) -> tuple[np.ndarray, Names, ColumnKinds]:
+    """Among categories, a repeated header and a line of totals read like any row."""
+    texts = [own for place, own in zip(kinds.annotations, rows.annotations, strict=True) if place in kinds.categorical]
+    if kinds.values:
+        lines = without_totals(
+            Matrix(DenseSource(numbers), Names(rows.size, texts[0].values), Names(len(kinds.values)))
+        )
+        kept, kinds = np.arange(lines.shape[0]), replace(kinds, notes=kinds.notes + lines.notes)
+    else:
+        kept = np.flatnonzero(np.any([own.values[:] != own.heading for own in texts], axis=0))
+    if len(kept) == rows.size:
+        return numbers, rows, kinds
+    # Rows without names are counted anew, as they are after any skipped line.
+    taken = rows.take(kept)
+    return numbers[kept], replace(taken, labels=None) if rows.labels is None else taken, kinds

@@ -44,7 +44,7 @@ class Points:
     def explained(self) -> float:
         """The share of the variance that lies between the clusters, beyond what so many would get by chance."""
         n_free, left = len(self.labels) - len(self.sizes), 1 - self.between_variance / (self.variance + TINY)
-        return max(1 - left * (len(self.labels) - 1) / max(n_free, 1), 0)
+        return max(1 - left * (len(self.labels) - 1) / n_free, 0) if n_free else 0
 
     def grouped(self, groups: np.ndarray) -> "Points":
         return replace(self, labels=groups[self.labels])

@@ -129,12 +129,12 @@ def summarise_data(
     sampled_axis: str | None = None,
     evens_totals: bool = True,
     batches: Batches | None = None,
-    standardises: bool = False,
+    is_view: bool = False,
     share: float | np.ndarray | None = None,
 ) -> DataSummary:
     """The same pass samples the rows or the columns: the `share` given, or else one that pays.
 
-    `evens_totals` applies to sparse 0/1 data. If it `standardises`, measurements are put on one scale in any case.
+    `evens_totals` applies to sparse 0/1 data. If it `is_view`, measurements are standardised in any case.
     """
     keeps_all = likelihood in Categorical.names
     if share is None:
@@ -166,15 +166,15 @@ def summarise_data(
     # Batches of columns explain why those differ.
     elif isinstance(family, Gaussian) and (batches is None or batches.axis == "rows"):
         moments = within_batches(found.by_batch.moments.whole()) if batches else by_column
-        if standardises or are_in_different_units(moments):
+        if is_view or are_in_different_units(moments):
             units = Units.of(moments, keeps_zeros=matrix.absent == "zero")
             family = Gaussian(*units.pooled(moments))
     rows, columns = (
         Margin(counts.astype(dtype), family.size_factors(counts, totals))
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
-    notes = (*_constant_notes(found.values, matrix.absent), *wild_cell_notes(wild_cells, matrix))
-    notes += (_UNITS_NOTE,) if units and not standardises else ()
+    notes = (*_constant_notes(found.values, matrix.absent, is_view), *wild_cell_notes(wild_cells, matrix))
+    notes += (_UNITS_NOTE,) if units and not is_view else ()
     if family.has_size_factors:
         notes += (
             *count_scale_notes("row", matrix.rows, large_rows),
@@ -230,9 +230,11 @@ def _is_absent_unclear(absent: str | None, values: ValueSummary, family: Family)
     return commonest == 1 and len(values.frequencies) > 1 and not values.not_count and not values.n_zeros
 
 
-def _constant_notes(values: ValueSummary, absent: str | None) -> list[str]:
+def _constant_notes(values: ValueSummary, absent: str | None, is_view: bool) -> list[str]:
     if len(values.frequencies) > 1:
         return []
+    if is_view:
+        return ["Every observed value is the same, so this says nothing of the rows."]
     remedy = "open it with absent='zero' (--absent zero)" if absent else "write 0 for what was not chosen"
     return [
         f"Every observed value is {next(iter(values.frequencies)):g}, so the clusters are arbitrary. "

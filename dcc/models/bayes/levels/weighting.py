@@ -57,8 +57,12 @@ def _half_standardised(coordinates: np.ndarray, weights: np.ndarray) -> np.ndarr
 
 
 def _merits(parts: list[Points], evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """A view counts by how much of it the clusters explain, and views that say the same share one weight."""
-    return np.array([part.explained for part in parts]) / _likenesses(evened, weights).sum(axis=1) + TINY
+    """A view counts by its items, and by how much of it the clusters explain. Like views share a weight."""
+    return (
+        np.array([part.explained * part.weights.sum() / weights.sum() for part in parts])
+        / _likenesses(evened, weights).sum(axis=1)
+        + TINY
+    )
 
 
 def _likenesses(evened: list[np.ndarray], weights: np.ndarray) -> np.ndarray:

@@ -44,7 +44,7 @@ class Units:
         means, deviations = _means_and_deviations(moments)
         means, deviations = (means - self.centres) / self.scales, deviations / self.scales
         mean = np.average(means, weights=moments[0])
-        return float(mean), float(np.sqrt(np.average((means - mean) ** 2 + deviations**2, weights=moments[0])))
+        return float(mean), float(np.sqrt(np.average((means - mean) ** 2 + deviations**2, weights=moments[0]))) or 1.0
 
 
 def are_in_different_units(moments: np.ndarray) -> bool:

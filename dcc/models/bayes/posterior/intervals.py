@@ -64,7 +64,7 @@ def _reported_shifts(clustering: Clustering) -> np.ndarray:
     areas = np.outer(basis.rows.sizes, basis.columns.sizes)
     parts = np.dstack([areas, *(basis.mean_shifts * areas)])
     sums = np.moveaxis(pooled(sum_blocks(parts, level.groups["rows"], level.groups["columns"]), level.regions), -1, 0)
-    return sums[1:] / sums[0]
+    return sums[1:] / np.maximum(sums[0], 1)
 
 
 def _shares(axis: Assignment, other_labels: np.ndarray) -> np.ndarray:

@@ -56,12 +56,20 @@ def _recommendations(
 ) -> Iterator[pd.DataFrame]:
     seen, names, wanted = _with_wanted_rows(fitted, seen, rows)
     known, n_served = known_names(fitted.fit, "columns"), 0
-    request = Request(n, _candidates(fitted, columns), _cocluster_numbers(fitted) if fitted.ranks_choices else None)
+    is_network = fitted.fit.result.is_network
+    request = Request(
+        n + is_network, _candidates(fitted, columns), _cocluster_numbers(fitted) if fitted.ranks_choices else None
+    )
     for picks in best_unseen(seen, wanted, request, client):
-        ranks = np.arange(len(picks.rows)) - np.searchsorted(picks.rows, picks.rows) + 1
-        table = {"row": names[picks.rows], "rank": ranks, "column": known[picks.columns], "prediction": picks.means}
+        table = pd.DataFrame({"row": names[picks.rows], "column": known[picks.columns], "prediction": picks.means})
+        table = table.assign(cocluster=picks.coclusters) if fitted.ranks_choices else table
+        # No node is recommended to itself.
+        is_other = (seen.rows[picks.rows] != picks.columns) | (not is_network)
+        owners = picks.rows[is_other]
+        ranks, table = np.arange(len(owners)) - np.searchsorted(owners, owners) + 1, table[is_other]
+        table.insert(1, "rank", ranks)
         n_served += int(np.count_nonzero(ranks == 1))
-        yield pd.DataFrame(table | ({"cocluster": picks.coclusters} if fitted.ranks_choices else {}))
+        yield table[ranks <= n].reset_index(drop=True)
     if n_served < len(wanted) and columns is None:
         warnings.warn(
             f"{counted(len(wanted) - n_served, 'row')} of X had a value in every column, which leaves nothing to "

@@ -25,7 +25,7 @@ from dcc.models.bayes.views.fitting import joint_fit
 from dcc.models.bayes.views.own_rows import on_own_rows
 from dcc.models.bayes.views.profiles import profiles_of, with_column_sums
 from dcc.models.labels import sum_by_groups
-from dcc.prepare.networks import with_even_weights
+from dcc.prepare.networks import unequal_node_notes, with_even_weights
 from dcc.prepare.views import as_swept, inputs_by_view, naming_faults, open_views, view_inputs, views_of
 from dcc.results.fit import Fit, ViewFit
 from dcc.results.new_data import open_like_fit
@@ -140,7 +140,7 @@ class OfViews(Hierarchical):
     def _open(self, X: Any, **options: Any) -> Matrix:
         if isinstance(X, Matrix) and X.views:
             return X
-        inputs = view_inputs(X, options.get("storage_options"))
+        inputs = None if "variable" in options else view_inputs(X, options.get("storage_options"))
         return (
             open_views(inputs, super()._open, options)
             if inputs and len(inputs.each) > 1
@@ -148,12 +148,13 @@ class OfViews(Hierarchical):
         )
 
     def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:
-        names = {matrix.view_name, *(view.name for view in matrix.views)}
+        names = {matrix.view_name, *(view.name for view in views_of(matrix))}
         if isinstance(self.likelihood, dict) and (unknown := [name for name in self.likelihood if name not in names]):
             raise InputError(f"likelihood names {listed(unknown)}, which is no view of the data.")
         if not views_of(matrix):
             matrix = with_even_weights(matrix) if matrix.is_network and self.likelihood == "auto" else matrix
-            return with_column_sums(super()._new_fit(matrix, where, observe, features), matrix, None, where.client)
+            fit = with_column_sums(super()._new_fit(matrix, where, observe, features), matrix, None, where.client)
+            return replace(fit, notes=fit.notes + unequal_node_notes(matrix))
         for option in ("row_features", "column_features", "init"):
             if features.get(option) is not None:
                 raise InputError(
@@ -164,10 +165,10 @@ class OfViews(Hierarchical):
 
     def _likelihood_of(self, name: str | None, matrix: Matrix) -> str:
         """In a table, a column of few values is a number all the same."""
-        given = self.likelihood.get(name or "", "auto") if isinstance(self.likelihood, dict) else self.likelihood
-        if (columns := matrix.columns.categories) is None or given != "auto":
-            return given
-        return "gaussian" if columns.is_number.all() else given
+        is_numbers = matrix.columns.categories and matrix.columns.categories.is_number.all()
+        name = name or ("numbers" if is_numbers else "categories")
+        given = self.likelihood.get(name, "auto") if isinstance(self.likelihood, dict) else self.likelihood
+        return "gaussian" if is_numbers and given == "auto" else given
 
     def _partition_of(self, fit: Fit, level: float = 0.95) -> Partition:
         partition = super()._partition_of(fit, level)

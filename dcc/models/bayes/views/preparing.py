@@ -45,7 +45,7 @@ def _summaries(likelihoods: list[str], batches: Batches | None, share: float, en
     if share:
         is_taken = with_rows_of_each(is_taken, [view.rows for view in engine.matrix.views])
     for number, (view, likelihood) in enumerate(zip(engine.matrix.views, likelihoods, strict=True)):
-        summarise = partial(summarise_data, likelihood=likelihood, sampled_axis="rows", standardises=True)
+        summarise = partial(summarise_data, likelihood=likelihood, sampled_axis="rows", is_view=True)
         own_share = own_rows(is_taken, view.rows) if share else 0.0
         with naming_faults(view.name):
             summaries.append(summarise(engine.of_view(number), batches=_batches_of(view, batches), share=own_share))
