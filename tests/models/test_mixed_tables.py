@@ -159,7 +159,9 @@ def test_constant_columns_do_no_harm(columns):
     others = TABLE[["plan", "region"] if "year" in columns else ["income", "age"]]
     with pytest.warns(UserWarning, match="says nothing of the rows|Left out.*'year'"):
         model = dcc.NBCC(max_iter=40).fit(dcc.open(others.assign(**columns), categorical=True))
-    assert ari(GROUPS, model.row_labels_) > 0.6
+    without = dcc.NBCC(max_iter=40).fit(dcc.open(others, categorical=True)).row_labels_
+    assert without.max() > 0
+    assert ari(GROUPS, model.row_labels_) >= ari(GROUPS, without)
 
 
 def test_no_column_of_new_rows_is_dropped_in_silence(model):
