@@ -82,8 +82,9 @@ def fit(sources: tuple[str, ...], output: str, model: str | None, overwrite: boo
     estimator: Any = model and estimator_for(model, given(options))
     if features.keys() - set(estimator._INPUTS if estimator else ()):
         raise dcc.InputError("Features apply only with --model NBCC or Recommender.")
-    if estimator and batches.keys() - set(estimator._INPUTS):
-        raise dcc.InputError(f"Batches do not apply to {type(estimator).__name__}. Use --model NBCC.")
+    if estimator and (refused := batches.keys() - set(estimator._INPUTS)):
+        flag = "--" + min(refused).replace("_", "-")
+        raise dcc.InputError(f"{flag} does not apply to {type(estimator).__name__}. Use --model NBCC.")
     if init:
         arguments["init"] = dcc.load(init)
     tables = {name: path for name, path in batches.items() if Location.of(path).exists()}

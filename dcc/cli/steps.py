@@ -48,6 +48,7 @@ STEP_OPTIONS = (
     _step("--min-column-entries", "likewise the columns.", type=int),
     _step("--normalize-total", "scale each row to the median total.", is_flag=True),
     _step("--normalize-to", "scale each row to this total.", type=float),
+    _step("--normalize-columns-to", "scale each column to this total.", type=float),
     _step("--log1p", "take log(1 + value).", is_flag=True),
     _step("--standardize", "give each a mean of 0 and a deviation of 1.", type=click.Choice(["rows", "columns"])),
     _step("--tfidf", "weight columns by their rarity, and scale rows to length 1.", is_flag=True),
@@ -105,6 +106,8 @@ def _with_step(matrix: "Matrix", flag: str, value: Any, client: Any) -> "Matrix"
             return matrix.normalize_total(client=client)
         case "normalize_to":
             return matrix.normalize_total(value)
+        case "normalize_columns_to":
+            return matrix.normalize_total(value, axis="columns", client=client)
         case "log1p":
             return matrix.log1p()
         case "standardize":

@@ -74,9 +74,13 @@ def is_wide(shape: tuple[int, int]) -> bool:
     return shape[1] > max(shape[0], MANY_COLUMNS)
 
 
+def draws_of(positions: np.ndarray) -> np.ndarray:
+    """In [0, 1). The lowest are evenly spread like a stride, but never in step with periodic data."""
+    return positions * _GOLDEN_RATIO % 1
+
+
 def is_sampled(positions: np.ndarray, share: float | np.ndarray) -> np.ndarray:
-    """Evenly spread like a stride, but never in step with periodic data."""
-    return positions * _GOLDEN_RATIO % 1 < share
+    return draws_of(positions) < share
 
 
 def sampled_from(block: Block, share: float | np.ndarray, axis: str = "rows") -> Block:

@@ -76,8 +76,11 @@ def entry_counts(matrix: Matrix, min_row_entries: int, client: Any) -> tuple[np.
     return swept.rows["entries"], swept.statistics
 
 
-def row_totals(matrix: Matrix, client: Any) -> np.ndarray:
-    return single_pass(matrix, _total_rows, None, client).rows["totals"]
+def totals(matrix: Matrix, axis: str, client: Any, n_threads: int | None = None) -> np.ndarray:
+    """Of each row or column of counts."""
+    with _engine(matrix, client, n_threads) as engine:
+        swept = engine.sweep(_total, axis)
+    return swept.rows["totals"] if axis == "rows" else swept.statistics
 
 
 def digest(matrix: Matrix, client: Any) -> Digest:
@@ -130,8 +133,9 @@ def _count_entries(work: Work) -> Outcome:
     return Outcome(block.sums(is_counted, "columns"), {"entries": by_row})
 
 
-def _total_rows(work: Work) -> Outcome:
-    return Outcome(rows={"totals": steps.row_totals(work.block)})
+def _total(work: Work) -> Outcome:
+    found = steps.totals_of(work.block, work.shared)
+    return Outcome(rows={"totals": found}) if work.shared == "rows" else Outcome(found)
 
 
 def _digest_block(work: Work) -> Outcome:

@@ -52,10 +52,25 @@ class NormalizeTotal(ValueStep):
     total: float
 
     def new_values(self, block: Block) -> np.ndarray:
-        return _rows_scaled(block, block.values, row_totals(block) / self.total)
+        return _rows_scaled(block, block.values, totals_of(block, "rows") / self.total)
 
     def __str__(self) -> str:
         return f"Scaled each row to a total of {self.total:,.6g}"
+
+
+@record("NormalizeColumnTotals")
+class NormalizeColumnTotals(ValueStep):
+    """No block holds whole columns, so their `totals` are measured first."""
+
+    total: float
+    totals: np.ndarray
+
+    def new_values(self, block: Block) -> np.ndarray:
+        check_counts(block, "normalize_total")
+        return block.values * block.per_value(self.total / np.where(self.totals > 0, self.totals, 1), "columns")
+
+    def __str__(self) -> str:
+        return f"Scaled each column to a total of {self.total:,.7g}"
 
 
 @record("Log1p")
@@ -170,9 +185,9 @@ def gaps_as_zeros(values: np.ndarray) -> np.ndarray:
     return np.where(is_gap, 0, values) if is_gap.any() else values
 
 
-def row_totals(block: Block) -> np.ndarray:
+def totals_of(block: Block, axis: str) -> np.ndarray:
     check_counts(block, "normalize_total")
-    return block.sums(gaps_as_zeros(block.values), "rows")
+    return block.sums(gaps_as_zeros(block.values), axis)
 
 
 def check_counts(block: Block, step: str) -> None:

@@ -175,7 +175,7 @@ class Model(ResultAccessors, BaseEstimator):
             `init` is a fitted model of the same kind to start from. Items are matched by name, and may be new.
             `row_batches` or `column_batches` says which donor, plate or month each item is from, so that this does
             not decide the clusters. It is the heading of an annotation, a Series by name, or a label for each item.
-            Dates also give "month" and "season". All models but `PONEOCC` and `Recommender` take it.
+            Dates also give "month" and "season". `PONEOCC` takes only `column_batches`, and `Recommender` neither.
         """
         if unknown := features.keys() - set(self._INPUTS):
             raise InputError(f"{min(unknown)} does not apply to {type(self).__name__}.fit.")

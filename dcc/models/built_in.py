@@ -18,6 +18,7 @@ BUILT_IN = (
         (
             *GRID_FLAGS,
             Flag("measure", ("auto", "level", "correlation", "residue"), "which kind of co-cluster to look for"),
+            Flag("search", ("auto", "grid"), "grid takes the paper's four steps alone"),
             Flag("min_correlation", float, "a member's least correlation"),
             Flag("max_residue", float, "a member's largest mean squared residue"),
             Flag("min_rows", int, "the smallest co-cluster"),

@@ -50,15 +50,20 @@ class Matrix(lazy.Matrix):
                 matrix = matrix.then(steps.Select(axis, np.flatnonzero(entries >= least), reason))
         return matrix
 
-    def normalize_total(self, total: float | None = None, *, client: Any = None) -> Self:
-        """Scale each row to this total. By default it is the median total of the rows that are not empty."""
+    def normalize_total(self, total: float | None = None, *, axis: str = "rows", client: Any = None) -> Self:
+        """Scale each row, or each column, to this total. By default it is the median total of those that are not empty.
+
+        `axis` is where the samples or cells are.
+        """
         check_number("total", total, "(0, inf)")
-        if total is None:
-            totals = statistics.row_totals(self, client)
-            if not totals.any():
-                raise InputError("normalize_total has nothing to scale: every value is zero or missing.")
-            total = np.median(totals[totals > 0])
-        return self.then(steps.NormalizeTotal(float(total)))
+        check_choice("axis", axis, AXES)
+        if total is not None and axis == "rows":
+            return self.then(steps.NormalizeTotal(float(total)))
+        totals = statistics.totals(self, axis, client)
+        if not totals.any():
+            raise InputError("normalize_total has nothing to scale: every value is zero or missing.")
+        total = float(total or np.median(totals[totals > 0]))
+        return self.then(steps.NormalizeTotal(total) if axis == "rows" else steps.NormalizeColumnTotals(total, totals))
 
     def log1p(self) -> Self:
         """The natural logarithm of 1 plus each value. A value of -1 or less is refused when it is read."""

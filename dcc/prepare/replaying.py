@@ -8,12 +8,14 @@ from typing import cast
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.engine import statistics
 from dcc.matrix.blocks import SparseBlock
 from dcc.matrix.histogram import Histogram
 from dcc.matrix.names import OTHER, Names, counted, listed, positions_of
 from dcc.matrix.sources import SparseSource
 from dcc.matrix.stages import changes_values, evidence_of_later_stage
 from dcc.matrix.steps import (
+    NormalizeColumnTotals,
     NormalizeTotal,
     Preparation,
     Select,
@@ -85,6 +87,8 @@ def prepared_like(matrix: Matrix, preparation: Preparation, new_axis: str | None
                 isinstance(step, Standardize) and step.axis == new_axis == "rows"
             ):
                 _check_whole_rows(matrix, step, new_axis, sizes["columns"])
+            if isinstance(step, NormalizeColumnTotals) and new_axis == "columns":
+                _warn_of_absent_items(matrix, step, "rows", sizes["rows"])
             step = _adapted(step, matrix, places)
             if stages and _is_due(step, matrix, stages, matrix.names(new_axis or "rows").size):
                 stages = []
@@ -122,6 +126,8 @@ def _count_done(matrix: Matrix, preparation: Preparation) -> int:
 def _has_same_statistics(ours: ValueStep, theirs: ValueStep) -> bool:
     if isinstance(ours, Standardize) and isinstance(theirs, Standardize) and ours.axis == theirs.axis == "rows":
         return True
+    if isinstance(ours, NormalizeColumnTotals) and isinstance(theirs, NormalizeColumnTotals):
+        return ours.total == theirs.total
     return isinstance(ours, SetAbsent) or all(map(np.array_equal, vars(ours).values(), vars(theirs).values()))
 
 
@@ -192,11 +198,15 @@ def _check_whole_rows(matrix: Matrix, step: ValueStep, new_axis: str | None, n_c
     """These steps scale a row by all of its values."""
     if new_axis == "columns":
         raise InputError(f"This step of the fit cannot be applied to new columns: {step}. {_IF_PREPARED}")
-    if matrix.shape[1] < n_columns and not matrix.is_log:
+    _warn_of_absent_items(matrix, step, "columns", n_columns)
+
+
+def _warn_of_absent_items(matrix: Matrix, step: ValueStep, axis: str, n_fitted: int) -> None:
+    if (size := matrix.names(axis).size) < n_fitted and not matrix.is_log:
         warnings.warn(
-            f"X has {matrix.shape[1]:,} of the {n_columns:,} columns that this step of the fit saw: {step}. "
-            f"Rows are scaled without the others. {_IF_PREPARED}",
-            stacklevel=5,
+            f"X has {size:,} of the {n_fitted:,} {axis} that this step of the fit saw: {step}. "
+            f"{OTHER[axis].title()} are scaled without the others. {_IF_PREPARED}",
+            stacklevel=6,
         )
 
 
@@ -204,6 +214,10 @@ def _adapted(step: ValueStep, matrix: Matrix, places: dict[str, np.ndarray]) -> 
     """With the fit's statistics for the items that it knows. Any others are standardised by their own."""
     if isinstance(step, Tfidf):
         return Tfidf(np.append(step.weights, 0)[places["columns"]])
+    if isinstance(step, NormalizeColumnTotals):
+        is_new = places["columns"] < 0
+        own_totals = statistics.totals(matrix, "columns", None) if is_new.any() else 0
+        return replace(step, totals=np.where(is_new, own_totals, step.totals[places["columns"]]))
     if not isinstance(step, Standardize):
         return step
     known = places[step.axis]

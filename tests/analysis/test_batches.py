@@ -67,7 +67,7 @@ def test_the_command_takes_a_heading_or_a_table_and_the_report_shows_the_batches
     model = dcc.load("one")
     pd.testing.assert_frame_equal(model.batch_effects_, dcc.load("two").batch_effects_, check_names=False)
     assert "within batches" in str(model.result_.fit.preparation.steps[0])
-    assert "do not apply" in CliRunner().invoke(main, "fit cells.h5ad -o f --model poneocc --row-batches donor").stderr
+    assert "not apply" in CliRunner().invoke(main, "fit cells.h5ad -o f --model poneocc --row-batches donor").stderr
 
     dcc.report(model, "report.html")
     tables = json.loads(re.search("const CONTENTS = (.*);", (tmp_path / "report.html").read_text())[1])["batches"]

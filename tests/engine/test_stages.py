@@ -31,11 +31,11 @@ FITS = {
         ],
     ),
     "poneocc": (
-        dcc.PONEOCC(effort=0.2),
+        dcc.PONEOCC(effort=0.2, n_row_clusters=8),
         dcc.open(PLANTED.to_numpy(), block_rows=1500),
         [
-            *("summarise", "find column effects", "search a grid", "propose", "refine on the sample"),
-            *("leave the sample", "refine on all rows", "find levels", "report"),
+            *("summarise", "find column effects", "search a grid", "propose", "refine"),
+            *("find levels", "select", "report"),
         ],
     ),
     "triclustering": (dcc.Triclustering(), BOARD, ["summarise", "search a sample", "assign all rows"]),

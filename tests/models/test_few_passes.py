@@ -141,7 +141,7 @@ def test_max_iter_is_a_cap_on_the_default_fit(matrix, monkeypatch):
 
 
 def test_max_iter_is_a_cap_on_poneoccs_grid(monkeypatch):
-    matrix, default = dcc.open(PLANTED.matrix.to_numpy()), dcc.PONEOCC(effort=0.1)
+    matrix, default = dcc.open(PLANTED.matrix.to_numpy()), dcc.PONEOCC(search="grid")
     n_passes = count_passes(default, matrix, monkeypatch)
     capped = clone(default).set_params(max_iter=1000)
     assert count_passes(capped, matrix, monkeypatch) == n_passes
@@ -154,14 +154,14 @@ def test_a_checkpoint_costs_no_pass(monkeypatch, tmp_path):
     assert count_passes(dcc.NBCC(), TALL, monkeypatch, checkpoint=tmp_path) == without
 
 
-def test_poneocc_reads_a_tall_matrix_at_most_fifteen_times(monkeypatch):
+def test_poneocc_reads_a_tall_matrix_at_most_eight_times(monkeypatch):
     values = PLANTED.matrix.to_numpy()
     rows = np.setdiff1d(np.arange(len(values)), np.concatenate([one.rows for one in PLANTED.coclusters]))
     # Raised rows that the sample lacks. Only a full pass can hand them back.
     raised = rows[~is_sampled(rows, 0.2)][:25]
     values[raised, :8] += 3
     model = dcc.PONEOCC(effort=0.2)
-    assert count_passes(model, dcc.open(values), monkeypatch) <= 15
+    assert count_passes(model, dcc.open(values), monkeypatch) <= 8
     profiles, levels = ([one for one in model.coclusters_ if one.kind == kind] for kind in ("profile", "level"))
     assert min(score(profiles, PLANTED.coclusters) for score in (recovery, relevance)) > 0.99
     assert any(set(raised) <= set(one.rows) and list(one.columns) == list(range(8)) for one in levels)

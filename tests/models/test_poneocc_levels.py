@@ -9,8 +9,8 @@ from sklearn.metrics import log_loss
 
 import dcc
 from dcc.metrics import recovery, relevance
+from dcc.models.poneocc.joint.steps import best_steps
 from dcc.models.poneocc.level.evidence import row_evidence
-from dcc.models.poneocc.selection.steps import best_steps
 from tests import naive
 from tests.models.test_poneocc import assert_same_fit
 
@@ -152,7 +152,7 @@ def test_nothing_is_found_where_only_the_columns_differ(null):
 
 
 @pytest.mark.filterwarnings("ignore:No significant")
-@pytest.mark.parametrize(("null", "cause"), [("column means", "their levels"), ("column spreads", "the spread")])
+@pytest.mark.parametrize(("null", "cause"), [("column means", "their levels"), ("units", "the spread")])
 def test_gross_differences_between_columns_are_noted(null, cause):
     with pytest.warns(UserWarning, match=f"columns differ grossly.*{cause}"):
         dcc.PONEOCC(measure="level").fit(NULLS[null](np.random.default_rng(0)))
@@ -183,7 +183,7 @@ def test_a_rows_evidence_is_that_of_a_logistic_regression():
     rows = zscore(
         np.random.default_rng(0).standard_t(4, (10, 80)) + np.outer(np.linspace(0.5, 2.5, 10), inside), axis=1
     )
-    found = row_evidence(rows.astype(np.float32), inside[None], np.ones((10, 1), bool))[:, 0]
+    found = row_evidence(rows.astype(np.float32), inside)
     for row, evidence in zip(rows[:, :, None], found, strict=True):
         chances = LogisticRegression(C=1e9).fit(row, inside).predict_proba(row)
         assert evidence == pytest.approx(80 * (log_loss(inside, [0.25] * 80) - log_loss(inside, chances)), abs=0.1)
@@ -198,6 +198,4 @@ def test_a_long_row_has_the_evidence_of_a_logistic_regression(shift):
     expected = log_loss(inside, np.full(2000, inside.mean()), normalize=False) - log_loss(
         inside, chances, normalize=False
     )
-    assert row_evidence(row[None], inside[None], np.ones((1, 1), bool))[0, 0] == pytest.approx(
-        expected, rel=0.02, abs=0.1
-    )
+    assert row_evidence(row[None], inside)[0] == pytest.approx(expected, rel=0.02, abs=0.1)

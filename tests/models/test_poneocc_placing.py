@@ -49,12 +49,12 @@ def test_a_levels_score_is_the_mean_of_its_rows_standardised_as_in_the_fit(model
     np.testing.assert_allclose(model.place_columns(new)["score"][number], expected, atol=1e-6)
 
 
-def test_absent_rows_are_reported_and_a_column_without_any_is_no_member(model):
+def test_absent_rows_are_reported_and_a_column_without_any_has_no_answer(model):
     with pytest.warns(UserWarning, match="X lacks 50 of the co-clusters' rows: 'gene 1'"):
         assert_right_members(model, model.place_columns(cohort(1)[::2]))
     placed = model.place_columns(cohort(1).assign(empty=np.nan)).loc[["empty"]]
     assert placed["score"].isna().all(axis=None)
-    assert not placed["member"].any(axis=None)
+    assert placed["member"].isna().all(axis=None)
 
 
 def test_another_scale_is_reported_and_can_be_undone(model):
@@ -95,7 +95,7 @@ def test_a_column_that_is_only_quiet_is_no_member(model, noise):
 def test_a_columns_own_level_does_not_make_it_a_member():
     old, new = (cohort(seed) + np.random.default_rng(seed).normal(0, 1.5, 100) for seed in (0, 1))
     fitted = dcc.PONEOCC(measure="level").fit(old)
-    (number,) = (number for number, found in enumerate(fitted.coclusters_) if found.rows[0] == 0)
+    (number,) = (number for number, found in enumerate(fitted.coclusters_) if found.rows[1] == 1)
     assert np.mean(fitted.place_columns(new)["member"][number] == IS_MEMBER["level"]) >= 0.95
     assert fitted.coclusters_[number].stability > 0.9
 

@@ -10,6 +10,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch, Rectangle
 
 from dcc._utils.errors import InputError
+from dcc.analysis.plots.bands import draw_bands
 from dcc.analysis.plots.margins import Margin, add_keys
 from dcc.analysis.plots.style import (
     NO_COLOUR,
@@ -23,7 +24,7 @@ from dcc.analysis.plots.style import (
 from dcc.analysis.plots.thumbnail import thumbnail
 from dcc.matrix.names import AXES
 from dcc.results.accessors import result_of
-from dcc.results.overlapping import N_ORDERED, Overlapping
+from dcc.results.overlapping import Overlapping
 from dcc.results.partition import Partition
 from dcc.results.result import Result
 from dcc.results.submatrices import take
@@ -32,8 +33,6 @@ _SIZE = 8.5, 6
 _MOST_ROWS, _MOST_COLUMNS = 300, 1000
 # Of an axis. A line or a label would hide a narrower cluster.
 _NARROW = 0.025
-# They must stand out from red and blue.
-_OUTLINES = ["black", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#7f3fbf"]
 _STANDARDISED = "value, standardised by row"
 
 
@@ -49,7 +48,7 @@ def heatmap(
 ) -> Axes:
     """The matrix `X`, reordered, with its clusters, their dendrograms and up to 60 names a side. It works at any size.
 
-    Where co-clusters overlap, as PONEOCC's do, rows are standardised, and the six best are ordered and outlined.
+    Where co-clusters overlap, as PONEOCC's do, each of the six best is a band of its rows, standardised.
     The counts of a Poisson fit are drawn against what their row and column totals predict, and columns in different
     units as the fit standardised them. Batches' effects are taken out, unless `batch_effects` is set.
     Annotations are drawn as bars: a table that is indexed by name, or headings of the matrix's own.
@@ -57,6 +56,9 @@ def heatmap(
     result = result_of(model).unfolded
     ax, orders, is_overlapping = axes_or_new(ax, _SIZE), _orders(result), isinstance(result.structure, Overlapping)
     matrix, is_corrected = result.open_modelled(X, client), result.effects and not batch_effects
+    if is_overlapping and result.coclusters:
+        draw_bands(result, matrix, ax, (row_annotations, column_annotations), batch_effects)
+        return ax
     picture = thumbnail(
         result.without_effects(matrix) if is_corrected else matrix, orders, is_overlapping, client, result.standardise
     )
@@ -67,12 +69,8 @@ def heatmap(
     scale = value_scale(picture, is_centred=is_overlapping or result.is_of_counts)
     extent = (0, result.shape[1], result.shape[0], 0)
     image = ax.imshow(picture, aspect="auto", interpolation="none", extent=extent, **scale)
-    handles = []
-    if is_overlapping:
-        handles = _outline_best(result, orders, ax)
-    else:
-        _outline_blocks(_rectangles(result.coclusters, orders), orders, ax)
-    handles += _add_margins(model, ax, orders, (row_annotations, column_annotations))
+    _outline_blocks(_rectangles(result.coclusters, orders), orders, ax)
+    handles = _add_margins(model, ax, orders, (row_annotations, column_annotations))
     add_keys(ax, image, title, handles)
     return ax
 
@@ -161,15 +159,6 @@ def _add_margins(model: Any, ax: Axes, orders: list[np.ndarray], annotations: tu
             margin.add_tree(np.asarray(merges), places)
         handles += margin.legend
     ax.set_xlabel(f"{len(orders[0]):,} rows x {len(orders[1]):,} columns{' within layers' * has_layers}, reordered")
-    return handles
-
-
-def _outline_best(result: Result, orders: list[np.ndarray], ax: Axes) -> list[Patch]:
-    handles = []
-    for number, rectangles in enumerate(_rectangles(result.coclusters[:N_ORDERED], orders)):
-        colour = _OUTLINES[number]
-        ax.add_collection(PatchCollection(rectangles, facecolor="none", edgecolor=colour, linewidth=1.5))
-        handles.append(Patch(fill=False, edgecolor=colour, label=f"co-cluster {number}"))
     return handles
 
 

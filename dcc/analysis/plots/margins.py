@@ -37,16 +37,19 @@ class Margin:
     legend: list[Patch] = field(default_factory=list)
     _offset: float = _GAP
 
-    def add_names(self) -> None:
+    def add_names(self, most: int = _MOST_NAMES) -> None:
         """On the other side, if they can be read."""
         ticks = self.ax.yaxis if self.axis == "rows" else self.ax.xaxis
         if self.axis == "rows":
             self.ax.yaxis.tick_right()
-        if len(self.order) > _MOST_NAMES or self.items.labels is None:
+        if len(self.order) > most or self.items.labels is None:
             ticks.set_ticks([])
             return
         names = [shortened(name, _LONGEST_NAME) for name in self.items.index[self.order].astype(str)]
-        style: dict[str, Any] = {"fontsize": min(8, 300 / len(names)), "rotation": 0 if self.axis == "rows" else 90}
+        style: dict[str, Any] = {
+            "fontsize": min(8, 5 * most / len(names)),
+            "rotation": 0 if self.axis == "rows" else 90,
+        }
         ticks.set_ticks(np.arange(len(names)) + 0.5, names, **style)
         ticks.set_tick_params(length=0)
 
@@ -67,11 +70,11 @@ class Margin:
                 x, y, label, ha="center", va="center", size=7, rotation=90 * (self.axis == "rows" and len(label) > 2)
             )
 
-    def add_annotations(self, annotations: Any) -> None:
+    def add_annotations(self, annotations: Any, has_titles: bool = True) -> None:
         for number, (heading, column) in enumerate(self._table(annotations).items()):
             is_numeric = column.dtype.kind in "iuf" and column.nunique() > 2
             colours, keys = _shades(column, number) if is_numeric else _categories(column, len(self.legend))
-            self.add_bar(colours[self.order], str(heading))
+            self.add_bar(colours[self.order], str(heading) * has_titles)
             self.legend += [
                 Patch(facecolor=colour, edgecolor="0.6", linewidth=0.4, label=as_text(f"{heading}: {key}"))
                 for key, colour in keys.items()

@@ -19,10 +19,11 @@ def figures_of(model: Any, drawn: Drawn) -> list[tuple[str, str | None, str]]:
     result, matrix = result_of(model), drawn.get(None)
     labels, structure = geography.labels_by_axis(result), result.structure
     has_probabilities = isinstance(structure, Partition) and structure.rows.probabilities is not None
+    has_bands = not isinstance(result.unfolded.structure, Partition) and result.coclusters
     plots: dict[str, tuple[Any, Any]] = {
         "map": (geography.map_axis(labels), cubes.map),
         "timeline": (geography.time_axis(labels), cubes.timeline),
-        "heatmap": (matrix is not None, partial(heatmaps.heatmap, X=matrix)),
+        "bands" if has_bands else "heatmap": (matrix is not None, partial(heatmaps.heatmap, X=matrix)),
         "partition": (isinstance(result.unfolded.structure, Partition) and not result.views, heatmaps.partition),
         "memberships": (has_probabilities, drawing.memberships),
         "convergence": (True, drawing.convergence),

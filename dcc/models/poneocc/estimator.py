@@ -1,7 +1,7 @@
 """`dcc.PONEOCC`."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,25 +12,30 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Engine
-from dcc.engine.stages import Run, Steps
+from dcc.engine.stages import Observer, Run, Steps
+from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
-from dcc.models.base import Model, Seed
-from dcc.models.poneocc import placing
+from dcc.models.base import Model, Seed, Where
+from dcc.models.poneocc import counts, placing
 from dcc.models.poneocc.grid.scoring import Grid
-from dcc.models.poneocc.grid.search import GridSearch, grid_shape
+from dcc.models.poneocc.grid.search import GridSearch, GridState, grid_shape
+from dcc.models.poneocc.joint.regression import Criteria
+from dcc.models.poneocc.level import candidates as level
 from dcc.models.poneocc.level.search import LevelSearch
 from dcc.models.poneocc.level.seeds import n_seeds
-from dcc.models.poneocc.level.selection import select as select_levels
 from dcc.models.poneocc.notes import notes_on
+from dcc.models.poneocc.prepare.cleaning import Cleaning
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects, find_column_effects
-from dcc.models.poneocc.prepare.scaling import FEWEST_ROWS, ValidMask, find_valid, sample_shares
-from dcc.models.poneocc.profile.searched_part import searched_part
-from dcc.models.poneocc.profile.selection import select as select_profiles
-from dcc.models.poneocc.profile.stages import Candidates, Proposal, Refinement, earlier_candidates
+from dcc.models.poneocc.prepare.scaling import ValidMask, find_valid, sample_shares
+from dcc.models.poneocc.prepare.sizes import FEW_CELLS, FEWEST_ROWS
+from dcc.models.poneocc.profile.searched_part import SearchedPart, searched_part
+from dcc.models.poneocc.profile.stages import LATE_ROUNDS, Candidates, Proposal, Refinement, earlier_candidates
 from dcc.models.poneocc.result import PoneoccResult
 from dcc.models.poneocc.rules import Rules
+from dcc.models.poneocc.selection.choice import choose, lifted
 from dcc.models.poneocc.selection.found import ranked
+from dcc.models.poneocc.selection.listing import list_members
 from dcc.results.fit import Fit
 from dcc.results.history import History
 from dcc.results.new_data import open_new
@@ -51,7 +56,7 @@ class PONEOCC(Model):
     Parameters
     ----------
     n_row_clusters, n_column_clusters : int, optional
-        The size of the search grid (the paper's kappa and ell), not the number of co-clusters found.
+        The size of the paper's grid (its kappa and ell), not the number of co-clusters found.
         By default about half the square root of the number of rows or columns, up to 20 and 8.
     top_fraction : float, default 0.7
         The share of the grid's blocks that counts in the objective (the paper's r).
@@ -59,6 +64,9 @@ class PONEOCC(Model):
         "level" finds rows that are raised or lowered in some columns. "correlation" finds rows that follow a profile
         there, up to a shift, a scale and a sign. "auto" finds both kinds. "residue" is the paper's measure for
         profiles: it allows no scale, and flat rows count as alike.
+    search : "auto" or "grid", default "auto"
+        How profiles are found. "grid" is the paper's four steps alone. "auto" uses probes, and a grid beside them if
+        its size is given, the measure is "residue" or the matrix is tiny.
     max_residue : float, optional
         The largest mean squared residue of a member, on rows scaled to [0, 1]. By default a quarter of
         the whole matrix's residue, and less where rows or columns would meet that by chance.
@@ -72,8 +80,7 @@ class PONEOCC(Model):
     effort : float, default 1
         Scales the number of probes and seed rows, which look for small co-clusters. 0 switches them off.
     max_iter : int, optional
-        The most iterations of row and column moves. By default 20, and a large matrix makes them on a sample.
-        The search for levels has no such moves.
+        The most iterations of the grid's row and column moves. By default 20. A large matrix makes them on a sample.
     random_state : int, RandomState or None, default 0
         The seed of any random choice.
 
@@ -98,6 +105,7 @@ class PONEOCC(Model):
     n_column_clusters: int | None = None
     top_fraction: float = 0.7
     measure: str = "auto"
+    search: str = "auto"
     max_residue: float | None = None
     min_correlation: float | None = None
     min_rows: int | None = None
@@ -107,9 +115,11 @@ class PONEOCC(Model):
     max_iter: int | None = None
     random_state: Seed = 0
 
+    _INPUTS = ("column_batches",)
+
     @property
     def left_out_rows_(self) -> np.ndarray:
-        """Positions of the rows that are constant or all missing, and so took no part."""
+        """Positions of the rows that are constant, all missing or nearly empty of counts, and so took no part."""
         return self._fit.result.left_out_rows[:]
 
     @property
@@ -124,10 +134,10 @@ class PONEOCC(Model):
 
     @property
     def n_iter_(self) -> int:
-        """How many iterations of row and column moves were run, or under measure="level" how many rounds."""
+        """How many iterations of row and column moves were run, or without a grid how many rounds of refinement."""
         return self.result_.history.n_iterations - 1
 
-    def place_columns(self, X: Any, *, standardize: bool = False) -> pd.DataFrame:
+    def place_columns(self, X: Any, *, standardize: bool = False, batches: Any = None) -> pd.DataFrame:
         """Score new columns, such as the samples of a validation cohort, against each co-cluster.
 
         Parameters
@@ -137,6 +147,9 @@ class PONEOCC(Model):
         standardize : bool, default False
             First give each row of `X` the mean and spread that it had in the fit. Use it for another batch or
             platform whose columns are a similar mix.
+        batches : annotation's heading, Series or labels, optional
+            Each new column's batch. A batch that the fit had keeps its fitted effects; a new one's are estimated from
+            its columns. After a fit with `column_batches`, the same annotation is the default, or else one new batch.
 
         Returns
         -------
@@ -144,15 +157,21 @@ class PONEOCC(Model):
             A line per new column. `table["score"]` and `table["member"]` each have a column per co-cluster.
             A level's score is the mean of its signed, standardised rows. A profile's is the share of their variation
             that one common value explains.
-            Where a column has too few of the rows, the score is NaN and it is no member.
+            Where a column has too few of the rows, both are missing.
         """
-        fit, matrix = self._fit, open_new(self._fit, X, "columns", needs_fitted_scale=not standardize)
+        fit, matrix = (
+            self._fit,
+            open_new(self._fit, X, "columns", needs_fitted_scale=not standardize and batches is None),
+        )
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
-        return placing.place_columns(fit, matrix, standardize)
+        return placing.place_columns(fit, matrix, standardize, batches)
 
     def _check_options(self) -> None:
         check_choice("measure", self.measure, ("auto", "level", "correlation", "residue"))
+        check_choice("search", self.search, ("auto", "grid"))
+        if self.search == "grid" and self.measure == "level":
+            raise InputError("search='grid' finds profiles, and measure='level' asks for none. Leave one out.")
         check_integer("n_row_clusters", self.n_row_clusters, 1, 200)
         check_integer("n_column_clusters", self.n_column_clusters, 1, 50)
         check_integer("min_rows", self.min_rows, 2)
@@ -186,42 +205,72 @@ class PONEOCC(Model):
             once=0 if row_share else probing,
         )
 
-    def _compute(self, run: Run) -> tuple[PoneoccResult, Steps]:
+    def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:
+        if not matrix.is_prepared:
+            counts.refuse_row_totals(matrix)
+        if matrix.is_prepared or self.measure == "residue" or not counts.has_raw_counts(matrix):
+            return super()._new_fit(matrix, where, observe, features)
+        fit = super()._new_fit(
+            counts.as_log_per_million(matrix, where.client, where.n_threads), where, observe, features
+        )
+        return replace(fit, notes=(counts.NOTE, *fit.notes))
+
+    def _compute(self, run: Run, batches: Batches | None = None) -> tuple[PoneoccResult, Steps]:
         shares = sample_shares(run.matrix.shape, may_sample_columns=self.measure != "level")
-        valid = run.once("summarise", partial(find_valid, shares=shares), until=0.03)
+        cleaning = Cleaning(batches.codes if batches else None, counts.faintest(run.matrix), self.min_columns or 4)
+        valid = run.once("summarise", partial(find_valid, shares=shares, cleaning=cleaning), until=0.03)
         self._check_sizes(valid)
-        rules, grid, levels, profiles = self._rules(valid), None, None, Candidates()
+        rules, grid, sets, profiles = self._rules(valid), None, level.Candidates.none(valid.shape[1]), Candidates()
         effects = run.kept("find column effects", partial(find_column_effects, valid=valid), until=0.05)
-        if self.measure != "level":
-            grid, refinement = self._search(run, valid, effects, rules)
-            profiles = run.iterate("refine on all rows", refinement, until=0.85)
+        if rules.finds_profiles:
+            grid, profiles = self._find_profiles(run, valid, effects, rules)
         if rules.finds_levels:
             search = LevelSearch(valid, effects, rules.min_columns, self.effort, grid.objective if grid else None)
-            levels = run.iterate("find levels", search, until=0.95)
+            sets = run.iterate("find levels", search, until=0.8)
+        criteria = Criteria.of(valid, effects, rules)
+        chosen = run.once("select", partial(choose, valid=valid, criteria=criteria, sets=sets, refined=profiles), 0.95)
 
-        def select(engine: Engine) -> PoneoccResult:
-            found = select_profiles(engine, valid, effects, rules, profiles)
-            if levels is not None:
-                found = ranked(found, select_levels(engine, valid, effects, rules, levels))
-            return PoneoccResult.of(engine, valid, effects, found, self._settings_used(rules, grid))
+        def report(engine: Engine) -> PoneoccResult:
+            found = list_members(engine, valid, chosen)
+            found = ranked(found) if rules.finds_levels else sorted(found, key=lambda one: one.log_p_value)
+            return PoneoccResult.of(engine, valid, effects, found, self._settings_used(rules, grid), batches)
 
-        return run.once("report", select, until=1), run.history
+        return run.once("report", report, until=1), run.history
 
-    def _search(self, run: Run, valid: ValidMask, effects: ColumnEffects, rules: Rules) -> tuple[Grid, Refinement]:
-        """For profiles, on the sample if there is one. Returns the grid, and what is left to do on all rows."""
+    def _find_profiles(
+        self, run: Run, valid: ValidMask, effects: ColumnEffects, rules: Rules
+    ) -> tuple[Grid | None, Candidates]:
+        """On the sample, if there is one. Those from a sample of the columns are then refined on all."""
+        earlier = earlier_candidates(run.start, rules.budget)
         with searched_part(run, valid, effects) as part:
             own_rules = self._rules(part.valid, part.column_share) if part.column_share < 1 else rules
-            shape = grid_shape((valid.shape[0], part.valid.shape[1]), self.n_row_clusters, self.n_column_clusters)
-            max_iter = self.max_iter or _USUAL_ITERATIONS
-            search = GridSearch(part.valid, shape, self.top_fraction, rules.standardise, max_iter, run.start)
-            found = part.run.iterate("search a grid", search, until=0.4)
-            candidates = part.run.iterate("propose", Proposal(part.valid, own_rules, found, self.effort), until=0.55)
-            refinement = Refinement(part.valid, part.effects, own_rules, candidates, found.grid.objective)
-            if part.run is not run:
-                candidates = part.run.repeat("refine on the sample", refinement, until=0.6)[0]
-                candidates = part.run.kept("leave the sample", partial(refinement.lifted, candidates, part.columns))
-        candidates += earlier_candidates(run.start, rules.budget)
-        return found.grid, Refinement(valid, effects, rules, candidates, found.grid.objective, part.rounds_left)
+            found = self._search_grid(part, valid.shape[0], rules) if self._uses_grid(valid) else None
+            grid, objective = (found.grid, found.grid.objective) if found else (None, None)
+            candidates = part.run.iterate("propose", Proposal(part.valid, own_rules, found, self.effort), until=0.45)
+            if part.columns is None:
+                refinement = Refinement(part.valid, part.effects, rules, candidates + earlier, objective)
+                return grid, part.run.iterate("refine", refinement, until=0.6)
+            refinement = Refinement(part.valid, part.effects, own_rules, candidates, objective)
+            candidates = part.run.repeat("refine on the sample", refinement, until=0.5)[0]
+            criteria = Criteria.of(part.valid, part.effects, own_rules)
+            lift = partial(lifted, valid=part.valid, criteria=criteria, refined=candidates, positions=part.columns)
+            candidates = part.run.kept("leave the sample", lift)
+        refinement = Refinement(valid, effects, rules, candidates + earlier, objective, LATE_ROUNDS)
+        return grid, run.iterate("refine", refinement, until=0.6)
+
+    def _search_grid(self, part: SearchedPart, n_rows: int, rules: Rules) -> GridState:
+        shape = grid_shape((n_rows, part.valid.shape[1]), self.n_row_clusters, self.n_column_clusters)
+        max_iter = self.max_iter or _USUAL_ITERATIONS
+        search = GridSearch(part.valid, shape, self.top_fraction, rules.standardise, max_iter, part.run.start)
+        return part.run.iterate("search a grid", search, until=0.3)
+
+    @property
+    def _is_grid_alone(self) -> bool:
+        return self.search == "grid" or not self.effort
+
+    def _uses_grid(self, valid: ValidMask) -> bool:
+        is_asked_for = self._is_grid_alone or self.measure == "residue" or self.n_row_clusters or self.n_column_clusters
+        return bool(is_asked_for or np.prod(valid.shape) < FEW_CELLS)
 
     def _check_sizes(self, valid: ValidMask) -> None:
         for axis, size in zip(AXES, valid.shape, strict=True):
@@ -244,13 +293,16 @@ class PONEOCC(Model):
             min_columns or min(4 if standardise else 3, valid.shape[1]),
             standardise,
             self.significance,
-            self.measure in ("auto", "level"),
+            finds_levels=self.measure in ("auto", "level"),
+            finds_profiles=self.measure != "level",
+            is_grid_alone=self._is_grid_alone,
         )
 
     def _settings_used(self, rules: Rules, grid: Grid | None) -> dict[str, float]:
         settings: dict[str, float] = {}
         if grid is not None:
             settings["n_row_clusters"], settings["n_column_clusters"] = grid.scores.shape
+        if rules.finds_profiles:
             limit = {"min_correlation": self._least_correlation} if rules.standardise else {"max_residue": rules.budget}
             settings |= limit
         return settings | {"min_rows": rules.min_rows, "min_columns": rules.min_columns}
@@ -267,7 +319,8 @@ class PONEOCC(Model):
         return Overlapping(shape, found.rows, found.columns, found.signs, statistics, found.profiles)
 
     def _history(self, fit: Fit) -> History:
-        stages = ["seed", "level"] if fit.options["measure"] == "level" else ["start", "grid"]
+        searches = ["start", "grid"], ["seed", "level"], ["probe", "refine"]
+        stages = next(stages for stages in searches if stages[0] in fit.history["stage"])
         return History(fit.history, np.isin(fit.history["stage"], stages))
 
     def _settings(self, fit: Fit) -> dict[str, Any]:

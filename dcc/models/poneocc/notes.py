@@ -3,21 +3,32 @@
 import numpy as np
 
 from dcc.matrix.names import listed
+from dcc.models.poneocc.counts import faintest
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.prepare.sizes import FEW_CELLS
 from dcc.results.fit import Fit
 
 # Columns differ grossly if their levels explain this share of a row, or their spreads differ by this factor.
-_GROSS_SHARE = 0.1
-_GROSS_RATIO = 2
-_FEW_CELLS = 1000
+_GROSS_SHARE = 0.15
+_GROSS_RATIO = 4
 
 
 def notes_on(fit: Fit) -> list[str]:
+    batches, unused = fit.result.batches, "constant or all-missing"
+    rows = (
+        ("constant, all-missing or nearly empty" if faintest(fit) else unused)
+        + " row(s)"
+        + " within batches" * bool(batches)
+    )
     notes = [
-        f"Left out {len(positions):,} constant or all-missing {noun}: {listed(names.index[positions])}."
+        f"Left out {len(positions):,} {noun}: {listed(names.index[positions])}."
         for noun, positions, names in [
-            ("row(s)", fit.result.left_out_rows, fit.rows),
-            ("column(s)", fit.result.left_out_columns, fit.columns),
+            (rows, fit.result.left_out_rows, fit.rows),
+            (
+                f"{unused} column(s){', or alone in a batch' if batches else ''}",
+                fit.result.left_out_columns,
+                fit.columns,
+            ),
         ]
         if len(positions)
     ]
@@ -26,7 +37,7 @@ def notes_on(fit: Fit) -> list[str]:
             f"The columns differ grossly: {' and '.join(differences)}. The p-values allow for that. "
             "If it is an artefact, such as of sequencing depth, normalise the columns first."
         )
-    if not len(fit.result.scores) and fit.options["significance"] and fit.rows.size * fit.columns.size < _FEW_CELLS:
+    if not len(fit.result.scores) and fit.options["significance"] and fit.rows.size * fit.columns.size < FEW_CELLS:
         notes.append(
             "No significant co-cluster was found, but so small a matrix may hold too little evidence for the test. "
             "significance=None (--significance 1) lists the best ones untested."

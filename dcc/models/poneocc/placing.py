@@ -2,7 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc.engine.session import Engine, open_session
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
+from dcc.models.poneocc.prepare.cleaning import batch_means
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.models.poneocc.result import PoneoccResult
 from dcc.models.poneocc.signatures import RowScales, member_tiles, moments_of
@@ -21,7 +24,7 @@ from dcc.results.fit import Fit
 _SMALLEST_COHORT = 10
 
 
-def place_columns(fit: Fit, matrix: Matrix, standardize: bool) -> pd.DataFrame:
+def place_columns(fit: Fit, matrix: Matrix, standardize: bool, given_batches: Any) -> pd.DataFrame:
     result: PoneoccResult = fit.result
     if result.signatures is None:
         raise InputError("This fit was saved without its rows' levels, so it cannot place columns. Fit it again.")
@@ -32,16 +35,48 @@ def place_columns(fit: Fit, matrix: Matrix, standardize: bool) -> pd.DataFrame:
     known = [*(signature.rows for signature in result.signatures), result.controls]
     places = _places(fit, matrix, known)
     matched = [replace(rows, positions=positions) for rows, positions in zip(known, places, strict=True)]
+    batches = _batches(result.batches, matrix, given_batches)
     with open_session(matrix) as session:
-        statistics, (n_seen, n_shifted) = Engine(session).sweep(_add_rows, (matched, standardize)).statistics
+        statistics, (n_seen, n_shifted) = Engine(session).sweep(_add_rows, (matched, standardize, batches)).statistics
     for doubt in _doubts(fit, known, matched, n_seen, n_shifted):
         warnings.warn(doubt, stacklevel=3)
     scores = pd.DataFrame(
         {number: one.scores(statistics[number], statistics[-1])[0] for number, one in enumerate(result.signatures)},
         matrix.column_names,
     )
-    parts = {"score": scores, "member": scores >= [signature.threshold for signature in result.signatures]}
-    return pd.concat(parts, axis=1, names=[None, "cocluster"])
+    is_member = (scores >= [signature.threshold for signature in result.signatures]).astype("boolean")
+    return pd.concat({"score": scores, "member": is_member.mask(scores.isna())}, axis=1, names=[None, "cocluster"])
+
+
+@dataclass(frozen=True)
+class _NewBatches:
+    """Each new column's batch, and each batch's number in the fit, or -1."""
+
+    codes: np.ndarray
+    in_fit: np.ndarray
+
+    def removed_from(self, values: np.ndarray, rows: RowScales, places: np.ndarray) -> np.ndarray:
+        offsets = batch_means(values, self.codes, len(self.in_fit)) - rows.means[places, None]
+        if rows.batch_offsets is not None:
+            offsets = np.where(self.in_fit < 0, offsets, rows.batch_offsets[:, places][self.in_fit].T)
+        return values - offsets[:, self.codes]
+
+
+def _batches(fitted: Batches | None, matrix: Matrix, given: Any) -> _NewBatches | None:
+    if given is None and fitted and fitted.heading and Batches.is_in(fitted.heading, matrix.columns):
+        given = fitted.heading
+    if given is None and fitted is None:
+        return None
+    labels = np.full(matrix.shape[1], "of all new columns") if given is None else given
+    batches = Batches.of(labels, matrix.columns, "columns", "batches")
+    in_fit = pd.Index(fitted.names if fitted else []).get_indexer(batches.names)
+    if len(small := batches.names[(in_fit < 0) & (batches.sizes < _SMALLEST_COHORT)]):
+        known = f" If they are from one of the fit's ({listed(fitted.names)}), say so with batches=." if fitted else ""
+        raise InputError(
+            f"The effects of a new batch can be estimated from {_SMALLEST_COHORT} columns or more, and the batch "
+            f"{listed(small)} has fewer.{known}"
+        )
+    return _NewBatches(batches.codes, in_fit)
 
 
 def _places(fit: Fit, matrix: Matrix, wanted: list[RowScales]) -> list[np.ndarray]:
@@ -84,12 +119,13 @@ def _doubts(
 
 def _add_rows(work: Work) -> Outcome:
     """Per set of rows: its statistics, and how many of them have values, and have them far from the fit's."""
-    matched, standardize = work.shared
+    matched, standardize, batches = work.shared
     statistics, tallies = SufficientStatistics.zeros(len(matched), work.block.shape[1]), np.zeros((2, len(matched)))
     # In standard deviations, with room for the chance in a mean of few columns.
     far = 0.5 + 2 / np.sqrt(work.block.shape[1])
     for number, rows in enumerate(matched):
         for places, values in member_tiles(work.block, rows.positions):
+            values = batches.removed_from(values, rows, places) if batches else values
             (means, deviations), is_seen = moments_of(values), ~np.isnan(values).all(axis=1)
             is_shifted = is_seen & (np.abs(means - rows.means[places]) > far * rows.deviations[places])
             tallies[:, number] += is_seen.sum(), 0 if standardize else is_shifted.sum()

@@ -3,6 +3,7 @@
 import numpy as np
 
 from dcc.engine.session import Engine
+from dcc.matrix.batches import Batches
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.selection.found import Found
@@ -30,12 +31,19 @@ class PoneoccResult:
     signatures: tuple[Signature, ...] | None = None
     controls: RowScales | None = None
     column_effects: ColumnEffects | None = None
+    batches: Batches | None = None
 
     @classmethod
     def of(
-        cls, engine: Engine, valid: ValidMask, effects: ColumnEffects, found: list[Found], settings: dict[str, float]
+        cls,
+        engine: Engine,
+        valid: ValidMask,
+        effects: ColumnEffects,
+        found: list[Found],
+        settings: dict[str, float],
+        batches: Batches | None,
     ) -> "PoneoccResult":
-        signatures, controls, stabilities = signatures_of(engine, valid, effects, found)
+        signatures, controls, stabilities = signatures_of(engine, valid, effects, found, batches)
         return cls(
             Ragged.of([one.rows for one in found], np.int64),
             Ragged.of([one.signs for one in found], np.int8),
@@ -52,4 +60,5 @@ class PoneoccResult:
             signatures,
             controls,
             effects,
+            batches,
         )

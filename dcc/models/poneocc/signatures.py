@@ -8,8 +8,10 @@ from scipy.special import ndtr
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block, tiles
 from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.prepare.cleaning import batch_means
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
@@ -25,7 +27,8 @@ _STRAYS = 0.05
 class RowScales:
     """The rows at `positions`, their means and deviations over all columns, and what standardises each.
 
-    A profile's rows are standardised over its own columns, and other rows over all.
+    A profile's rows are standardised over its own columns, and other rows over all. All of that is after their
+    `batch_offsets` are taken out, which are (batches, rows).
     """
 
     positions: np.ndarray
@@ -34,6 +37,7 @@ class RowScales:
     deviations: np.ndarray
     centres: np.ndarray
     scales: np.ndarray
+    batch_offsets: np.ndarray | None = None
 
 
 @record("poneocc.Signature")
@@ -71,7 +75,7 @@ class _Request:
 
 
 def signatures_of(
-    engine: Engine, valid: ValidMask, effects: ColumnEffects, found: Sequence[Found]
+    engine: Engine, valid: ValidMask, effects: ColumnEffects, found: Sequence[Found], batches: Batches | None
 ) -> tuple[tuple[Signature, ...], RowScales | None, np.ndarray]:
     """Also the control rows, and the stabilities: the rows', times the expected Jaccard index of the columns."""
     if not found:
@@ -83,11 +87,21 @@ def signatures_of(
         for one in found
     ]
     requests.append(_Request(control_rows, np.ones(len(control_rows), np.int8), valid.columns))
-    statistics, blocks = engine.sweep(_measure_rows, (requests, valid.columns)).statistics
-    rows = [
-        RowScales(request.positions, request.signs, *np.hstack([block[number] for block in blocks]))
-        for number, request in enumerate(requests)
-    ]
+    statistics, blocks = engine.sweep(_measure_rows, (requests, valid.columns, batches)).statistics
+    rows = []
+    for number, request in enumerate(requests):
+        means, deviations, centres, scales, *offsets = np.hstack([block[number] for block in blocks])
+        rows.append(
+            RowScales(
+                request.positions,
+                request.signs,
+                means,
+                deviations,
+                centres,
+                scales,
+                np.array(offsets) if batches else None,
+            )
+        )
     controls, signatures, stabilities = statistics[-1, valid.columns], [], []
     for number, one in enumerate(found):
         own, is_inside = statistics[number, valid.columns], np.isin(np.arange(valid.shape[1]), one.columns)
@@ -125,14 +139,22 @@ def _threshold(inside: np.ndarray, outside: np.ndarray) -> float:
 
 
 def _measure_rows(work: Work) -> Outcome:
-    block, (requests, all_columns), moments = work.block, work.shared, []
-    statistics = SufficientStatistics.zeros(len(requests), block.shape[1])
+    block, (requests, all_columns, batches), moments = work.block, work.shared, []
+    statistics, n_batches = (
+        SufficientStatistics.zeros(len(requests), block.shape[1]),
+        len(batches.names) if batches else 0,
+    )
     for number, request in enumerate(requests):
-        parts = [np.empty((4, 0))]
+        parts = [np.empty((4 + n_batches, 0))]
         for places, values in member_tiles(block, request.positions):
+            offsets = np.empty((len(values), 0))
+            if batches:
+                used = values[:, all_columns]
+                offsets = batch_means(used, batches.codes[all_columns], n_batches) - moments_of(used)[0][:, None]
+                values = values - offsets[:, batches.codes]
             centres, scales = moments_of(values[:, request.columns])
             statistics[number].add((values - centres[:, None]) / scales[:, None], request.signs[places])
-            parts.append(np.array([*moments_of(values[:, all_columns]), centres, scales]))
+            parts.append(np.array([*moments_of(values[:, all_columns]), centres, scales, *offsets.T]))
         moments.append(np.hstack(parts))
     return Outcome((statistics, [moments]))
 

@@ -12,14 +12,16 @@ from dcc.storage.records import record
 
 # A shift is the difference between a row's means inside and outside, in pooled standard deviations.
 LEAST_SHIFT = 1.2
-MOST_CORRELATION = 0.9999
+# This much is always enough, however strong the best rows are.
+_AMPLE_SHIFT = 2.5
+N_BEST = 3
 
 
 @record("poneocc.LevelCandidates")
 class Candidates:
     """(candidates, columns): which are `inside`. Rows are implied: those with a significant shift of `least_shifts`.
 
-    A merit is the sharpness of the step in the members' mean, times the log of their number.
+    Their `merits` are as those of finished co-clusters.
     """
 
     inside: np.ndarray
@@ -29,6 +31,10 @@ class Candidates:
     @classmethod
     def of(cls, inside: np.ndarray) -> "Candidates":
         return cls(inside, np.full(len(inside), LEAST_SHIFT), np.zeros(len(inside)))
+
+    @classmethod
+    def none(cls, n_columns: int) -> "Candidates":
+        return cls.of(np.empty((0, n_columns), bool))
 
     def __len__(self) -> int:
         return len(self.inside)
@@ -47,24 +53,27 @@ class Query:
 
     @classmethod
     def of(cls, candidates: Candidates, effects: ColumnEffects, n_rows: int) -> "Query":
-        return cls(candidates, effects, float(np.log(n_rows)))
+        return cls(candidates, effects, effects.least_evidence(n_rows))
 
 
 @dataclass(frozen=True)
 class Scores:
     """A tile's rows without column effects, and per row and candidate a correlation and a shift: 0 unless a member."""
 
-    span: slice
-    scaled: np.ndarray
     rows: np.ndarray
     correlations: np.ndarray
     shifts: np.ndarray
 
 
+def least_shifts(shifts: np.ndarray) -> np.ndarray:
+    """From each row's: about half the best rows', so that a tight set is not diluted by a loose crowd."""
+    return np.clip(np.sort(shifts, axis=0)[-N_BEST:][0] / 2, LEAST_SHIFT, _AMPLE_SHIFT)
+
+
 def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
     inside = np.ascontiguousarray(query.candidates.inside.T, np.float32)
     sizes, limits = inside.sum(axis=0), (query.candidates.least_shifts, query.least_evidence)
-    for span, tile in work.block.tall_tiles():
+    for _, tile in work.block.tall_tiles():
         rows = query.effects.removed_from(tile)
         is_observed = ~np.isnan(rows)
         if is_observed.all():
@@ -73,7 +82,7 @@ def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
         else:
             sums, n_inside = np.where(is_observed, rows, 0) @ inside, is_observed.astype(np.float32) @ inside
             n_observed = is_observed.sum(axis=1)
-        yield Scores(span, tile, rows, *_members(sums, n_inside, n_observed, *limits))
+        yield Scores(rows, *_members(sums, n_inside, n_observed, *limits))
 
 
 @kernel
@@ -87,7 +96,7 @@ def _members(
         for candidate in range(sums.shape[1]):
             pairs = n_inside[i, candidate] * (count - n_inside[i, candidate])
             if pairs > 0 and sums[i, candidate] ** 2 > least_square * pairs:
-                correlation = min(abs(sums[i, candidate]) / np.sqrt(pairs), MOST_CORRELATION)
+                correlation = min(abs(sums[i, candidate]) / np.sqrt(pairs), 0.9999)
                 shift = count * correlation / np.sqrt((1 - correlation**2) * pairs)
                 if shift >= least_shifts[candidate]:
                     correlations[i, candidate] = np.copysign(correlation, sums[i, candidate])

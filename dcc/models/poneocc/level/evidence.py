@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import betaln, entr
 
 from dcc._numba.jit import kernel
-from dcc.models.poneocc.level.candidates import MOST_CORRELATION
 
 _NEWTON_STEPS = 8
 _LEAST_GAIN = 0.05
@@ -19,27 +18,25 @@ _BINS, _BINS_PER_DEVIATION = 128, 8
 
 def log_p_value(n_members: int, evidence: float, n_inside: int, shape: tuple[int, int]) -> float:
     """A union bound over the sets of rows and columns. Twice a row's evidence is chi-squared by chance."""
+    if not n_members:
+        return 0.0
     tail = n_members / 2 * (1 + np.log(2 * evidence / n_members)) - evidence
     choices = -betaln(n_members + 1, shape[0] - n_members + 1) - betaln(n_inside + 1, shape[1] - n_inside + 1)
     return float(min(tail + choices, 0))
 
 
-def ample_evidence(inside: np.ndarray) -> np.ndarray:
-    """Per candidate, nearly that of a row whose sides do not overlap. Few columns can give no more."""
-    share = inside.mean(axis=1)
-    return 0.8 * inside.shape[1] * (entr(share) + entr(1 - share))
+def ample_evidence(inside: np.ndarray) -> float:
+    """Nearly that of a row whose sides do not overlap. Few columns can give no more."""
+    return float(0.8 * len(inside) * (entr(inside.mean()) + entr(1 - inside.mean())))
 
 
 @kernel
-def row_evidence(rows: np.ndarray, inside: np.ndarray, is_wanted: np.ndarray) -> np.ndarray:
-    """(rows, candidates), and 0 for pairs that are not wanted."""
-    evidence = np.zeros(is_wanted.shape)
+def row_evidence(rows: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """Of standardised rows."""
+    evidence = np.zeros(len(rows))
     for i in range(len(rows)):
-        if is_wanted[i].any():
-            observed = np.flatnonzero(rows[i] == rows[i])
-            values = rows[i][observed]
-            for candidate in np.flatnonzero(is_wanted[i]):
-                evidence[i, candidate] = _logistic_gain(*_binned(values, inside[candidate][observed]))
+        observed = np.flatnonzero(rows[i] == rows[i])
+        evidence[i] = _logistic_gain(*_binned(rows[i][observed], inside[observed]))
     return evidence
 
 
@@ -86,30 +83,3 @@ def _logistic_gain(values: np.ndarray, is_inside: np.ndarray, counts: np.ndarray
         intercept += (weighted_squares * by_intercept - weighted * by_slope) / determinant
         slope += (weights * by_slope - weighted * by_intercept) / determinant
     return best - null
-
-
-@kernel
-def unexplained(
-    correlations: np.ndarray, similarities: np.ndarray, least_squares: np.ndarray, by_rank: bool
-) -> np.ndarray:
-    """(rows, candidates): members whose partial correlation, given each rival that also has them, is significant.
-
-    Rivals are the earlier candidates if `by_rank`, and otherwise those that fit the row significantly better.
-    """
-    is_left = correlations != 0
-    for i in range(len(correlations)):
-        having, least = np.flatnonzero(correlations[i]), np.sqrt(least_squares[i])
-        for own in having:
-            for rival in having:
-                ours, theirs, similarity = correlations[i, own], correlations[i, rival], similarities[own, rival]
-                is_better = abs(theirs) > abs(ours) and _partial(theirs, ours, similarity) > least
-                if (rival < own if by_rank else is_better) and _partial(ours, theirs, similarity) <= least:
-                    is_left[i, own] = False
-    return is_left
-
-
-@kernel
-def _partial(correlation: float, given: float, similarity: float) -> float:
-    """What is left of a correlation once another is allowed for. It is negative if its direction turns."""
-    similarity = min(max(similarity, -MOST_CORRELATION), MOST_CORRELATION)
-    return np.sign(correlation) * (correlation - similarity * given) / np.sqrt((1 - similarity**2) * (1 - given**2))

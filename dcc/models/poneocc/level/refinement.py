@@ -7,19 +7,13 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
-from dcc.models.poneocc.level.candidates import LEAST_SHIFT, Candidates, Query, scored_tiles
+from dcc.models.poneocc.joint.steps import best_steps, first_of_each, merit, sharpness
+from dcc.models.poneocc.level.candidates import N_BEST, Candidates, Query, least_shifts, scored_tiles
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
-from dcc.models.poneocc.selection.similarity import first_of_each
-from dcc.models.poneocc.selection.steps import best_steps, sharpness
 
 # More rounds let the strongest signal draw the others in.
 N_ROUNDS = 3
-# A member needs this share of the third largest shift, so that a tight set is not diluted by a loose crowd.
-_SHARE_OF_BEST = 0.5
-_N_BEST = 3
-# This much is always enough, however strong the best rows are.
-_AMPLE_SHIFT = 2.5
 
 
 @dataclass(frozen=True)
@@ -43,15 +37,17 @@ def refine(
     votes = engine.sweep(_vote, Query.of(candidates, effects, valid.shape[0]), form=valid.form).statistics
     inside, explained = best_steps(votes.sums, votes.noise / (votes.sums.var(axis=1) + 1e-9))
     alive = np.flatnonzero((votes.n_rows >= 2) & (inside.sum(axis=1) >= min_columns))
-    merits = sharpness(explained[alive], inside[alive].mean(axis=1)) * np.log1p(votes.n_rows[alive])
-    least_shifts = np.clip(_SHARE_OF_BEST * votes.best_shifts[0, alive], LEAST_SHIFT, _AMPLE_SHIFT)
-    ranked = Candidates(inside[alive], least_shifts, merits)[np.argsort(-merits, kind="stable")]
+    gains = np.log1p(votes.noise[alive] / votes.n_rows[alive])
+    merits = merit(sharpness(explained[alive], inside[alive].mean(axis=1)), gains, votes.n_rows[alive])
+    ranked = Candidates(inside[alive], least_shifts(votes.best_shifts[:, alive]), merits)[
+        np.argsort(-merits, kind="stable")
+    ]
     return ranked[np.sort(first_of_each(ranked.inside))]
 
 
 def _vote(work: Work) -> Outcome:
     shape = work.shared.candidates.inside.shape
-    sums, (noise, n_rows), best_shifts = np.zeros(shape), np.zeros((2, shape[0])), np.zeros((_N_BEST, shape[0]))
+    sums, (noise, n_rows), best_shifts = np.zeros(shape), np.zeros((2, shape[0])), np.zeros((N_BEST, shape[0]))
     for scores in scored_tiles(work, work.shared):
         members = np.flatnonzero(scores.shifts.any(axis=1))
         correlations, shifts = scores.correlations[members], scores.shifts[members]
@@ -65,4 +61,4 @@ def _vote(work: Work) -> Outcome:
 
 
 def _largest(shifts: np.ndarray) -> np.ndarray:
-    return np.sort(shifts, axis=0)[-_N_BEST:]
+    return np.sort(shifts, axis=0)[-N_BEST:]

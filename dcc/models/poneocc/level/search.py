@@ -36,5 +36,6 @@ class LevelSearch:
         fraction = (n_done + 1) / (N_ROUNDS + 1) if len(levels) else 1
         return (levels, n_done + 1), Report("level" if n_done else "seed", objective, fraction, stop="all stages done")
 
-    def finish(self, state: State, engine: Engine) -> Candidates | None:
+    def finish(self, state: State, engine: Engine) -> Candidates:
+        assert state[0] is not None
         return state[0]

@@ -11,20 +11,17 @@ from sklearn.utils.extmath import randomized_svd
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.joint.steps import best_steps, correlations, explained_shares, first_of_each, smaller_sides
 from dcc.models.poneocc.level.candidates import Candidates
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
-from dcc.models.poneocc.prepare.components import unmixing
+from dcc.models.poneocc.prepare.components import N_COMPONENTS, unmixing
 from dcc.models.poneocc.prepare.sampling import study_sample
 from dcc.models.poneocc.prepare.scaling import ValidMask
-from dcc.models.poneocc.selection.similarity import are_alike, first_of_each
-from dcc.models.poneocc.selection.steps import best_steps, explained_shares, smaller_sides
+from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS, SAMPLE_CELLS
 
 _SEED_ROWS = 256
-_COMPONENTS = 40
-_SAMPLE_CELLS = 2**22
-# Seeds times columns. Each round sums a float64 for every one.
-_MOST_SUMS = 2**23
-_GAUSSIAN_ROWS = 128
+# Steps that correlate more than this make one seed.
+_ALIKE = 0.8
 
 
 @dataclass(frozen=True)
@@ -50,27 +47,28 @@ class _BestRows:
         surprises, inside = np.append(self.surprises, other.surprises), np.vstack([self.inside, other.inside])
         best = np.argsort(-surprises, kind="stable")[: 2 * self.n_seeds]
         # Or the rows of one large co-cluster would take every place.
-        is_repeat = np.triu(are_alike(inside[best]), 1).any(axis=0)
+        is_repeat = np.triu(np.abs(correlations(inside[best])) > _ALIKE, 1).any(axis=0)
         best = best[~is_repeat][: self.n_seeds]
         return _BestRows(surprises[best], inside[best], self.n_seeds)
 
 
 def n_seeds(n_columns: int, effort: float) -> int:
     """At most."""
-    return _COMPONENTS + _n_seed_rows(n_columns, effort)
+    return N_COMPONENTS + _n_seed_rows(n_columns, effort)
 
 
 def _n_seed_rows(n_columns: int, effort: float) -> int:
-    return int(min(_SEED_ROWS, max(_MOST_SUMS // n_columns, 16)) * effort)
+    """Each round sums a float64 for every seed and column."""
+    return int(min(_SEED_ROWS, max(2 * SAMPLE_CELLS // n_columns, 16)) * effort)
 
 
 def find_seeds(engine: Engine, valid: ValidMask, effects: ColumnEffects, min_columns: int, effort: float) -> Candidates:
     n_columns = valid.shape[1]
     if n_columns < 2 * min_columns:
-        return Candidates.of(np.empty((0, n_columns), bool))
-    inside = study_sample(engine, valid, _SAMPLE_CELLS, _component_steps, effects)
+        return Candidates.none(n_columns)
+    inside = study_sample(engine, valid, SAMPLE_CELLS, _component_steps, effects)
     if n_rows := _n_seed_rows(n_columns, effort):
-        shares = explained_shares(np.random.default_rng(0).standard_normal((_GAUSSIAN_ROWS, n_columns), np.float32))[1]
+        shares = explained_shares(np.random.default_rng(0).standard_normal((FEWEST_ROWS, n_columns), np.float32))[1]
         reference = _Reference(effects, shares.mean(axis=0), shares.std(axis=0), min_columns, n_rows)
         inside = np.vstack([inside, engine.sweep(_best_rows, reference, form=valid.form).statistics.inside])
     inside = inside[inside.sum(axis=1) >= min_columns]
@@ -93,7 +91,7 @@ def _best_rows(work: Work) -> Outcome:
 def _component_steps(sample: np.ndarray, effects: ColumnEffects) -> np.ndarray:
     """Components are independent across rows: each has a few rows that carry it, and many that do not."""
     rows = np.nan_to_num(effects.removed_from(sample), copy=False)
-    left, singular_values, right = randomized_svd(rows, min(_COMPONENTS, min(rows.shape) // 2), random_state=0)
+    left, singular_values, right = randomized_svd(rows, min(N_COMPONENTS, min(rows.shape) // 2), random_state=0)
     is_real = singular_values > 1e-3 * singular_values[0]
     if not is_real.any():
         return np.empty((0, rows.shape[1]), bool)

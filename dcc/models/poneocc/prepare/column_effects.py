@@ -6,10 +6,9 @@ from dcc.engine.session import Engine
 from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.prepare.sampling import study_sample
 from dcc.models.poneocc.prepare.scaling import ValidMask, standardised
+from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
 from dcc.storage.records import record
 
-_SAMPLE_CELLS = 2**21
-_STANDARD_ERRORS = 3
 _FITTING_ROUNDS = 5
 # A co-cluster with up to this share of the rows leaves the spreads alone.
 _SET_ASIDE = 0.2
@@ -19,8 +18,9 @@ _SET_ASIDE = 0.2
 class ColumnEffects:
     """A row is a mix of `trends` plus noise, all times the columns' `spreads`.
 
-    The trends are orthonormal. They span a constant and, if all rows follow the column means, those means and their
-    squares, since a row may respond along a curve. `trend_share` is how much of a row's variance the means explain.
+    The trends are orthonormal. They span a constant, any batches and, if all rows follow the column means, those means
+    and their squares, since a row may respond along a curve. `trend_share` is how much of a row's variance the means
+    explain.
     """
 
     trends: np.ndarray
@@ -29,7 +29,16 @@ class ColumnEffects:
 
     @property
     def has_levels(self) -> bool:
-        return len(self.trends) > 1
+        return self.trend_share > 0
+
+    @property
+    def freedom(self) -> float:
+        """The share of a row's values that is still free to vary. Evidence that counts them all is too high."""
+        return max(len(self.spreads) + 1 - len(self.trends), 1) / len(self.spreads)
+
+    def least_evidence(self, n_rows: int) -> float:
+        """The log likelihood ratio that about none of so many rows reaches by chance."""
+        return float(np.log(n_rows) / self.freedom)
 
     def separated(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's multiple of each trend, by least squares, and the rest, whose columns are exchangeable."""
@@ -42,7 +51,7 @@ class ColumnEffects:
             grams = (~is_gap[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)
             multiples[gappy] = np.linalg.solve(grams, multiples[gappy, :, None])[:, :, 0]
         # A matrix product is slow over a single trend.
-        weighted -= multiples @ self.trends if self.has_levels else multiples * self.trends
+        weighted -= multiples @ self.trends if size > 1 else multiples * self.trends
         return multiples, weighted
 
     def removed_from(self, rows: np.ndarray) -> np.ndarray:
@@ -51,30 +60,36 @@ class ColumnEffects:
 
 
 def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:
-    return study_sample(engine, valid, _SAMPLE_CELLS, _effects_in)
+    return study_sample(engine, valid, SAMPLE_CELLS // 2, _effects_in, valid.cleaning.batches)
 
 
-def _effects_in(sample: np.ndarray) -> ColumnEffects:
+def _effects_in(sample: np.ndarray, batches: np.ndarray | None) -> ColumnEffects:
     """Means and spreads are fitted in turn, since noisy columns and gaps distort a first estimate of either."""
     rows = standardised(sample)
     n_trends = 3 if _is_shared_by_all(np.nan_to_num(rows)) else 1
     means, spreads = _column_means(rows), np.ones(rows.shape[1], np.float32)
     for _ in range(_FITTING_ROUNDS):
-        trends = _orthonormal_trends(means, spreads, n_trends)
+        trends = _orthonormal_trends(means, spreads, n_trends, batches)
         rest = ColumnEffects(trends, spreads, 0.0).separated(rows)[1]
         means = means + spreads * _column_means(rest)
         # A column that sways the fit is left with less of its noise.
         leverages = np.minimum(np.sum(trends**2, axis=0), 0.9)
         spreads = spreads * _spreads(standardised(rest / np.sqrt(1 - leverages)))
-    return ColumnEffects(_orthonormal_trends(means, spreads, n_trends), spreads, float(means.var()) * (n_trends > 1))
+    return ColumnEffects(
+        _orthonormal_trends(means, spreads, n_trends, batches), spreads, float(means.var()) * (n_trends > 1)
+    )
 
 
 def _column_means(rows: np.ndarray) -> np.ndarray:
     return (np.nansum(rows, axis=0) / np.maximum(np.sum(~np.isnan(rows), axis=0), 1)).astype(np.float32)
 
 
-def _orthonormal_trends(means: np.ndarray, spreads: np.ndarray, n_trends: int) -> np.ndarray:
+def _orthonormal_trends(
+    means: np.ndarray, spreads: np.ndarray, n_trends: int, batches: np.ndarray | None
+) -> np.ndarray:
     powers = np.vander(means.astype(np.float64), n_trends, increasing=True)
+    if batches is not None:
+        powers = np.hstack([powers, batches[:, None] == np.unique(batches)[1:]])
     return np.linalg.qr(powers / spreads[:, None])[0].T.astype(np.float32)
 
 
@@ -112,7 +127,8 @@ def _is_shared_by_all(rows: np.ndarray) -> bool:
     even, odd = (_following(rows[:, start::2]) for start in (0, 1))
     n_least = len(rows) // 4
     held_out = np.concatenate([odd[np.argsort(even)[:n_least]], even[np.argsort(odd)[:n_least]]])
-    return bool(np.mean(held_out > 0) > max(2 / 3, 0.5 + _STANDARD_ERRORS * 0.5 / np.sqrt(len(held_out))))
+    # A half, and three standard errors.
+    return bool(np.mean(held_out > 0) > max(2 / 3, 0.5 + 3 * 0.5 / np.sqrt(len(held_out))))
 
 
 def _following(rows: np.ndarray) -> np.ndarray:

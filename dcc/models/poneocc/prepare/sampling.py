@@ -10,7 +10,8 @@ from dcc.engine.sample import is_sampled
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.sources import DenseSource
-from dcc.models.poneocc.prepare.scaling import FEWEST_ROWS, ValidMask
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS, SAMPLE_CELLS
 
 
 @dataclass(frozen=True)
@@ -24,17 +25,13 @@ def study_sample(engine: Engine, valid: ValidMask, n_cells: int, study: Callable
     """`study(sample, *arguments)`, for an evenly spread sample of scaled rows with about `n_cells` cells."""
     if valid.sample:
         rows = cast(DenseSource, valid.sample.matrix.source).array
-        return study(rows[is_sampled(valid.sample.positions, _share(valid, n_cells))], *arguments)
-    request = _Request(_share(valid, n_cells), study, arguments)
-    return engine.sweep(_sample, request, form=valid.form, rows={"rank": _ranks(valid)}, finish=_study).statistics
+        return study(rows[is_sampled(valid.sample.positions, sampled_share(valid, n_cells))], *arguments)
+    request = _Request(sampled_share(valid, n_cells), study, arguments)
+    return engine.sweep(_sample, request, form=valid.form, rows={"rank": valid.ranks}, finish=_study).statistics
 
 
-def _share(valid: ValidMask, n_cells: int) -> float:
+def sampled_share(valid: ValidMask, n_cells: int = SAMPLE_CELLS) -> float:
     return max(n_cells / valid.shape[1], FEWEST_ROWS) / valid.shape[0]
-
-
-def _ranks(valid: ValidMask) -> np.ndarray:
-    return np.where(valid.usable_rows, np.cumsum(valid.usable_rows, dtype=np.int32) - 1, -1)
 
 
 def _sample(work: Work) -> Outcome:

@@ -14,10 +14,11 @@ from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, stacked, tiles
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import DenseSource, source_of
+from dcc.models.poneocc.prepare.cleaning import NO_CLEANING, Cleaning
+from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS
 from dcc.models.poneocc.prepare.sketch import SKETCHED_CELLS, random_directions, sketch_of
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 
-FEWEST_ROWS = 128
 _TALL_ROWS, _TALL_CELLS = 512, 2**20
 
 
@@ -37,6 +38,12 @@ class ValidMask:
     column_sample: Sample | None = None
     sketch: np.ndarray | None = None
     is_scaled: bool = False
+    cleaning: Cleaning = NO_CLEANING
+
+    @property
+    def ranks(self) -> np.ndarray:
+        """Each row's number among the usable ones, or -1."""
+        return np.where(self.usable_rows, np.cumsum(self.usable_rows, dtype=np.int32) - 1, -1)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -49,7 +56,11 @@ class ValidMask:
 
     @property
     def form(self) -> Form:
-        return Form(None, _as_scaled, self.columns) if self.is_scaled else Form("scaled", _prepare, self.columns)
+        return (
+            Form(None, _as_scaled, self.columns)
+            if self.is_scaled
+            else Form("scaled", _prepare, (self.columns, self.cleaning))
+        )
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,7 @@ class ScaledBlock:
     start: int
     rows: np.ndarray | SparseBlock
     columns: np.ndarray
+    cleaning: Cleaning = NO_CLEANING
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -74,7 +86,7 @@ class ScaledBlock:
 
     def take(self, rows: slice | np.ndarray) -> np.ndarray:
         return (
-            _scale_rows(self.rows.dense_rows(rows), self.columns)
+            _scale_rows(self.rows.dense_rows(rows), self.columns, self.cleaning)
             if isinstance(self.rows, SparseBlock)
             else self.rows[rows]
         )
@@ -94,16 +106,24 @@ class _Survey:
     """The shares are those of the rows to keep and to sketch. With none kept, none are sketched."""
 
     columns: np.ndarray
+    cleaning: Cleaning
     sampled_positions: np.ndarray
     kept_share: float
     sketched_share: float
     directions: np.ndarray
 
     @classmethod
-    def of(cls, columns: np.ndarray, n_rows: int, shares: tuple[float, float]) -> "_Survey":
+    def of(cls, columns: np.ndarray, cleaning: Cleaning, n_rows: int, shares: tuple[float, float]) -> "_Survey":
         directions = random_directions(len(columns)) if shares[0] and len(columns) else np.empty((0, 0), np.float32)
         positions = np.flatnonzero(is_sampled(np.arange(len(columns)), shares[1]))
-        return cls(columns, positions, shares[0], SKETCHED_CELLS / max(n_rows * len(columns), 1), directions)
+        return cls(
+            columns,
+            cleaning.at(columns),
+            positions,
+            shares[0],
+            SKETCHED_CELLS / max(n_rows * len(columns), 1),
+            directions,
+        )
 
 
 def _tall_spans(shape: tuple[int, int]) -> Iterator[slice]:
@@ -116,14 +136,16 @@ def sample_shares(shape: tuple[int, int], may_sample_columns: bool = True) -> tu
     return 0.0 if of_columns else ROWS_FOR_COCLUSTERS.share(shape), of_columns
 
 
-def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0)) -> ValidMask:
+def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0), cleaning: Cleaning = NO_CLEANING) -> ValidMask:
     """It takes one pass, or two if a column is left out. `shares` are as from `sample_shares`."""
     n_rows, n_columns = engine.matrix.shape
-    swept = engine.sweep(_survey, survey := _Survey.of(np.arange(n_columns), n_rows, shares))
+    swept = engine.sweep(_survey, survey := _Survey.of(np.arange(n_columns), cleaning, n_rows, shares))
     ranges = swept.statistics[0]
     columns = np.flatnonzero(ranges.high > ranges.low)
+    if (batches := cleaning.batches) is not None:
+        columns = columns[np.bincount(batches[columns])[batches[columns]] > 1]
     if len(columns) < n_columns:
-        swept = engine.sweep(_survey, survey := _Survey.of(columns, n_rows, shares))
+        swept = engine.sweep(_survey, survey := _Survey.of(columns, cleaning, n_rows, shares))
     usable, (_, statistics, sampled, sketch) = swept.rows["usable"], swept.statistics
     if usable.sum() < 2 or len(columns) < 2:
         raise InputError(
@@ -132,7 +154,13 @@ def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0)) -> ValidMas
             f"{engine.matrix.shape[1]} feature(s)."
         )
     observed = statistics.counts.sum()
-    valid = ValidMask(usable, columns, statistics.deviations().sum() / observed, observed / usable.sum() / len(columns))
+    valid = ValidMask(
+        usable,
+        columns,
+        statistics.deviations().sum() / observed,
+        observed / usable.sum() / len(columns),
+        cleaning=survey.cleaning,
+    )
     if len(survey.sampled_positions):
         sample = Sample(survey.sampled_positions, Matrix.unnamed(source_of(stacked(0, sampled))))
         return replace(valid, column_sample=sample)
@@ -154,7 +182,7 @@ def _survey(work: Work) -> Outcome:
     for span in _tall_spans(work.block.shape) if sketch.size else tiles(*work.block.shape):
         raw = work.block.dense_rows(span)
         low, high = np.fmin(low, np.fmin.reduce(raw)), np.fmax(high, np.fmax.reduce(raw))
-        tile = _scale_rows(raw, columns)
+        tile = _scale_rows(raw, columns, survey.cleaning)
         usable[span] = ~np.isnan(tile).all(axis=1)
         statistics.add(tile, np.ones(len(tile), np.int8))
         if sketch.size:
@@ -166,20 +194,21 @@ def _survey(work: Work) -> Outcome:
     return Outcome((_Range(low, high), statistics, sampled, sketch), {"usable": usable})
 
 
-def _prepare(block: Block, columns: np.ndarray) -> ScaledBlock:
-    rows = _scale_rows(block.values, columns) if isinstance(block, DenseBlock) else block
-    return ScaledBlock(block.start, rows, columns)
+def _prepare(block: Block, layout: tuple[np.ndarray, Cleaning]) -> ScaledBlock:
+    rows = _scale_rows(block.values, *layout) if isinstance(block, DenseBlock) else block
+    return ScaledBlock(block.start, rows, *layout)
 
 
 def _as_scaled(block: Block, columns: np.ndarray) -> ScaledBlock:
     return ScaledBlock(block.start, block.values, columns)
 
 
-def _scale_rows(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _scale_rows(values: np.ndarray, columns: np.ndarray, cleaning: Cleaning = NO_CLEANING) -> np.ndarray:
     """No score depends on a row's level, so rows are also centred: mirroring is then negation."""
     scaled = np.empty((len(values), len(columns)), np.float32)
     for span in tiles(*values.shape):
         tile = values[span] if len(columns) == values.shape[1] else values[span].take(columns, axis=1)
+        tile = cleaning.applied_to(tile)
         # NumPy's minimum and maximum are vectorised, and numba's are not.
         _centre_and_divide(
             tile, *(each.reduce(tile, axis=1, initial=np.nan) for each in (np.fmin, np.fmax)), scaled[span]

@@ -1,6 +1,6 @@
 """A co-cluster in the making, and the pass that finds the rows of many at once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,6 +61,10 @@ class MemberStatistics:
     shared_rows: np.ndarray
 
 
+def histogram_of(residues: np.ndarray) -> np.ndarray:
+    return np.bincount(np.searchsorted(RESIDUE_BINS, residues), minlength=len(RESIDUE_BINS) + 1)
+
+
 def least_observed(size: np.ndarray, observed_share: float) -> np.ndarray:
     """A row or column with fewer observed cells in a co-cluster could fit it by having little to show."""
     return np.maximum(np.minimum(size, 3), 0.5 * observed_share * size)
@@ -70,7 +74,9 @@ def member_statistics(work: Work) -> Outcome:
     n_candidates, n_bins = len(work.shared.limits), len(RESIDUE_BINS) + 1
     statistics = SufficientStatistics.zeros(n_candidates, work.block.shape[1])
     histogram, shared_rows = np.zeros(n_candidates * n_bins), np.zeros((n_candidates, n_candidates))
-    for _, tile, is_member, (residues, means, weights) in matches(work):
+    for _, tile in work.block.tiles():
+        residues, means, weights = work.shared.match(tile)
+        is_member = residues <= work.shared.limits[:, None]
         match_kernels.add_members(
             tile, is_member, means, weights, statistics.counts, statistics.sums, statistics.squares
         )
@@ -79,10 +85,3 @@ def member_statistics(work: Work) -> Outcome:
         indicators = is_member.astype(np.float32)
         shared_rows += indicators @ indicators.T
     return Outcome(MemberStatistics(statistics, histogram.reshape(n_candidates, n_bins), shared_rows))
-
-
-def matches(work: Work) -> Iterator[tuple[slice, np.ndarray, np.ndarray, tuple[np.ndarray, ...]]]:
-    """Each tile, who in it is a member of what, and the kernel's figures."""
-    for span, tile in work.block.tiles():
-        match = work.shared.match(tile)
-        yield span, tile, match[0] <= work.shared.limits[:, None], match

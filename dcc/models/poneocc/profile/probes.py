@@ -15,11 +15,11 @@ from dcc._numba.jit import kernel
 from dcc.engine.session import Engine
 from dcc.models.poneocc.prepare.sampling import study_sample
 from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
 from dcc.models.poneocc.prepare.sketch import leading_patterns
 from dcc.models.poneocc.profile.candidates import Candidate
 from dcc.models.poneocc.rules import Rules
 
-_SAMPLE_CELLS = 2**23
 _N_PROBES = 512
 _BATCH = 32
 # Probes times rows. A round holds about a dozen arrays of this size.
@@ -42,7 +42,7 @@ class _Seed:
 
 
 def probe(engine: Engine, valid: ValidMask, rules: Rules, effort: float) -> list[Candidate]:
-    n_cells = int(_SAMPLE_CELLS * np.clip(effort, 1 / 8, 2))
+    n_cells = int(2 * SAMPLE_CELLS * np.clip(effort, 1 / 8, 2))
     patterns = None if valid.sketch is None else leading_patterns(valid.sketch)
     return study_sample(engine, valid, n_cells, _probe_sample, patterns, rules, effort, engine.rng())
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dcc.engine.session import Engine
+from dcc.models.poneocc.joint.greedy import forward
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
@@ -15,16 +16,11 @@ from dcc.models.poneocc.profile.candidates import (
     member_statistics,
 )
 from dcc.models.poneocc.profile.membership import member_columns, row_limit
-from dcc.models.poneocc.profile.significance import chances
 from dcc.models.poneocc.rules import Rules
-from dcc.models.poneocc.selection.similarity import distinct
 
 MAX_ROUNDS = 24
 # Columns are then left alone, so that the rows can come to rest.
 _COLUMN_ROUNDS = 16
-# In a large matrix, a seed that holds only chance rows drifts for ever, at a pass a round. Those go in these rounds.
-_WEEDING_ROUNDS = (5, 8, 12)
-_LARGE_CELLS = 2**25
 
 
 def refine(
@@ -41,14 +37,11 @@ def refine(
         return candidates
     query = Query.of(moving, valid.observed_share, rules.standardise)
     members: MemberStatistics = engine.sweep(member_statistics, query, form=valid.form).statistics
-    shared = shared_cells(moving, members.shared_rows, valid.shape[1])
+    shared = _shared_cells(moving, members.shared_rows, valid.shape[1])
     cells = np.diag(shared)
     # Refining two candidates that have all but met would be wasted work.
     has_met = shared > 0.8 * (cells[:, None] + cells - shared)
-    kept = distinct(has_met, np.argsort(-cells, kind="stable"))
-    if rules.significance and round_number in _WEEDING_ROUNDS and valid.shape[0] * valid.shape[1] > _LARGE_CELLS:
-        null = chances(engine, valid, effects, moving, kept, rules.standardise)
-        kept = [number for number in kept if null[number].log_p_value(members.histogram[number]) < 0]
+    kept = forward(np.argsort(-cells, kind="stable"), lambda number, taken: not has_met[number, list(taken)].any())
     updated = (
         _updated(
             moving[number], members.statistics[number], members.histogram[number], valid, effects, rules, round_number
@@ -85,7 +78,7 @@ def _updated(
     return replace(new, is_converged=bool(is_same and limit == candidate.limit <= rules.budget))
 
 
-def shared_cells(candidates: list[Candidate], shared_rows: np.ndarray, n_columns: int) -> np.ndarray:
+def _shared_cells(candidates: list[Candidate], shared_rows: np.ndarray, n_columns: int) -> np.ndarray:
     indicators = np.zeros((len(candidates), n_columns), np.float32)
     for row, candidate in zip(indicators, candidates, strict=True):
         row[candidate.columns] = 1

@@ -10,20 +10,15 @@ from dcc._utils.errors import InputError
 from dcc.engine.stages import Run
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects, find_column_effects
 from dcc.models.poneocc.prepare.scaling import ValidMask, find_valid
-from dcc.models.poneocc.profile.stages import ALL_ROUNDS
-
-# One round that weeds, three more that move columns, and one for the rows alone.
-_AFTER_ROW_SAMPLE = range(12, 17)
 
 
 @dataclass(frozen=True)
 class SearchedPart:
-    """`rounds_left` are those of refinement on the whole. `columns` are the positions of a sample of columns."""
+    """`columns` are the positions of a sample of columns."""
 
     run: Run
     valid: ValidMask
     effects: ColumnEffects
-    rounds_left: range = ALL_ROUNDS
     columns: np.ndarray | None = None
     column_share: float = 1
 
@@ -36,11 +31,14 @@ def searched_part(run: Run, valid: ValidMask, effects: ColumnEffects) -> Iterato
         return
     with run.in_memory(sample.matrix) as local:
         if valid.sample:
-            part = SearchedPart(local, valid.of_sample(), effects, _AFTER_ROW_SAMPLE)
+            part = SearchedPart(local, valid.of_sample(), effects)
         else:
             # The rows may vary only in columns that the sample lacks.
             with suppress(InputError):
-                narrow, share = find_valid(local.engine), len(sample.positions) / valid.shape[1]
+                narrow, share = (
+                    find_valid(local.engine, cleaning=valid.cleaning.at(sample.positions)),
+                    len(sample.positions) / valid.shape[1],
+                )
                 own = find_column_effects(local.engine, narrow)
-                part = SearchedPart(local, narrow, own, ALL_ROUNDS[_AFTER_ROW_SAMPLE.start :], sample.positions, share)
+                part = SearchedPart(local, narrow, own, sample.positions, share)
         yield part

@@ -4,21 +4,18 @@ The null hypothesis is that each row's values, apart from the column effects, co
 a union bound: the chance that so many rows fit one profile, times the number of column sets and profiles on offer.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import gammaln, xlog1py, xlogy
 
-from dcc.engine.session import Engine
 from dcc.matrix.blocks import tiles
-from dcc.models.poneocc.prepare.column_effects import ColumnEffects
-from dcc.models.poneocc.prepare.sampling import study_sample
-from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.joint.regression import Criteria
+from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS, SAMPLE_CELLS
 from dcc.models.poneocc.profile.candidates import RESIDUE_BINS, Candidate, Query
 
-_SAMPLE_CELLS = 2**21
-_TRIAL_CELLS = 2**21
+_TRIAL_CELLS = SAMPLE_CELLS // 2
 _TRIALS = (2**11, 2**15)
 # Rates that rest on fewer shuffled rows than this are extrapolated.
 _RELIABLE_COUNT = 20
@@ -48,57 +45,49 @@ class Chance:
         return float(min((np.where(fractions > rates, tails, 0) + profiles).min() + column_sets + np.log(n_rows), 0))
 
 
-def chances(
-    engine: Engine,
-    valid: ValidMask,
-    effects: ColumnEffects,
-    candidates: list[Candidate],
-    wanted: Sequence[int],
-    standardise: bool,
-) -> dict[int, Chance]:
-    """For the `wanted` ones of the candidates, by number."""
-    arguments = effects, candidates, wanted, valid.observed_share, standardise, engine.rng()
-    rates = study_sample(engine, valid, _SAMPLE_CELLS, _shuffled_rates, *arguments)
-    return {number: Chance(rates[number], len(candidates[number].columns), valid.shape) for number in wanted}
+@dataclass(frozen=True)
+class Shuffles:
+    """Sample rows under the null hypothesis: their `multiples` of the trends and the rest `shuffled`, and `redealt`."""
 
+    multiples: np.ndarray
+    shuffled: np.ndarray
+    redealt: np.ndarray
+    criteria: Criteria
+    rng: np.random.Generator
 
-def _shuffled_rates(
-    sample: np.ndarray,
-    effects: ColumnEffects,
-    candidates: list[Candidate],
-    wanted: Sequence[int],
-    observed_share: float,
-    standardise: bool,
-    rng: np.random.Generator,
-) -> dict[int, np.ndarray]:
-    # Several copies of a short matrix, so that the loop over decoys below is short.
-    n_copies = max(min(1024 // len(sample), _SAMPLE_CELLS // sample.size), 1)
-    multiples, rest = effects.separated(np.tile(sample, (n_copies, 1)))
-    shuffled, rates = rng.permuted(rest, axis=1), {}
-    redealt = _redealt(sample, rng)
-    for number, candidate in enumerate(candidates):
-        width = len(candidate.columns)
-        n_decoys = int(np.ceil(np.clip(_TRIAL_CELLS / width, *_TRIALS) / len(shuffled)))
-        # Drawn for all, so that a candidate's decoys do not depend on which others are wanted.
-        decoy_columns = [rng.choice(sample.shape[1], width, replace=False) for _ in range(n_decoys)]
-        if number in wanted:
-            query = Query.of([replace(candidate, columns=np.arange(width))], observed_share, standardise)
-            common = multiples @ effects.trends[:, candidate.columns]
-            spreads = effects.spreads[candidate.columns]
-            decoys = ((shuffled.take(drawn, axis=1) + common) * spreads for drawn in decoy_columns)
-            residues = np.concatenate(
-                [query.match(rows[span])[0].ravel() for rows in decoys for span in tiles(*rows.shape)]
-            )
-            in_place = query.match(np.ascontiguousarray(redealt[:, candidate.columns]))[0].ravel()
-            rates[number] = np.maximum(_log_rates(np.sort(residues), width, standardise), _seen_rates(in_place))
-    return rates
+    @classmethod
+    def of(cls, sample: np.ndarray, criteria: Criteria, rng: np.random.Generator) -> "Shuffles":
+        sample = sample[: max(_TRIAL_CELLS // sample.shape[1], FEWEST_ROWS)]
+        # Several copies of a short matrix, so that the loop over decoys is short.
+        n_copies = max(min(1024 // len(sample), _TRIAL_CELLS // sample.size), 1)
+        multiples, rest = criteria.effects.separated(np.tile(sample, (n_copies, 1)))
+        return cls(multiples, rng.permuted(rest, axis=1), _redealt(sample, rng), criteria, rng)
+
+    def chance(self, candidate: Candidate, n_rows: int) -> Chance:
+        """In a matrix of `n_rows`."""
+        width, standardise = len(candidate.columns), self.criteria.rules.standardise
+        query = Query.of([replace(candidate, columns=np.arange(width))], self.criteria.observed_share, standardise)
+        n_decoys = int(np.ceil(np.clip(_TRIAL_CELLS / width, *_TRIALS) / len(self.shuffled)))
+        decoys = (self._decoys(candidate.columns) for _ in range(n_decoys))
+        residues = np.concatenate(
+            [query.match(rows[span])[0].ravel() for rows in decoys for span in tiles(*rows.shape)]
+        )
+        in_place = query.match(np.ascontiguousarray(self.redealt[:, candidate.columns]))[0].ravel()
+        rates = np.maximum(_log_rates(np.sort(residues), width, standardise), _seen_rates(in_place))
+        return Chance(rates, width, (n_rows, self.shuffled.shape[1]))
+
+    def _decoys(self, columns: np.ndarray) -> np.ndarray:
+        """Each row with values drawn for these columns. As in the real rows, only its multiples follow the trends."""
+        trends, spreads = self.criteria.effects.trends[:, columns], self.criteria.effects.spreads[columns]
+        drawn = self.shuffled.take(self.rng.choice(self.shuffled.shape[1], len(columns), replace=False), axis=1)
+        return (drawn + (self.multiples - gaps_as_zeros(drawn) @ trends.T) @ trends) * spreads
 
 
 def _redealt(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Rows with their own values, in the order of a row drawn column by column: zeros fall where they usually do."""
     if len(sample) < _FEWEST_DONORS:
         return sample[:0]
-    n_copies = max(min(_TRIALS[1] // len(sample), _SAMPLE_CELLS // sample.size), 1)
+    n_copies = max(min(_TRIALS[1] // len(sample), _TRIAL_CELLS // sample.size), 1)
     rows = np.tile(sample, (n_copies, 1))
     drawn = rng.permuted(rows, axis=0)
     np.put_along_axis(drawn, np.argsort(drawn, axis=1), np.sort(rows, axis=1), axis=1)

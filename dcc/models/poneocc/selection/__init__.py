@@ -1,1 +1,1 @@
-"""What the searches for profiles and for levels share in choosing their co-clusters."""
+"""The one selection among all candidates, and the list that comes of it."""

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
+from dcc.models.poneocc.prepare.scaling import standardised
+
 # In standard deviations. Closer values count as tied.
 _TIE = 1e-5
 
@@ -39,5 +41,22 @@ def sharpness(explained_share: np.ndarray, side_share: np.ndarray) -> np.ndarray
     return (explained_share - gaussian) / (1 - gaussian)
 
 
+def merit(sharpness: np.ndarray, gain: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+    """By sharpness alone, subtypes would crowd out graded modules, and by gain alone the reverse."""
+    return np.maximum(sharpness + 0.5, 0) * gain * np.log1p(n_rows)
+
+
 def _gaussian_share(side_share: np.ndarray) -> np.ndarray:
     return np.exp(-(ndtri(side_share) ** 2)) / (2 * np.pi * side_share * (1 - side_share))
+
+
+def correlations(patterns: np.ndarray) -> np.ndarray:
+    """Between all pairs of patterns over the columns. A flat pattern correlates with none."""
+    unit = np.nan_to_num(standardised(patterns.astype(np.float32)), copy=False)
+    return unit @ unit.T / patterns.shape[1]
+
+
+def first_of_each(sets: np.ndarray) -> np.ndarray:
+    """Where each distinct row of booleans first occurs, in sorted order. NumPy's `axis=0` is slow on long rows."""
+    packed = np.ascontiguousarray(np.packbits(sets, axis=1))
+    return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1]

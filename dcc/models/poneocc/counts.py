@@ -1,0 +1,59 @@
+"""Sequencing counts, with samples in the columns. As they are, each sample's depth would be their main signal."""
+
+from typing import Any
+
+import numpy as np
+
+from dcc._utils.errors import InputError
+from dcc.engine import statistics
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.stages import sampled_blocks
+from dcc.matrix.steps import Log1p, NormalizeColumnTotals, NormalizeTotal, Transpose
+from dcc.results.fit import Fit
+
+PER_MILLION = 1e6
+_AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
+NOTE = (
+    "The values look like raw counts, so each column was scaled to a million and log(1 + value) was taken. "
+    f"That needs the samples in the columns. To use the values as they are, pass {_AS_IT_IS}."
+)
+# Ratings and scores are whole numbers too, but their highest percent is not this many times their median.
+_SKEW = 4
+
+
+def refuse_row_totals(matrix: Matrix) -> None:
+    are_rows_scaled = are_columns_scaled = False
+    for step in matrix.steps:
+        are_rows_scaled |= isinstance(step, NormalizeTotal)
+        are_columns_scaled |= isinstance(step, NormalizeColumnTotals)
+        if isinstance(step, Transpose):
+            are_rows_scaled, are_columns_scaled = are_columns_scaled, are_rows_scaled
+    if are_rows_scaled and not are_columns_scaled:
+        raise InputError(
+            "The rows were scaled to a total, but PONEOCC compares the columns within each row, so it is the columns "
+            "whose totals must agree. With genes in the rows, give it the raw counts, or use "
+            "normalize_total(1e6, axis='columns') (--normalize-columns-to 1e6). With samples in the rows, transpose "
+            f"after scaling, or use NBCC. To go on all the same, pass {_AS_IT_IS}."
+        )
+
+
+def has_raw_counts(matrix: Matrix) -> bool:
+    """As far as some runs of its rows tell."""
+    values = np.concatenate([block.values[np.abs(block.values) > 0] for block in sampled_blocks(matrix.source)])
+    if not len(values) or not 0 < values.min() <= values.max() < 2**31 or not np.array_equal(values, values.round()):
+        return False
+    return bool(np.quantile(values, 0.99) >= _SKEW * np.median(values))
+
+
+def as_log_per_million(matrix: Matrix, client: Any, n_threads: int | None) -> Matrix:
+    totals = statistics.totals(matrix, "columns", client, n_threads)
+    return matrix.then(NormalizeColumnTotals(PER_MILLION, totals)).then(Log1p())
+
+
+def faintest(matrix: Matrix | Fit) -> float | None:
+    """What one count in a million has become, in logarithms of scaled counts. Fainter genes show only the depth."""
+    steps = matrix.preparation.value_steps if matrix.preparation else []
+    match steps[-2:]:
+        case [NormalizeColumnTotals(total=total) | NormalizeTotal(total=total), Log1p()]:
+            return float(np.log1p(total / PER_MILLION))
+    return None
