@@ -34,5 +34,5 @@ nav:
       - tutorials/ratings.md
       - tutorials/cube.md
       - tutorials/cluster.md
-  - In detail: [inputs.md, preparing.md, batches.md, views.md, poneocc.md, bayesian.md, recommending.md, cubes.md, reports.md, clusters.md, files.md]
+  - In detail: [inputs.md, preparing.md, batches.md, views.md, poneocc.md, poneocc-paper.md, bayesian.md, recommending.md, cubes.md, reports.md, clusters.md, files.md]
   - Reference: [reference.md, api.md, benchmarks.md, formats.md, architecture.md]

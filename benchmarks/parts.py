@@ -29,9 +29,13 @@ PARTS = {
     },
     **{f"three-way.{name}": f"three_way:{name}" for name in ("spring", "planted", "large")},
     **{f"preparation.{name}": f"preparation:{name}" for name in ("agreement", "clusters", "large")},
-    **{f"poneocc.{name}": f"poneocc.real:{name}" for name in ("cohorts", "stability", "gasch", "pbmc")},
+    **{
+        f"poneocc.{name}": f"poneocc.real:{name}"
+        for name in ("cohorts", "batches", "stability", "gasch", "islet", "pbmc")
+    },
     "poneocc.nulls": "poneocc.nulls:nulls",
     "poneocc.raised": "poneocc.planted:raised",
+    "poneocc.overlapping": "poneocc.overlapping:run",
     "poneocc.large": "poneocc.large:run",
     "poneocc.synthetic": "poneocc.synthetic:run",
     **{f"poneocc.{name}": f"poneocc.search:{name}" for name in ("unibic", "profiles", "contributions")},

@@ -17,7 +17,8 @@ _TEXTS = ("classic3", "cstr", "webace")
 def labelled_sets(collection):
     """Each set's name, and an AnnData with its classes in `obs.label`."""
     folder = DATA / "labelled" / FOLDERS.get(collection, collection)
-    for path in cases(sorted(folder.glob("*-edges.csv" if collection == "networks" else "*.h5ad"))):
+    paths = folder.glob("*-edges.csv" if collection == "networks" else "*.h5ad")
+    for path in cases(sorted(path for path in paths if not path.stem.endswith("-validation"))):
         yield path.stem.removesuffix("-edges"), network(path) if collection == "networks" else anndata.read_h5ad(path)
 
 

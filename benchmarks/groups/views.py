@@ -82,7 +82,6 @@ def show_means(lines, targets):
 def labelled():
     sets, lines = dict(labelled_sets("views")), {}
     held_out = anndata.read_h5ad(DATA / "labelled/views/breast-validation.h5ad")
-    sets.pop("breast-validation", None)
     for name, data in sets.items():
         truth, views = data.obs.label, views_of(data)
         model, noise = dcc.NBCC().fit(views), np.random.default_rng(0).normal(size=(data.n_obs, sized(5000, 50)))

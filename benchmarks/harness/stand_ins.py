@@ -25,6 +25,9 @@ def write_labelled(folder, rng):
     cells = anndata.AnnData(scipy.sparse.csr_matrix(counts), obs, pd.DataFrame(index=genes))
     for name in ("cell-lines", "pbmc", "classic3", "cells/zeisel", "text/news", "batches/two"):
         cells.write_h5ad(folder / f"labelled/{name}.h5ad")
+    anndata.AnnData(counts[:60] ** 3, obs[:60].assign(sex=["Male", "Female"] * 30)).write_h5ad(
+        folder / "expression/islet-counts.h5ad"
+    )
     levels = anndata.AnnData(
         counts[:, 20:80] + rng.random((240, 60)), obs, pd.DataFrame({"view": list("ab") * 30}, genes[:60])
     )

@@ -1,4 +1,4 @@
-"""PONEOCC on tumour cohorts, yeast under stress, and blood cells."""
+"""PONEOCC on tumour cohorts, yeast under stress, pancreatic islets and blood cells."""
 
 import time
 from types import SimpleNamespace
@@ -57,8 +57,27 @@ def cohorts():
     table = pd.DataFrame(scores).T
     means = {"mean": table.mean(), "mean seconds": pd.DataFrame(seconds).mean(axis=1)}
     print(pd.concat([table, pd.DataFrame(means).T]).round(2).to_string())
-    show_ratio("Subtype score", table["dcc"].mean(), ">= 0.60", "")
+    show_ratio("Subtype score", table["dcc"].mean(), ">= 0.64", "")
     show_ratio("Share of the first ten that recur", np.mean(recurring), ">= 0.70", f"of {len(recurring)}")
+
+
+def batches():
+    """Half of the samples, at random, have 30% of the genes moved up or down by one of their standard deviations."""
+    lines = []
+    for seed, (_, table) in enumerate(cohort_tables()):
+        rng = np.random.default_rng(seed)
+        batch, shifts = rng.permutation(table.shape[1]) % 2, rng.choice([0, -1, 1], len(table), p=[0.7, 0.15, 0.15])
+        shifted = table + np.outer(shifts * table.std(axis=1), batch)
+        fits = {"clean": (table, None), "given": (shifted, batch), "not given": (shifted, None)}
+        for title, (values, given) in fits.items():
+            found = dcc.PONEOCC().fit(values, column_batches=given).coclusters_
+            sides = [np.isin(np.arange(len(batch)), one.columns) for one in found]
+            following = max((abs(np.corrcoef(batch, side)[0, 1]) for side in sides), default=0)
+            lines.append((title, subtype_score(found, table), following))
+    groups = pd.DataFrame(lines, columns=["fit", "score", "correlation"]).groupby("fit")
+    table = groups.agg({"score": "mean", "correlation": "max"})
+    print("Subtype score, and the most that a co-cluster follows the batch:", table.round(3).to_string(), sep="\n")
+    show_ratio("Loss with the batches given", table.score["clean"] - table.score["given"], "<= 0.03", "")
 
 
 def column_overlap(one, others, n_columns):
@@ -113,8 +132,17 @@ def gasch():
     for title, groups in found.items():
         size = np.median([len(one.rows) for one in groups[:N_FIRST]])
         print(f"{title:12} best terms and all terms {counts[title]}; {len(groups)} groups, median rows {size:.0f}")
-    show_ratio("Distinct best terms", counts["seed 0"][0], ">= 14", "")
-    show_ratio("Enriched terms", counts["seed 0"][1], ">= 250", "")
+    show_ratio("Distinct best terms", counts["seed 0"][0], ">= 17", "")
+    show_ratio("Enriched terms", counts["seed 0"][1], ">= 330", "")
+
+
+def islet():
+    counts = dcc.open(DATA / "expression/islet-counts.h5ad").T
+    is_male = (anndata.read_h5ad(DATA / "expression/islet-counts.h5ad").obs.sex == "Male").to_numpy()
+    found = dcc.PONEOCC().fit(counts).coclusters_
+    overlaps = [column_overlap(one, [SimpleNamespace(columns=np.flatnonzero(is_male))], len(is_male)) for one in found]
+    best = f"co-cluster {np.argmax(overlaps)}: {found[np.argmax(overlaps)]}" if found else ""
+    show_ratio("Jaccard index with the donors' sex", max(overlaps, default=0), ">= 0.95", best)
 
 
 def plasma_cells():

@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +39,7 @@ def profiles():
 
 
 def contributions():
-    """The grid without probes, and probes beside a grid of one block."""
+    """Probes, which are the default, the grid, and both."""
     truths = json.loads((DATA / "planted/truth.json").read_text())
     paper, small = (
         dcc.datasets.make_planted(noise=0.1, mirrored=0.4),
@@ -53,11 +52,11 @@ def contributions():
         "small": [(small.matrix, small.coclusters)],
         "UniBic": [(np.load(DATA / f"planted/{name}.npy"), truths[name]) for name in truths if "typeIII" not in name],
     }
-    searches = {"both": {}, "grid": {"effort": 0}, "probes": {"n_row_clusters": 1, "n_column_clusters": 1}}
-    for measure, (title, options) in cases(product(("correlation", "residue"), searches.items())):
-        model = dcc.PONEOCC(measure=measure, **options)
+    searches = {"default": {}, "grid": {"search": "grid"}, "both": {"n_column_clusters": 8}}
+    for title, options in cases(searches.items()):
+        model = dcc.PONEOCC(measure="correlation", **options)
         means = {
             name: np.mean([recovery(model.fit(matrix).coclusters_, truth) for matrix, truth in own])
             for name, own in groups.items()
         }
-        print(f"{measure:12}{title:7}", "; ".join(f"{name} {mean:.2f}" for name, mean in means.items()), flush=True)
+        print(f"{title:8}", "; ".join(f"{name} {mean:.2f}" for name, mean in means.items()), flush=True)

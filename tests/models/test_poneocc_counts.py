@@ -42,6 +42,14 @@ def test_the_steps_are_saved_and_new_counts_take_them(model, tmp_path):
     assert dcc.markers(loaded, counts(0)).equals(dcc.markers(model, counts(0)))
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_faint_genes_that_are_zero_in_the_same_shallow_samples_are_no_cocluster():
+    rng = np.random.default_rng(0)
+    assert (
+        dcc.PONEOCC().fit(rng.poisson(np.outer(rng.lognormal(1, 1, 1000), rng.lognormal(0, 0.5, 60)))).coclusters_ == []
+    )
+
+
 def test_counts_that_are_declared_prepared_stay_as_they_are():
     assert dcc.PONEOCC(measure="level").fit(dcc.open(counts(0), prepared=True)).result_.fit.preparation is None
 

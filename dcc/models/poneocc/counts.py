@@ -19,6 +19,8 @@ NOTE = (
 )
 # Ratings and scores are whole numbers too, but their highest percent is not this many times their median.
 _SKEW = 4
+# In a sample of the median depth, as in the filter of edgeR.
+_LEAST_COUNT = 10
 
 
 def refuse_row_totals(matrix: Matrix) -> None:
@@ -51,9 +53,11 @@ def as_log_per_million(matrix: Matrix, client: Any, n_threads: int | None) -> Ma
 
 
 def faintest(matrix: Matrix | Fit) -> float | None:
-    """What one count in a million has become, in logarithms of scaled counts. Fainter genes show only the depth."""
+    """What a gene must reach, in logarithms of scaled counts. Below it, zeros and ones show only the depth."""
     steps = matrix.preparation.value_steps if matrix.preparation else []
     match steps[-2:]:
-        case [NormalizeColumnTotals(total=total) | NormalizeTotal(total=total), Log1p()]:
+        case [NormalizeColumnTotals(total=total, totals=totals), Log1p()] if totals.any():
+            return float(np.log1p(total * max(1 / PER_MILLION, _LEAST_COUNT / np.median(totals[totals > 0]))))
+        case [NormalizeTotal(total=total), Log1p()]:
             return float(np.log1p(total / PER_MILLION))
     return None

@@ -12,9 +12,6 @@ from dcc.models.poneocc.level.candidates import N_BEST, Candidates, Query, least
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
 
-# More rounds let the strongest signal draw the others in.
-N_ROUNDS = 3
-
 
 @dataclass(frozen=True)
 class _Votes:

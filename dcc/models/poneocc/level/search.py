@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.models.poneocc.level.candidates import Candidates
-from dcc.models.poneocc.level.refinement import N_ROUNDS, refine
+from dcc.models.poneocc.level.refinement import refine
 from dcc.models.poneocc.level.seeds import find_seeds
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.sizes import N_ROUNDS
 
 State = tuple[Candidates | None, int]
 

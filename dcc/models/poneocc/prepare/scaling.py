@@ -152,6 +152,8 @@ def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0), cleaning: C
             "PONEOCC needs at least 2 rows and 2 columns that are neither constant nor all missing. "
             f"This matrix has {usable.sum()} and {len(columns)}, in {len(usable)} sample(s) of "
             f"{engine.matrix.shape[1]} feature(s)."
+            + " Rows with few counts are left out too; for sparse counts, use NBCC."
+            * (cleaning.floor is not None)
         )
     observed = statistics.counts.sum()
     valid = ValidMask(

@@ -9,6 +9,7 @@ from dcc.models.poneocc.joint.greedy import backward, forward
 from dcc.models.poneocc.joint.regression import Regression, Rows, without_cells
 from dcc.models.poneocc.joint.steps import best_steps
 from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.sizes import N_ROUNDS
 from dcc.models.poneocc.profile.candidates import Candidate, histogram_of
 from dcc.models.poneocc.profile.members import Profile, ProfileMembers, taken_cells
 from dcc.models.poneocc.profile.membership import member_columns, row_limit
@@ -16,7 +17,6 @@ from dcc.models.poneocc.profile.significance import Chance, Shuffles
 
 # A co-cluster must have this share to itself: of its cells, or of its pattern.
 OWN_SHARE = 0.25
-_N_JOINT_ROUNDS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class ProfileChoice:
     def _settled(self, profiles: list[Profile]) -> list[ProfileMembers]:
         """The paper's refinement, for all together."""
         found = self._members(profiles)
-        for _ in range(_N_JOINT_ROUNDS):
+        for _ in range(N_ROUNDS):
             recut = [self._recut(one, found[:number], found[number + 1 :]) for number, one in enumerate(found)]
             found = self._members([profile for profile in recut if profile])
         return found

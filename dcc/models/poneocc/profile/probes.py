@@ -15,7 +15,7 @@ from dcc._numba.jit import kernel
 from dcc.engine.session import Engine
 from dcc.models.poneocc.prepare.sampling import study_sample
 from dcc.models.poneocc.prepare.scaling import ValidMask
-from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
+from dcc.models.poneocc.prepare.sizes import N_ROUNDS, SAMPLE_CELLS
 from dcc.models.poneocc.prepare.sketch import leading_patterns
 from dcc.models.poneocc.profile.candidates import Candidate
 from dcc.models.poneocc.rules import Rules
@@ -25,7 +25,6 @@ _BATCH = 32
 # Probes times rows. A round holds about a dozen arrays of this size.
 _SCORES_AT_ONCE = 2**21
 _NARROWING_ROUNDS = 10
-_POLISHING_ROUNDS = 3
 _SEEDS_KEPT = 96
 # In a sample with more rows, few anchors lie in any one co-cluster, so there are more, and each must count.
 _LARGE_SAMPLE = 8000
@@ -96,7 +95,7 @@ class _Search:
     def run(self, profiles: np.ndarray, inside: np.ndarray, height: int, width: int, tracks: bool) -> list[_Seed]:
         n_rows, n_columns = self.values.shape
         widths = np.geomspace(max(n_columns / 2, width), width, _NARROWING_ROUNDS).round().astype(int).tolist()
-        for number, next_width in enumerate(widths + [width] * _POLISHING_ROUNDS):
+        for number, next_width in enumerate(widths + [width] * N_ROUNDS):
             is_polishing = number >= _NARROWING_ROUNDS
             if number == 0 and tracks:
                 rows, means, slopes = self._tracking_rows(profiles, height)

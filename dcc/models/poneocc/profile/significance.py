@@ -19,8 +19,6 @@ _TRIAL_CELLS = SAMPLE_CELLS // 2
 _TRIALS = (2**11, 2**15)
 # Rates that rest on fewer shuffled rows than this are extrapolated.
 _RELIABLE_COUNT = 20
-# With fewer rows, a column's values would be mostly those of the co-cluster.
-_FEWEST_DONORS = 100
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,8 @@ class Shuffles:
 
 def _redealt(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Rows with their own values, in the order of a row drawn column by column: zeros fall where they usually do."""
-    if len(sample) < _FEWEST_DONORS:
+    # With fewer rows, a column's values would be mostly those of the co-cluster.
+    if len(sample) < FEWEST_ROWS:
         return sample[:0]
     n_copies = max(min(_TRIALS[1] // len(sample), _TRIAL_CELLS // sample.size), 1)
     rows = np.tile(sample, (n_copies, 1))
