@@ -45,6 +45,6 @@ def run():
     )
     del board, model
     planted = dcc.datasets.make_planted(shape, cocluster_shape=(shape[0] // 100, 60), noise=0.05, mirrored=0.4)
-    found = fit(dcc.PONEOCC(), planted, "<= 15").coclusters_
+    found = fit(dcc.PONEOCC(), planted, "<= 8").coclusters_
     relevance, recovery = (score(found, planted.coclusters) for score in (dcc.metrics.relevance, dcc.metrics.recovery))
     show_ratio("PONEOCC past memory, recovery", recovery, ">= 0.95", f"relevance {relevance:.3f}")

@@ -40,7 +40,7 @@ def tall(folder):
     show_ratio("A cluster of 0.1% of the rows, Jaccard index", jaccard, ">= 0.9", f"{n_passes} passes")
 
     ours, n_passes = timed_fit(dcc.PONEOCC(), matrix)
-    show_ratio("PONEOCC on 2 GB, passes", n_passes, "<= 15", f"{ours:.0f} s")
+    show_ratio("PONEOCC on 2 GB, passes", n_passes, "<= 8", f"{ours:.0f} s")
 
 
 def cube():

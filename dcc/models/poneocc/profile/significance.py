@@ -16,7 +16,7 @@ from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS, SAMPLE_CELLS
 from dcc.models.poneocc.profile.candidates import RESIDUE_BINS, Candidate, Query
 
 _TRIAL_CELLS = SAMPLE_CELLS // 2
-_TRIALS = (2**11, 2**15)
+_MOST_TRIALS = 2**15
 # Rates that rest on fewer shuffled rows than this are extrapolated.
 _RELIABLE_COUNT = 20
 
@@ -65,7 +65,7 @@ class Shuffles:
         """In a matrix of `n_rows`."""
         width, standardise = len(candidate.columns), self.criteria.rules.standardise
         query = Query.of([replace(candidate, columns=np.arange(width))], self.criteria.observed_share, standardise)
-        n_decoys = int(np.ceil(np.clip(_TRIAL_CELLS / width, *_TRIALS) / len(self.shuffled)))
+        n_decoys = int(np.ceil(np.clip(_TRIAL_CELLS / width, FEWEST_ROWS, _MOST_TRIALS) / len(self.shuffled)))
         decoys = (self._decoys(candidate.columns) for _ in range(n_decoys))
         residues = np.concatenate(
             [query.match(rows[span])[0].ravel() for rows in decoys for span in tiles(*rows.shape)]
@@ -86,7 +86,7 @@ def _redealt(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     # With fewer rows, a column's values would be mostly those of the co-cluster.
     if len(sample) < FEWEST_ROWS:
         return sample[:0]
-    n_copies = max(min(_TRIALS[1] // len(sample), _TRIAL_CELLS // sample.size), 1)
+    n_copies = max(min(_MOST_TRIALS // len(sample), _TRIAL_CELLS // sample.size), 1)
     rows = np.tile(sample, (n_copies, 1))
     drawn = rng.permuted(rows, axis=0)
     np.put_along_axis(drawn, np.argsort(drawn, axis=1), np.sort(rows, axis=1), axis=1)
