@@ -41,7 +41,7 @@ def row_scoring():
 
 
 def four_steps(path):
-    matrix, model = dcc.open(path), dcc.PONEOCC(measure="residue", effort=0, significance=None)
+    matrix, model = dcc.open(path), dcc.PONEOCC(search="grid", measure="residue", significance=None)
     model.fit(matrix)
     ours = seconds(lambda: model.fit(matrix, n_threads=1), 5)
     if not has_r_package("biclust"):

@@ -159,13 +159,10 @@ class PONEOCC(Model):
             that one common value explains.
             Where a column has too few of the rows, both are missing.
         """
-        fit, matrix = (
-            self._fit,
-            open_new(self._fit, X, "columns", needs_fitted_scale=not standardize and batches is None),
-        )
+        matrix = open_new(self._fit, X, "columns", needs_fitted_scale=not standardize and batches is None)
         for note in matrix.notes:
             warnings.warn(note, stacklevel=2)
-        return placing.place_columns(fit, matrix, standardize, batches)
+        return placing.place_columns(self._fit, matrix, standardize, batches)
 
     def _check_options(self) -> None:
         check_choice("measure", self.measure, ("auto", "level", "correlation", "residue"))
@@ -210,9 +207,8 @@ class PONEOCC(Model):
             counts.refuse_row_totals(matrix)
         if matrix.is_prepared or self.measure == "residue" or not counts.has_raw_counts(matrix):
             return super()._new_fit(matrix, where, observe, features)
-        fit = super()._new_fit(
-            counts.as_log_per_million(matrix, where.client, where.n_threads), where, observe, features
-        )
+        logged = counts.as_log_per_million(matrix, where.client, where.n_threads)
+        fit = super()._new_fit(logged, where, observe, features)
         return replace(fit, notes=(counts.NOTE, *fit.notes))
 
     def _compute(self, run: Run, batches: Batches | None = None) -> tuple[PoneoccResult, Steps]:

@@ -14,7 +14,7 @@ from dcc.storage.records import record
 
 @record("PoneoccResult")
 class PoneoccResult:
-    """The co-clusters, best first, and the positions that took no part. Formats 1 and 2 end with `settings`."""
+    """The co-clusters, best first, and the positions that took no part. Format 1 ends with `settings`."""
 
     rows: Ragged
     signs: Ragged

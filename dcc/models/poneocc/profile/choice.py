@@ -25,6 +25,10 @@ class Tested:
     chance: Chance
 
     @property
+    def width(self) -> int:
+        return len(self.members.profile.candidate.columns)
+
+    @property
     def log_p_value(self) -> float:
         return self.chance.log_p_value(histogram_of(self.members.residues))
 
@@ -47,12 +51,7 @@ class ProfileChoice:
         pool += self._tested(self._settled(self._starts(sparse_patterns)))
         pool = [one for one in pool if len(one.members.positions) and not self._is_step(one.members)]
         # By evidence per column, a union of co-clusters comes after its parts, since it has fewer rows.
-        pool.sort(
-            key=lambda one: (
-                one.log_p_value / one.members.profile.inside.sum(),
-                -one.members.values[:, one.members.profile.inside].size,
-            )
-        )
+        pool.sort(key=lambda one: (one.log_p_value / one.width, -one.width * len(one.members.positions)))
         chosen = backward(forward(pool, self._adds), self._adds)
         if not criteria.rules.lets_profiles_add_up:
             return chosen
@@ -64,7 +63,7 @@ class ProfileChoice:
     def _adds(self, candidate: Tested, given: Sequence[Tested]) -> bool:
         """Whether it is significant through the cells that `given` do not hold."""
         members, rules = candidate.members, self.rows.criteria.rules
-        profile, width = members.profile, members.profile.inside.sum()
+        profile, width = members.profile, candidate.width
         is_taken = taken_cells([one.members for one in given], members.positions, len(profile.inside))
         query = replace(profile.query, least_observed=np.minimum(profile.query.least_observed, rules.min_columns))
         residues = query.match(without_cells(members.values, is_taken))[0][0]
@@ -134,9 +133,9 @@ class ProfileChoice:
         is_won = members.profile.inside & (is_free.mean(axis=0) < OWN_SHARE)
         free = without_cells(self.rows.scaled[members.positions], ~is_free)
         statistics = members.statistics(np.where(is_won, without_cells(members.values, by_better), free))
-        columns = member_columns(
-            statistics, int(2 * OWN_SHARE * n_rows), current, self.valid, criteria.effects, criteria.rules
-        )
+        # A column needs values in half of these.
+        n_expected = int(2 * OWN_SHARE * n_rows)
+        columns = member_columns(statistics, n_expected, current, self.valid, criteria.effects, criteria.rules)
         # Some columns rest on few rows, which may agree by chance.
         departures, residues = (statistics.profile() - np.median(statistics.profile())) ** 2, statistics.residues()
         shares = np.clip(residues / (np.median(residues + departures) + departures + 1e-12), 1e-9, 1)
