@@ -51,7 +51,7 @@ def gather_witnesses(
     """The scaled rows, which of them are the even sample, and each profile's histogram of residues in all rows."""
     query = Query.of(profiles, valid.observed_share, criteria.rules.standardise) if profiles else None
     room = SAMPLE_CELLS / valid.shape[1] / max(len(sets) + len(profiles), 1)
-    n_members = int(max(min(4 * room, _MOST_MEMBERS), 2 * criteria.rules.min_rows))
+    n_members = int(max(min(2 * room, _MOST_MEMBERS), 2 * criteria.rules.min_rows))
     request = _Request(
         level.Query(sets, criteria.effects, criteria.least_evidence), query, sampled_share(valid), n_members
     )
