@@ -36,11 +36,12 @@ def run():
     cap_memory(1)
     with tempfile.TemporaryDirectory() as folder:
         matrix, truth = write_planted(Path(folder, "planted.zarr"))
+        with timed("one thread"):
+            alone = dcc.PONEOCC().fit(matrix, n_threads=1)
         with local_cluster(2) as client:
             with timed("two workers"):
                 model = dcc.PONEOCC().fit(matrix, client=client)
             show_memory(client)
-        with timed("one thread"):
-            print("the same bits:", are_identical(model, dcc.PONEOCC().fit(matrix, n_threads=1)))
+    print("the same bits:", are_identical(model, alone))
     relevance = dcc.metrics.relevance(model.coclusters_, truth)
     show_ratio("Recovery", dcc.metrics.recovery(model.coclusters_, truth), ">= 0.95", f"relevance {relevance:.2f}")
