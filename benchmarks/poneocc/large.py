@@ -1,6 +1,8 @@
 """Ten raised blocks of 2,000 x 30 in 200,000 x 300, from Zarr on two workers capped at 1 GB, and on threads."""
 
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -36,8 +38,9 @@ def run():
     cap_memory(1)
     with tempfile.TemporaryDirectory() as folder:
         matrix, truth = write_planted(Path(folder, "planted.zarr"))
-        with timed("one thread"):
-            alone = dcc.PONEOCC().fit(matrix, n_threads=1)
+        # In a process of its own, under the same cap. A process does not give back all that a fit took.
+        with timed("one thread"), ProcessPoolExecutor(1, get_context("spawn")) as process:
+            alone = process.submit(dcc.PONEOCC().fit, str(Path(folder, "planted.zarr")), n_threads=1).result()
         with local_cluster(2) as client:
             with timed("two workers"):
                 model = dcc.PONEOCC().fit(matrix, client=client)
