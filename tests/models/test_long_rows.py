@@ -88,7 +88,7 @@ def test_columns_are_clustered_without_statistics_of_each(monkeypatch):
     def measuring(executor, sweep, *rest):
         whole = run(executor, sweep, *rest)
         if sweep.function.__name__ == "_visit_rows" and (sums := whole.subtrees[0].statistics[1]):
-            sizes.append(sums.columns.size)
+            sizes.extend(of_view.columns.size for of_view in sums)
         return whole
 
     monkeypatch.setattr(ThreadExecutor, "run", measuring)

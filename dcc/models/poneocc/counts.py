@@ -41,10 +41,13 @@ def refuse_row_totals(matrix: Matrix) -> None:
 
 def has_raw_counts(matrix: Matrix) -> bool:
     """As far as some runs of its rows tell."""
-    values = np.concatenate([block.values[np.abs(block.values) > 0] for block in sampled_blocks(matrix.source)])
-    if not len(values) or not 0 < values.min() <= values.max() < 2**31 or not np.array_equal(values, values.round()):
-        return False
-    return bool(np.quantile(values, 0.99) >= _SKEW * np.median(values))
+    counts = np.empty(0)
+    for block in sampled_blocks(matrix.source):
+        values = block.values[np.abs(block.values) > 0]
+        if not np.all((values > 0) & (values < 2**31) & (values == values.round())):
+            return False
+        counts = np.append(counts, values)
+    return bool(len(counts) and np.quantile(counts, 0.99) >= _SKEW * np.median(counts))
 
 
 def as_log_per_million(matrix: Matrix, client: Any, n_threads: int | None) -> Matrix:
