@@ -198,7 +198,8 @@ class PONEOCC(Model):
             per_cached_value=12 if matrix.absent else 4,
             statistics=max(24 * n_candidates, 8 * n_levels) * matrix.shape[1],
             per_row=200,
-            retained=8 * row_share * matrix.shape[0] * matrix.shape[1] + probing if row_share else 0,
+            # The selection runs on the coordinator, and takes about as much as probes do.
+            retained=8 * row_share * matrix.shape[0] * matrix.shape[1] + probing,
             once=0 if row_share else probing,
         )
 
