@@ -28,7 +28,7 @@ from dcc.models.poneocc.notes import notes_on
 from dcc.models.poneocc.prepare.cleaning import Cleaning
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects, find_column_effects
 from dcc.models.poneocc.prepare.scaling import ValidMask, find_valid, sample_shares
-from dcc.models.poneocc.prepare.sizes import FEW_CELLS, FEWEST_ROWS
+from dcc.models.poneocc.prepare.sizes import FEW_CELLS, FEWEST_ROWS, SAMPLE_CELLS
 from dcc.models.poneocc.profile.searched_part import SearchedPart, searched_part
 from dcc.models.poneocc.profile.stages import LATE_ROUNDS, Candidates, Proposal, Refinement, earlier_candidates
 from dcc.models.poneocc.result import PoneoccResult
@@ -192,14 +192,15 @@ class PONEOCC(Model):
         n_levels = n_seeds(matrix.shape[1], self.effort) if self.measure in ("auto", "level") else 0
         n_studied = max(2**23 * np.clip(self.effort, 0.25, 2), FEWEST_ROWS * matrix.shape[1])
         probing = 24 * min(matrix.shape[0] * matrix.shape[1], n_studied)
+        # The selection runs on the coordinator, whatever the effort.
+        selecting = 24 * min(matrix.shape[0] * matrix.shape[1], 2 * SAMPLE_CELLS)
         return Footprint(
             per_block_value=8,
             per_block_row=64,
             per_cached_value=12 if matrix.absent else 4,
             statistics=max(24 * n_candidates, 8 * n_levels) * matrix.shape[1],
             per_row=200,
-            # The selection runs on the coordinator, and takes about as much as probes do.
-            retained=8 * row_share * matrix.shape[0] * matrix.shape[1] + probing,
+            retained=8 * row_share * matrix.shape[0] * matrix.shape[1] + max(probing, selecting),
             once=0 if row_share else probing,
         )
 
