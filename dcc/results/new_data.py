@@ -18,7 +18,7 @@ from dcc.prepare.replaying import prepared_like, replayed
 from dcc.results.fit import Fit
 from dcc.results.submatrices import fitted_matrix, open_like_columns
 
-_AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
+AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
 
 
 class OtherValuesError(InputError):
@@ -62,7 +62,7 @@ def _check_scale(found: Histogram, fitted: Histogram, has_had_steps: bool) -> No
     if fitted.is_on_another_scale(found):
         raise InputError(
             f"X is on another scale than the fit's matrix: {'after the steps of the fit, ' * has_had_steps}it holds "
-            f"{found}, where the fit saw {fitted}. Give values of the same kind. To use X as it is, pass {_AS_IT_IS}"
+            f"{found}, where the fit saw {fitted}. Give values of the same kind. To use X as it is, pass {AS_IT_IS}"
             + ("; prepared=False gives it the steps." if has_had_steps else ".")
         )
 
@@ -93,7 +93,7 @@ def open_fitted(fit: Fit, X: Any, client: Any = None) -> Matrix:
             return replace(fitted_matrix(matrix, fit.rows, fit.columns), is_prepared=True)
     raise OtherValuesError(
         "X has other values than the matrix that was fitted. Give that one, from before its steps or after. "
-        f"To use X as it is, pass {_AS_IT_IS}" + ("; prepared=False gives it the steps." if fit.preparation else ".")
+        f"To use X as it is, pass {AS_IT_IS}" + ("; prepared=False gives it the steps." if fit.preparation else ".")
     )
 
 

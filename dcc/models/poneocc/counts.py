@@ -10,12 +10,12 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.stages import sampled_blocks
 from dcc.matrix.steps import Log1p, NormalizeColumnTotals, NormalizeTotal, Transpose
 from dcc.results.fit import Fit
+from dcc.results.new_data import AS_IT_IS
 
 PER_MILLION = 1e6
-_AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
 NOTE = (
     "The values look like raw counts, so each column was scaled to a million and log(1 + value) was taken. "
-    f"That needs the samples in the columns. To use the values as they are, pass {_AS_IT_IS}."
+    f"That needs the samples in the columns. To use the values as they are, pass {AS_IT_IS}."
 )
 # Ratings and scores are whole numbers too, but their highest percent is not this many times their median.
 _SKEW = 4
@@ -35,7 +35,7 @@ def refuse_row_totals(matrix: Matrix) -> None:
             "The rows were scaled to a total, but PONEOCC compares the columns within each row, so it is the columns "
             "whose totals must agree. With genes in the rows, give it the raw counts, or use "
             "normalize_total(1e6, axis='columns') (--normalize-columns-to 1e6). With samples in the rows, transpose "
-            f"after scaling, or use NBCC. To go on all the same, pass {_AS_IT_IS}."
+            f"after scaling, or use NBCC. To go on all the same, pass {AS_IT_IS}."
         )
 
 

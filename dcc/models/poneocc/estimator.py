@@ -190,7 +190,7 @@ class PONEOCC(Model):
         if column_share:
             n_candidates = _USUAL_PROFILES
         n_levels = n_seeds(matrix.shape[1], self.effort) if self.measure in ("auto", "level") else 0
-        n_studied = max(2**23 * np.clip(self.effort, 0.25, 2), FEWEST_ROWS * matrix.shape[1])
+        n_studied = max(2 * SAMPLE_CELLS * np.clip(self.effort, 0.25, 2), FEWEST_ROWS * matrix.shape[1])
         probing = 24 * min(matrix.shape[0] * matrix.shape[1], n_studied)
         # The selection runs on the coordinator, whatever the effort.
         selecting = 24 * min(matrix.shape[0] * matrix.shape[1], 2 * SAMPLE_CELLS)

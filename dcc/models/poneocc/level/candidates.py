@@ -15,6 +15,7 @@ LEAST_SHIFT = 1.2
 # This much is always enough, however strong the best rows are.
 _AMPLE_SHIFT = 2.5
 N_BEST = 3
+_MOST_CORRELATION = 0.9999
 
 
 @record("poneocc.LevelCandidates")
@@ -96,7 +97,7 @@ def _members(
         for candidate in range(sums.shape[1]):
             pairs = n_inside[i, candidate] * (count - n_inside[i, candidate])
             if pairs > 0 and sums[i, candidate] ** 2 > least_square * pairs:
-                correlation = min(abs(sums[i, candidate]) / np.sqrt(pairs), 0.9999)
+                correlation = min(abs(sums[i, candidate]) / np.sqrt(pairs), _MOST_CORRELATION)
                 shift = count * correlation / np.sqrt((1 - correlation**2) * pairs)
                 if shift >= least_shifts[candidate]:
                     correlations[i, candidate] = np.copysign(correlation, sums[i, candidate])

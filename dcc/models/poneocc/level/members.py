@@ -17,9 +17,9 @@ class Level:
     least_shift: float
 
     @classmethod
-    def of(cls, inside: np.ndarray, criteria: Criteria, least_shift: float = LEAST_SHIFT) -> "Level":
+    def of(cls, inside: np.ndarray, criteria: Criteria) -> "Level":
         """Its rows are raised by the same amount in each of its columns, whatever their spreads."""
-        return cls(inside, criteria.pattern(inside * criteria.effects.spreads[inside].mean()), least_shift)
+        return cls(inside, criteria.pattern(inside * criteria.effects.spreads[inside].mean()), LEAST_SHIFT)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dcc.models.poneocc.prepare.scaling import ValidMask, standardised
 from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
 from dcc.storage.records import record
 
+_STANDARD_ERRORS = 3
 _FITTING_ROUNDS = 5
 # A co-cluster with up to this share of the rows leaves the spreads alone.
 _SET_ASIDE = 0.2
@@ -127,8 +128,7 @@ def _is_shared_by_all(rows: np.ndarray) -> bool:
     even, odd = (_following(rows[:, start::2]) for start in (0, 1))
     n_least = len(rows) // 4
     held_out = np.concatenate([odd[np.argsort(even)[:n_least]], even[np.argsort(odd)[:n_least]]])
-    # A half, and three standard errors.
-    return bool(np.mean(held_out > 0) > max(2 / 3, 0.5 + 3 * 0.5 / np.sqrt(len(held_out))))
+    return bool(np.mean(held_out > 0) > max(2 / 3, 0.5 + _STANDARD_ERRORS * 0.5 / np.sqrt(len(held_out))))
 
 
 def _following(rows: np.ndarray) -> np.ndarray:

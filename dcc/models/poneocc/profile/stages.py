@@ -29,8 +29,8 @@ class Proposal:
     found: GridState | None
     effort: float
 
-    def init(self, engine: Engine) -> Candidates | None:
-        return None if self.found else ()
+    def init(self, engine: Engine) -> None:
+        return None
 
     def step(self, merged: Candidates | None, engine: Engine) -> tuple[Candidates, Report]:
         objective, budget = self.found.grid.objective if self.found else None, self.rules.budget

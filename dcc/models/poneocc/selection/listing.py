@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.poneocc.joint.regression import Regression, Rows, Term
+from dcc.models.poneocc.joint.regression import Regression, Rows, Term, without_cells
 from dcc.models.poneocc.joint.steps import sharpness
 from dcc.models.poneocc.level import evidence
 from dcc.models.poneocc.level.members import Level, LevelMembers
@@ -44,14 +44,8 @@ class _Tally:
 
     @classmethod
     def empty(cls, n_columns: int) -> "_Tally":
-        statistics = (SufficientStatistics.zeros(n_columns) for _ in range(2))
-        return cls(
-            [np.empty(0, np.int32)],
-            [np.empty(0, np.int8)],
-            next(statistics),
-            next(statistics),
-            np.zeros(len(RESIDUE_BINS) + 1),
-        )
+        centred, unit = SufficientStatistics.zeros(n_columns), SufficientStatistics.zeros(n_columns)
+        return cls([np.empty(0, np.int32)], [np.empty(0, np.int8)], centred, unit, np.zeros(len(RESIDUE_BINS) + 1))
 
     def add(self, rows: np.ndarray, signs: np.ndarray, centred: np.ndarray, unit: np.ndarray) -> None:
         self.rows[0], self.signs[0] = np.append(self.rows[0], rows.astype(np.int32)), np.append(self.signs[0], signs)
@@ -106,7 +100,7 @@ def _add_to_level(tally: _Tally, level: Level, members: LevelMembers, rows: Rows
     shifts = np.abs(members.slopes) * spreads[inside].mean() / np.maximum(noise, 0.01)
     error = np.linalg.norm(level.pattern) ** -1
     limit = max(level.least_shift, error * np.sqrt(2 * rows.criteria.least_evidence))
-    steps = standardised(np.where(np.isnan(rows.standardised), np.float32(np.nan), level.pattern))
+    steps = standardised(without_cells(level.pattern, np.isnan(rows.standardised)))
     tally.coherences += float(np.sum(np.nanmean(rows.standardised * steps, axis=1) ** 2))
     tally.chances_to_stay += float(ndtr((shifts - limit) / error).sum())
     tally.evidence += float(members.evidence.sum())

@@ -62,7 +62,9 @@ def gather_witnesses(
 
 def _gather(work: Work) -> Outcome:
     request, usable = work.shared, np.flatnonzero(work.rows["rank"] >= 0)
-    in_levels = np.vstack([scores.shifts > 0 for scores in level.scored_tiles(work, request.levels)])
+    in_levels = np.empty((work.block.shape[0], 0), bool)
+    if len(request.levels.candidates):
+        in_levels = np.vstack([scores.shifts > 0 for scores in level.scored_tiles(work, request.levels)])
     in_profiles, histograms = np.empty((0, work.block.shape[0]), bool), np.empty((0, len(RESIDUE_BINS) + 1))
     if query := request.profiles:
         residues = np.hstack([query.match(tile)[0].astype(np.float32) for _, tile in work.block.tiles()])
