@@ -3,7 +3,7 @@
 from concurrent.futures import CancelledError
 
 import anndata
-import mudata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -218,8 +218,19 @@ def test_a_view_with_many_columns_is_swept_as_its_transpose(monkeypatch):
     assert ari(np.arange(60) // 20, model.views_["rna"].finest_.column_labels_) == 1
 
 
+def test_the_command_fits_the_views_of_an_h5mu_file(model, tmp_path):
+    with h5py.File(tmp_path / "cells.h5mu", "w") as file:
+        anndata.io.write_elem(file, "mod", {"rna": VIEWS["rna"], "protein": anndata.AnnData(VIEWS["protein"])})
+        anndata.io.write_elem(file, "obs", VIEWS["rna"].obs[[]])
+        file["mod"].attrs["mod-order"] = ["rna", "protein"]
+    command = ["fit", str(tmp_path / "cells.h5mu"), "-o", str(tmp_path / "fit"), "--max-iter", "30"]
+    assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
+    np.testing.assert_array_equal(dcc.load(tmp_path / "fit").row_labels_, model.row_labels_)
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 def test_a_mudata_and_its_file_are_views(model, tmp_path):
+    mudata = pytest.importorskip("mudata")
     cells = mudata.MuData({"rna": VIEWS["rna"].copy(), "protein": anndata.AnnData(VIEWS["protein"])})
     cells.obs["tissue"] = np.where(GROUPS < 2, "blood", "skin")
     cells.write_h5mu(tmp_path / "cells.h5mu")
@@ -228,9 +239,6 @@ def test_a_mudata_and_its_file_are_views(model, tmp_path):
         np.testing.assert_array_equal(fitted.row_probabilities_, model.row_probabilities_)
         assert list(fitted.to_pandas()) == ["cluster", "probability", "tissue", "donor"]
         np.testing.assert_array_equal(fitted.predict(given), model.row_labels_)
-    command = ["fit", str(tmp_path / "cells.h5mu"), "-o", str(tmp_path / "fit"), "--max-iter", "30"]
-    assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
-    np.testing.assert_array_equal(dcc.load(tmp_path / "fit").row_labels_, model.row_labels_)
     fitted.annotate(cells)
     assert ari(cells.obs.dcc_cluster, GROUPS) > 0.97
 
