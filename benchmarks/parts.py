@@ -40,6 +40,7 @@ PARTS = {
     "poneocc.synthetic": "poneocc.synthetic:run",
     **{f"poneocc.{name}": f"poneocc.search:{name}" for name in ("unibic", "profiles", "contributions")},
     "poneocc.table3": "poneocc.table3:run",
+    "conclusions.transfer": "conclusions.transfer:run",
     **{f"reading.{name}": f"reading:{name}" for name in ("pbmc", "classic3", "chiaretti")},
     **{
         f"recommending.{name}": f"recommending:{name}" for name in ("lists", "newcomers", "warm", "programmes", "large")

@@ -11,11 +11,12 @@ if TYPE_CHECKING:
     from dcc import datasets as datasets
     from dcc import metrics as metrics
     from dcc import plots as plots
-    from dcc.analysis.associations import associate as associate
+    from dcc.analysis.associations.table import associate as associate
     from dcc.analysis.comparing import compare as compare
     from dcc.analysis.enrichment import enrich as enrich
     from dcc.analysis.export import export as export
-    from dcc.analysis.markers import markers as markers
+    from dcc.analysis.markers.table import markers as markers
+    from dcc.analysis.pseudobulk import pseudobulk as pseudobulk
     from dcc.analysis.report.page import report as report
     from dcc.datasets.splitting import holdout as holdout
     from dcc.engine.jobs.handle import Job as Job
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from dcc.models.bayes.mondrian.estimator import Mondrian as Mondrian
     from dcc.models.bayes.nbcc.estimator import NBCC as NBCC
     from dcc.models.bayes.recommender.estimator import Recommender as Recommender
+    from dcc.models.bayes.transferring import transfer as transfer
     from dcc.models.loading import load as load
     from dcc.models.poneocc.estimator import PONEOCC as PONEOCC
     from dcc.models.submitting import attach as attach
@@ -40,7 +42,7 @@ _HOMES = {
     "Cocluster": "dcc.results.cocluster",
     "Job": "dcc.engine.jobs.handle",
     "Matrix": "dcc.prepare.matrix",
-    "associate": "dcc.analysis.associations",
+    "associate": "dcc.analysis.associations.table",
     "attach": "dcc.models.submitting",
     "compare": "dcc.analysis.comparing",
     "convert": "dcc.prepare.opening",
@@ -48,10 +50,12 @@ _HOMES = {
     "export": "dcc.analysis.export",
     "holdout": "dcc.datasets.splitting",
     "load": "dcc.models.loading",
-    "markers": "dcc.analysis.markers",
+    "markers": "dcc.analysis.markers.table",
     "open": "dcc.prepare.opening",
+    "pseudobulk": "dcc.analysis.pseudobulk",
     "report": "dcc.analysis.report.page",
     "submit": "dcc.models.submitting",
+    "transfer": "dcc.models.bayes.transferring",
 }
 _MODULES = ("datasets", "metrics", "plots")
 

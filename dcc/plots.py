@@ -4,5 +4,17 @@ from dcc.analysis.plots.cubes import map, timeline
 from dcc.analysis.plots.dots import markers
 from dcc.analysis.plots.drawing import convergence, memberships, profiles
 from dcc.analysis.plots.heatmaps import cocluster, heatmap, partition
+from dcc.analysis.plots.survival import survival
 
-__all__ = ["cocluster", "convergence", "heatmap", "map", "markers", "memberships", "partition", "profiles", "timeline"]
+__all__ = [
+    "cocluster",
+    "convergence",
+    "heatmap",
+    "map",
+    "markers",
+    "memberships",
+    "partition",
+    "profiles",
+    "survival",
+    "timeline",
+]

@@ -33,7 +33,7 @@ def compare(model: Any, other: Any, *, axis: str | None = None) -> pd.DataFrame:
     sizes, other_sizes = members.sum(axis=1).astype(int), np.append(0, other_members.sum(axis=1)).astype(int)
     jaccard = shared / np.maximum(sizes[:, None] + other_sizes - shared, 1)
     groups, best = np.arange(len(sizes)), jaccard.argmax(axis=1)
-    matches = theirs.keys.astype("Int64").reindex(best - 1).reset_index(drop=True)
+    matches = theirs.keys.convert_dtypes().reindex(best - 1).reset_index(drop=True)
     table = matches.set_axis(["match", "match_sign"][: matches.shape[1]], axis=1)
     table.insert(0, "size", sizes)
     figures = {"match_size": other_sizes[best], "shared": shared[groups, best], "jaccard": jaccard[groups, best]}

@@ -57,10 +57,12 @@ def as_text(names: pd.Series) -> pd.Series:
     return names.astype(str).str.replace(r"^(\s*[=+\-@]|[\t\r])", r"'\1", regex=True)
 
 
-def safe_csv(table: pd.DataFrame, header: bool = True) -> str:
-    texts = {name: as_text(column) for name, column in table.items() if column.dtype.kind == "O"}
+def safe_csv(table: pd.DataFrame, header: bool = True, digits: int = 6) -> str:
+    headings, table = as_text(table.columns.to_series()).tolist(), table.set_axis(range(table.shape[1]), axis=1)
+    for place in [place for place, dtype in table.dtypes.items() if dtype.kind == "O"]:
+        table[place] = as_text(table[place])
     # Cells are quoted only for characters of the line ending. So lines end in both, and then lose the return.
-    text = table.assign(**texts).to_csv(header=header, index=False, float_format="%.6g", lineterminator="\r\n")
+    text = table.to_csv(header=header and headings, index=False, float_format=f"%.{digits}g", lineterminator="\r\n")
     return re.sub(r'("[^"]*")|\r', r"\1", text)
 
 
@@ -74,6 +76,7 @@ def _csv_parts(groups: Groups, labels: pd.Index) -> Iterator[str]:
 
 def _gene_sets(groups: Groups, labels: pd.Index, axis: str) -> Iterator[str]:
     for (number, *sign), members in zip(groups.keys.to_numpy(), groups.members, strict=True):
-        title = f"{groups.keys.columns[0]}_{number}" + "".join("_up" if own > 0 else "_down" for own in sign)
+        title = f"{groups.keys.columns[0]}_{number}" if str(number).isdecimal() else number
+        title += "".join("_up" if own > 0 else "_down" for own in sign)
         cells = labels[members].to_series().astype(str).str.replace(r"[\t\r\n]", " ", regex=True)
         yield "\t".join([title, f"{len(members)} {axis}", *cells]) + "\n"

@@ -29,22 +29,28 @@ class Groups:
 
     @classmethod
     def of(cls, result: Result, axis: str) -> "Groups":
-        """A co-cluster's rows of either sign are a group of their own."""
+        """Clusters of one name are one group. A co-cluster's rows of either sign are a group of their own."""
         check_choice("axis", axis, result.structure.axes)
-        n_items = result.names(axis).size
+        n_items, titles = result.names(axis).size, result.cluster_titles(axis)
         if isinstance(result.structure, Partition | Tripartition):
-            labels = result.structure.along(axis).labels[:]
+            codes, titles = pd.factorize(titles)
+            labels = np.append(codes, -1)[result.structure.along(axis).labels[:]]
             found = {label: own for label, own in pd.Series(labels).groupby(labels).indices.items() if label >= 0}
-            return cls(pd.DataFrame({"cluster": list(found)}, dtype=int), list(found.values()), n_items)
+            return cls(pd.DataFrame({"cluster": titles[list(found)]}), list(found.values()), n_items)
         if axis == "columns":
-            members = [one.columns for one in result.coclusters]
-            return cls(pd.DataFrame({"cocluster": np.arange(len(members))}), members, n_items)
+            return cls(pd.DataFrame({"cocluster": titles}), [one.columns for one in result.coclusters], n_items)
         signed = {
             (number, sign): one.rows[one.signs == sign]
             for number, one in enumerate(result.coclusters)
             for sign in np.unique(one.signs)[::-1]
         }
-        return cls(pd.DataFrame(list(signed), columns=["cocluster", "sign"], dtype=int), list(signed.values()), n_items)
+        numbers, signs = np.array(list(signed), int).reshape(-1, 2).T
+        return cls(pd.DataFrame({"cocluster": titles[numbers], "sign": signs}), list(signed.values()), n_items)
+
+    def titled(self, titles: np.ndarray) -> "Groups":
+        """Those of the clusters with these numbers or names."""
+        kept = np.flatnonzero(self.keys.iloc[:, 0].isin(titles))
+        return Groups(self.keys.iloc[kept], [self.members[group] for group in kept], self.n_items)
 
     def indicators(self) -> scipy.sparse.csr_array:
         """(groups, items)."""

@@ -22,7 +22,7 @@ from dcc.cli.common import (
 from dcc.cli.demo import demo
 from dcc.cli.fit import fit
 from dcc.cli.predict import predict
-from dcc.cli.results import export, report
+from dcc.cli.results import export, pseudobulk, report
 from dcc.cli.steps import step_inputs, with_steps
 from dcc.models import registry
 
@@ -43,7 +43,7 @@ class _PlainMessages(click.Group):
 
 @click.group(
     cls=_PlainMessages,
-    commands=[demo, export, fit, predict, report],
+    commands=[demo, export, fit, predict, pseudobulk, report],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(dcc.__version__, prog_name="dcc")

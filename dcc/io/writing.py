@@ -42,6 +42,7 @@ def write_matrix(matrix: Matrix, output: Output) -> None:
                 "footing": axis.stacked_index,
                 "categories": axis.categories,
                 "are_nodes": axis.are_nodes,
+                "heading": axis.heading,
             }
             for axis in (matrix.rows, matrix.columns)
         ]

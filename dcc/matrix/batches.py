@@ -26,9 +26,9 @@ class Batches:
 
     @classmethod
     def of(cls, given: Any, items: Names, axis: str, option: str) -> "Batches":
-        """From an annotation's heading, a Series by name, or a label for each item."""
+        """`given` is as for `item_labels`."""
         heading = given if isinstance(given, str) else None
-        labels = _aligned(given, items, axis, option) if heading is None else _annotated(heading, items, axis, option)
+        labels = item_labels(given, items, axis, option)
         # Categories, numbers and dates keep their order. Anything else is text.
         codes, distinct = pd.factorize(labels.map(_text, "ignore") if labels.dtype == object else labels, sort=True)
         # The same batch may have been typed with a space, or as a number and as text.
@@ -117,6 +117,11 @@ def one_hot(labels: np.ndarray, n_labels: int, weights: np.ndarray | None = None
     )
 
 
+def item_labels(given: Any, items: Names, axis: str, option: str) -> pd.Series:
+    """From an annotation's heading, a Series by name, or a label for each item."""
+    return (_annotated if isinstance(given, str) else _aligned)(given, items, axis, option)
+
+
 def _text(label: Any) -> str:
     if isinstance(label, tuple):
         return ", ".join(map(_text, label))
@@ -132,7 +137,7 @@ def _annotated(heading: str, items: Names, axis: str, option: str) -> pd.Series:
     undated = f" Nor do they have dates to take the {heading} from." if heading in DATE_PARTS else ""
     raise InputError(
         f"{option}={heading!r} is no annotation of the {axis}. They have {listed(table.columns, 20) or 'none'}."
-        f"{undated} Check the axis and the spelling, or give a table of each {axis[:-1]}'s batch."
+        f"{undated} Check the axis and the spelling, or give a label for each {axis[:-1]}."
     )
 
 

@@ -66,20 +66,23 @@ class Names:
     categories: Categories | None = None
     # Whether they are those of a network.
     are_nodes: bool = False
+    # What the input calls an item, such as "gene".
+    heading: str | None = None
 
     @classmethod
     def of(cls, labels: Any, annotations: pd.DataFrame | None = None) -> "Names":
         """Numbers and dates keep their type; anything else becomes text, as it would on saving."""
         index = labels if isinstance(labels, pd.Index) else pd.Index(labels)
         described = () if annotations is None else tuple(Annotation.of(*column) for column in annotations.items())
+        heading = " and ".join(str(name) for name in index.names if name is not None) or None
         if isinstance(index, pd.CategoricalIndex):
             index = pd.Index(np.asarray(index))
         if not isinstance(index, pd.MultiIndex) and not index.hasnans:
             index = pd.Index(index.to_numpy()).infer_objects()
         if isinstance(index.dtype, np.dtype) and index.dtype.kind in "iufM":
             is_positions = index.dtype.kind == "i" and index.equals(pd.RangeIndex(len(index)))
-            return cls(len(index), None if is_positions else index.to_numpy(), described)
-        return cls(len(index), np.array([str(label) for label in index], dtype=object), described)
+            return cls(len(index), None if is_positions else index.to_numpy(), described, heading=heading)
+        return cls(len(index), np.array([str(label) for label in index], dtype=object), described, heading=heading)
 
     def first(self, count: int) -> pd.Index:
         count = min(count, self.size)
@@ -105,6 +108,7 @@ class Names:
             self.stacked_index and self.stacked_index.loaded(),
             self.categories,
             self.are_nodes,
+            self.heading,
         )
 
     def take(self, positions: np.ndarray) -> "Names":
@@ -119,6 +123,7 @@ class Names:
             index and replace(index, kept=index.kept[:][positions]),
             self.categories and self.categories.take(positions),
             self.are_nodes,
+            self.heading,
         )
 
     def repeated(self) -> tuple[int, list[Any]]:
@@ -167,6 +172,13 @@ def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
 def spelled(names: Any) -> pd.Index:
     """As text. A gap turns whole numbers into floats, and they must still match."""
     return pd.Index(pd.Series(names.to_numpy()).convert_dtypes().astype("string").to_numpy(object, na_value=""))
+
+
+def known_values(column: pd.Series) -> pd.Series:
+    """With empty text as missing, and other objects as text."""
+    if column.dtype.kind != "O":
+        return column
+    return (texts := column.astype(str)).where(column.notna() & (texts != ""))
 
 
 def comparable(indexes: list[pd.Index]) -> list[pd.Index]:

@@ -55,7 +55,7 @@ class StackedIndex:
         }
         return [item for item in (places | found).items() if self.dims != (item[0],)]
 
-    def spread(self, values: np.ndarray, fill: int, *more_dims: str) -> Any:
+    def spread(self, values: np.ndarray, fill: float, *more_dims: str) -> Any:
         """A DataArray of `values`, whose last axis is the items. Skipped places hold `fill`."""
         whole = np.full((*values.shape[:-1], math.prod(self.shape)), fill, values.dtype)
         whole[..., self.kept[:]] = values

@@ -11,6 +11,8 @@ from dcc.matrix.histogram import Histogram
 from dcc.matrix.names import Names
 from dcc.storage.records import record
 
+BY_VARIANCE = "those with the largest variance"
+
 
 class StepError(InputError):
     """A step met a value that it cannot take."""
@@ -23,6 +25,10 @@ class Select:
     axis: str
     positions: np.ndarray
     reason: str
+
+    @property
+    def is_by_variance(self) -> bool:
+        return self.reason.startswith(BY_VARIANCE)
 
     def __str__(self) -> str:
         return f"Kept {len(self.positions):,} {self.axis}: {self.reason}"

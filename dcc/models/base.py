@@ -5,7 +5,7 @@ import logging
 import warnings
 import zlib
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
@@ -44,6 +44,7 @@ from dcc.prepare.views import is_mixed
 from dcc.results.accessors import ResultAccessors
 from dcc.results.fit import Fit
 from dcc.results.history import History
+from dcc.results.naming import with_more_names
 from dcc.results.result import Result
 from dcc.results.structure import Structure
 from dcc.storage.location import Location, PathLike
@@ -308,6 +309,21 @@ class Model(ResultAccessors, BaseEstimator):
         parts = self._structure(fit), self._history(fit), self._settings(fit), notes, self._reading(fit)
         self._result = Result(type(self).__name__, fit, *parts)
         return self
+
+    def with_cluster_names(
+        self,
+        rows: Mapping[Any, str] | None = None,
+        columns: Mapping[Any, str] | None = None,
+        layers: Mapping[Any, str] | None = None,
+    ) -> Self:
+        """A copy in whose tables, plots, exports and report these clusters have names, as in `rows={0: "T cells"}`.
+
+        Clusters with one name count as one in tables. Labels such as `row_labels_` stay numbers. Where co-clusters
+        overlap, either `rows` or `columns` names them.
+        """
+        given = {"rows": rows, "columns": columns, "layers": layers}
+        names = with_more_names(self.result_, {axis: own for axis, own in given.items() if own is not None})
+        return copy.copy(self)._adopt(replace(self._fit, cluster_names=names or None))
 
     @property
     def result_(self) -> Result:

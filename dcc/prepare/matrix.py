@@ -107,7 +107,7 @@ class Matrix(lazy.Matrix):
             variances = statistics.batch_variances(self, batches, client)
             is_among = variances >= np.sort(variances, axis=1)[:, -n:][:, :1]
             best = np.lexsort((-batches.sizes @ variances, -batches.sizes @ (is_among & (variances > 0))))[:n]
-            return self.then(steps.Select(axis, np.sort(best), "those with the largest variance within batches"))
+            return self.then(steps.Select(axis, np.sort(best), f"{steps.BY_VARIANCE} within batches"))
         variances = statistics.moments(self, axis, client).variances
         largest = np.argsort(-variances, kind="stable")[:n]
-        return self.then(steps.Select(axis, np.sort(largest), "those with the largest variance"))
+        return self.then(steps.Select(axis, np.sort(largest), steps.BY_VARIANCE))

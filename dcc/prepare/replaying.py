@@ -54,7 +54,7 @@ def prepared_like(matrix: Matrix, preparation: Preparation, new_axis: str | None
     n_done = _count_done(matrix, preparation)
     # Of the values before each step that is to come, and after the last. Empty once it is settled that they are due.
     stages = [*preparation.histograms[n_done:], fitted] if preparation.histograms and matrix.is_prepared is None else []
-    if new_axis and _is_transposed(preparation.steps):
+    if new_axis and is_transposed(preparation.steps):
         new_axis = OTHER[new_axis]
     if _lies_across(matrix, preparation, new_axis):
         matrix = matrix.T
@@ -131,7 +131,7 @@ def _has_same_statistics(ours: ValueStep, theirs: ValueStep) -> bool:
     return isinstance(ours, SetAbsent) or all(map(np.array_equal, vars(ours).values(), vars(theirs).values()))
 
 
-def _is_transposed(steps: tuple[Step, ...]) -> bool:
+def is_transposed(steps: tuple[Step, ...]) -> bool:
     return sum(isinstance(step, Transpose) for step in steps) % 2 == 1
 
 
@@ -139,13 +139,13 @@ def _lies_across(matrix: Matrix, preparation: Preparation, new_axis: str | None)
     """Where the steps transpose, the matrix may lie as the fit's did before them, or after."""
     axis = OTHER[new_axis or "rows"]
     known = getattr(preparation, axis)
-    if not _is_transposed(preparation.steps):
+    if not is_transposed(preparation.steps):
         return False
     if known.labels is not None and matrix.names(OTHER[axis]).labels is not None:
         along, across = (matrix.names(side).index.isin(known.index).sum() for side in (axis, OTHER[axis]))
         if along != across:
             return across > along
-    return _is_transposed(matrix.steps) or matrix.names(axis).size != known.size == matrix.names(OTHER[axis]).size
+    return is_transposed(matrix.steps) or matrix.names(axis).size != known.size == matrix.names(OTHER[axis]).size
 
 
 def _with_all_zeros(log: Matrix, axis: str, known: Names) -> Matrix:

@@ -12,6 +12,7 @@ from dcc._utils.validation import check_choice
 from dcc.matrix.names import OTHER
 from dcc.results import labelled
 from dcc.results.cocluster import Cocluster
+from dcc.results.naming import named_summary
 from dcc.results.result import Result
 from dcc.results.saving import save_fit
 from dcc.storage.location import Location, PathLike
@@ -106,7 +107,7 @@ class ResultAccessors(ABC):
 
     def summary(self) -> pd.DataFrame:
         """A table with one line per co-cluster: its size, and what the model knows of it."""
-        return self.result_.structure.summary()
+        return named_summary(self.result_, self.result_.structure.summary())
 
     def to_pandas(self, axis: str = "rows") -> pd.DataFrame:
         """What the fit says of each of the "rows", "columns" or any "layers", beside their annotations.

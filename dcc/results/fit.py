@@ -50,6 +50,8 @@ class Fit(Generic[Found]):
     view_name: str | None = None
     # Of a table with categories: each column's observed cells and their sum, in each row cluster, by clustering.
     column_sums: dict[str, np.ndarray] | None = None
+    # By axis, what the user calls each cluster. One without a name has its number, as text.
+    cluster_names: dict[str, tuple[str, ...]] | None = None
 
     @classmethod
     def of(cls, matrix: Matrix, result: Found) -> "Fit[Found]":

@@ -8,6 +8,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc.matrix.names import AXES, listed, positions_of
 from dcc.matrix.stacked_index import StackedIndex
+from dcc.results.naming import named_labels, named_summary
 from dcc.results.overlapping import Overlapping
 from dcc.results.partition import Partition
 from dcc.results.result import Result
@@ -20,7 +21,8 @@ def to_pandas(result: Result, axis: str) -> pd.DataFrame:
 
 
 def _membership_table(result: Result, axis: str) -> pd.DataFrame:
-    return pd.DataFrame(result.structure.memberships(axis), result.names(axis).index)
+    columns = result.structure.memberships(axis)
+    return pd.DataFrame(columns | {"cluster": named_labels(result, axis, columns["cluster"])}, result.names(axis).index)
 
 
 def to_xarray(result: Result, axis: str) -> Any:
@@ -33,7 +35,12 @@ def to_xarray(result: Result, axis: str) -> Any:
 def cube_labels(result: Result, axis: str) -> Any:
     """Each item's cluster, or where co-clusters overlap the best that holds it."""
     labels = result.structure.memberships(axis)["cluster"].astype(np.int32)
-    return _stacked_index(result, axis).spread(labels, -1).rename("cluster").assign_attrs(_FillValue=np.int32(-1))
+    array = _stacked_index(result, axis).spread(labels, -1).rename("cluster").assign_attrs(_FillValue=np.int32(-1))
+    if names := (result.fit.cluster_names or {}).get(axis):
+        # CF conventions, 3.5.
+        meanings = " ".join(name.replace(" ", "_") for name in names)
+        return array.assign_attrs(flag_values=np.arange(len(names), dtype=np.int32), flag_meanings=meanings)
+    return array
 
 
 def _stacked_index(result: Result, axis: str) -> StackedIndex:
@@ -66,7 +73,8 @@ def into_anndata(result: Result, adata: Any, description: str, key: str, rows: s
         if isinstance(structure, Partition):
             places = positions_of(names, tables[side].index, side)
             arrays[f"{key}_memberships"] = structure.along(axis).probabilities_at(places) * (places >= 0)[:, None]
-    summary = result.structure.summary().apply(lambda column: column.map(str) if column.dtype.kind == "O" else column)
+    summary = named_summary(result, result.structure.summary())
+    summary = summary.apply(lambda column: column.map(str) if column.dtype.kind == "O" else column)
     adata.uns[key] = {"model": description, "summary": summary, "rows": sides[0], "columns": list(axes[0].columns)}
 
 
@@ -91,9 +99,8 @@ def _is_nested(ours: pd.Index, theirs: pd.Index) -> bool:
 
 def _aligned(results: pd.DataFrame, places: np.ndarray) -> dict[Any, Any]:
     """Clusters become categories, as Scanpy's plots expect. Place -1, an item that was not fitted, is in none."""
-    columns = {
-        name: np.append(column, column.dtype.type(-1 if name == "cluster" else 0))[places]
-        for name, column in results.items()
-    }
-    categories = [str(label) for label in range(results["cluster"].max() + 1)]
-    return columns | {"cluster": pd.Categorical.from_codes(columns["cluster"], categories)}
+    clusters = results["cluster"]
+    if not isinstance(clusters.dtype, pd.CategoricalDtype):
+        clusters = pd.Series(pd.Categorical.from_codes(clusters, [str(label) for label in range(clusters.max() + 1)]))
+    others = {name: np.append(own, own.dtype.type(0))[places] for name, own in results.drop(columns="cluster").items()}
+    return {"cluster": clusters.array.take(places, allow_fill=True), **others}

@@ -1,14 +1,17 @@
 """All data that is given to a finished fit is opened here, and judged by what the fit knows of its own values."""
 
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import present
 from dcc.engine import statistics
+from dcc.matrix.digest import Digest
 from dcc.matrix.histogram import Histogram
 from dcc.matrix.names import OTHER
 from dcc.matrix.stages import sampled_histogram
@@ -19,6 +22,7 @@ from dcc.results.fit import Fit
 from dcc.results.submatrices import fitted_matrix, open_like_columns
 
 AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
+T = TypeVar("T")
 
 
 class OtherValuesError(InputError):
@@ -81,16 +85,21 @@ def warn_of_row_totals(fit: Fit, held_out: Matrix) -> None:
         )
 
 
-def open_fitted(fit: Fit, X: Any, client: Any = None) -> Matrix:
-    """The fit's own matrix, given from before its steps or after. Unless the user vouches for it, that takes a pass."""
+def read_fitted(fit: Fit, X: Any, read: Callable[[Matrix, Matrix], tuple[T, Digest | None]], client: Any = None) -> T:
+    """What `read` makes of `X` as it was given, and of the fit's own matrix, which may be `X` after the fit's steps.
+
+    Unless the user vouches for the values, their digest is checked. That takes a pass, if `read` does not return it.
+    """
     given = open_like_fit(X, fit)
     candidates = [given] if given.is_prepared else [replayed(given, fit.preparation), given]
     likeliest = fitted_matrix(candidates[0], fit.rows, fit.columns)
     if given.is_prepared is not None or fit.digest is None:
-        return replace(likeliest, is_prepared=True)
-    for matrix in dict.fromkeys(candidates):
-        if _has_fitted_values(fit, matrix, client):
-            return replace(fitted_matrix(matrix, fit.rows, fit.columns), is_prepared=True)
+        return read(given, replace(likeliest, is_prepared=True))[0]
+    for matrix in (own for own in dict.fromkeys(candidates) if own.shape == likeliest.shape):
+        with suppress(StepError):
+            found, digest = read(given, replace(fitted_matrix(matrix, fit.rows, fit.columns), is_prepared=True))
+            if _is_fitted(fit.digest, digest or statistics.digest(matrix, client)):
+                return found
     raise OtherValuesError(
         "X has other values than the matrix that was fitted. Give that one, from before its steps or after. "
         f"To use X as it is, pass {AS_IT_IS}" + ("; prepared=False gives it the steps." if fit.preparation else ".")
@@ -101,7 +110,10 @@ def _has_fitted_values(fit: Fit, matrix: Matrix, client: Any) -> bool:
     if fit.digest is None or matrix.shape != (fit.rows.size, fit.columns.size):
         return False
     try:
-        found = statistics.digest(matrix, client)
+        return _is_fitted(fit.digest, statistics.digest(matrix, client))
     except StepError:
         return False
-    return fit.digest.matches(found) and fit.digest.n_missing in (None, found.n_missing)
+
+
+def _is_fitted(fitted: Digest, found: Digest) -> bool:
+    return fitted.matches(found) and fitted.n_missing in (None, found.n_missing)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dcc._utils.validation import present
 from dcc.matrix.names import AXES, Names
 from dcc.results.cocluster import Cocluster
 from dcc.results.structure import Structure
@@ -60,6 +61,8 @@ class Partition(Structure):
     ranks: dict[str, np.ndarray] | None = None
     is_listed_by_rank: bool = False
     trees: dict[str, np.ndarray] | None = transient(default=None)
+    # By axis, the labels of any finer clusters, and each one's place in plots.
+    subclusters: dict[str, tuple[Sliceable, np.ndarray]] | None = transient(default=None)
     # A line for each row cluster and column. The summary then has these, in place of the blocks' parameters.
     profiles: pd.DataFrame | None = transient(default=None)
     # (views, row clusters): each view's share in what sets the cluster apart from the rest.
@@ -108,6 +111,9 @@ class Partition(Structure):
         parameters = {name: values[first_blocks] for name, values in (self.parameters or {}).items()}
         return pd.DataFrame(table | parameters).rename_axis("cocluster")
 
+    def n_clusters(self, axis: str) -> int:
+        return self.along(axis).n_clusters
+
     def memberships(self, axis: str) -> dict[str, np.ndarray]:
         assignment = self.along(axis)
         labels = assignment.labels[:]
@@ -120,7 +126,11 @@ class Partition(Structure):
         assignment = self.along(axis)
         ranks = self.ranks[axis] if self.ranks else np.arange(assignment.n_clusters)
         # The label -1 picks the rank that is added here, so items in no cluster come last.
-        return np.argsort(np.append(ranks, ranks.max() + 1)[assignment.labels[:]], kind="stable")
+        places = np.append(ranks, ranks.max() + 1)[assignment.labels[:]]
+        if axis not in (self.subclusters or {}):
+            return np.argsort(places, kind="stable")
+        finer, finer_ranks = present(self.subclusters)[axis]
+        return np.lexsort((finer_ranks[finer[:]], places))
 
     def cluster_means(self, axis: str) -> np.ndarray | None:
         if "mean" not in (parameters := self.parameters or {}):

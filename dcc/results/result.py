@@ -8,7 +8,9 @@ from typing import Any, cast
 import numpy as np
 
 from dcc._utils.errors import InputError
+from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block
+from dcc.matrix.digest import Digest
 from dcc.matrix.folding import Folding
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, listed
@@ -17,7 +19,7 @@ from dcc.results.batch_effects import BatchEffects, WithoutEffects
 from dcc.results.cocluster import Cocluster
 from dcc.results.fit import Fit, ViewFit
 from dcc.results.history import History
-from dcc.results.new_data import open_fitted, open_new
+from dcc.results.new_data import T, open_new, read_fitted
 from dcc.results.partition import Partition
 from dcc.results.structure import Structure
 
@@ -54,6 +56,19 @@ class Result:
         return getattr(self.fit.result, "effects", None)
 
     @property
+    def batches(self) -> Batches | None:
+        """Those that the fit was given."""
+        for own in self.fit.result, *(view.fit.result for view in self.views):
+            if batches := getattr(getattr(own, "effects", None) or own, "batches", None):
+                return batches
+        return None
+
+    def cluster_titles(self, axis: str) -> np.ndarray:
+        """Each cluster's number, or once any has a name, text. Co-clusters that overlap have one on both axes."""
+        names = (self.fit.cluster_names or {}).get(axis)
+        return np.arange(self.structure.n_clusters(axis)) if names is None else np.array(names, object)
+
+    @property
     def views(self) -> tuple[ViewFit, ...]:
         """Those of a fit of several, which a table's numbers and categories are too."""
         return getattr(self.fit.result, "views", ())
@@ -70,18 +85,24 @@ class Result:
         """Of a model that gives each item one cluster."""
         return cast(Partition, self.structure).along(axis).labels[:]
 
-    def without_effects(self, matrix: Matrix) -> Matrix:
-        """The fit's matrix, less any effects of batches."""
-        if self.effects is None:
-            return matrix
-        bounded = matrix if self.effects.are_factors else matrix.with_zeros_bounded()
-        return bounded.changed_by(WithoutEffects(self.effects))
+    def size_factors(self, axis: str) -> np.ndarray:
+        """In a fit of counts, each item's mean count over that of the matrix."""
+        return getattr(self.fit.result, axis).factors[: self.names(axis).size]
 
-    def open_fitted(self, X: Any, client: Any = None) -> Matrix:
-        """The fit's matrix, given from before its steps or after. A model's reading may make zeros of gaps."""
+    def steps_to_show(self, keeps_effects: bool = False) -> tuple[ValueStep, ...]:
+        """What makes of the fit's matrix the one that the model saw, less any effects of batches."""
+        effects = None if keeps_effects or self.effects is None else WithoutEffects(self.effects)
+        return tuple(step for step in (self.reading, effects) if step)
+
+    def read_fitted(self, X: Any, read: Callable[[Matrix, Matrix], tuple[T, Digest | None]], client: Any = None) -> T:
+        """As `new_data.read_fitted`. A model's reading may make zeros of gaps."""
         self.check_has_one_matrix()
         digest = self.fit.digest and replace(self.fit.digest, n_missing=None) if self.reading else self.fit.digest
-        return open_fitted(replace(self.fit, digest=digest), X, client)
+        return read_fitted(replace(self.fit, digest=digest), X, read, client)
+
+    def open_fitted(self, X: Any, client: Any = None) -> Matrix:
+        """The fit's matrix, given from before its steps or after."""
+        return self.read_fitted(X, lambda _, matrix: (matrix, None), client)
 
     def open_modelled(self, X: Any, client: Any = None) -> Matrix:
         """The same, as the model saw it."""

@@ -30,6 +30,10 @@ class Structure(ABC):
     def order(self, axis: str) -> np.ndarray:
         """The items' positions, with the members of a co-cluster together."""
 
+    def n_clusters(self, axis: str) -> int:
+        """Of those that `memberships` gives."""
+        return int(self.memberships(axis)["cluster"].max()) + 1
+
     def cluster_means(self, axis: str) -> np.ndarray | None:
         """The mean value in each of the clusters that `memberships` gives, if it is known."""
         return None

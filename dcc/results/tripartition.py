@@ -89,6 +89,9 @@ class Tripartition(Structure):
         table |= {"n_observed": self.n_observed.ravel(), "mean": self.means.ravel()}
         return pd.DataFrame(table).rename_axis("cocluster")
 
+    def n_clusters(self, axis: str) -> int:
+        return self.along(axis).n_clusters
+
     def memberships(self, axis: str) -> dict[str, np.ndarray]:
         return {"cluster": self.along(axis).labels[:]}
 

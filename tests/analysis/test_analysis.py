@@ -8,6 +8,7 @@ import scipy.sparse
 from click.testing import CliRunner
 
 import dcc
+from dcc.analysis.passes import answers
 from dcc.analysis.plots.thumbnail import thumbnail
 from dcc.cli.main import main
 
@@ -68,8 +69,10 @@ def test_the_picture_is_the_mean_of_its_cells(cluster, monkeypatch):
     rng = np.random.default_rng(0)
     values, orders = rng.choice([0, 0, 1, 5, np.nan], (20, 12)), [rng.permutation(20), rng.permutation(12)]
     expected = np.nanmean(values[np.ix_(*orders)].reshape(4, 5, 4, 3), axis=(1, 3))
+    result = dcc.NBCC(max_iter=2).fit(values).result_
     for source, client in ((values, cluster), (scipy.sparse.csr_array(values), None)):
-        np.testing.assert_allclose(thumbnail(dcc.open(source, block_rows=6), orders, False, client), expected)
+        found = answers(dcc.open(source, block_rows=6), {0: thumbnail(result, orders, False, False)}, client)
+        np.testing.assert_allclose(found[0], expected)
 
 
 def test_a_carriage_return_in_a_name_starts_no_new_line(tmp_path):

@@ -22,7 +22,7 @@ def test_markers_are_those_of_a_regression_on_the_cluster_and_the_batches(kind):
     found = dcc.markers(model, data.values, 10).query("cluster == 0")
     assert set(found.position % 6) == {data.types[model.row_labels_ == 0][0]}
 
-    depths = data.values.mean(axis=1, keepdims=True)
+    depths = model.result_.size_factors("rows")[:, None]
     values = np.log1p(data.values / depths * np.median(depths)) if kind == "counts" else data.values
     design = np.column_stack([model.row_labels_ == 0, np.eye(2)[data.batches]])
     slopes, squares = np.linalg.lstsq(design, values[:, found.position], rcond=None)[:2]

@@ -1,6 +1,5 @@
 """Markers, associations, and enrichment and export by axis, against pandas and SciPy."""
 
-import sys
 import warnings
 
 import anndata
@@ -40,13 +39,16 @@ def overlapping():
 @pytest.mark.parametrize("axis", ["rows", "columns"])
 @pytest.mark.parametrize("likelihood", ["gaussian", "poisson"])
 def test_markers_are_those_of_a_t_test(fits, likelihood, axis, layout, monkeypatch):
-    monkeypatch.setattr(sys.modules[dcc.markers.__module__], "_MOST_SUMS", 16)
+    monkeypatch.setattr("dcc.analysis.markers.sums._MOST_SUMS", 16)
     source = COUNTS if layout == "dense" else dcc.open(scipy.sparse.csr_array(COUNTS), absent=layout)
     matrix, model = dcc.open(source, block_rows=7), fits[likelihood]
     values = pd.DataFrame(matrix.to_numpy(), FRAME.index, FRAME.columns)
     values = values if axis == "rows" else values.T
     if likelihood == "poisson":
-        values = np.log1p(values.div(values.mean(axis=1) / values.mean(axis=1).median(), axis=0))
+        depths = model.result_.size_factors(axis)
+        fitted = FRAME.mean(axis=1 if axis == "rows" else 0)
+        np.testing.assert_allclose(depths, fitted / np.nanmean(COUNTS), rtol=0.05)
+        values = np.log1p(values.div(depths / np.median(depths), axis=0))
     is_in = model.to_pandas(axis).cluster == 0
     inside, outside = values[is_in], values[~is_in]
     # SciPy warns of items that are constant or unobserved on one side.
@@ -107,12 +109,12 @@ def test_associations_are_scipys_tests_corrected_together(fits):
     notes.loc["cell5", "age"] = np.nan
     table = dcc.associate(fits["poisson"], notes[::-1], "rows", level=1)
     own = table.query("cluster == 0").set_index(["annotation", "value"])
-    assert sorted(own.index) == [("age", ""), ("kind", "a"), ("kind", "b"), ("rare", "not 0")]
+    assert sorted(own.index) == [("age", ""), ("kind", "a"), ("rare", 0)]
     ranked = stats.mannwhitneyu(notes.age[is_in].dropna(), notes.age[~is_in].dropna())
     crossed = stats.fisher_exact(pd.crosstab(is_in, notes.kind == "a"), "greater")
     assert [own.p_value["age", ""], own.p_value["kind", "a"]] == pytest.approx([ranked.pvalue, 2 * crossed.pvalue])
     assert own.effect_size["age", ""] == pytest.approx(2 * ranked.statistic / (29 * 30) - 1)
-    assert table.adjusted_p_value.tolist() == pytest.approx(np.minimum(8 * table.p_value, 1))
+    assert table.adjusted_p_value.tolist() == pytest.approx(np.minimum(6 * table.p_value, 1))
     assert dcc.associate(fits["poisson"], notes.set_axis(rng.permutation(notes.index)), "rows").empty
 
 

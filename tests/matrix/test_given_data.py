@@ -54,8 +54,9 @@ def test_raw_rows_are_not_doubted_even_alone_or_from_one_cluster(fitted):
 
 def test_markers_and_plots_take_the_fitted_values_at_either_end_of_the_steps_and_no_others(fitted):
     model, raw, prepared = fitted
-    expected = dcc.markers(model, raw, 3)
-    for given in (prepared, prepared.to_numpy(np.float32), raw.astype(np.float32)):
+    expected, is_cut = dcc.markers(model, prepared, 3), prepared.shape != raw.shape
+    # What most_variable left out is searched too.
+    for given in (prepared.to_numpy(np.float32), *(() if is_cut else (raw, raw.astype(np.float32)))):
         pd.testing.assert_frame_equal(dcc.markers(model, given, 3), expected, atol=1e-4)
     for use in (dcc.markers, dcc.plots.heatmap, lambda own, X: dcc.plots.profiles(own.coclusters_[0], X)):
         with pytest.raises(dcc.InputError, match="other values.*prepared=True"):

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
-from dcc.analysis.plots.style import SIGN_COLOURS, axes_or_new, evenly, sign_titles
+from dcc.analysis.plots.style import SIGN_COLOURS, axes_or_new, evenly, shortened, sign_titles
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import default_block_rows
 from dcc.results.accessors import result_of
@@ -94,5 +94,7 @@ def memberships(model: Any, axis: str = "rows", *, ax: Axes | None = None) -> Ax
     image = ax.imshow(table, colours, aspect="auto", interpolation="nearest", extent=extent, vmin=low, vmax=1)
     ax.figure.colorbar(image, ax=ax, label=label)
     ax.locator_params(axis="y", integer=True)
+    if (titles := result_of(model).cluster_titles(axis)).dtype == object:
+        ax.set_yticks(range(len(titles)), [shortened(title, 30) for title in titles])
     ax.set(xlabel=f"{axis}, reordered", ylabel=title)
     return ax

@@ -10,7 +10,8 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch, Rectangle
 
 from dcc._utils.errors import InputError
-from dcc.analysis.plots.bands import draw_bands
+from dcc.analysis.passes import Question, with_reader
+from dcc.analysis.plots.bands import cells_of_bands, draw_bands
 from dcc.analysis.plots.margins import Margin, add_keys
 from dcc.analysis.plots.style import (
     NO_COLOUR,
@@ -18,6 +19,7 @@ from dcc.analysis.plots.style import (
     axes_or_new,
     cluster_colours,
     evenly,
+    shortened,
     sign_titles,
     value_scale,
 )
@@ -33,6 +35,7 @@ _SIZE = 8.5, 6
 _MOST_ROWS, _MOST_COLUMNS = 300, 1000
 # Of an axis. A line or a label would hide a narrower cluster.
 _NARROW = 0.025
+_LONGEST_TITLE = 30
 _STANDARDISED = "value, standardised by row"
 
 
@@ -54,23 +57,42 @@ def heatmap(
     Annotations are drawn as bars: a table that is indexed by name, or headings of the matrix's own.
     """
     result = result_of(model).unfolded
-    ax, orders, is_overlapping = axes_or_new(ax, _SIZE), _orders(result), isinstance(result.structure, Overlapping)
-    matrix, is_corrected = result.open_modelled(X, client), result.effects and not batch_effects
-    if is_overlapping and result.coclusters:
-        draw_bands(result, matrix, ax, (row_annotations, column_annotations), batch_effects)
+    cells = with_reader(result, X, client, lambda reader: reader.answer(heatmap_question(result, batch_effects)))
+    return draw_heatmap(model, cells, ax, (row_annotations, column_annotations), batch_effects)
+
+
+def has_bands(result: Result) -> bool:
+    return isinstance(result.structure, Overlapping) and len(result.structure) > 0
+
+
+def heatmap_question(result: Result, batch_effects: bool = False) -> Question:
+    if has_bands(result):
+        return cells_of_bands(result)
+    return thumbnail(result, _orders(result), isinstance(result.structure, Overlapping), batch_effects)
+
+
+def draw_heatmap(
+    model: Any,
+    picture: np.ndarray,
+    ax: Axes | None = None,
+    annotations: tuple[Any, Any] = (None, None),
+    batch_effects: bool = False,
+) -> Axes:
+    """From the answer to `heatmap_question`."""
+    result, ax = result_of(model).unfolded, axes_or_new(ax, _SIZE)
+    if has_bands(result):
+        draw_bands(result, picture, ax, annotations, batch_effects)
         return ax
-    picture = thumbnail(
-        result.without_effects(matrix) if is_corrected else matrix, orders, is_overlapping, client, result.standardise
-    )
+    orders, is_overlapping = _orders(result), isinstance(result.structure, Overlapping)
     title = _STANDARDISED if is_overlapping else "value, standardised by column" if result.standardise else "value"
     if result.is_of_counts:
         picture, title = _pearson_residuals(picture), "count above expected (Pearson residual)"
-    title += ",\nwithout batch effects" if is_corrected else ""
+    title += ",\nwithout batch effects" if result.effects and not batch_effects else ""
     scale = value_scale(picture, is_centred=is_overlapping or result.is_of_counts)
     extent = (0, result.shape[1], result.shape[0], 0)
     image = ax.imshow(picture, aspect="auto", interpolation="none", extent=extent, **scale)
     _outline_blocks(_rectangles(result.coclusters, orders), orders, ax)
-    handles = _add_margins(model, ax, orders, (row_annotations, column_annotations))
+    handles = _add_margins(model, ax, orders, annotations)
     add_keys(ax, image, title, handles)
     return ax
 
@@ -86,11 +108,12 @@ def partition(model: Any, *, ax: Axes | None = None) -> Axes:
     if "mean" in table:
         blocks.set(**value_scale(table["mean"].to_numpy()))
         blocks.set_array(np.repeat(table["mean"].to_numpy(), list(map(len, groups))))
-        add_keys(ax, blocks, "block mean", [])
     ax.add_collection(blocks)
     _outline_blocks(groups, orders, ax)
     ax.set(xlim=(0, len(orders[1])), ylim=(len(orders[0]), 0))
-    _add_margins(model, ax, orders, (None, None))
+    handles = _add_margins(model, ax, orders, (None, None))
+    if "mean" in table:
+        add_keys(ax, blocks, "block mean", handles)
     return ax
 
 
@@ -114,10 +137,8 @@ def cocluster(
     image = ax.imshow(picture, "RdBu_r", aspect="auto", interpolation="none", extent=extent, vmin=-3, vmax=3)
     ax.axvline(len(parts[0]), color="black", linewidth=1)
 
-    left, top = (
-        Margin(ax, "rows", found._all_rows, found.rows[shown][down]),
-        Margin(ax, "columns", found._all_columns, columns[across]),
-    )
+    left = Margin(ax, "rows", found._all_rows, found.rows[shown][down])
+    top = Margin(ax, "columns", found._all_columns, columns[across], after=left)
     left.add_bar(to_rgba_array([SIGN_COLOURS[sign] for sign in signs[down]]))
     top.add_bar(np.where(is_other[:, None], NO_COLOUR, (0.2, 0.2, 0.2, 1)), "member")
     counts = {sign: np.sum(found.signs == sign) for sign in SIGN_COLOURS}
@@ -144,8 +165,9 @@ def _add_margins(model: Any, ax: Axes, orders: list[np.ndarray], annotations: tu
     """Returns the annotations' legend."""
     result, handles = result_of(model).unfolded, []
     has_layers = "layers" in result_of(model).structure.axes
+    margin, structure = None, result.structure
     for axis, order, own in zip(AXES, orders, annotations, strict=True):
-        margin, structure = Margin(ax, axis, result.names(axis), order), result.structure
+        margin = Margin(ax, axis, result.names(axis), order, after=margin)
         margin.add_names()
         if isinstance(structure, Partition):
             labels, sizes = structure.along(axis).labels[:][order], structure.along(axis).sizes
@@ -154,12 +176,25 @@ def _add_margins(model: Any, ax: Axes, orders: list[np.ndarray], annotations: tu
             if axis == "rows" or not has_layers:
                 wide = np.flatnonzero(sizes >= _NARROW * len(order))
                 margin.add_bar(cluster_colours(labels), labels={places[cluster]: str(cluster) for cluster in wide})
+                handles += _named_clusters(result, axis)
         margin.add_annotations(own)
         if isinstance(structure, Partition) and len(merges := (structure.trees or {}).get(axis, ())):
             margin.add_tree(np.asarray(merges), places)
         handles += margin.legend
     ax.set_xlabel(f"{len(orders[0]):,} rows x {len(orders[1]):,} columns{' within layers' * has_layers}, reordered")
     return handles
+
+
+def _named_clusters(result: Result, axis: str) -> list[Patch]:
+    """A bar has room only for numbers."""
+    return [
+        Patch(
+            color=tuple(cluster_colours(number)),
+            label=f"{axis[:-1]} cluster {number}: {shortened(title, _LONGEST_TITLE)}",
+        )
+        for number, title in enumerate(result.cluster_titles(axis))
+        if str(title) != str(number)
+    ]
 
 
 def _outline_blocks(groups: list[list[Rectangle]], orders: list[np.ndarray], ax: Axes) -> None:

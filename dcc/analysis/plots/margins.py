@@ -14,27 +14,40 @@ from matplotlib.transforms import ScaledTranslation
 
 from dcc.analysis.groups import aligned_annotations, own_annotations
 from dcc.analysis.plots.style import NO_COLOUR, as_text, evenly, shortened
+from dcc.analysis.titles import item_titles
 from dcc.matrix.names import Names
 
 _BAR, _TREE, _GAP = 0.04, 0.1, 0.006
 _MOST_NAMES, _LONGEST_NAME = 60, 24
+_MOST_CATEGORIES = 16
 _MOST_STRIPES = 2000
 # Unlike the clusters' colours.
 _CATEGORY_COLOURS = np.vstack(
-    [colormaps["Dark2"](range(7)), colormaps["tab20b"]([0, 12, 4, 8, 16]), colormaps["Set3"]([0, 1, 2, 3])]
+    [
+        colormaps["Dark2"](range(7)),
+        colormaps["tab20b"]([0, 12, 4, 8, 16]),
+        colormaps["Set3"]([0, 1, 2, 3, 4, 5, 6, 7, 9]),
+        colormaps["tab20b"]([2, 14, 6, 10, 18]),
+    ]
 )
 _NUMBER_COLOURS = "Greys", "Purples", "Greens", "Oranges"
 
 
 @dataclass
 class Margin:
-    """Strips that are stacked outwards: left of the rows, or above the columns. `order` has the items as drawn."""
+    """Strips that are stacked outwards: left of the rows, or above the columns. `order` has the items as drawn.
+
+    Its annotations' colours follow on those of the margin that it comes `after`.
+    """
 
     ax: Axes
     axis: str
     items: Names
     order: np.ndarray
+    after: "Margin | None" = None
     legend: list[Patch] = field(default_factory=list)
+    _n_scales: int = 0
+    _n_colours: int = 0
     _offset: float = _GAP
 
     def add_names(self, most: int = _MOST_NAMES) -> None:
@@ -42,10 +55,10 @@ class Margin:
         ticks = self.ax.yaxis if self.axis == "rows" else self.ax.xaxis
         if self.axis == "rows":
             self.ax.yaxis.tick_right()
-        if len(self.order) > most or self.items.labels is None:
+        if len(self.order) > most or (self.items.labels is None and not self.items.stacked_index):
             ticks.set_ticks([])
             return
-        names = [shortened(name, _LONGEST_NAME) for name in self.items.index[self.order].astype(str)]
+        names = [shortened(name, _LONGEST_NAME) for name in item_titles(self.items, self.order)]
         style: dict[str, Any] = {
             "fontsize": min(8, 5 * most / len(names)),
             "rotation": 0 if self.axis == "rows" else 90,
@@ -71,9 +84,15 @@ class Margin:
             )
 
     def add_annotations(self, annotations: Any, has_titles: bool = True) -> None:
-        for number, (heading, column) in enumerate(self._table(annotations).items()):
-            is_numeric = column.dtype.kind in "iuf" and column.nunique() > 2
-            colours, keys = _shades(column, number) if is_numeric else _categories(column, len(self.legend))
+        if self.after:
+            self._n_scales, self._n_colours = self.after._n_scales, self.after._n_colours
+        for heading, column in self._table(annotations).items():
+            if column.dtype.kind in "iuf" and column.nunique() > 2:
+                colours, keys = _shades(column, self._n_scales)
+                self._n_scales += 1
+            else:
+                colours, keys = _categories(column, self._n_colours)
+                self._n_colours += len(keys)
             self.add_bar(colours[self.order], str(heading) * has_titles)
             self.legend += [
                 Patch(facecolor=colour, edgecolor="0.6", linewidth=0.4, label=as_text(f"{heading}: {key}"))
@@ -114,7 +133,7 @@ def add_keys(ax: Axes, image: Any, title: str, handles: list[Any], legend_title:
     bar = ax.figure.colorbar(image, ax=ax, label=title, shrink=0.5, aspect=14, format="{x:.3g}")
     if handles:
         beyond_title = bar.ax.transAxes + ScaledTranslation(0.6, 0, ax.figure.dpi_scale_trans)
-        style: dict[str, Any] = {"fontsize": 7, "title_fontsize": 8, "frameon": False, "loc": "center left"}
+        style: dict[str, Any] = {"fontsize": 8, "title_fontsize": 8, "frameon": False, "loc": "center left"}
         bar.ax.legend(
             handles=handles, title=legend_title, bbox_to_anchor=(1, 0.5), bbox_transform=beyond_title, **style
         )
@@ -135,7 +154,7 @@ def _categories(column: pd.Series, first_colour: int) -> tuple[np.ndarray, dict[
     texts = column.astype(str).where(column.notna(), "")
     values = texts[texts != ""].value_counts().index
     palette = np.roll(_CATEGORY_COLOURS, -first_colour, axis=0)
-    keys = dict(zip(sorted(values[: len(palette)]), palette, strict=False))
+    keys = dict(zip(sorted(values[:_MOST_CATEGORIES]), palette, strict=False))
     codes = pd.Index(keys).get_indexer(texts)
     return np.array([*keys.values(), NO_COLOUR])[codes], keys | (
         {"other, or none": NO_COLOUR} if (codes < 0).any() else {}

@@ -10,7 +10,12 @@ from matplotlib.colors import CenteredNorm, Normalize
 
 SIGN_COLOURS = {1: "#0072b2", -1: "#d55e00"}
 # The strong shades first. Grey is kept for what is in no cluster.
-_PALETTE = np.array([colormaps["tab20"](shade) for first in (0, 1) for shade in range(first, 20, 2) if shade // 2 != 7])
+_PALETTE = np.vstack(
+    [
+        colormaps["tab20"]([shade for first in (0, 1) for shade in range(first, 20, 2) if shade // 2 != 7]),
+        colormaps["tab20b"]([shade for first in (0, 2) for shade in range(first, 20, 4)]),
+    ]
+)
 NO_COLOUR = (0.92, 0.92, 0.92, 1.0)
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 

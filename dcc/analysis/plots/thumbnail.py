@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from dcc.engine.session import Engine, open_session
-from dcc.engine.tasks import Outcome, Work
+from dcc.analysis.passes import Question
 from dcc.matrix.blocks import Block, SparseBlock, observed_entries
-from dcc.matrix.matrix import Matrix
+from dcc.results.result import Result
 
 _MOST_PIXELS = 400
 
@@ -17,34 +15,32 @@ _MOST_PIXELS = 400
 @dataclass(frozen=True)
 class _Canvas:
     height: int
+    row_pixels: np.ndarray
     column_pixels: np.ndarray
     is_centred: bool
     prepare: Callable[[Block], Block] | None
 
 
-def thumbnail(
-    matrix: Matrix,
-    orders: list[np.ndarray],
-    is_centred: bool,
-    client: Any,
-    prepare: Callable[[Block], Block] | None = None,
-) -> np.ndarray:
+def thumbnail(result: Result, orders: list[np.ndarray], is_centred: bool, keeps_effects: bool) -> Question:
     """Pixel means, NaN where nothing is observed. With `is_centred`, of rows standardised first."""
     rows, columns = (
         (np.argsort(order) * min(len(order), _MOST_PIXELS) // len(order)).astype(np.int32) for order in orders
     )
-    canvas = _Canvas(int(rows.max()) + 1, columns, is_centred, prepare)
-    with open_session(matrix.with_zeros_bounded() if is_centred else matrix, client) as session:
-        sums, counts = Engine(session).sweep(_paint, canvas, rows={"pixel": rows}).statistics
+    canvas = _Canvas(int(rows.max()) + 1, rows, columns, is_centred, result.standardise)
+    return Question(_paint, canvas, result.steps_to_show(keeps_effects), _means, lists_zeros=is_centred)
+
+
+def _means(totals: np.ndarray) -> np.ndarray:
+    sums, counts = totals
     return np.where(counts > 0, sums / np.maximum(counts, 1), np.nan)
 
 
-def _paint(work: Work) -> Outcome:
-    canvas, row_pixels = work.shared, work.rows["pixel"]
-    block = canvas.prepare(work.block) if canvas.prepare else work.block
+def _paint(block: Block, canvas: _Canvas) -> np.ndarray:
+    row_pixels = canvas.row_pixels[block.start : block.start + block.shape[0]]
+    block = canvas.prepare(block) if canvas.prepare else block
     shape = canvas.height, int(canvas.column_pixels.max()) + 1
     has_zeros = isinstance(block, SparseBlock) and block.fill == 0 and not canvas.is_centred
-    entries = block if has_zeros else observed_entries(block)
+    entries = block if has_zeros and isinstance(block, SparseBlock) else observed_entries(block)
     rows, values = entries.entry_rows(), np.nan_to_num(entries.values)
     if canvas.is_centred:
         lengths = np.maximum(np.diff(entries.indptr), 1)
@@ -57,4 +53,4 @@ def _paint(work: Work) -> Outcome:
     )
     if has_zeros:
         counts = np.outer(np.bincount(row_pixels, minlength=shape[0]), np.bincount(canvas.column_pixels)) - counts
-    return Outcome(np.array([sums, counts], np.float64))
+    return np.array([sums, counts], np.float64)

@@ -1,93 +1,144 @@
 """What the page's script shows: groups of items, the entries that one can choose, and the table of co-clusters."""
 
 import json
+from bisect import bisect_right
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dcc.analysis.plots.style import sign_titles
+from dcc.analysis.plots.style import evenly
 from dcc.analysis.report.findings import N_MARKERS, Findings
-from dcc.analysis.report.pictures import Picture, painted
-from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import OTHER
+from dcc.analysis.report.groupings import Grouping
+from dcc.analysis.report.reading import MOST_PICTURES
+from dcc.analysis.titles import item_titles
+from dcc.matrix.names import OTHER, Names
 from dcc.results.batch_effects import BatchEffects
+from dcc.results.naming import named_summary
 from dcc.results.result import Result
 
 # Together with the figures, these keep the page under 10 MB.
 _NAME_BYTES = 3_000_000
-_MOST_PICTURES = 250
 _MOST_FINDINGS = 12_000
 _MOST_COCLUSTERS = 10_000
 _MOST_EFFECTS, _MOST_BATCHES = 200, 50
+# A member is listed as a number, which points to its name.
+_MEMBER_BYTES = 7
+# In the table of a cube's blocks.
+_MOST_NAMED = 4
 
 
-def contents_of(result: Result, matrix: Matrix | None, findings: Findings) -> dict[str, Any]:
-    """A partition's entries are its clusters, which its blocks share. Any other's are its co-clusters."""
-    n_groups = sum(len(own.members) for own in findings.groups.values())
-    most_names = _most_names(result, findings)
+def contents_of(
+    result: Result, groupings: list[Grouping], findings: Findings, pictures: dict[str, Any]
+) -> dict[str, Any]:
+    """A partition's entries are its clusters and subclusters. Any other's are its co-clusters."""
+    n_groups, most = sum(len(own.groups.members) for own in groupings), _most_members(result, groupings)
+    listed = {axis: _listed(groupings, axis, most) for axis in result.structure.axes}
     entries: dict[str, dict[str, Any]] = {}
-    pictures: dict[str, Picture] = {}
-    for axis, groups in findings.groups.items():
-        names = result.names(axis).index
-        tables = {kind: _by_group(table, groups.keys) for kind, table in findings.tables[axis].items()}
+    for own in groupings:
+        tables = {kind: _by_group(table, own.groups.keys) for kind, table in findings.tables[own.key].items()}
         most_lines = min(N_MARKERS, _MOST_FINDINGS // (max(n_groups, 1) * max(len(tables), 1)) or 1)
-        for key, members, *own in zip(groups.keys.to_dict("records"), groups.members, *tables.values(), strict=True):
-            title, found = _entry_title(axis, key), dict(zip(tables, own, strict=True))
+        for number, (title, members) in enumerate(zip(own.entry_titles, own.groups.members, strict=True)):
+            found = {kind: parts[number] for kind, parts in tables.items()}
+            if (cocluster := own.cocluster(number)) and cocluster.kind != "level":
+                found.pop("markers", None)
             group = {
-                "title": _group_title(result, axis, key),
+                "title": own.members_title(number),
+                "axis": own.axis,
                 "size": len(members),
-                "names": names[members[:most_names]].astype(str).str.replace(r"[\r\n]", " ", regex=True).tolist(),
-                "tables": {
-                    kind: _encoded(table.drop(columns="position", errors="ignore"), most_lines)
-                    for kind, table in found.items()
-                },
+                "members": np.searchsorted(listed[own.axis], members[:most]).tolist(),
+                "tables": {kind: _finding(kind, table, own, most_lines) for kind, table in found.items()},
             }
-            entries.setdefault(title, {"title": title, "groups": []})["groups"].append(group)
-            if matrix is not None and len(pictures) < _MOST_PICTURES and len(lines := _lines(result, axis, key, found)):
-                pictures[title] = Picture.of(axis, lines, members, groups.n_items)
-    if matrix is not None and pictures:
-        drawn = painted(
-            list(pictures.values()), result.without_effects(result.open_modelled(matrix)), result.is_of_counts
-        )
-        for title, picture in zip(pictures, drawn, strict=True):
-            entries[title]["picture"] = picture
+            entry: dict[str, Any] = {
+                "title": title,
+                "kind": f"{own.noun}s",
+                "picture": pictures.get(title),
+                "groups": [],
+            }
+            entries.setdefault(title, entry)["groups"].append(group)
     return {
         "entries": list(entries.values()),
-        "summary": _encoded(result.structure.summary().reset_index(), _MOST_COCLUSTERS),
+        "names": {
+            axis: item_titles(result.names(axis), own).str.replace(r"[\r\n]", " ", regex=True).tolist()
+            for axis, own in listed.items()
+        },
+        "summary": _summary(result, {own.axis: own for own in groupings if own.parents is None}),
         "batches": result.effects and _batch_tables(result, result.effects),
-        "mostPictures": _MOST_PICTURES if len(pictures) == _MOST_PICTURES else None,
+        "mostPictures": MOST_PICTURES if len(pictures) == MOST_PICTURES else None,
     }
+
+
+def _finding(kind: str, table: pd.DataFrame, grouping: Grouping, most_lines: int) -> dict[str, Any]:
+    """With the entries that each line leads to, if any."""
+    if kind != "subclusters":
+        return _encoded(table.drop(columns="position", errors="ignore"), most_lines)
+    finer = replace(grouping, parents=table)
+    return _encoded(table, len(table)) | {"entries": [[finer.entry_title(own)] for own in table["subcluster"]]}
+
+
+def _summary(result: Result, groupings: dict[str, Grouping]) -> dict[str, Any]:
+    """A block leads to the clusters that cross in it. A cube's say which years or variables they have."""
+    table = named_summary(result, result.structure.summary()).reset_index()
+    size, table = len(table), table.head(_MOST_COCLUSTERS)
+    entries: list[list[str]] = [[] for _ in range(len(table))]
+    for axis, own in groupings.items():
+        clusters = table.get(f"{axis[:-1]}_cluster", table.get("name", table["cocluster"]))
+        for titles, some in zip(entries, clusters, strict=True):
+            titles += map(own.entry_title, some if isinstance(some, tuple) else [some])
+        if result.names(axis).stacked_index and axis != "rows" and "sign" not in own.groups.keys:
+            members = zip(own.groups.keys.iloc[:, 0], own.groups.members, strict=True)
+            texts = {key: _first_names(result.names(axis), positions) for key, positions in members}
+            table[axis] = [texts.get(key, texts.get(str(key), "")) for key in clusters]
+    return _encoded(table, len(table)) | {"size": size, "entries": [list(dict.fromkeys(own)) for own in entries]}
+
+
+def _first_names(items: Names, positions: np.ndarray) -> str:
+    more = f" and {len(positions) - _MOST_NAMED:,} more" * (len(positions) > _MOST_NAMED)
+    return "; ".join(item_titles(items, positions[:_MOST_NAMED])) + more
 
 
 def _batch_tables(result: Result, effects: BatchEffects) -> dict[str, Any]:
     """Each cluster's members by batch, and the items that differ most. Many batches would not fit side by side."""
     batches, other = effects.batches, OTHER[effects.axis]
-    labels = result.unfolded.labels(effects.axis)
+    labels, unfolded = result.unfolded.labels(effects.axis), result.unfolded is not result and effects.axis != "rows"
     counts = pd.crosstab(labels, batches.codes).reindex(columns=range(len(batches.names)), fill_value=0)
     counts = counts[counts.index >= 0].set_axis(batches.names, axis=1)
-    table = effects.differences(getattr(result.fit, other).index).round(3)
+    counts = counts if unfolded else counts.set_axis(result.cluster_titles(effects.axis)[counts.index])
+    items = getattr(result.fit, other)
+    table = effects.differences(pd.RangeIndex(items.size)).round(3).head(_MOST_EFFECTS)
+    table.index = item_titles(items, table.index.to_numpy())
     shown = np.sort(np.argsort(-batches.sizes, kind="stable")[:_MOST_BATCHES])
     tables = {
         "makeUp": counts.iloc[:, shown].rename_axis(f"{effects.axis[:-1]}_cluster"),
         "effects": table.iloc[:, shown].rename_axis(other[:-1]),
     }
-    return {name: _encoded(own.reset_index(allow_duplicates=True), _MOST_EFFECTS) for name, own in tables.items()}
+    encoded = {name: _encoded(own.reset_index(allow_duplicates=True), _MOST_EFFECTS) for name, own in tables.items()}
+    encoded["effects"]["size"] = items.size
+    return encoded
 
 
-def _most_names(result: Result, findings: Findings) -> int:
+def _listed(groupings: list[Grouping], axis: str, most: int) -> np.ndarray:
+    """The positions of the items that the page names."""
+    parts = [members[:most] for own in groupings if own.axis == axis for members in own.groups.members]
+    return np.unique(np.concatenate([np.empty(0, int), *parts]))
+
+
+def _most_members(result: Result, groupings: list[Grouping]) -> int:
     """The longest that any list may be, for all of them to fit."""
-    sizes: list[int] = []
-    widths = []
-    for axis, groups in findings.groups.items():
-        names = result.names(axis).index
-        sample = names[:: max(len(names) // 1000, 1)].astype(str)
-        sizes += map(len, groups.members)
-        widths += [np.mean([len(json.dumps(name)) + 2 for name in sample])] * len(groups.members)
-    most = max(sizes, default=1)
-    while most > 1 and np.minimum(sizes, most) @ widths > _NAME_BYTES:
-        most = int(0.95 * most)
-    return most
+    sizes, widths = [len(members) for own in groupings for members in own.groups.members], {}
+    for axis in result.structure.axes:
+        sample = item_titles(result.names(axis), evenly(result.names(axis).size, 1000))
+        widths[axis] = np.mean([len(json.dumps(name)) + 2 for name in sample])
+
+    def n_bytes(most: int) -> int:
+        names = sum(width * len(_listed(groupings, axis, most)) for axis, width in widths.items())
+        return int(names + _MEMBER_BYTES * np.minimum(sizes, most).sum())
+
+    return (
+        bisect_right(range(2, min(max(sizes, default=1), _NAME_BYTES // _MEMBER_BYTES) + 1), _NAME_BYTES, key=n_bytes)
+        + 1
+    )
 
 
 def _by_group(table: pd.DataFrame, keys: pd.DataFrame) -> list[pd.DataFrame]:
@@ -97,25 +148,6 @@ def _by_group(table: pd.DataFrame, keys: pd.DataFrame) -> list[pd.DataFrame]:
     # pandas would copy them for every group.
     rest.attrs = {}
     return [rest.iloc[places.get(number, [])] for number in range(len(keys))]
-
-
-def _entry_title(axis: str, key: dict[Any, Any]) -> str:
-    return (
-        f"{axis[:-1].capitalize()} cluster {key['cluster']}" if "cluster" in key else f"Co-cluster {key['cocluster']}"
-    )
-
-
-def _group_title(result: Result, axis: str, key: dict[Any, Any]) -> str:
-    word = sign_titles(result.coclusters[key["cocluster"]])[key["sign"]] if "sign" in key else axis
-    return axis if word == axis else f"{word} {axis}"
-
-
-def _lines(result: Result, axis: str, key: dict[Any, Any], found: dict[str, pd.DataFrame]) -> np.ndarray:
-    """What to draw across a group: a cluster's markers, or across a co-cluster's columns its rows."""
-    if "cocluster" in key and axis == "columns":
-        cocluster = result.coclusters[key["cocluster"]]
-        return cocluster.rows[np.argsort(-cocluster.signs, kind="stable")]
-    return found["markers"]["position"].to_numpy(int) if "markers" in found else np.empty(0, int)
 
 
 def _encoded(table: pd.DataFrame, most: int) -> dict[str, Any]:

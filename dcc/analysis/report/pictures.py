@@ -1,15 +1,14 @@
-"""A small sample of cells for each cluster or co-cluster, all taken in one pass. The browser paints them."""
+"""A small sample of cells for each cluster or co-cluster. The browser paints them."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from dcc.analysis.passes import Question, cells_question
 from dcc.analysis.plots.style import evenly
-from dcc.engine.statistics import single_pass
-from dcc.engine.tasks import Outcome, Work
-from dcc.matrix.matrix import Matrix
+from dcc.matrix.steps import ValueStep
 
 MOST_ITEMS = 50
 # A byte has 127 steps a side, which stand for three standard deviations, and one value for a gap.
@@ -24,37 +23,27 @@ class Picture:
     lines: np.ndarray
     members: np.ndarray
     others: np.ndarray
+    caption: str
 
     @classmethod
-    def of(cls, axis: str, lines: np.ndarray, members: np.ndarray, n_items: int) -> "Picture":
+    def of(cls, axis: str, lines: np.ndarray, members: np.ndarray, n_items: int, caption: str = "") -> "Picture":
         is_other = np.ones(n_items, bool)
         is_other[members] = False
         parts = lines, members, np.flatnonzero(is_other)
-        return cls(axis, *(own[evenly(len(own), MOST_ITEMS)] for own in parts))
+        lines, members, others = (own[evenly(len(own), MOST_ITEMS)] for own in parts)
+        return cls(axis, lines, members, others, caption)
 
-    @property
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """Its rows and columns in the matrix."""
+    def question(self, steps: tuple[ValueStep, ...], are_counts: bool) -> Question:
+        """Its answer is as the page's script reads it, with each line standardised."""
         across = np.append(self.members, self.others)
-        return (across, self.lines) if self.axis == "rows" else (self.lines, across)
+        rows, columns = (across, self.lines) if self.axis == "rows" else (self.lines, across)
+        cells = cells_question(rows, columns, steps)
 
+        def finish(parts: Any) -> dict[str, Any]:
+            values = cells.finish(parts)
+            return _encoded(self, np.log1p(np.maximum(values, 0)) if are_counts else values)
 
-def painted(pictures: list[Picture], matrix: Matrix, are_counts: bool) -> list[dict[str, Any]]:
-    """As the page's script reads them, with each line standardised."""
-    found = single_pass(matrix, _take_cells, [picture.cells for picture in pictures], None).statistics
-    every = [np.empty(tuple(map(len, picture.cells))) for picture in pictures]
-    for number, places, values in found:
-        every[number][places] = values
-    return [_encoded(one, np.log1p(cells) if are_counts else cells) for one, cells in zip(pictures, every, strict=True)]
-
-
-def _take_cells(work: Work) -> Outcome:
-    parts = []
-    for number, (rows, columns) in enumerate(work.shared):
-        if len(places := np.flatnonzero((work.start <= rows) & (rows < work.stop))):
-            block = work.block.take(rows[places] - work.start, "rows").take(columns, "columns")
-            parts.append((number, places, block.dense_rows(slice(None))))
-    return Outcome(parts)
+        return replace(cells, finish=finish)
 
 
 def _encoded(picture: Picture, cells: np.ndarray) -> dict[str, Any]:
@@ -63,4 +52,5 @@ def _encoded(picture: Picture, cells: np.ndarray) -> dict[str, Any]:
     values /= np.maximum(values.std(axis=1, keepdims=True).filled(1), 1e-30)
     steps = np.ma.clip(np.ma.round(values * _STEPS_PER_DEVIATION), -127, 127).filled(_GAP).astype(np.int8)
     encoded = base64.b64encode(steps.tobytes()).decode()
-    return {"width": steps.shape[1], "members": len(picture.members), "axis": picture.axis, "cells": encoded}
+    about = {"members": len(picture.members), "axis": picture.axis, "caption": picture.caption}
+    return {"width": steps.shape[1], "cells": encoded, **about}

@@ -104,4 +104,8 @@ def _chosen(options: ReadOptions, layers: list[str]) -> str:
 def _described(matrix: Matrix, obs: Any, var: Any) -> Matrix:
     """AnnData's absent cells are zeros. The tables of `read_lazy` are not DataFrames until they are loaded."""
     obs, var = (table if isinstance(table, pd.DataFrame) else table.to_memory() for table in (obs, var))
-    return replace(matrix, rows=Names.of(obs.index, obs), columns=Names.of(var.index, var), absent_stated=True)
+    rows, columns = (
+        Names.of(table.index.rename(usual if table.index.name in (None, "index") else table.index.name), table)
+        for table, usual in ((obs, "observation (obs)"), (var, "variable (var)"))
+    )
+    return replace(matrix, rows=rows, columns=columns, absent_stated=True)

@@ -34,7 +34,7 @@ def read_10x_h5(location: Location, options: ReadOptions) -> Matrix:
         by_cell = file.sparse([group[name] for name in ("indptr", "indices", "data")], (n_cells, n_genes))
         features = group.get("features", group)
         genes = table_of({name: features[name] for name in features if name not in _ARRAYS}, n_genes)
-        cells = Names.of(group["barcodes"].asstr("utf-8")[:])
+        cells = Names.of(pd.Index(group["barcodes"].asstr("utf-8")[:], name="barcode"))
         matrix = replace(by_cell.changed_by(Transpose()), columns=cells)
         return with_features(matrix, genes.rename(columns=_10X_HEADINGS), options)
 

@@ -39,7 +39,7 @@ def with_10x_names(matrix: Matrix, location: Location, options: ReadOptions) -> 
         for role, file in name_files(location).items()
     }
     if (barcodes := tables.get("barcodes")) is not None:
-        matrix = replace(matrix, columns=Names.of(barcodes.get(0, [])), absent_stated=True)
+        matrix = replace(matrix, columns=Names.of(pd.Index(barcodes.get(0, []), name="barcode")), absent_stated=True)
     if (genes := tables.get("genes")) is not None:
         return with_features(matrix, genes.rename(columns=_FEATURE_HEADINGS), options)
     options.allow("a matrix without a file of features")
@@ -49,7 +49,7 @@ def with_10x_names(matrix: Matrix, location: Location, options: ReadOptions) -> 
 def with_features(matrix: Matrix, features: pd.DataFrame, options: ReadOptions) -> Matrix:
     """Genes are named by symbol, as in Scanpy and Seurat."""
     symbols = features.pop("name" if "name" in features else "gene_id").fillna("")
-    matrix = replace(matrix, rows=Names.of(symbols, features), absent_stated=True)
+    matrix = replace(matrix, rows=Names.of(symbols.rename("feature"), features), absent_stated=True)
     types = features.get("feature_type", pd.Series("Gene Expression", features.index))
     kinds = listed(types.unique().tolist(), 20)
     if options.feature_type is not None:

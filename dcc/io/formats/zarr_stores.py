@@ -87,9 +87,8 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
             return Names(source.shape[axis], labels)
         own = described[axis]
         categories = own.get("categories") and own["categories"].take(slice(None))
-        return Names(
-            source.shape[axis], labels, own["annotations"], own["footing"], categories, own.get("are_nodes", False)
-        )
+        parts = own["annotations"], own["footing"], categories, own.get("are_nodes", False), own.get("heading")
+        return Names(source.shape[axis], labels, *parts)
 
     return Matrix(
         source,

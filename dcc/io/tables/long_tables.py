@@ -81,4 +81,8 @@ def read_entries(
         notes += (f"Columns not used: {listed(unused)}.",)
     are_amounts = are_pairs or bool(AMOUNT.fullmatch(str(headings[roles[2]])))
     source = replace(source, fill=0.0 if are_amounts else np.nan)
+    row_names, column_names = (
+        replace(names, heading=headings[place] if isinstance(headings[place], str) else None)
+        for names, place in zip((row_names, column_names), roles, strict=False)
+    )
     return Matrix(source, row_names, column_names, absent_stated=are_amounts, notes=notes, is_log=True)

@@ -58,6 +58,8 @@ def read_table(chunks: Iterable[Line], layout: Layout, options: ReadOptions | No
     of_rows = tuple(Annotation(layout.headings[position], finished[position]) for position in kinds.annotations)
     of_columns = tuple(Annotation(title, np.array(cells, object)[kinds.values]) for title, cells in layout.text_rows)
     row_names = Names(len(array), None if kinds.name is None else finished[kinds.name], of_rows)
+    if layout.header_text and kinds.name is not None:
+        row_names = replace(row_names, heading=layout.headings[kinds.name] or None)
     headings = np.array(layout.headings, object)[kinds.values] if layout.header_text else None
     column_names = Names(array.shape[1], headings, of_columns)
     if n_empty and kinds.name is None:

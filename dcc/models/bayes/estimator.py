@@ -22,11 +22,13 @@ from dcc.models.bayes.likelihoods.sparse_binary import SparseBinary
 from dcc.models.bayes.predict import newcomers
 from dcc.models.bayes.predict.filling import Filled, pair_means
 from dcc.models.bayes.predict.fitted import Fitted, as_index
+from dcc.models.bayes.predict.new_rows import NewRows
 from dcc.models.bayes.predict.recommending import recommendations
 from dcc.models.labels import sum_by_groups
 from dcc.prepare import opening
 from dcc.results.fit import Fit
 from dcc.results.history import History
+from dcc.results.naming import named_summary
 from dcc.results.new_data import open_like_fit, open_new, warn_of_row_totals
 from dcc.results.partition import Partition
 from dcc.storage.changes import watching
@@ -78,7 +80,7 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         or a category's `share`, the same `overall`, and the `lift`, which is the share over the overall one.
         """
         check_number("level", level, "(0, 1)", required=True)
-        return self._partition_of(self._fit, level).summary()
+        return named_summary(self.result_, self._partition_of(self._fit, level).summary())
 
     def _structure(self, fit: Fit) -> Partition:
         return self._partition_of(fit)
@@ -238,8 +240,13 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         """New rows' probabilities of each row cluster, from their entries in `X`, their features, or both.
 
         After a fit with `row_batches`, `batches` gives theirs in the same way; by default the same annotation does.
-        The effects of a batch that the fit did not have are estimated from its rows.
+        The effects of a batch that the fit did not have are estimated from its rows. After a fit of several views,
+        `X` has any of them, by name. If its entries fit no cluster, a row gets equal probabilities, with a warning.
         """
+        if X is not None and features is None and self._has_one_cluster_a_row:
+            return self._new_rows(X, batches).placed_table()
+        if self.result_.views:
+            raise InputError("Give the new rows' entries as X. This model has no features.")
         return newcomers.placed_table(self._fitted, "rows", X, features, batches)
 
     def place_columns(
@@ -270,6 +277,14 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
     @property
     def _row_groups(self) -> np.ndarray:
         return Fitted(self.result_).groups("rows")
+
+    @property
+    def _has_one_cluster_a_row(self) -> bool:
+        point = self._fit.result.clustering.point
+        return point is not None and not point.rows.is_soft
+
+    def _new_rows(self, X: Any, batches: Any) -> NewRows:
+        return NewRows.of([("", self._fitted, self.result_.open_new(X, "rows"))], batches)
 
     def _finest_memberships(self, X: Any, batches: Any = None) -> np.ndarray:
         return newcomers.finest_memberships(self._fitted, X, batches)

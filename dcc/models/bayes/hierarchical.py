@@ -60,7 +60,14 @@ class Hierarchical(Bayesian):
 
     def _reporting(self, clustering_of: Callable[[BayesResult], Clustering]) -> Self:
         result = self._fit.result.with_each(lambda own: replace(own, clustering=clustering_of(own)))
-        return copy.copy(self)._adopt(replace(self._fit, result=result))
+        model = copy.copy(self)._adopt(replace(self._fit, result=result))
+        # At another level, the numbers stand for other clusters.
+        names = {
+            axis: own
+            for axis, own in (self._fit.cluster_names or {}).items()
+            if np.array_equal(model.result_.labels(axis), self.result_.labels(axis))
+        }
+        return model._adopt(replace(model._fit, cluster_names=names or None)) if self._fit.cluster_names else model
 
 
 def _with_hierarchy(result: BayesResult) -> Clustering:

@@ -50,7 +50,8 @@ def with_levels(run: Run, views: Views, finest: Sequence[Clustering]) -> list[Cl
         groups = {axis: support.groups for axis, support in supports[-1].items()}
         for axis, count in data.wanted.items():
             groups[axis] = cut_linkage(linkages[axis], min(count, len(groups[axis])))
-        hierarchy = Hierarchy(linkages, described.blocks[number], float(described.weights[number]))
+        weight = float(described.weights[number])
+        hierarchy = Hierarchy(linkages, described.blocks[number], weight, described.examples[number])
         clusterings.append(at_level(replace(own, hierarchy=hierarchy), data.summary.family, groups))
     if wanted:
         clusterings = _at_wanted_numbers(run, views, clusterings, described)

@@ -25,7 +25,7 @@ from dcc.models.bayes.levels.weighting import Aspects, weighted_points
 from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.bayes.likelihoods.features import Side
 from dcc.models.bayes.likelihoods.poisson import Poisson
-from dcc.models.bayes.posterior.clustering import Clustering
+from dcc.models.bayes.posterior.clustering import Clustering, Examples
 from dcc.models.hierarchy.points import Points
 from dcc.models.hierarchy.support import Scatter
 from dcc.models.labels import sum_by_label
@@ -48,6 +48,7 @@ class Descriptions:
     columns: list[Described]
     blocks: list[np.ndarray]
     weights: np.ndarray
+    examples: list[dict[str, Examples]]
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class _OfView:
     columns: Described
     row_items: LocalItems
     row_aspects: list[Aspects]
+    examples: dict[str, Examples]
 
 
 def describe_clusters(engine: Engine, views: Views, finest: Sequence[Clustering]) -> Descriptions:
@@ -70,9 +72,8 @@ def describe_clusters(engine: Engine, views: Views, finest: Sequence[Clustering]
     scatter = scatter_of(items, np.hstack([view.grid.row_sums() for view in each]), rows.labels[is_sampled], rows.sizes)
     points, weights = weighted_points([own for view in each for own in view.row_aspects], rows, is_sampled)
     columns, blocks = [view.columns for view in each], [view.grid.blocks for view in each]
-    return Descriptions(
-        Described(points, scatter), is_sampled, columns, blocks, weights if len(each) > 1 else np.ones(1)
-    )
+    weights, examples = weights if len(each) > 1 else np.ones(1), [view.examples for view in each]
+    return Descriptions(Described(points, scatter), is_sampled, columns, blocks, weights, examples)
 
 
 def _describe_view(
@@ -98,13 +99,18 @@ def _describe_view(
         by_column = np.concatenate(across.by_row)
     else:
         by_column = described.by_column[:, is_column_sampled].swapaxes(0, 1)
-    of_rows = _aspects(np.concatenate(described.by_row), summary, "rows", is_own_sampled, column_labels)
+    by_row = np.concatenate(described.by_row)
+    of_rows = _aspects(by_row, summary, "rows", is_own_sampled, column_labels)
     of_columns = _aspects(by_column, summary, "columns", is_column_sampled, row_labels)
     column_aspects = [Aspects(of_columns), *_of_features(data.columns.take(is_column_sampled))]
     points = weighted_points(column_aspects, columns, is_column_sampled)[0]
-    return _OfView(
-        grid, Described(points, scatter), row_items, [Aspects(of_rows, places, data.part), *_of_features(sampled_side)]
+    # New items are placed only as the user's rows.
+    axis, is_taken, sums = (
+        ("columns", is_column_sampled, by_column) if data.is_transposed else ("rows", is_own_sampled, by_row)
     )
+    examples = {axis: Examples(np.flatnonzero(is_taken), summary.family.item_means(sums))}
+    row_aspects = [Aspects(of_rows, places, data.part), *_of_features(sampled_side)]
+    return _OfView(grid, Described(points, scatter), row_items, row_aspects, examples)
 
 
 def _of_features(side: Side) -> list[Aspects]:

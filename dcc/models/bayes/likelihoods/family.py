@@ -175,6 +175,10 @@ class Family(ABC):
         """
         return [self.mean(sums)]
 
+    def item_means(self, sums: np.ndarray) -> np.ndarray:
+        """(items, clusters across), from the sums that `describe` takes. NaN where they say nothing."""
+        return self.mean(sums)
+
     @abstractmethod
     def log_marginal(self, sums: np.ndarray) -> np.ndarray: ...
 

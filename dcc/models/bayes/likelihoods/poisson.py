@@ -79,6 +79,10 @@ class Poisson(MomentFamily):
         counts = np.maximum(sums[..., 0], 0)
         return [np.sqrt(counts / np.maximum(counts.sum(axis=-1, keepdims=True), LEAST_POSITIVE))]
 
+    def item_means(self, sums: np.ndarray) -> np.ndarray:
+        """Not shrunk, since only their proportions are used."""
+        return np.maximum(sums[..., 0], 0) / np.where(sums[..., 1] > 1e-9, sums[..., 1], np.nan)
+
     def deviations(self, cells: Cells) -> np.ndarray:
         exposures = np.repeat(cells.row_factors, np.diff(cells.indptr)) * cells.column_factors[cells.columns]
         expected = exposures * self.shape / self.rate if np.isnan(cells.zero) else 0

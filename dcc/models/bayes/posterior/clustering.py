@@ -10,7 +10,7 @@ from dcc.models.bayes.posterior.samples import Posterior
 from dcc.models.bayes.trees.layout import Layout
 from dcc.results.partition import Assignment, cluster_sizes
 from dcc.storage import spill
-from dcc.storage.records import record, stored
+from dcc.storage.records import Sliceable, record, stored
 
 # Something for each of "rows" and "columns".
 PerAxis = dict[str, np.ndarray]
@@ -110,6 +110,14 @@ class Level:
         return cls(groups, ranks, regions, None, refined, refined_axes)
 
 
+@record("Examples")
+class Examples:
+    """A sample of one axis: its `positions`, and each one's `Family.item_means` in the finest clusters across."""
+
+    positions: np.ndarray
+    means: Sliceable = stored(lazy=True)
+
+
 @record("Hierarchy")
 class Hierarchy:
     """`blocks` has the finest grid's statistics, not pooled by region. It is None if the data was never seen.
@@ -120,3 +128,4 @@ class Hierarchy:
     linkages: PerAxis
     blocks: np.ndarray | None
     weight: float = 1.0
+    examples: dict[str, Examples] | None = None

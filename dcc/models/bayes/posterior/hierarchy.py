@@ -63,7 +63,11 @@ def reported(clustering: Clustering) -> tuple[Partition, np.ndarray | None]:
     # Refined clusters and nested blocks are not ordered by the hierarchy.
     axes = [axis for axis in AXES if axis not in level.refined_axes and not level.layout]
     trees = {axis: group_linkage(present(clustering.hierarchy).linkages[axis], level.groups[axis]) for axis in axes}
-    return Partition(rows, columns, None, level.regions, level.ranks, is_listed_by_rank=True, trees=trees), blocks
+    subclusters = {
+        axis: (clustering.along(axis).labels, group_ranks(linkage, np.arange(len(linkage) + 1)))
+        for axis, linkage in present(clustering.hierarchy).linkages.items()
+    }
+    return Partition(rows, columns, None, level.regions, level.ranks, True, trees, subclusters), blocks
 
 
 def _largest_first(groups: np.ndarray, finest: Assignment) -> np.ndarray:

@@ -84,6 +84,7 @@ class JointResult:
             ranked,
             True,
             trees,
+            {"rows": present(parts[0].subclusters)["rows"]},
             view_shares=apart / np.maximum(apart.sum(axis=0), TINY),
         )
 

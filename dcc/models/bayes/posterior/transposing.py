@@ -27,10 +27,15 @@ def _clustering(grid: Clustering) -> Clustering:
         grid.rows,
         present(grid.point).transposed(),
         grid_regions(grid.regions.shape[::-1]),
-        hierarchy=hierarchy and Hierarchy(swapped_axes(hierarchy.linkages), present(hierarchy.blocks).swapaxes(0, 1)),
+        hierarchy=hierarchy and _hierarchy(hierarchy),
         level=grid.level and _level(grid.level),
         mean_shifts=None if shifts is None else shifts.swapaxes(1, 2),
     )
+
+
+def _hierarchy(own: Hierarchy) -> Hierarchy:
+    examples = swapped_axes(own.examples or {})
+    return Hierarchy(swapped_axes(own.linkages), present(own.blocks).swapaxes(0, 1), examples=examples)
 
 
 def _level(level: Level) -> Level:

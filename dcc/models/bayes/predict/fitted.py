@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
-from dcc._utils.validation import check_choice
+from dcc._utils.validation import check_choice, present
 from dcc.matrix.names import listed, positions_of
 from dcc.models.bayes.posterior.samples import Posterior
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.filling import Aligned
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
+from dcc.models.labels import sum_by_groups
 from dcc.results.fit import Fit
 from dcc.results.partition import Partition
 from dcc.results.result import Result
@@ -47,9 +48,28 @@ class Fitted:
         """Of the one clustering that gave the labels of `axis`."""
         finest = self.fit.result.clustering
         is_refined = finest.level and axis in finest.level.refined_axes
-        if (point := (finest.level.refined if is_refined else finest).point) is None:
+        return self.predictor(present(present(finest.level).refined).point if is_refined else self.finest)
+
+    @property
+    def finest(self) -> Posterior:
+        """The finest clustering, as one sample."""
+        if (point := self.fit.result.clustering.point) is None:
             raise InputError("This consensus never saw the data, so it cannot place new rows or columns. Use fit.")
-        return self.predictor(point)
+        return point
+
+    def points(self, means: np.ndarray) -> np.ndarray:
+        """From rows' means in the finest column clusters: coordinates that are close where the rows are alike."""
+        labels, result = self.finest.columns.members[:][:, 0], self.fit.result
+        sizes = np.bincount(labels, result.columns.factors[: len(labels)], means.shape[1])
+        if not result.family.has_size_factors:
+            return means * np.sqrt(sizes)
+        return np.sqrt(means * sizes / np.maximum(np.nansum(means * sizes, axis=1, keepdims=True), 1e-30))
+
+    def membership_table(self, axis: str, memberships: np.ndarray, names: pd.Index) -> pd.DataFrame:
+        """From those of the `point_predictor`, with a column for each reported cluster."""
+        codes, titles = pd.factorize(self.result.cluster_titles(axis))
+        summed = sum_by_groups(memberships, codes[self.groups(axis)], axis=1)
+        return pd.DataFrame(summed, names, pd.Index(titles, name="cluster"))
 
     def groups(self, axis: str) -> np.ndarray:
         """The reported cluster of each of `_point_predictor`'s."""

@@ -20,7 +20,6 @@ from dcc.models.bayes.predict import new_batches, placing
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.fitted import Fitted, known_positions
 from dcc.models.bayes.predict.predictor import UNSEEN, Predictor
-from dcc.models.labels import sum_by_groups
 from dcc.prepare import opening
 
 _BATCH_ROUNDS = 3
@@ -121,9 +120,7 @@ def _columns_to_place_by(fitted: Fitted, axis: str, matrix: Matrix, predictor: P
 
 def placed_table(fitted: Fitted, axis: str, X: Any, features: Any, batches: Any) -> pd.DataFrame:
     names, memberships, _ = place(fitted, axis, X, features, fitted.point_predictor(axis), batches=batches)
-    return pd.DataFrame(sum_by_groups(memberships[:, 0], fitted.groups(axis), axis=1), names).rename_axis(
-        columns="cluster"
-    )
+    return fitted.membership_table(axis, memberships[:, 0], names)
 
 
 def extended(fitted: Fitted, axis: str, X: Any, features: Any, needs_names: bool = True) -> Fitted:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from dcc.models.bayes.likelihoods.features import Features
 from dcc.models.bayes.likelihoods.units import Units
 from dcc.models.bayes.mixing import mix
 from dcc.models.bayes.posterior.result import by_features
+from dcc.models.bayes.posterior.samples import Posterior
 from dcc.models.bayes.predict import new_batches
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.predictor import Lookup, Predictor
@@ -36,6 +38,8 @@ class _Cells:
     positions: np.ndarray
 
     def only(self, is_kept: np.ndarray) -> "_Cells":
+        if is_kept.all():
+            return self
         rows, columns = self.rows[is_kept], self.columns[is_kept]
         return _Cells(rows, columns, self.encoded[is_kept], self.exposures[is_kept], self.row_factors, self.positions)
 
@@ -58,9 +62,35 @@ def by_entries(
     return softmax(scores, axis=2).astype(np.float32), cells.row_factors
 
 
-def evidence_of(predictor: Predictor, block: Block, columns: np.ndarray, effects: BatchEffects | None) -> np.ndarray:
-    """(rows, samples, clusters): the log likelihoods that `by_entries` goes by, where a row has one cluster."""
-    return _log_likelihoods(predictor, _cells_of(predictor, replace(block, start=0), columns, effects))
+class Evidence(NamedTuple):
+    """Per row: its log likelihood in each cluster, and what the finest level makes of it."""
+
+    log_likelihoods: np.ndarray
+    in_finest: np.ndarray
+    alone: np.ndarray
+    n_cells: np.ndarray
+    means: np.ndarray
+
+
+def evidence_of(
+    predictor: Predictor, finest: Posterior, block: Block, columns: np.ndarray, effects: BatchEffects | None
+) -> Evidence:
+    """For a predictor of one sample, in which a row has one cluster. `alone` is the log likelihood in a new cluster."""
+    family, cells = predictor.family, _cells_of(predictor, replace(block, start=0), columns, effects)
+    fine, known = replace(predictor, posterior=finest), cells.only(_has_label(predictor, cells))
+    sums, values, exposures = next(_vectors(fine, known)).toarray(), known.encoded, known.exposures
+    shape = len(sums), *finest.blocks.shape[2:]
+    if effects and effects.are_factors:
+        factors = effects.at(known.rows, known.columns)
+        values, exposures = values / factors, exposures / factors
+    described = replace(known, encoded=family.for_describing(values), exposures=exposures)
+    return Evidence(
+        _log_likelihoods(predictor, cells)[:, 0],
+        sums @ family.expected(finest.blocks[0]).reshape(-1, sums.shape[1]).T,
+        family.log_marginal(sums.reshape(shape)).sum(axis=1),
+        np.bincount(known.rows, minlength=len(sums)),
+        family.item_means(next(_vectors(replace(fine, weights=None), described)).toarray().reshape(shape)),
+    )
 
 
 def _cells_of(predictor: Predictor, block: Block, columns: np.ndarray, effects: BatchEffects | None) -> _Cells:
@@ -77,11 +107,15 @@ def _cells_of(predictor: Predictor, block: Block, columns: np.ndarray, effects: 
 
 
 def _log_likelihoods(predictor: Predictor, cells: _Cells) -> np.ndarray:
-    has_label = ((cells.positions >= 0) & (cells.positions < len(predictor.posterior.columns.members)))[cells.columns]
+    has_label = _has_label(predictor, cells)
     scores = _expected_scores(predictor, cells.only(has_label))
     for sample, likelihoods in enumerate(() if has_label.all() else _likelihoods(predictor, cells.only(~has_label))):
         scores[:, sample] += sum_by_label(np.log(likelihoods), cells.rows[~has_label], len(scores))
     return scores
+
+
+def _has_label(predictor: Predictor, cells: _Cells) -> np.ndarray:
+    return ((cells.positions >= 0) & (cells.positions < len(predictor.posterior.columns.members)))[cells.columns]
 
 
 def _standardised(
@@ -99,16 +133,20 @@ def _standardised(
 
 def _expected_scores(predictor: Predictor, cells: _Cells) -> np.ndarray:
     """(rows, samples, clusters) log likelihoods of cells whose columns have labels, as the fit scored its own rows."""
+    pairs = zip(_vectors(predictor, cells), predictor.posterior.blocks, strict=True)
+    return np.stack([own @ predictor.family.expected(sums).reshape(len(sums), -1).T for own, sums in pairs], axis=1)
+
+
+def _vectors(predictor: Predictor, cells: _Cells) -> Iterator[csr_array]:
+    """For each sample, each row's statistics in the column clusters."""
     family, blocks, n_rows = predictor.family, predictor.posterior.blocks, len(cells.row_factors)
     weights = predictor.cell_weights(cells.row_factors[cells.rows], cells.positions[cells.columns])
     statistics = family.statistics(cells.encoded, cells.exposures) * weights[:, None]
-    labels, scores = Lookup(predictor.posterior.columns, cells.positions).members, np.empty((n_rows, *blocks.shape[:2]))
+    labels = Lookup(predictor.posterior.columns, cells.positions).members
     starts = np.searchsorted(cells.rows, np.arange(n_rows + 1)) * family.width
     for sample, sums in enumerate(blocks):
         places = labels[cells.columns, sample].astype(np.int64)[:, None] * family.width + np.arange(family.width)
-        vectors = csr_array((statistics.ravel(), places.ravel(), starts), shape=(n_rows, sums[0].size))
-        scores[:, sample] = vectors @ family.expected(sums).reshape(len(sums), -1).T
-    return scores
+        yield csr_array((statistics.ravel(), places.ravel(), starts), shape=(n_rows, sums[0].size))
 
 
 def _likelihoods(predictor: Predictor, cells: _Cells) -> Iterator[np.ndarray]:

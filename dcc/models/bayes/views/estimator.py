@@ -20,11 +20,11 @@ from dcc.models.bayes.levels.notes import level_notes
 from dcc.models.bayes.posterior.joint import JointResult
 from dcc.models.bayes.posterior.result import BayesResult
 from dcc.models.bayes.predict.fitted import Fitted
-from dcc.models.bayes.predict.several_views import placed_by_views
+from dcc.models.bayes.predict.new_rows import NewRows
+from dcc.models.bayes.predict.newcomers import with_fitted_columns
 from dcc.models.bayes.views.fitting import joint_fit
 from dcc.models.bayes.views.own_rows import on_own_rows
 from dcc.models.bayes.views.profiles import profiles_of, with_column_sums
-from dcc.models.labels import sum_by_groups
 from dcc.prepare.networks import unequal_node_notes, with_even_weights
 from dcc.prepare.views import as_swept, inputs_by_view, naming_faults, open_views, view_inputs, views_of
 from dcc.results.fit import Fit, ViewFit
@@ -78,24 +78,17 @@ class OfViews(Hierarchical):
             return super().cut(number, number)
         return super().cut(n_row_clusters, n_column_clusters)
 
-    def place_rows(self, X: Any = None, *, features: pd.DataFrame | None = None, batches: Any = None) -> pd.DataFrame:
-        """New rows' probabilities of each row cluster, from their entries in `X`, their features, or both.
-
-        After a fit of several views, `X` has any of them, by name. After a fit with `row_batches`, `batches` gives
-        theirs in the same way; by default the same annotation does. The effects of a batch that the fit did not have
-        are estimated from its rows.
-        """
+    def _new_rows(self, X: Any, batches: Any) -> NewRows:
         if not self.result_.views:
-            return super().place_rows(X, features=features, batches=batches)
-        if features is not None or X is None:
-            raise InputError("Give the new rows' entries as X. This model has no features.")
-        names, memberships = placed_by_views(list(self._with_inputs(X)), batches)
-        return pd.DataFrame(sum_by_groups(memberships, self._row_groups, axis=1), names).rename_axis(columns="cluster")
+            return super()._new_rows(X, batches)
+        given = []
+        for name, fitted, own in self._with_inputs(X):
+            with naming_faults(name):
+                given.append((name, fitted, with_fitted_columns(fitted, own)))
+        return NewRows.of(given, batches)
 
     def _finest_memberships(self, X: Any, batches: Any = None) -> np.ndarray:
-        if not self.result_.views:
-            return super()._finest_memberships(X, batches)
-        return placed_by_views(list(self._with_inputs(X)), batches)[1]
+        return self._new_rows(X, batches).memberships if self.result_.views else super()._finest_memberships(X, batches)
 
     def _with_inputs(self, X: Any, name: str = "") -> Iterator[tuple[str, Fitted, Any]]:
         """Each matrix that `X` has something for."""
@@ -117,7 +110,8 @@ class OfViews(Hierarchical):
         return {view.name: copy.copy(self)._adopt(self._fit_of(view)) for view in self.result_.views}
 
     def _fit_of(self, view: ViewFit) -> Fit:
-        fit = replace(view.fit, provenance=self._fit.provenance)
+        names = (self._fit.cluster_names or {}).get("rows")
+        fit = replace(view.fit, provenance=self._fit.provenance, cluster_names={"rows": names} if names else None)
         if view.rows is None:
             return fit
         return replace(

@@ -1,0 +1,1 @@
+"""What users conclude from a fit."""
