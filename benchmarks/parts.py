@@ -41,7 +41,10 @@ PARTS = {
     **{f"poneocc.{name}": f"poneocc.search:{name}" for name in ("unibic", "profiles", "contributions")},
     "poneocc.table3": "poneocc.table3:run",
     "conclusions.transfer": "conclusions.transfer:run",
-    **{f"reading.{name}": f"reading:{name}" for name in ("pbmc", "classic3", "chiaretti")},
+    "conclusions.other-data": "conclusions.transfer:other_data",
+    **{f"conclusions.{name}": f"conclusions.replicates:{name}" for name in ("donors", "survival")},
+    "conclusions.reads": "conclusions.reads:run",
+    **{f"reading.{name}": f"reading:{name}" for name in ("pbmc", "ribosomal", "classic3", "chiaretti")},
     **{
         f"recommending.{name}": f"recommending:{name}" for name in ("lists", "newcomers", "warm", "programmes", "large")
     },

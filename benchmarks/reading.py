@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 import dcc
-from benchmarks.harness.settings import DATA, repeats
+from benchmarks.harness.settings import DATA, repeats, sized
 
 TEXTBOOK = {
     "B cells": {"CD79A", "CD79B", "MS4A1"},
@@ -32,6 +32,13 @@ def pbmc():
             print(f"{kind}: one cluster has", *sorted(max((genes & set(names) for names in found), key=len)))
 
 
+def ribosomal():
+    counts = anndata.read_h5ad(DATA / "labelled" / "cells" / sized("pbmc3k.h5ad", "zeisel.h5ad"))
+    found = dcc.markers(dcc.NBCC().fit(counts).finest_, counts, 10)
+    print(found.groupby("cluster").name.agg(" ".join).to_string())
+    print(f"{found.name.str.match('RP[LS]').sum()} of {len(found)} are ribosomal")
+
+
 def classic3():
     counts = anndata.read_h5ad(DATA / "labelled" / "classic3.h5ad")
     top_ten(dcc.NBCC().fit(counts), counts)
@@ -42,6 +49,8 @@ def chiaretti():
     samples = pd.read_csv(DATA / "labelled" / "chiaretti-samples.tsv", sep="\t", index_col=0)
     # The table has only the stages within each lineage, such as T2.
     samples["lineage"] = samples.BT.str[0]
-    print(dcc.associate(model, samples).groupby(["annotation", "value"]).head(1).to_string())
+    print(dcc.associate(model, samples, samples=False).groupby(["annotation", "value"]).head(1).to_string())
     shuffles = (samples.set_axis(np.random.default_rng(seed).permutation(samples.index)) for seed in repeats(100))
-    print(f"{sum(len(dcc.associate(model, table)) > 0 for table in shuffles)} of 100 shuffles give anything")
+    print(
+        f"{sum(len(dcc.associate(model, table, samples=False)) > 0 for table in shuffles)} of 100 shuffles give anything"
+    )

@@ -65,3 +65,27 @@ def run():
     details = f"{means['on their own']:.2f} when no other type is placed with them"
     show_ratio("Unknown, of a type that was left out", means["its cells"], ">= 0.8", details)
     show_ratio("Unknown, of the other cells", means.others, "<= 0.05", "")
+
+
+def other_data():
+    """Texts and the views of the `views` collection, with a random half held out, and the second largest class."""
+    sets = dict(labelled_sets("text")) | {
+        f"{name}, {view}": data[:, data.var.view == view]
+        for name, data in labelled_sets("views")
+        for view in data.var.view.unique()
+        if data.n_obs >= 100
+    }
+    lines = {}
+    for name, data in sets.items():
+        is_held, is_kind = (
+            np.random.default_rng(0).random(data.n_obs) < 0.5,
+            data.obs.label == data.obs.label.value_counts().index[1],
+        )
+        new, is_kind, is_other = data[is_held].copy(), is_kind[is_held], ~is_kind
+        (whole,), (part,) = (transferred(data[rows].copy(), new) for rows in (~is_held, ~is_held & is_other))
+        shares = whole.label.astype(str) == new.obs.label.astype(str), whole.is_novel, part.is_novel[is_kind]
+        lines[name] = dict(
+            zip(("accuracy", "unknown", "unknown of a class left out"), map(np.mean, shares), strict=True)
+        )
+    table = pd.DataFrame(lines)
+    print(table.assign(mean=table.mean(axis=1)).T.round(2).to_string())

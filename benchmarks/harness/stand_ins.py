@@ -21,12 +21,15 @@ def write_labelled(folder, rng):
     labels, genes = np.arange(240) % 3, [*PLASMA_GENES, *named("gene", 296)]
     counts = rng.poisson(2 + 10 * (labels[:, None] == np.arange(300) // 30)).astype(np.float32)
     obs = pd.DataFrame({"label": labels.astype(str), "label_fine": labels.astype(str)}, named("cell", 240))
-    obs["batch"] = list("ab") * 120
+    obs["batch"] = list("abcd") * 60
     cells = anndata.AnnData(scipy.sparse.csr_matrix(counts), obs, pd.DataFrame(index=genes))
-    for name in ("cell-lines", "pbmc", "classic3", "cells/zeisel", "text/news", "batches/two"):
+    for name in ("cell-lines", "pbmc", "classic3", "cells/zeisel", "cells/kang-donors", "text/news", "batches/two"):
         cells.write_h5ad(folder / f"labelled/{name}.h5ad")
     anndata.AnnData(counts[:60] ** 3, obs[:60].assign(sex=["Male", "Female"] * 30)).write_h5ad(
         folder / "expression/islet-counts.h5ad"
+    )
+    anndata.AnnData(counts[:60], obs[:60].assign(time=rng.exponential(size=60), status=[1, 1, 1, 0] * 15)).write_h5ad(
+        folder / "expression/glioblastoma.h5ad"
     )
     levels = anndata.AnnData(
         counts[:, 20:80] + rng.random((240, 60)), obs, pd.DataFrame({"view": list("ab") * 30}, genes[:60])

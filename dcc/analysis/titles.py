@@ -28,7 +28,7 @@ def _texts(values: np.ndarray, every: np.ndarray) -> pd.Index:
     if values.dtype.kind == "M":
         every = np.unique(every)
         unit = next((own for own in "Dms" if len(np.unique(every.astype(f"M8[{own}]"))) == len(every)), "ns")
-        return pd.Index(np.char.replace(np.datetime_as_string(values, unit), "T", " ") if len(values) else [], object)
+        return pd.Index([str(value).replace("T", " ") for value in values.astype(f"M8[{unit}]")], object)
     if values.dtype.kind == "f" and len(steps := np.diff(np.unique(every[np.isfinite(every)]))):
         rounded = values.astype(float).round(max(2 - int(np.floor(np.log10(np.median(steps)))), 0)) + 0
         return pd.Index([f"{value:.10g}" for value in rounded], object)

@@ -1,5 +1,7 @@
 """Maps, timelines, and labels as GIS tools read them."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pyproj
@@ -8,7 +10,9 @@ import rasterio
 import rioxarray  # noqa: F401 (adds the accessor)
 import xarray as xr
 from click.testing import CliRunner
+from matplotlib import colormaps
 from matplotlib.figure import Figure
+from scipy.spatial.distance import pdist
 
 import dcc
 from dcc.analysis import geography
@@ -65,6 +69,33 @@ def test_stations_curved_grids_bands_and_overlapping_fits_are_drawn():
     stacked = dcc.PONEOCC(effort=0).fit(dcc.open(CUBE, column_dims=("variable", "time")))
     assert [text.get_text() for text in drawn(dcc.plots.timeline, stacked).get_yticklabels()] == ["leaf", "bloom"]
     assert drawn(dcc.plots.map, stacked).get_ylabel() == "y"
+
+
+def test_a_gap_between_two_regions_stays_blank():
+    mesh = drawn(dcc.plots.map, fit(CUBE.assign_coords(x=CUBE.x + 20 * (CUBE.x > 5)))).collections[0]
+    edges, is_painted = mesh.get_coordinates()[0, :, 0], ~mesh.get_array().mask[0]
+    assert edges[:-1][is_painted].tolist() == [x - 0.5 for x in (*range(1, 6), *range(26, 32))]
+    assert set(np.diff(edges)[is_painted]) == {1}
+
+
+def test_many_clusters_of_a_thin_map_have_a_readable_key_and_distinct_colours():
+    values = np.arange(260) // 20 * 5 + np.random.default_rng(0).normal(size=(6, 3, 260))
+    cube = xr.DataArray(values, dims=("time", "y", "x"))
+    ax = drawn(dcc.plots.map, dcc.Triclustering(13, 1, n_init=3).fit(dcc.open(cube, column_dims="time")))
+    for texts in ax.get_legend().get_texts(), ax.get_yticklabels():
+        assert not any(
+            one.get_window_extent().overlaps(other.get_window_extent()) for one, other in combinations(texts, 2)
+        )
+    colours = np.array([patch.get_facecolor() for patch in ax.get_legend().get_patches()])
+    assert len(colours) == 13
+    assert pdist(colours).min() > 2 * pdist(colormaps["viridis"](np.linspace(0, 1, 13))).min()
+
+
+def test_anomalies_are_not_labelled_by_their_rounding_noise():
+    waves = np.sin(np.multiply.outer(np.arange(12), 1 + (GRID.x.values > 5)))[:, None] + NOISE[0] / 5
+    cube = FIELD.copy(data=(waves - waves.mean(axis=0)).astype(np.float32))
+    model = dcc.NBCC(n_row_clusters=2, max_iter=20).fit(dcc.open(cube, column_dims="time"))
+    assert [text.get_text() for text in drawn(dcc.plots.map, model).get_legend().get_texts()] == ["0", "1"]
 
 
 def test_a_region_across_the_seam_of_longitudes_stays_in_one_piece():

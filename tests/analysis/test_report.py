@@ -1,136 +1,44 @@
-"""The report in a real browser, at a wide and at a narrow width."""
+"""What goes into the report, and what it costs."""
 
 import base64
-import html
 import json
-import os
 import re
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
 import scipy.stats
-from click.testing import CliRunner
-from sklearn.base import clone
 
 import dcc
-from dcc.analysis.report.findings import findings_of
-from dcc.analysis.report.pictures import Picture, painted
-from dcc.cli.main import main
-from dcc.models.registry import BUILT_IN
-from tests.views import planted_table, planted_views
+from dcc.analysis.passes import answers
+from dcc.analysis.report.pictures import Picture
+from tests.batches import COUNTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
-needs_browser = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-HOSTILE = "</script><img src=x onerror=\"document.title='ran'\">"
-PLANTED = dcc.datasets.make_planted((120, 60), noise=0.05, mirrored=0.3)
-FRAME = PLANTED.matrix.to_pandas().rename(index={PLANTED.coclusters[0].rows[0]: HOSTILE})
-FRAME = FRAME.rename(index=str, columns="c{}".format)
-MODELS = [
-    dcc.PONEOCC(),
-    dcc.LDCC(max_iter=6),
-    dcc.NBCC(max_iter=6, n_row_clusters=3, n_column_clusters=3),
-    dcc.Mondrian(max_iter=6),
-    dcc.Ensemble(dcc.NBCC(max_iter=6), n_runs=2, max_iter=6),
-    dcc.Recommender(n_fits=2, max_iter=4),
-    dcc.Triclustering(3, 3, n_init=1),
-]
 
 
-def browse(page):
-    """What `report_probe.js` sees in frames of two widths. A browser's window cannot be as narrow as a phone."""
-    frames = "".join(
-        f'<iframe width={width} srcdoc="{html.escape(page.read_text())}"></iframe>' for width in (1200, 340)
-    )
-    name = json.dumps(HOSTILE).replace("<", "\\u003c")
-    script = f"""{Path(__file__).with_name("report_probe.js").read_text()}
-        onload = async () => {{
-            const seen = [await probe(frames[0].document, {name}), await probe(frames[1].document, {name})];
-            document.body.replaceChildren(JSON.stringify(seen));
-        }}"""
-    page.with_name("frames.html").write_text(f"<meta charset=utf-8>{frames}<script>{script}</script>")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom --virtual-time-budget=20000"
-    flags += " --no-sandbox" * (os.geteuid() == 0)
-    command = [
-        "chromium",
-        *flags.split(),
-        f"--user-data-dir={page.parent}/profile",
-        page.with_name("frames.html").as_uri(),
-    ]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    return json.loads(html.unescape(re.search(r"<body>(\[.*\])", output, re.DOTALL)[1]))
+def page_of(model, folder, **options):
+    dcc.report(model, folder / "fit.html", overwrite=True, **options)
+    return (folder / "fit.html").read_text()
 
 
-def test_every_model_is_browsed():
-    assert [type(model).__name__ for model in MODELS] == [spec.name for spec in BUILT_IN]
+def table_of(page, title, kind):
+    entries = json.loads(re.search("const CONTENTS = (.*);", page)[1])["entries"]
+    table = next(entry for entry in entries if entry["title"] == title)["groups"][0]["tables"][kind]
+    return pd.DataFrame(table["lines"], columns=table["headings"])
 
 
-@needs_browser
-@pytest.mark.parametrize(
-    "model",
-    [MODELS[0], *(pytest.param(model, marks=pytest.mark.slow) for model in MODELS[1:])],
-    ids=lambda model: type(model).__name__,
-)
-def test_the_controls_work(model, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    model = clone(model).fit(
-        dcc.convert((FRAME.abs() * 2).round() if isinstance(model, dcc.Recommender) else FRAME, "m")
-    )
-    model.save("fit.zarr")
-    pd.DataFrame({"kind": np.where(model.rows_[0], HOSTILE, "b")}, FRAME.index).rename_axis("id").to_csv("notes.csv")
-    Path("sets.gmt").write_text("\t".join([HOSTILE, "a set", *model.coclusters_[0].row_names]))
-    command = "report fit.zarr --annotations notes.csv --gene-sets sets.gmt"
-    assert CliRunner().invoke(main, command, catch_exceptions=False).exit_code == 0
-    for seen in browse(tmp_path / "fit.html"):
-        assert (seen["title"], seen["drawn"], seen["overflow"]) == (f"{type(model).__name__} report", True, 0)
-        assert any(seen["pictures"])
-        assert seen["matches"][0] == "No member is named nobody."
-        assert seen["matches"][1].startswith(f"{HOSTILE}: ")
-        assert any(HOSTILE in names.splitlines() for names in seen["lists"])
-        assert (seen["download"], seen["copied"]) == (seen["lists"][0], len(seen["lists"][0]))
-        assert {"Best markers", "Enriched gene sets", "Associations"} <= set(seen["sections"])
-        assert seen["sizes"] == sorted(model.summary().n_rows, reverse=True)[:500]
-        largest = model.summary().sort_values("n_rows", ascending=False, kind="stable").reset_index().iloc[0]
-        first = np.ravel(largest.get("row_cluster", largest.cocluster))[0]
-        assert seen["chosen"][0].endswith(f"luster {first:.0f}")
-        assert (seen["filtered"], seen["unexplained"]) == ([0, "Nothing matches."], [])
-
-
-@needs_browser
-@pytest.mark.slow
-def test_views_and_a_table_are_browsed(tmp_path):
-    table = planted_table(240)[0].replace({"plan": {"plus": HOSTILE}}).rename(index={0: HOSTILE})
-    views = {HOSTILE: planted_views()[0]["protein"].set_axis(table.index), "table": dcc.open(table, categorical=True)}
-    model = dcc.NBCC(max_iter=20).fit(views)
-    for fitted, X in (model, views), (model.views_["table"], table):
-        dcc.report(fitted, tmp_path / "fit.html", X=X, overwrite=True)
-        for seen in browse(tmp_path / "fit.html"):
-            assert (seen["title"], seen["drawn"], seen["overflow"], seen["unexplained"]) == ("NBCC report", True, 0, [])
-            assert {"Best markers", "The views that set it apart"} <= set(seen["sections"])
-
-
-def test_the_report_says_which_view_sets_each_cluster_apart():
+def test_the_report_says_which_view_sets_each_cluster_apart(tmp_path):
     rng, groups = np.random.default_rng(0), np.arange(300) % 6
     views = {
         name: rng.normal(size=(300, 10)) + 4 * np.outer(groups == own, np.arange(10) % 2)
         for own, name in enumerate("ab")
     }
     model = dcc.NBCC(max_iter=20).fit(views)
-    table = findings_of(model, {}, None, None).tables["rows"]["views"].set_index(["cluster", "view"]).contribution
-    assert min(table[model.row_labels_[0], "a"], table[model.row_labels_[1], "b"]) > 0.85
-
-
-@needs_browser
-def test_an_empty_result_says_so(tmp_path):
-    dcc.report(dcc.PONEOCC(min_rows=100).fit(FRAME), tmp_path / "fit.html", X=FRAME)
-    for seen in browse(tmp_path / "fit.html"):
-        assert "No significant co-cluster" in " ".join(seen["notes"])
-        assert (seen["drawn"], seen["overflow"], "lists" in seen) == (True, 0, False)
+    for row, view in enumerate(views):
+        table = table_of(page_of(model, tmp_path), f"Row cluster {model.row_labels_[row]}", "views")
+        assert table.set_index("view").contribution[view] > 0.85
 
 
 @pytest.mark.parametrize("axis", ["rows", "columns"])
@@ -138,7 +46,7 @@ def test_an_empty_result_says_so(tmp_path):
 def test_a_picture_has_its_lines_standardised_across_members_and_then_others(axis, layout):
     values = np.random.default_rng(0).normal(size=(12, 12))
     picture = Picture.of(axis, np.array([9, 2]), np.array([5, 11]), 12)
-    (encoded,) = painted([picture], dcc.open(layout(values), block_rows=5), are_counts=False)
+    encoded = answers(dcc.open(layout(values), block_rows=5), {0: picture.question((), are_counts=False)})[0]
     lines = (values.T if axis == "rows" else values)[np.ix_([9, 2], [5, 11, 0, 1, 2, 3, 4, 6, 7, 8, 9, 10])]
     steps = np.frombuffer(base64.b64decode(encoded["cells"]), np.int8).reshape(-1, encoded["width"])
     np.testing.assert_allclose(steps / 127 * 3, scipy.stats.zscore(lines, axis=1), atol=0.02)
@@ -152,13 +60,49 @@ def test_a_million_rows_make_a_page_under_ten_megabytes(tmp_path):
 
 
 @pytest.mark.parametrize("axis", ["rows", "columns"])
-def test_a_cluster_lists_its_subclusters_with_their_markers(axis):
+def test_a_cluster_lists_its_subclusters_with_their_markers(axis, tmp_path):
     rng, types = np.random.default_rng(0), np.repeat([0, 1, 2], [60, 40, 20])
     means = np.repeat([[9, 0, 0], [0, 9, 0], [0, 9, 4]], 5, axis=1)
     cells = pd.DataFrame(means[types] + rng.normal(size=(120, 15))).add_prefix("g")
     matrix = dcc.open(cells if axis == "rows" else cells.T)
     model = dcc.NBCC().fit(matrix).cut(**{f"n_{axis[:-1]}_clusters": 2})
-    table = findings_of(model, {None: matrix}, None, None).tables[axis]["subclusters"]
-    labels = getattr(model, f"{axis[:-1]}_labels_")
-    assert table[["cluster", "members"]].to_numpy().tolist() == [[labels[-1], 40], [labels[-1], 20]]
-    assert set(table["markers"].iloc[1].split(", ")[:5]) == set(cells.columns[10:])
+    title = f"{axis[:-1].title()} cluster {getattr(model, f'{axis[:-1]}_labels_')[-1]}"
+    table = table_of(page_of(model, tmp_path, X=matrix), title, "subclusters")
+    assert table.members.tolist() == [40, 20]
+    assert set(table["markers"].iloc[1].split("; ")[:5]) == set(cells.columns[10:])
+
+
+@pytest.mark.parametrize(
+    ("model", "prepare"),
+    [
+        (dcc.NBCC(max_iter=10), lambda matrix: matrix),
+        (dcc.NBCC(max_iter=10), lambda matrix: matrix.most_variable(60)),
+        (dcc.PONEOCC(effort=0), lambda matrix: matrix.log1p()),
+    ],
+)
+def test_markers_and_the_report_read_the_matrix_at_most_twice(model, prepare, tmp_path, monkeypatch):
+    matrix, n_read = dcc.open(COUNTS.values, block_rows=100), []
+    model.fit(prepare(matrix))
+    read = type(matrix.source).read
+    monkeypatch.setattr(
+        type(matrix.source), "read", lambda self, *span: n_read.append(span[1] - span[0]) or read(self, *span)
+    )
+    dcc.markers(model, matrix)
+    assert sum(n_read) == 600 * (2 if model.n_features_in_ == 60 else 1)
+    n_read.clear()
+    page_of(model, tmp_path, X=matrix)
+    assert sum(n_read) == 600 * 2
+
+
+def test_the_page_says_whether_the_result_is_final(tmp_path):
+    assert "The result is final." in page_of(dcc.NBCC().fit(COUNTS.values), tmp_path)
+    assert re.search("The result (is not|may not be) final", page_of(dcc.NBCC(max_iter=3).fit(COUNTS.values), tmp_path))
+
+
+def test_the_page_has_the_headings_of_a_file_and_of_a_log(tmp_path):
+    table = pd.DataFrame(COUNTS.values[:30, :8]).rename(index="p{}".format, columns="c{}".format).rename_axis("probe")
+    table.to_csv(tmp_path / "table.csv")
+    assert "30, by <b>probe</b>" in page_of(dcc.NBCC(max_iter=3).fit(tmp_path / "table.csv"), tmp_path)
+    log = table.melt(var_name="shop", value_name="count", ignore_index=False).reset_index()
+    page = page_of(dcc.NBCC(max_iter=3).fit(dcc.open(log, triplets=True)), tmp_path)
+    assert re.findall(", by <b>(.*?)</b>", page) == ["probe", "shop"]

@@ -14,6 +14,8 @@ from dcc.matrix.names import counted, known_values, listed, spelled
 from dcc.results.result import Result
 
 _UNIT = re.compile(r"donor|patient|subject|individual|participant|mouse|animal|sample|replicate|batch|plate", re.I)
+# A finer class is no replicate of a coarser one.
+_CLASS = re.compile(r"type|label|class|cluster|leiden|louvain|lineage|stage|grade|annot", re.I)
 # That an annotation is constant within another by chance alone.
 _LARGEST_CHANCE = 1e-3
 
@@ -70,6 +72,7 @@ def _possible_samples(table: pd.DataFrame, result: Result, axis: str) -> list[Sa
         is_same = [_has_labels_of(samples, batches) for samples in found]
         found = [replace(one, is_unit=one.is_unit or same) for one, same in zip(found, is_same, strict=True)]
         found += [] if any(is_same) else [batches]
+    found = [samples for samples in found if samples.is_unit or not _CLASS.search(str(samples.heading))]
     return sorted(found, key=lambda samples: (not samples.is_unit, len(samples.names)))
 
 

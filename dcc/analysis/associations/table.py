@@ -78,6 +78,12 @@ def associate(
         parts.append(tests.assign(annotation=survival[0], unit=unit.heading if unit else axis))
     for heading, column in _plain_annotations(known, survival or (), samples):
         unit = replication.samples_of(heading, column)
+        if unit and not unit.is_unit and samples is None:
+            warnings.warn(
+                f"{heading!r} is constant within {unit.heading!r}, so each of those counts as one replicate. If they "
+                "are no donors or samples, name those with samples=, or pass samples=False.",
+                stacklevel=2,
+            )
         labels = {"annotation": heading, "unit": unit.heading if unit else axis}
         parts += [tests.assign(**labels) for tests in _tests(indicators, column, unit) if len(tests)]
     table = (pd.concat(parts) if parts else pd.DataFrame()).reindex(columns=_HEADINGS)

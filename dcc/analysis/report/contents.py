@@ -83,13 +83,17 @@ def _summary(result: Result, groupings: dict[str, Grouping]) -> dict[str, Any]:
     size, table = len(table), table.head(_MOST_COCLUSTERS)
     entries: list[list[str]] = [[] for _ in range(len(table))]
     for axis, own in groupings.items():
-        clusters = table.get(f"{axis[:-1]}_cluster", table.get("name", table["cocluster"]))
+        column = table.get(f"{axis[:-1]}_cluster", table.get("name", table["cocluster"]))
+        clusters = [some if isinstance(some, tuple) else (some,) for some in column]
         for titles, some in zip(entries, clusters, strict=True):
-            titles += map(own.entry_title, some if isinstance(some, tuple) else [some])
-        if result.names(axis).stacked_index and axis != "rows" and "sign" not in own.groups.keys:
-            members = zip(own.groups.keys.iloc[:, 0], own.groups.members, strict=True)
-            texts = {key: _first_names(result.names(axis), positions) for key, positions in members}
-            table[axis] = [texts.get(key, texts.get(str(key), "")) for key in clusters]
+            titles += map(own.entry_title, some)
+        if result.names(axis).stacked_index and axis != "rows":
+            members = dict(zip(own.groups.keys.iloc[:, 0], own.groups.members, strict=True))
+            positions = {
+                some: np.concatenate([members.get(one, []) for one in some]).astype(int) for some in set(clusters)
+            }
+            texts = {some: _first_names(result.names(axis), found) for some, found in positions.items()}
+            table[axis] = [texts[some] for some in clusters]
     return _encoded(table, len(table)) | {"size": size, "entries": [list(dict.fromkeys(own)) for own in entries]}
 
 

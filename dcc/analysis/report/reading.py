@@ -15,7 +15,7 @@ from dcc.analysis.report.groupings import Grouping
 from dcc.analysis.report.pictures import Picture
 from dcc.analysis.titles import item_titles
 from dcc.matrix.folding import has_layers
-from dcc.matrix.names import OTHER
+from dcc.matrix.names import AXES, OTHER
 from dcc.prepare import opening
 from dcc.results.new_data import OtherValuesError, open_like_fit
 from dcc.results.result import Result
@@ -65,7 +65,7 @@ def reading_of(result: Result, X: Any, groupings: list[Grouping], n_markers: int
 def _read(result: Result, reader: Reader, groupings: list[Grouping], n_markers: int, has_pictures: bool) -> Reading:
     is_flat = not has_layers(result.fit.columns)
     # What sets an overlapping co-cluster's rows apart is its columns.
-    wanted = [own for own in groupings if is_flat and "sign" not in own.groups.keys]
+    wanted = [own for own in groupings if is_flat and own.axis in AXES and "sign" not in own.groups.keys]
     searches = {own.axis: Search.of(result, reader, own.axis) for own in wanted}
     asked, notes = {}, []
     for own in wanted if n_markers else ():

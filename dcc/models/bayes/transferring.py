@@ -78,7 +78,7 @@ def _by_clusters(memberships: np.ndarray, clusters: np.ndarray, codes: np.ndarra
 
 def _by_examples(rows: NewRows, codes: np.ndarray, fitted_names: pd.Index) -> np.ndarray | None:
     """(rows, labels), by a regression on the rows that the fit kept as examples. A cluster may hold several labels."""
-    if not all(getattr(view.fitted.fit.result.clustering.hierarchy, "examples", None) for view in rows.views):
+    if not all(view.fitted.examples for view in rows.views):
         return None
     old, new = zip(*(_coordinates(view, fitted_names) for view in rows.views), strict=True)
     known = pd.concat(old, axis=1).fillna(0)
@@ -93,11 +93,8 @@ def _by_examples(rows: NewRows, codes: np.ndarray, fitted_names: pd.Index) -> np
 
 def _coordinates(view: SeenView, fitted_names: pd.Index) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Of the examples and of the new rows, by position. Each view varies as much as it counted in the fit."""
-    fitted, new = view.fitted, view.evidence.means
-    examples = present(fitted.fit.result.clustering.hierarchy.examples)["rows"]
-    # Column clusters that the new rows lack altogether are left out on both sides.
-    is_seen = ~np.isnan(new).all(axis=0)
-    old = pd.DataFrame(fitted.points(np.where(is_seen, examples.means[:], np.nan))[:, is_seen])
-    old.index = positions_of(fitted_names, fitted.fit.rows.index, "row")[examples.positions]
+    fitted, (examples, points) = view.fitted, view.fitted.beside_examples(view.evidence.means)
+    positions = positions_of(fitted_names, fitted.fit.rows.index, "row")[present(fitted.examples).positions]
+    old, new = pd.DataFrame(examples, positions), pd.DataFrame(points, view.places)
     scale = np.sqrt(fitted.fit.result.weight / (old.var(ddof=0).sum() or 1))
-    return (old - old.mean()) * scale, (pd.DataFrame(fitted.points(new)[:, is_seen], view.places) - old.mean()) * scale
+    return (old - old.mean()) * scale, (new - old.mean()) * scale

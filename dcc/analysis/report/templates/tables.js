@@ -79,7 +79,7 @@ function sortableTable({ headings, lines, size, entries }, advice, onChoose) {
   fill();
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
   const box = element("div", { className: "scroll" }, table);
-  const whole = element("div", {}, element("div", { className: "filter", hidden: lines.length < 4 }, where, filter), box, status);
+  const whole = element("div", {}, element("div", { className: "filter", hidden: lines.length < (entries ? 2 : 4) }, where, filter), box, status);
   addScrollCue(box);
   return whole;
 }

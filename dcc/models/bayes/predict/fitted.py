@@ -10,6 +10,7 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, present
 from dcc.matrix.names import listed, positions_of
+from dcc.models.bayes.posterior.clustering import Examples
 from dcc.models.bayes.posterior.samples import Posterior
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.filling import Aligned
@@ -64,6 +65,18 @@ class Fitted:
         if not result.family.has_size_factors:
             return means * np.sqrt(sizes)
         return np.sqrt(means * sizes / np.maximum(np.nansum(means * sizes, axis=1, keepdims=True), 1e-30))
+
+    @property
+    def examples(self) -> Examples | None:
+        """The sample of rows that the fit kept, if any."""
+        hierarchy = self.fit.result.clustering.hierarchy
+        return (hierarchy.examples or {}).get("rows") if hierarchy else None
+
+    def beside_examples(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The `points` of the examples and of new rows, without any column cluster that those lack altogether."""
+        is_seen = ~np.isnan(means).all(axis=0)
+        known = np.where(is_seen, present(self.examples).means[:], np.nan)
+        return self.points(known)[:, is_seen], self.points(means)[:, is_seen]
 
     def membership_table(self, axis: str, memberships: np.ndarray, names: pd.Index) -> pd.DataFrame:
         """From those of the `point_predictor`, with a column for each reported cluster."""

@@ -16,8 +16,9 @@ from dcc.matrix.names import Names, listed
 from dcc.models.bayes.likelihoods.features import Features
 from dcc.models.bayes.posterior.result import by_features
 from dcc.models.bayes.posterior.samples import Posterior
-from dcc.models.bayes.predict import new_batches, newcomers, novelty, placing
+from dcc.models.bayes.predict import new_batches, newcomers, placing
 from dcc.models.bayes.predict.fitted import Fitted
+from dcc.models.bayes.predict.novelty.judging import are_better_alone, are_in_novel_pools
 from dcc.models.bayes.predict.predictor import Predictor
 from dcc.prepare.matching import matched_rows
 from dcc.prepare.views import naming_faults
@@ -69,11 +70,12 @@ class NewRows:
         if plain := [view for view in self.views if not view.predictor.family.has_size_factors]:
             gains = [view.evidence.alone[:, None] - view.evidence.in_finest for view in plain]
             n_cells = self._summed([view.evidence.n_cells for view in plain], plain)
-            is_novel = novelty.are_better_alone(self._summed(gains, plain).min(axis=1), n_cells)
+            is_novel = are_better_alone(self._summed(gains, plain).min(axis=1), n_cells)
         for view in self.views:
-            if view.predictor.family.has_size_factors:
+            # One view's measurements may be odd in a row that the others place well.
+            if view.predictor.family.has_size_factors or len(self.views) == 1:
                 parts = view.fitted, view.matrix, view.predictor, view.evidence, clusters[view.places]
-                is_novel[view.places] |= novelty.have_unexplained_columns(*parts)
+                is_novel[view.places] |= are_in_novel_pools(*parts)
         return is_novel
 
     def _summed(self, tables: list[np.ndarray], views: list[SeenView]) -> np.ndarray:
