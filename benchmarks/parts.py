@@ -48,6 +48,7 @@ PARTS = {
     **{
         f"recommending.{name}": f"recommending:{name}" for name in ("lists", "newcomers", "warm", "programmes", "large")
     },
+    **{f"shop.{name}": f"shop:{name}" for name in ("lists", "similar", "segments")},
     **{f"bayesian.{name}": f"bayesian.tables:{name}" for name in ("table1", "table2", "table3")},
     **{f"bayesian.{name}": f"bayesian.recovery:{name}" for name in ("boards", "nested")},
     **{f"memory.{name}": f"memory:{name}" for name in ("poneocc", "ratings", "predicted")},

@@ -51,6 +51,5 @@ def chiaretti():
     samples["lineage"] = samples.BT.str[0]
     print(dcc.associate(model, samples, samples=False).groupby(["annotation", "value"]).head(1).to_string())
     shuffles = (samples.set_axis(np.random.default_rng(seed).permutation(samples.index)) for seed in repeats(100))
-    print(
-        f"{sum(len(dcc.associate(model, table, samples=False)) > 0 for table in shuffles)} of 100 shuffles give anything"
-    )
+    n_found = sum(len(dcc.associate(model, table, samples=False)) > 0 for table in shuffles)
+    print(f"{n_found} of 100 shuffles give anything")

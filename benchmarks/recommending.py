@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 import dcc
 from benchmarks.harness.measuring import cap_memory, seconds, show_memory, show_ratio, timed
 from benchmarks.harness.ratings import movielens, movielens_features
-from benchmarks.harness.settings import DATA, MOVIELENS, cases, repeats, sized
+from benchmarks.harness.settings import DATA, cases, repeats, sized
 from dcc.engine.cluster import local_cluster
 from dcc.metrics import ndcg, recall
 
@@ -26,26 +26,23 @@ from dcc.metrics import ndcg, recall
 ALS_SETTINGS = [(16, 5, 1), (32, 10, 2), (64, 20, 2)]
 
 
-def as_table(matrix, best):
+def best_of(matrix, scores, is_barred):
+    """Each row's ten, as `recommend` lists them."""
+    best = np.argsort(np.where(is_barred, np.inf, -scores), axis=1, kind="stable")[:, :10]
     ranks = np.tile(np.arange(1, 11), len(best))
     return pd.DataFrame(
         {"row": matrix.row_names.repeat(10), "rank": ranks, "column": matrix.column_names[best.ravel()]}
     )
 
 
-def most_popular(matrix):
-    is_seen = ~np.isnan(matrix.to_numpy())
-    return as_table(matrix, np.argsort(np.where(is_seen, 1, -is_seen.sum(axis=0)), axis=1, kind="stable")[:, :10])
-
-
-def als(matrix, settings):
+def als(chosen, settings):
+    """Every pair's score, and the seconds of the fit."""
     from implicit.als import AlternatingLeastSquares
 
-    chosen = scipy.sparse.csr_matrix(~np.isnan(matrix.to_numpy()), dtype=np.float32)
     with threadpool_limits(1):
         model = AlternatingLeastSquares(*settings, random_state=0, num_threads=1)
-        took = seconds(lambda: model.fit(chosen, show_progress=False))
-    return as_table(matrix, model.recommend(np.arange(chosen.shape[0]), chosen)[0]), took
+        took = seconds(lambda: model.fit(scipy.sparse.csr_matrix(chosen, dtype=np.float32), show_progress=False))
+    return model.user_factors @ model.item_factors.T, took
 
 
 def compare(title, train, test):
@@ -53,9 +50,11 @@ def compare(title, train, test):
     matrix, test = dcc.open(train), test[test.row.isin(train.row)]
     model, weighted = dcc.Recommender().fit(matrix), dcc.Recommender(weighted=True).fit(matrix)
     ours = seconds(lambda: model.fit(matrix, n_threads=1), repeats=3)
-    best, theirs = max((als(matrix, settings) for settings in ALS_SETTINGS), key=lambda run: ndcg(run[0], test))
+    is_seen = ~np.isnan(matrix.to_numpy())
+    runs = ((best_of(matrix, scores, is_seen), took) for scores, took in (als(is_seen, own) for own in ALS_SETTINGS))
+    best, theirs = max(runs, key=lambda run: ndcg(run[0], test))
     lists = {"dcc": model.recommend(matrix), "weighted": weighted.recommend(matrix), "ALS": best}
-    lists["popular"] = most_popular(matrix)
+    lists["popular"] = best_of(matrix, is_seen.sum(axis=0), is_seen)
     scores = (f"{name} {ndcg(own, test):.3f} ({recall(own, test):.3f})" for name, own in lists.items())
     print(f"{title}, {test.row.nunique()} users: {', '.join(scores)}; {ours:.2f} s against {theirs:.2f} s", flush=True)
     return ndcg(lists["dcc"], test), ours / theirs
@@ -64,10 +63,11 @@ def compare(title, train, test):
 def lists():
     log = movielens()
     runs = [compare(f"Random split {seed}", *dcc.holdout(log, 0.2, random_state=seed)) for seed in repeats(3)]
-    show_ratio("NDCG@10, the least of three splits", min(score for score, _ in runs), ">= 0.42", "")
+    mean = np.mean([score for score, _ in runs])
+    show_ratio("NDCG@10, the mean of three splits", mean, ">= 0.44", f"{mean:.3f}")
     show_ratio("Time over ALS's, the most", max(ratio for _, ratio in runs), "<= 10", "")
-    log["time"] = pd.read_csv(MOVIELENS / "ml-100k.inter", sep="\t").iloc[:, 3]
-    compare("By time", *dcc.holdout(log, 0.2, time="time"))
+    score = compare("By time", *dcc.holdout(movielens(with_dates=True), 0.2, time="date"))[0]
+    show_ratio("NDCG@10, by time", score, ">= 0.195", f"{score:.3f}")
     names = ["row", "column", "value", "time"]
     tweets = pd.read_csv(DATA / "files/movietweetings.dat", sep="::", names=names, engine="python")
     compare("MovieTweetings", *dcc.holdout(tweets, 0.2))

@@ -7,8 +7,9 @@ import dcc
 from benchmarks.harness.settings import DATA, MOVIELENS
 
 
-def movielens():
-    return pd.read_csv(MOVIELENS / "ml-100k.inter", sep="\t").iloc[:, :3].set_axis(["row", "column", "value"], axis=1)
+def movielens(with_dates=False):
+    log = pd.read_csv(MOVIELENS / "ml-100k.inter", sep="\t").set_axis(["row", "column", "value", "date"], axis=1)
+    return log.assign(date=pd.to_datetime(log.date, unit="s")) if with_dates else log.drop(columns="date")
 
 
 def movielens_features():

@@ -27,7 +27,7 @@ from dcc.results.result import Result
 _MOST_SUMS = 2**28
 
 
-def pseudobulk(model: Any, X: Any, samples: Any = None, *, axis: str = "rows", client: Any = None) -> pd.DataFrame:
+def pseudobulk(model: Any, X: Any, samples: Any = None, *, axis: str | None = None, client: Any = None) -> pd.DataFrame:
     """The sums of `X` over each cluster's rows in each sample, as DESeq2, edgeR and their like take them.
 
     Parameters
@@ -38,8 +38,8 @@ def pseudobulk(model: Any, X: Any, samples: Any = None, *, axis: str = "rows", c
         none of the fit's steps. Its rows are matched to the fit's by name. A missing cell adds nothing.
     samples : str, Series or array, optional
         The donor or sample of each fitted row, given as batches are. By default, the fit's batches.
-    axis : "rows" or "columns"
-        Whose clusters to sum.
+    axis : "rows" or "columns", optional
+        Whose clusters to sum; by default the rows, unless only the columns have the samples.
     client : distributed.Client, optional
 
     Returns
@@ -48,7 +48,7 @@ def pseudobulk(model: Any, X: Any, samples: Any = None, *, axis: str = "rows", c
         A line for each cluster and sample that have rows in common. Whole numbers give integers.
     """
     result = result_of(model)
-    check_choice("axis", axis, AXES)
+    check_choice("axis", axis := axis or _axis_of_samples(result, samples), AXES)
     groups, matrix = Groups.of(result, axis), opening.open(X) if result.views else open_like_fit(X, result.fit)
     side, places = _matched(matrix, result, axis)
     if changes := [
@@ -72,12 +72,18 @@ def pseudobulk(model: Any, X: Any, samples: Any = None, *, axis: str = "rows", c
     )
     found = answers(matrix, {0: Question(_sum_block, (members, side))}, client)[0]
     sums = densified(found) if side == "rows" else np.hstack(found)
-    keys = groups.keys.iloc[pairs // len(units.names)].assign(
-        **{str(units.heading): units.names[pairs % len(units.names)]}
-    )
+    heading = "sample" if str(units.heading) in groups.keys else str(units.heading)
+    keys = groups.keys.iloc[pairs // len(units.names)].assign(**{heading: units.names[pairs % len(units.names)]})
     return pd.DataFrame(
         sums.astype(np.int64) if _is_whole(sums) else sums, pd.MultiIndex.from_frame(keys), across.index
     )
+
+
+def _axis_of_samples(result: Result, samples: Any) -> str:
+    if samples is None:
+        return result.batches.axis if result.batches else "rows"
+    having = (axis for axis in AXES if isinstance(samples, str) and samples in result.names(axis).table())
+    return next(having, "rows")
 
 
 def _is_whole(sums: np.ndarray) -> bool:
@@ -100,7 +106,9 @@ def _matched(matrix: Matrix, result: Result, axis: str) -> tuple[str, np.ndarray
     before = getattr(preparation, OTHER[axis] if preparation and is_transposed(preparation.steps) else axis, items)
     for side in sides:
         names = matrix.names(side)
-        if names.labels is None and not matrix.is_log:
+        # A frame's index of 0, 1, 2 and so on names its rows, if the fit's names are such numbers in another order.
+        is_numbered = items.index.dtype.kind in "iu" and names.size >= before.size and items.index.max() < names.size
+        if names.labels is None and not matrix.is_log and not (is_numbered and items.labels is not None):
             # Only their number says which they are.
             if names.size == items.size:
                 return side, np.arange(items.size)

@@ -17,8 +17,8 @@ from dcc.prepare import opening
 def ndcg(recommendations: pd.DataFrame, held_out: Any, n: int = 10) -> float:
     """The normalised discounted cumulative gain of the first `n` picks, averaged over the rows of `held_out`.
 
-    `recommendations` is a table from `recommend`. `held_out` is a log or a matrix, and each of its entries but a
-    zero is a relevant pair. A row that got no list scores 0.
+    `recommendations` is a table from `recommend`. `held_out` is a log or a matrix, and each of its positive
+    entries is a relevant pair. A row that got no list scores 0.
 
     >>> picks = pd.DataFrame({"row": "ann", "rank": [1, 2], "column": ["tea", "jam"]})
     >>> round(ndcg(picks, pd.DataFrame({"user": ["ann"], "item": ["jam"]})), 2)
@@ -57,11 +57,11 @@ def _as_text(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def _pairs_of(held_out: Any) -> pd.DataFrame:
     if isinstance(held_out, pd.DataFrame) and (roles := frame_roles(held_out, ReadOptions())):
-        chosen = held_out if len(roles) == 2 else held_out[held_out.iloc[:, roles[2]].fillna(0) != 0]
-        return chosen.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1)
+        chosen = held_out if len(roles) == 2 else held_out[held_out.iloc[:, roles[2]].astype(float) > 0]
+        return chosen.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1).dropna()
     matrix, parts = opening.open(held_out), []
     for block in matrix.blocks():
-        is_entry = np.abs(block.values) > 0
+        is_entry = block.values > 0
         if isinstance(block, DenseBlock):
             rows, columns = np.nonzero(is_entry)
         else:

@@ -36,6 +36,7 @@ input_options = option_group(
     click.option("--triplet-columns", nargs=3, metavar="ROW COLUMN VALUE", help="The headings of those three."),
     click.option("--pair-columns", nargs=2, metavar="ROW COLUMN", help="The headings of a log without values."),
     click.option("--duplicates", type=click.Choice(["sum", "mean", "last"]), help="What to keep of a repeated pair."),
+    click.option("--time", metavar="HEADING", help="A log's column of dates or times, if it is not detected."),
     click.option("--columns", multiple=True, metavar="PATTERN", help="The data columns. Repeat it to list headings."),
     click.option("--categorical", is_flag=True, default=None, help="A table's text columns are data."),
     click.option("--category", multiple=True, metavar="HEADING", help="A column of categories. Repeat it for others."),

@@ -22,6 +22,8 @@ from dcc.cli.common import (
 @click.option("-o", "--output", help="Where to write. A table is CSV, unless it ends in .parquet or .zarr.")
 @click.option("--top", type=int, metavar="N", help="INPUT is a matrix: list each row's N best unseen columns.")
 @click.option("--candidates", metavar="FILE", help="With --top: choose among the columns that it names, one a line.")
+@click.option("--include-seen", is_flag=True, help="With --top: also list what a row has chosen before.")
+@click.option("--explain", is_flag=True, help="With --top: name the row's own columns behind each pick.")
 @click.option("--impute", is_flag=True, help="INPUT is a matrix: write it to Zarr with its gaps filled.")
 @click.option("--allow-unseen", is_flag=True, help="Accept pairs even if all their names are new.")
 @view_option
@@ -38,6 +40,7 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
     from dcc.models.bayes.estimator import Bayesian
     from dcc.models.bayes.likelihoods.categorical import Categorical
     from dcc.models.bayes.predict.fitted import known_names
+    from dcc.models.bayes.predict.recommending import with_reasons_as_text
     from dcc.results.result import one_view_needed
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
@@ -57,8 +60,9 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
             "--allow-unseen applies to pairs only, and flags that describe a matrix to --top and --impute only."
         )
     rows, columns = known_names(model.result_.fit, "rows"), known_names(model.result_.fit, "columns")
-    if options["candidates"] and top is None:
-        raise dcc.InputError("--candidates goes with --top.")
+    kinds = {name: options[name] for name in ("include_seen", "explain")}
+    if (options["candidates"] or any(kinds.values())) and top is None:
+        raise dcc.InputError("--candidates, --include-seen and --explain go with --top.")
     place = connected(options["workers"], options["scheduler"], None)
     client = click.get_current_context().with_resource(place).get("client")
     if impute and output:
@@ -76,9 +80,10 @@ def predict(fit: str, source: str, output: str | None, top: int | None, impute: 
         matrix = with_names_like(dcc.open(source, **reading), rows, columns)
         candidates = read_names(options["candidates"], columns) if options["candidates"] else None
         writing = {"output": output, "overwrite": overwrite} if is_streamed else {}
-        table = model.recommend(matrix, top, columns=candidates, client=client, **writing)
+        table = model.recommend(matrix, top, columns=candidates, client=client, **kinds, **writing)
         if is_streamed:
             return
+        table = with_reasons_as_text(table)
     else:
         table = read_pairs(source, rows, columns, reading)
         table["prediction"] = model.predict(

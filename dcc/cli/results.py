@@ -88,12 +88,14 @@ def export(fit: str, output: str, **options: Any) -> None:
 @overwrite_option
 @input_options
 def pseudobulk(fit: str, source: str, output: str, samples: str | None, **options: Any) -> None:
-    """Write the sums of INPUT's raw counts in each row cluster and sample, a line for each."""
+    """Write the sums of INPUT's raw counts in each cluster and sample, a line for each."""
     from dcc.analysis.export import safe_csv
     from dcc.io.backing import inputs_of
     from dcc.storage.location import Location
     from dcc.storage.ownership import Output
 
+    if Location.of(output).suffix != "csv":
+        raise dcc.InputError(f"The sums are written as CSV, so the name must end in .csv, which {output} does not.")
     model, reading = _named_fit(fit, options), take_input_options(options)
     inputs = [*model.result_.fit.provenance.locations, *inputs_of(source)]
     claimed = Output.claim(Location.of(output), inputs=inputs, overwrite=options["overwrite"], is_store=False)

@@ -31,7 +31,7 @@ def staged_if(needs_copy: Callable[[Matrix], bool], matrix: Matrix, folder: Loca
     if not needs_copy(matrix):
         return matrix
     location = folder / f"{name}.zarr"
-    unnamed = replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1]), preparation=None)
+    unnamed = replace(matrix, rows=Names(matrix.shape[0]), columns=Names(matrix.shape[1]), preparation=None, lines=None)
     write_matrix(unnamed, Output.claim(location, inputs=matrix.inputs, overwrite=True))
     copy = read_store(location)
     return replace(matrix, source=copy.source, location=location, opened=copy.opened)

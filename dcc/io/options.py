@@ -7,7 +7,7 @@ from typing import Any
 from dcc._utils.errors import InputError
 from dcc.matrix.names import Categories, listed
 
-TABLE_OPTIONS = ("row_names", "triplets", "set_aside", "columns", "duplicates", "categorical")
+TABLE_OPTIONS = ("row_names", "triplets", "set_aside", "columns", "duplicates", "categorical", "time")
 SHEET_OPTIONS = (*TABLE_OPTIONS, "header", "decimal", "missing_words")
 TEXT_OPTIONS = (*SHEET_OPTIONS, "separator", "encoding")
 
@@ -50,12 +50,13 @@ class ReadOptions:
     # All such codes, as text.
     missing_categories: tuple[str, ...] | None = None
     network: bool | None = None
+    time: str | bool | None = None
 
     @property
     def as_log(self) -> bool | Sequence[str] | None:
         """`triplets`, as the other options imply it."""
-        if self.triplets is None and (self.duplicates or self.columns is not None or self.categorical):
-            return bool(self.duplicates)
+        if self.triplets is None and (self.duplicates or self.time or self.columns is not None or self.categorical):
+            return bool(self.duplicates or self.time)
         return self.triplets
 
     @property

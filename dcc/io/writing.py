@@ -49,6 +49,8 @@ def write_matrix(matrix: Matrix, output: Output) -> None:
         group.attrs.update(names=list(arrays), n_missing=n_missing, described=records.encode(more, arrays, "described"))
         if matrix.preparation:
             group.attrs["preparation"] = records.encode(preparation_to_store(matrix), arrays, "preparation")
+        if matrix.lines:
+            group.attrs["lines"] = records.encode(matrix.lines, arrays, "lines")
         for name, values in arrays.items():
             put_array(group, name, values)
 

@@ -13,6 +13,7 @@ import pandas as pd
 from dcc._utils.errors import ExtraDimensionError, InputError
 from dcc.matrix import derived
 from dcc.matrix.blocks import Block, check_finite, count_missing
+from dcc.matrix.lines import Lines
 from dcc.matrix.names import AXES, Names, counted
 from dcc.matrix.selecting import positions_at, positions_named
 from dcc.matrix.sources import Source, default_block_rows, even_bounds
@@ -73,6 +74,8 @@ class Matrix:
     is_prepared: bool | None = None
     # A log has only the rows and columns that occur in it.
     is_log: bool = False
+    # Of a log that has times.
+    lines: Lines | None = None
     # Where it stands for several matrices on the same rows.
     views: tuple[View, ...] = ()
     # If it was given as the only one of them.
@@ -220,6 +223,7 @@ class Matrix:
             source = derived.selected(self.source, step.axis, step.positions, self.block_rows)
         else:
             changes, source = {"counted_missing": None}, derived.Mapped(self.source, step)
+        changes["lines"] = self.lines and self.lines.after(step, self.shape)
         is_in_place = not isinstance(step, Transpose) and not isinstance(source, derived.Deferred)
         return replace(self, source=source, location=self.location if is_in_place else None, **changes)
 

@@ -176,6 +176,8 @@ def spelled(names: Any) -> pd.Index:
 
 def known_values(column: pd.Series) -> pd.Series:
     """With empty text as missing, and other objects as text."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.cat.categories.dtype.kind != "O":
+        return column.astype(object).convert_dtypes()
     if column.dtype.kind != "O":
         return column
     return (texts := column.astype(str)).where(column.notna() & (texts != ""))

@@ -39,6 +39,7 @@ from dcc.matrix.names import AXES
 from dcc.matrix.steps import ValueStep
 from dcc.models.batches.notes import batch_notes
 from dcc.models.batches.survey import with_batches
+from dcc.models.continuing import continued
 from dcc.prepare import opening
 from dcc.prepare.views import is_mixed
 from dcc.results.accessors import ResultAccessors
@@ -199,8 +200,12 @@ class Model(ResultAccessors, BaseEstimator):
         # Workers that take whole runs are sent the model, and need no earlier fit of it.
         model = copy.copy(self)
         model.__dict__.pop("_result", None)
+        # `init` may be this very model.
+        earlier = getattr(features.get("init"), "_result", None)
         with spilling_to(where.scratch):
             self._adopt(model._new_fit(matrix, where, observe, features))
+        if earlier:
+            self._adopt(continued(self.result_, earlier))
         if BATCH_INPUTS[0] in self._INPUTS and (notes := batch_notes(self.result_, self._are_rows_blurred)):
             self._adopt(replace(self._fit, notes=(*self._fit.notes, *notes)))
 

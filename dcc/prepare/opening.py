@@ -50,6 +50,7 @@ def open(
     set_aside: str | Sequence[str] | None = None,
     columns: str | Sequence[str] | None = None,
     duplicates: str | None = None,
+    time: str | bool | None = None,
     categorical: bool | str | Sequence[str] | None = None,
     network: bool | None = None,
     feature_type: str | None = None,
@@ -87,7 +88,11 @@ def open(
         Whether a table is a log of (row, column, value) entries, or which of its columns are. Usually detected.
         Pairs without a value are counted.
     duplicates : "sum", "mean" or "last", optional
-        What to keep of a pair that a log gives more than once. Without it, that is refused.
+        What to keep of a pair that a log gives more than once. Without it, that is refused, but counts are summed, and
+        so are quantities that have times.
+    time : str or False, optional
+        The heading of a log's dates or times, which `Recommender` and `holdout` use. By default, a column with a
+        heading such as "date" or "timestamp". With False, none is kept.
     categorical : bool or list of str, optional
         Whether a table's text columns are data, or which columns are categories, even if they hold numbers. Each
         category becomes a column of 0 and 1, named as in "island=Biscoe".
@@ -129,6 +134,12 @@ def open(
     check_choice("duplicates", duplicates, (None, "sum", "mean", "last"))
     if (columns is not None and (duplicates or triplets not in (None, False))) or (duplicates and triplets is False):
         raise InputError("columns= applies to a matrix, and duplicates= to a log, whose columns triplets= names.")
+    if (
+        time is not None
+        and time is not False
+        and (not isinstance(time, str) or triplets is False or columns or categorical)
+    ):
+        raise InputError("time= takes the heading of a log's times, or False.")
     check_integer("block_rows", block_rows, 1)
     if separator is not None and (not isinstance(separator, str) or not separator or set(separator) & set('"\r\n')):
         raise InputError(f"separator must be text such as ',' or ';', not {separator!r}.")
@@ -139,7 +150,7 @@ def open(
     )
     picked = columns if columns is None or isinstance(columns, str) else tuple(map(str, np.atleast_1d(columns)))
     options = replace(options, columns=picked, duplicates=duplicates, feature_type=feature_type, layer_dims=layer_dims)
-    options = replace(options, categorical=categorical or None, network=bool(network) or None)
+    options = replace(options, categorical=categorical or None, network=bool(network) or None, time=time)
     gaps = (*(f"{code:.15g}" for code in codes), *words)
     given, options = options.given(), replace(options, missing_words=words or None, missing_categories=gaps or None)
     with showing_bars(progress):

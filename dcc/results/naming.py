@@ -36,7 +36,9 @@ def numbers_of(result: Result, axis: str, cluster: Any) -> np.ndarray:
     titles = result.cluster_titles(axis)
     found = np.flatnonzero((titles.astype(str) == str(cluster)) | (np.arange(len(titles)).astype(str) == str(cluster)))
     if not len(found):
-        raise InputError(f"The {axis} have no cluster {cluster!r}. They have {listed(titles, 10) or 'none'}.")
+        raise InputError(
+            f"The {axis} have no cluster {cluster!r}. They have {listed(pd.unique(titles), 10) or 'none'}."
+        )
     return found
 
 

@@ -116,6 +116,18 @@ def test_pseudobulk_has_raw_counts_of_all_genes_by_the_fits_batches(cluster, tmp
     assert list(written.index.unique("cluster")[:2]) == ["'=T", "B"]
 
 
+def test_pseudobulk_matches_numbered_rows_and_finds_the_samples_of_columns():
+    frame, donors = pd.DataFrame(COUNTS.values), pd.Series(pd.Categorical(5 * COUNTS.batches), name="cluster")
+    part = frame.sample(200, random_state=0)
+    model = dcc.NBCC(max_iter=6).fit(part)
+    expected = part.groupby([model.row_labels_, donors[part.index].to_numpy()]).sum()
+    found = dcc.pseudobulk(model, frame, donors)
+    np.testing.assert_array_equal(found, expected)
+    assert found.index.tolist() == expected.index.tolist()
+    across = dcc.NBCC(max_iter=6).fit(CELLS.T, column_batches="donor")
+    np.testing.assert_array_equal(dcc.pseudobulk(across, CELLS.T).sum(), FRAME.sum())
+
+
 def test_names_are_in_tables_plots_exports_and_the_stored_fit(model, tmp_path):
     model.with_cluster_names(rows={0: "T cells"}, columns={1: "ribosome"}).save(tmp_path / "fit")
     named = dcc.load(tmp_path / "fit").with_cluster_names({"T cells": "T", 2: "B"})

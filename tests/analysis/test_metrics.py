@@ -44,6 +44,6 @@ def test_a_split_by_time_holds_out_the_latest_lines_and_keeps_a_moment_whole():
     train, test = dcc.holdout(log, 0.3, time="when")
     assert test.user.tolist() == ["a", "c"]
     assert len(train) == 8
-    for bad, message in ((log.astype(str), "pandas.to_datetime"), (log.assign(when=1), "No line is later")):
+    for bad, message in ((log.assign(when="soon"), "Write dates as"), (log.assign(when=1), "No line is later")):
         with pytest.raises(dcc.InputError, match=message):
             dcc.holdout(bad, 0.3, time="when")

@@ -71,6 +71,13 @@ def test_a_finer_class_is_no_replicate_and_a_doubtful_unit_is_named(model):
         dcc.associate(model, IS_TREATED)
 
 
+@pytest.mark.parametrize("samples", [None, "id"])
+def test_a_mislabelled_cell_does_not_make_replicates_of_the_others(model, samples):
+    with pytest.warns(UserWarning, match="in 1 of the items"):
+        table = dcc.associate(model, IS_TREATED ^ (np.arange(2000) == 0), samples=samples)
+    assert set(table.n_units) == {20}
+
+
 def test_a_donors_number_is_a_trend_across_donors(model, first):
     ages = RNG.permutation(20) + 30 + 40 * (np.arange(20) % 2)
     table = dcc.associate(model, pd.Series(ages[DONORS], OBS.index), level=1).set_index("cluster")
@@ -152,6 +159,7 @@ def test_a_time_beside_an_event_gets_no_rank_test(model, headings):
     [
         (CLINICAL.assign(event=CLINICAL.event + 1), "which of"),
         (CLINICAL.rename(columns={"event": "censored"}), "which of"),
+        (CLINICAL.rename(columns={"event": "survived"}), "which of"),
         (CLINICAL.assign(time=-1), "length of time"),
         (CLINICAL.assign(time=pd.Timestamp("2020")), "length of time"),
         (CLINICAL.assign(event=0), "no event"),

@@ -65,8 +65,7 @@ def test_shuffled_triplets_sort_across_batches_even_if_names_turn_from_numbers_t
     expected.loc["007", "3"] = 1.5
     pd.testing.assert_frame_equal(dcc.open(tmp_path / "r.csv").to_pandas(), expected)
     (tmp_path / "r.csv").write_text(table.to_csv() + ",3,1.5\n")
-    with pytest.raises(dcc.InputError, match="line 362 lacks"):
-        dcc.open(tmp_path / "r.csv")
+    assert dcc.open(tmp_path / "r.csv").notes == ("Left out 1 line without 'user' or 'item'.",)
 
 
 def test_holdout_follows_the_protocol():

@@ -32,7 +32,7 @@ def test_picks_come_from_the_users_own_group(model):
 
 
 def test_each_pick_names_a_cocluster_that_holds_the_pair():
-    model = dcc.Recommender(n_clusters=3).fit(LOG)
+    model = dcc.Recommender(n_clusters=12).fit(LOG)
     for pick in model.recommend(LOG, 2).itertuples():
         cocluster = model.coclusters_[pick.cocluster]
         assert pick.row in cocluster.row_names
@@ -66,7 +66,7 @@ def test_a_known_user_is_placed_again_and_the_model_stays_as_it_was(model, tmp_p
     model.with_rows(converted).save(tmp_path / "fit")
     again = dcc.load(tmp_path / "fit")
     assert (groups_of(again.recommend(converted, 3).column) == 1).all()
-    assert (groups_of(model.recommend(converted, 3).column) == 0).all()
+    assert (groups_of(model.recommend(LOG, 3, rows="u21").column) == 0).all()
     np.testing.assert_array_equal(again.predict("u22", ["i0", "i1"]), model.predict("u22", ["i0", "i1"]))
 
 
@@ -119,11 +119,16 @@ def test_lists_that_would_be_arbitrary_or_empty_get_a_warning_with_the_remedy():
 
 
 @pytest.mark.parametrize(
-    ("options", "message"), [({"weighted": "yes"}, "True or False"), ({"weighted": True}, "cannot be negative")]
+    ("options", "message"),
+    [
+        ({"weighted": "yes"}, "True or False"),
+        ({"half_life": "soon"}, "a duration"),
+        ({"half_life": "3D"}, "with times"),
+    ],
 )
-def test_bad_weights_are_refused(options, message):
+def test_bad_options_are_refused(options, message):
     with pytest.raises(dcc.InputError, match=message):
-        dcc.Recommender(**options).fit(LOG.assign(rating=-1))
+        dcc.Recommender(**options).fit(LOG)
 
 
 def test_zeros_that_a_split_lists_are_neither_seen_nor_relevant():

@@ -55,7 +55,7 @@ def test_labels_finer_than_the_clusters_are_carried():
     rng, is_late = np.random.default_rng(0), np.arange(600) % 2
     values = rng.normal(size=(600, 20)) + np.outer(is_late, np.arange(20) < 10) * 1.5
     model = dcc.NBCC(max_iter=30).fit(values[:400]).cut(1)
-    assert (dcc.transfer(model, is_late[:400], values[400:]).label == is_late[400:]).mean() > 0.95
+    assert (dcc.transfer(model, pd.Categorical(is_late[:400]), values[400:]).label == is_late[400:]).mean() > 0.95
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_a_warm_recommender_serves_new_users_with_new_items():
     log = planted_log()
     is_late = log.user.isin(["u0", "u1", "u2"]) | log.item.isin(["i0", "i1", "i2"])
     warm = dcc.Recommender().fit(log, init=dcc.Recommender().fit(log[~is_late]))
-    picks = warm.recommend(log[~is_late], 1, rows=["u0", "u1", "u2"], columns=["i0", "i1", "i2"])
+    picks = warm.recommend(log[~is_late], 1, rows=["u0", "u1", "u2"], columns=["i0", "i1", "i2"], include_seen=True)
     np.testing.assert_array_equal(groups_of(picks.column), groups_of(picks.row))
 
 
@@ -73,3 +73,51 @@ def test_a_sampler_begins_at_the_earlier_clusters_even_where_others_are_better()
     earlier = clone(model).fit(frame * (np.arange(30) < 10))
     for init, expected in ((None, rows[:, 0] // 100), (earlier, rows[:, 0] % 2)):
         assert adjusted_rand_score(expected, clone(model).fit(frame, init=init).row_labels_) > 0.9
+
+
+def weeks(n_weeks):
+    """Customers with blurred tastes, so that fresh fits disagree. Each week brings more lines, and new customers."""
+    rng = np.random.default_rng(0)
+    tastes, items = rng.dirichlet(np.full(5, 0.3), 400), rng.dirichlet(np.full(80, 0.2), 5)
+    counts = sum(
+        rng.poisson(tastes @ items * 3) * (np.arange(400) < 300 + 10 * week)[:, None] for week in range(n_weeks)
+    )
+    return named(counts)[counts.any(axis=1)]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    "model",
+    [
+        dcc.Recommender(),
+        dcc.NBCC(),
+        dcc.NBCC(n_row_clusters=6),
+        dcc.LDCC(),
+        dcc.LDCC(inference="gibbs", n_row_clusters=5, n_column_clusters=5, max_iter=60),
+    ],
+    ids=["Recommender", "NBCC", "told", "counts", "Gibbs"],
+)
+def test_clusters_keep_their_numbers_level_and_names(model):
+    earlier = clone(model).fit(weeks(9)).with_cluster_names({1: "regulars"})
+    labels = earlier.to_pandas().cluster.astype(str)
+    for data, least in (weeks(9), 0.95), (weeks(10)[::-1], 0.85):
+        warm = clone(model).set_params(random_state=1).fit(data, init=earlier)
+        assert (warm.to_pandas().cluster.astype(str)[labels.index] == labels).mean() >= least
+        assert warm.row_probabilities_.shape[1] == earlier.row_probabilities_.shape[1]
+
+
+def test_a_new_kind_of_row_gets_the_next_number_and_changed_data_new_clusters():
+    earlier, rng = dcc.NBCC().fit(named(BOARD)), np.random.default_rng(0)
+    warm = dcc.NBCC().fit(named(np.vstack([BOARD, rng.normal(-6, 1, (70, 30))])), init=earlier)
+    assert warm.row_labels_.tolist() == [*earlier.row_labels_, *[3] * 70]
+    halves = np.arange(120) % 2
+    changed = dcc.NBCC().fit(named(rng.normal(6 * (halves[:, None] == np.arange(30) % 2))), init=earlier)
+    assert adjusted_rand_score(halves, changed.row_labels_) == 1
+
+
+def test_rows_that_a_warm_start_lacks_are_told_of():
+    log = planted_log()
+    with pytest.warns(UserWarning, match="X lacks 147 of init's 150 rows"):
+        dcc.Recommender(max_iter=2).fit(
+            log[log.user.isin(["u0", "u1", "u2"])], init=dcc.Recommender(max_iter=2).fit(log)
+        )

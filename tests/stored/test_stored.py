@@ -53,7 +53,11 @@ def figures(stored):
         return [*stored.view_weights_, *(figure for view in stored.views_.values() for figure in figures(view))]
     predictions = stored.predict([0, 1], [2, 3], by="position") if hasattr(stored, "predict") else []
     members = [int(found.rows.sum() + found.columns.sum()) for found in stored.coclusters_]
-    return [*stored.summary().select_dtypes("number").sum(), *predictions, *members]
+    return [
+        *stored.summary().drop(columns="lift", errors="ignore").select_dtypes("number").sum(),
+        *predictions,
+        *members,
+    ]
 
 
 every_archive = pytest.mark.parametrize("archive", sorted(HERE.glob("format-*.tar.xz")), ids=lambda path: path.name)

@@ -15,9 +15,12 @@ from dcc.results.result import Result
 
 _UNIT = re.compile(r"donor|patient|subject|individual|participant|mouse|animal|sample|replicate|batch|plate", re.I)
 # A finer class is no replicate of a coarser one.
-_CLASS = re.compile(r"type|label|class|cluster|leiden|louvain|lineage|stage|grade|annot", re.I)
+_CLASS = re.compile(r"(?<!geno)type|^label|class|cluster|leiden|louvain|lineage|stage|grade|annot", re.I)
 # That an annotation is constant within another by chance alone.
 _LARGEST_CHANCE = 1e-3
+# Of the items that do not have the commonest value.
+_MOST_STRAYS = 0.02
+_FIRST_ITEMS = 5000
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,19 @@ class Samples:
 
     def value_of_each(self, values: np.ndarray) -> np.ndarray | None:
         """From the codes of the items' values, if each sample has only one. Samples without any are left out."""
-        is_known = (values >= 0) & (self.codes >= 0)
-        found = np.full(len(self.names), -1)
+        is_known, found = (values >= 0) & (self.codes >= 0), np.full(len(self.names), -1)
         found[self.codes[is_known]] = values[is_known]
-        return found[found >= 0] if (found[self.codes[is_known]] == values[is_known]).all() else None
+        return None if self.strays(values, found).any() else found[found >= 0]
+
+    def usual_values(self, values: np.ndarray) -> np.ndarray:
+        """For each sample, the code that most of its items have, if more than half do. -1 if it has none."""
+        is_known, found = (values >= 0) & (self.codes >= 0), np.full(len(self.names), -1)
+        medians = pd.Series(values[is_known]).groupby(self.codes[is_known]).median()
+        found[medians.index] = medians
+        return found
+
+    def strays(self, values: np.ndarray, usual: np.ndarray) -> np.ndarray:
+        return (values >= 0) & (self.codes >= 0) & (usual[self.codes] != values)
 
 
 def is_whole(column: pd.Series) -> bool:
@@ -100,7 +112,7 @@ class Replication:
         is_unit = any(samples.is_unit for samples in self.possible if samples.heading == heading)
         untestable = None
         for samples in self.possible:
-            each = None if samples.heading == heading else samples.value_of_each(values)
+            each = None if samples.heading == heading else samples.value_of_each(without_strays(values, samples))
             if each is None or not _is_beyond_chance(values, samples, len(each)):
                 continue
             n_replicates = np.bincount(each)
@@ -111,6 +123,18 @@ class Replication:
                 return samples
             untestable = untestable or samples
         return self.stated or untestable
+
+
+def without_strays(values: np.ndarray, samples: Samples) -> np.ndarray:
+    """With -1 for the few items whose value is not their sample's, as mislabelled cells are. Any more are kept."""
+    # Most annotations vary within samples from the first items on.
+    for end in _FIRST_ITEMS, len(values):
+        part = replace(samples, codes=samples.codes[:end])
+        is_stray = part.strays(values[:end], part.usual_values(values[:end]))
+        n_unusual = np.sum(values[:end] >= 0) - np.bincount(values[:end] + 1)[1:].max(initial=0)
+        if is_stray.sum() > _MOST_STRAYS * (n_unusual if end >= len(values) else end):
+            return values
+    return np.where(is_stray, -1, values)
 
 
 def _is_beyond_chance(values: np.ndarray, samples: Samples, n_samples: int) -> bool:

@@ -17,7 +17,10 @@ from dcc.matrix.names import known_values, listed, spelled
 
 _ENDPOINTS = {"os", "pfs", "dfs", "rfs", "efs", "dss", "pfi", "dfi", "dmfs", "surv", "survival"}
 _TIMES = _ENDPOINTS | {"time", "futime", "days", "weeks", "months", "years", "duration", "tenure", "follow", "followup"}
-_EVENT = re.compile(r"stat(us|e)?$|event|cens|dea[dt]|died|deceased|alive|vital|relaps|recur|progress|churn")
+_EVENT = re.compile(
+    r"stat(us|e)?$|event|cens|dea[dt]|died|deceased|alive|living|survived|free|vital|relaps|recur|progress|churn"
+)
+_REVERSED = r"cens|alive|living|survived|survivor|free|retained|active"
 _HAS_HAPPENED = dict.fromkeys(("1", "true", "yes", "event", "dead", "death", "died", "deceased"), True)
 _HAS_HAPPENED |= dict.fromkeys(("0", "false", "no", "censored", "alive", "living"), False)
 
@@ -74,8 +77,8 @@ def _events(column: pd.Series) -> np.ndarray:
     """1, 0 or NaN. cBioPortal writes "1:DECEASED"."""
     words = spelled(column).str.strip().str.lower().str.replace(r"^([01])(:.*|\.0)", r"\1", regex=True)
     known = words[words != ""].unique()
-    # In a column such as "censored", authors use 1 for either.
-    is_reversible = re.search("cens|alive", str(column.name).lower()) and known.isin(["1", "true", "yes"]).any()
+    # In a column such as "censored" or "survived", 1 may well mean that there was no event.
+    is_reversible = re.search(_REVERSED, str(column.name).lower()) and known.isin(["1", "true", "yes"]).any()
     if is_reversible or not known.isin(_HAS_HAPPENED).all():
         raise InputError(
             f"Cannot tell which of {listed(known)} in {column.name!r} is the event. "

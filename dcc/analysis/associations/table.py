@@ -16,7 +16,7 @@ from dcc.analysis.associations.by_sample import (
     trend_over_samples,
     within_samples,
 )
-from dcc.analysis.associations.samples import Replication, Samples, is_whole
+from dcc.analysis.associations.samples import Replication, Samples, is_whole, without_strays
 from dcc.analysis.associations.survival import Survival, arms_of, censored_times, log_rank_tests
 from dcc.analysis.groups import CORRECTIONS, Groups, adjusted, aligned_annotations, annotated_axis
 from dcc.matrix.names import known_values, listed
@@ -109,8 +109,13 @@ def _plain_annotations(table: pd.DataFrame, survival: Any, samples: Any) -> Iter
 
 
 def _tests(indicators: Any, column: pd.Series, samples: Samples | None) -> Iterator[pd.DataFrame]:
-    is_constant = samples and samples.value_of_each(pd.factorize(column)[0]) is not None
-    is_known = column.notna().to_numpy() & (True if samples is None else samples.codes >= 0)
+    is_known, is_constant = column.notna().to_numpy(), False
+    if samples:
+        codes = without_strays(pd.factorize(column)[0], samples)
+        if n_strays := np.sum(is_known & (codes < 0)):
+            message = f"{column.name!r} differs from the rest of the {samples.heading!r} in {n_strays:,} of the items."
+            warnings.warn(f"{message} They are left out.", stacklevel=3)
+        is_known, is_constant = (codes >= 0) & (samples.codes >= 0), samples.value_of_each(codes) is not None
     indicators, column = indicators[:, is_known], column[is_known]
     if column.nunique() < 2:
         return
@@ -122,6 +127,8 @@ def _tests(indicators: Any, column: pd.Series, samples: Samples | None) -> Itera
     else:
         found = (_paired(tests, indicators, column, samples.codes[is_known]) for tests in _of_items(indicators, column))
     for tests in found:
+        if len(tests) and samples and not is_constant and tests["p_value"].isna().all():
+            warnings.warn(f"{column.name!r} varies within too few of {samples.heading!r} for a test.", stacklevel=3)
         # Either of two values says what the other does.
         is_twice = column.nunique() == 2
         yield tests.loc[tests["effect_size"].dropna().groupby(tests["group"]).idxmax()] if is_twice else tests

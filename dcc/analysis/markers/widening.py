@@ -26,6 +26,13 @@ def widened(given: lazy.Matrix, preparation: Preparation, axis: str) -> tuple[Ma
                 matrix, kept = matrix.then(replace(step, positions=staying)), np.searchsorted(staying, kept)
         elif kept is None or _axis_of_statistics(step) != side:
             matrix = matrix.then(step)
+        elif isinstance(step, Tfidf):
+            # Its scaling of the rows is still needed. What was left out counts as much as the usual column.
+            weights = np.full(matrix.shape[1], np.median(step.weights))
+            weights[kept] = step.weights
+            matrix = matrix.then(Tfidf(weights))
+        elif isinstance(step, NormalizeColumnTotals):
+            return None
     return None if kept is None or len(kept) == matrix.names(axis).size else (matrix, kept)
 
 

@@ -91,14 +91,16 @@ def _read_batches(frames: Iterator[pd.DataFrame], options: ReadOptions, is_in_me
     first = next(frames)
     frames = chain([first], frames)
     if roles := long_tables.frame_roles(first, options):
+        time = long_tables.frame_time(first, roles, options)
         entries = (
             (
                 *(long_tables.as_arrow(frame.iloc[:, place]) for place in roles[:2]),
                 _numbers(frame.iloc[:, [roles[2]]]) if roles[2:] else np.ones(len(frame)),
+                None if time is None else frame.iloc[:, time],
             )
             for frame in frames
         )
-        return long_tables.read_entries(entries, first.columns, roles, options.duplicates)
+        return long_tables.read_entries(entries, first.columns, roles, time, options)
     kinds = _find_kinds(first, options)
     described, growing = [], None
     for frame in frames:

@@ -98,6 +98,7 @@ def _read_ours(group: Any, header: dict[str, Any], origin: str) -> Matrix:
         absent_stated=header["absent_stated"],
         counted_missing=group.attrs.get("n_missing"),
         preparation=preparation,
+        lines=records.decode(group.attrs.get("lines"), lambda name, _: member(group, name, origin)),
     )
 
 

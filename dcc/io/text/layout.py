@@ -10,6 +10,7 @@ from dcc.io.tables.cells import find_decimal, is_mostly_text, is_number, is_text
 from dcc.io.tables.column_kinds import ColumnKinds, find_kinds, is_name_heading
 from dcc.io.tables.roles import Roles, find_roles
 from dcc.io.tables.signatures import is_lone_position
+from dcc.io.tables.times import find_time
 from dcc.io.text.labels import is_header, is_numbered
 from dcc.io.text.lines import Line
 from dcc.io.text.separators import find_separator
@@ -34,6 +35,7 @@ class Layout:
     n_trailing: int = 0
     missing_words: tuple[str, ...] = ()
     roles: Roles | None = None
+    time: int | None = None
 
 
 def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
@@ -87,6 +89,7 @@ def find_layout(sample: list[Line], options: ReadOptions) -> Layout:
         n_trailing=max(len(rows[:_LAYOUT_LINES][-1]) - width, 0),
         missing_words=words,
         roles=roles,
+        time=find_time(headings, columns.__getitem__, roles, options) if roles else None,
     )
 
 

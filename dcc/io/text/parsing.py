@@ -103,8 +103,7 @@ def _by_arrow(text: str, n_lines: int, layout: Layout) -> Rows | None:
     values = numbers.to_tensor(null_to_nan=True, memory_pool=POOL).to_numpy() if numeric else np.ones((n_lines, 1))
     others = (position for position in range(width) if position not in numeric)
     texts = {at: pyarrow.compute.utf8_trim_whitespace(batch[at], memory_pool=POOL) for at in others}
-    lengths = (pyarrow.compute.binary_length(texts[at], memory_pool=POOL) for at in (layout.roles or ())[:2])
-    return Rows(values, texts) if not np.isinf(values).any() and all(own.to_numpy().all() for own in lengths) else None
+    return None if np.isinf(values).any() else Rows(values, texts)
 
 
 def _by_cell(line: Line, layout: Layout) -> tuple[np.ndarray, list[str]]:
@@ -114,8 +113,6 @@ def _by_cell(line: Line, layout: Layout) -> tuple[np.ndarray, list[str]]:
             f"line {line.number} has {counted(len(cells), 'field')} where the table has {width}. "
             "Complete or remove that line; if it is the last, the file may be truncated."
         )
-    if layout.roles and not all(cells[position] for position in layout.roles[:2]):
-        raise InputError(f"line {line.number} lacks its row or column name. Complete or remove it.")
     numbers = np.ones(max(len(layout.kinds.values), 1))
     for place, at in enumerate(layout.kinds.values):
         try:

@@ -30,8 +30,17 @@ def read_text(location: Location, options: ReadOptions) -> Matrix:
     chunks = read_chunks(location, options.encoding)
     if not (roles := layout.roles):
         return without_tool_summaries(without_totals(read_table(chunks, layout, options)))
-    batches = ((rows.texts[roles[0]], rows.texts[roles[1]], rows.values) for rows in parse_rows(chunks, layout))
-    return read_entries(ahead(batches), layout.headings, roles, options.duplicates)
+    time = layout.time
+    batches = (
+        (
+            rows.texts[roles[0]],
+            rows.texts[roles[1]],
+            rows.values,
+            None if time is None else rows.texts[time].to_pandas(),
+        )
+        for rows in parse_rows(chunks, layout)
+    )
+    return read_entries(ahead(batches), layout.headings, roles, time, options)
 
 
 def take_sample(lines: Iterable[Line]) -> list[Line]:

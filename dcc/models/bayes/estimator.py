@@ -23,7 +23,8 @@ from dcc.models.bayes.predict import newcomers
 from dcc.models.bayes.predict.filling import Filled, pair_means
 from dcc.models.bayes.predict.fitted import Fitted, as_index
 from dcc.models.bayes.predict.new_rows import NewRows
-from dcc.models.bayes.predict.recommending import recommendations
+from dcc.models.bayes.predict.ranking import Request
+from dcc.models.bayes.predict.recommending import recommendations, with_reasons_as_text
 from dcc.models.labels import sum_by_groups
 from dcc.prepare import opening
 from dcc.results.fit import Fit
@@ -205,6 +206,8 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         *,
         rows: Any = None,
         columns: Any = None,
+        include_seen: bool = False,
+        explain: bool = False,
         client: Any = None,
         output: PathLike | None = None,
         overwrite: bool = False,
@@ -214,10 +217,15 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         Parameters
         ----------
         X : anything that `dcc.open` takes
-            What the rows have seen: usually the fitted matrix. A row that the model knows and `X` lacks, such as
-            a newcomer placed by features, has seen nothing. A `Recommender` places new rows by their entries.
+            What the rows have seen: usually the fitted matrix. A `Recommender` adds what it has kept of them, so their
+            latest entries are enough, and it places any row by its new entries. To other models, a row that `X` lacks
+            has seen nothing.
         rows, columns : names, optional
             Only for these rows, and only among these columns.
+        include_seen : bool, default False
+            Also list what a row has seen. A `Recommender` then weighs the row's own repeats, and bars only dislikes.
+        explain : bool, default False
+            For a `Recommender`: add `because`, a list of the row's three columns that add most to the pick.
         client : distributed.Client, optional
             The cluster to score on. By default, threads.
         output : path or URL, optional
@@ -227,12 +235,17 @@ class Bayesian(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, 
         -------
         DataFrame
             With `row`, `rank`, `column` and `prediction`. A `Recommender` adds `cocluster`: the line of `summary()`
-            that gives the pick the most of its prediction.
+            that holds the pair.
         """
         check_integer("n", n, 1, required=True)
         matrix = open_new(self._fitted.fit, X, needs_fitted_scale=False)
         claimed = output and claim_table(output, (*matrix.inputs, *self._fit.provenance.locations), overwrite)
-        tables = recommendations(self._fitted, matrix, n, rows, columns, client)
+        if explain and not self._fitted.ranks_choices:
+            raise InputError(f"{type(self).__name__} cannot explain its picks. A Recommender can.")
+        trend = self._fit.result.counts and self._fit.result.counts.trend
+        request = Request(n, bool(include_seen), bool(explain), trend=trend and trend.factors)
+        tables = recommendations(self._fitted, matrix, request, rows, columns, client)
+        tables = map(with_reasons_as_text, tables) if claimed else tables
         with watching(matrix.opened):
             return write_parts(tables, claimed) if claimed else pd.concat(tables, ignore_index=True)
 

@@ -4,6 +4,7 @@ The sampler opens a cluster wherever its likelihood can gain by one, and real da
 clusters are joined by how many neighbours their items share, and the branches that last longest are reported.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,10 +52,16 @@ class Support:
     is_blurred: bool
 
 
-def supported_level(points: Points, scatter: Scatter, weights: np.ndarray | float = 1) -> Support:
-    """`weights` are those of the links between each two clusters."""
+def supported_level(
+    points: Points,
+    scatter: Scatter,
+    weights: np.ndarray | float = 1,
+    revise: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Support:
+    """`weights` are those of the links between each two clusters. `revise` may make other groups of those found."""
     links = with_faint_links(_trusted_links(points, scatter) * weights, points.centroids, points.sizes)
     groups = lasting_groups(links, points.sizes)
+    groups = revise(groups) if revise else groups
     is_smooth = groups.max() + 1 < len(groups) and _is_smooth(points.grouped(groups))
     is_blurred = links[np.not_equal.outer(groups, groups)].sum() > _BLURRED * links.sum()
     return Support(linkage_of(links, points.centroids, groups), groups, bool(is_smooth), bool(is_blurred))

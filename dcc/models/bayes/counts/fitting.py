@@ -16,9 +16,10 @@ from dcc.models.bayes.convergence import recurrence_notes
 from dcc.models.bayes.counts.algorithm import CountEm, CountPrior, CountState, shares_of
 from dcc.models.bayes.counts.starts import spectral_start, warm_start, with_first_labels
 from dcc.models.bayes.data.counts import Totals, without_effects
+from dcc.models.bayes.data.warm_start import WarmStart
 from dcc.models.bayes.likelihoods.features import Side, join_features
 from dcc.models.bayes.likelihoods.poisson import Poisson
-from dcc.models.bayes.posterior.clustering import Clustering, assign, grid_regions
+from dcc.models.bayes.posterior.clustering import Clustering, PerAxis, assign, assign_again, grid_regions
 from dcc.models.bayes.posterior.intervals import unknown_shifts
 from dcc.models.bayes.posterior.result import BayesResult, CountModel, with_other_items
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
@@ -89,14 +90,17 @@ def fit_counts(
     state, steps = run.iterate("optimise", algorithm, until=0.98), run.history
     traces = [trace for name, trace in steps.items() if name.startswith("fit ")] or [steps["objective"]]
     history = joined_history([{"stage": steps["stage"], "objective": trace, "stop": steps["stop"]} for trace in traces])
-    return run.once("report", lambda engine: _result(engine, state, plan, totals, sides), until=1), history
+    earlier = None if init is None else WarmStart.of(init._fit, matrix).labels
+    return run.once("report", lambda engine: _result(engine, state, plan, totals, sides, earlier), until=1), history
 
 
-def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, sides: list[Side]) -> BayesResult:
-    """The best fit comes first, and is the one that is reported."""
+def _result(
+    engine: Engine, state: CountState, plan: CountPlan, totals: Totals, sides: list[Side], earlier: PerAxis | None
+) -> BayesResult:
+    """The best fit comes first, and is the one that is reported. After a warm start, all orders stay."""
     assert state.rows is not None
     assert state.objectives is not None
-    prior, ranking = plan.prior, np.argsort(-state.objectives, kind="stable")
+    prior, ranking = plan.prior, np.arange(plan.n_fits) if earlier else np.argsort(-state.objectives, kind="stable")
     rows = spill.empty((totals.shape[0], plan.n_fits, plan.shape[0]), np.float32)
     for span, kept in engine.read_state(state.rows):
         rows[span] = kept["memberships"][:, ranking]
@@ -113,10 +117,13 @@ def _result(engine: Engine, state: CountState, plan: CountPlan, totals: Totals, 
     means = shares_of(state, prior)[1] / column_counts.sum(axis=0)[:, None] * column_totals.sum() * mean
     blocks = np.stack([state.blocks, (state.blocks + prior.blocks) / means - prior.blocks / mean], axis=-1)
 
-    row_assignment, row_order = assign(rows[:, 0], totals.rows > 0, drop_empty=False)
-    column_order = _partners(state.blocks[0][row_order])
-    paired = columns[:, 0, column_order]
-    column_assignment = Assignment(np.where(totals.columns > 0, paired.argmax(axis=1), -1).astype(np.int32), paired)
+    if earlier:
+        row_assignment, row_order = assign_again(rows[:, :1], totals.rows > 0, earlier["rows"])
+        column_assignment, column_order = assign_again(columns[:, :1], totals.columns > 0, earlier["columns"])
+    else:
+        row_assignment, row_order = assign(rows[:, 0], totals.rows > 0, drop_empty=False)
+        paired = columns[:, 0, column_order := _partners(state.blocks[0][row_order])]
+        column_assignment = Assignment(np.where(totals.columns > 0, paired.argmax(axis=1), -1).astype(np.int32), paired)
     rows[:, 0], columns[:, 0] = row_assignment.probabilities, column_assignment.probabilities
     blocks[0] = blocks[0][np.ix_(row_order, column_order)]
     posterior = Posterior(_memberships(rows, sides[0]), _memberships(columns, sides[1]), blocks)

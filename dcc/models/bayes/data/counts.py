@@ -13,20 +13,28 @@ from dcc.models.bayes.data.wild_cells import WildCells
 from dcc.results.batch_effects import BatchEffects
 
 
-def counts_of(block: Block, is_binary: bool) -> SparseBlock:
-    """With `is_binary`, 1 for every value that is not zero. A missing cell is left out like a zero."""
+def counts_of(block: Block, is_binary: bool, are_choices: bool = False) -> SparseBlock:
+    """With `is_binary`, 1 for every positive value. A missing cell is left out like a zero, and so is a dislike."""
     check_finite(block)
     if isinstance(block, DenseBlock):
         rows = scipy.sparse.csr_matrix(block.values)
         block = SparseBlock(block.start, rows.indptr, rows.indices, rows.data, block.shape[1], 0.0)
-    if not is_binary and (block.values < 0).any():
+    if not (is_binary or are_choices) and (block.values < 0).any():
         raise InputError(f"Counts and weights cannot be negative, but one is {np.nanmin(block.values):g}.")
-    entries = block.only(np.abs(block.values) > 0)
+    entries = block.only(block.values > 0)
     return replace(entries, values=np.ones(len(entries.values), np.float32) if is_binary else entries.values, fill=0.0)
 
 
-def count_form(is_binary: bool, wild_cells: WildCells | None = None) -> Form:
-    return Form("counts", _tame_counts, (is_binary, wild_cells or WildCells()))
+def choice_form(is_binary: bool) -> Form:
+    return Form("counts", _choices, is_binary)
+
+
+def _choices(block: Block, is_binary: bool) -> SparseBlock:
+    return counts_of(block, is_binary, are_choices=True)
+
+
+def count_form(wild_cells: WildCells) -> Form:
+    return Form("counts", _tame_counts, wild_cells)
 
 
 def without_effects(form: Form, effects: BatchEffects) -> Form:
@@ -39,8 +47,8 @@ def _divided_counts(block: Block, settings: tuple[Form, BatchEffects]) -> Block:
     return effects.removed_from(form.prepare(block, form.settings))
 
 
-def _tame_counts(block: Block, settings: tuple[bool, WildCells]) -> SparseBlock:
-    return counts_of(settings[1].removed_from(block), settings[0])
+def _tame_counts(block: Block, wild_cells: WildCells) -> SparseBlock:
+    return counts_of(wild_cells.removed_from(block), is_binary=False)
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ class Totals:
     def of(cls, engine: Engine, form: Form) -> "Totals":
         swept = engine.sweep(_add_up, form=form)
         if not swept.statistics[1]:
-            raise InputError("Every cell of the matrix is zero or missing.")
+            raise InputError("Every cell of the matrix is zero, negative or missing.")
         return cls(form, swept.rows["totals"], *swept.statistics)
 
     @property

@@ -9,7 +9,9 @@ from dcc._utils.errors import InputError
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES, Names, listed, positions_of
 from dcc.models.bayes.likelihoods.family import Family
+from dcc.models.bayes.posterior.hierarchy import reported
 from dcc.models.bayes.posterior.samples import Posterior
+from dcc.models.labels import compact, overlaps
 from dcc.results.fit import Fit
 from dcc.results.partition import swapped_axes
 
@@ -19,22 +21,30 @@ WARM_SHARE = 0.25
 
 @dataclass(frozen=True)
 class WarmStart:
-    """An earlier fit's finest clustering. Per axis: where each item was in it, and its label there, or -1."""
+    """An earlier fit's finest clustering. Per axis: where each item was in it, and its label there, or -1.
+
+    `reported` has its label at the level that the fit reported.
+    """
 
     point: Posterior
     family: Family
     positions: dict[str, np.ndarray]
     labels: dict[str, np.ndarray]
+    reported: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, earlier: Fit, matrix: Matrix) -> "WarmStart":
         finest = earlier.result.clustering
         positions = {axis: earlier_positions(earlier, axis, matrix.names(axis)) for axis in AXES}
         labels = {axis: np.append(finest.along(axis).labels[:], np.int32(-1))[positions[axis]] for axis in AXES}
-        return cls(finest.point, earlier.result.family, positions, labels)
+        level = reported(finest)[0]
+        shown = {axis: np.append(level.along(axis).labels[:], -1)[positions[axis]] for axis in AXES}
+        return cls(finest.point, earlier.result.family, positions, labels, shown)
 
     def transposed(self) -> "WarmStart":
-        return WarmStart(self.point.transposed(), self.family, swapped_axes(self.positions), swapped_axes(self.labels))
+        return WarmStart(
+            self.point.transposed(), self.family, *map(swapped_axes, (self.positions, self.labels, self.reported))
+        )
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,3 +81,11 @@ def earlier_positions(earlier: Fit, axis: str, names: Names) -> np.ndarray:
             "Check their type."
         )
     return positions
+
+
+def with_earlier_labels(labels: np.ndarray, earlier: np.ndarray) -> np.ndarray:
+    """Known items go back to their earlier clusters, and new ones go along. A cluster of mostly new items stays."""
+    shared = overlaps(labels, earlier, (labels.max() + 1, max(earlier.max(), 0) + 1))
+    is_new = 2 * shared.sum(axis=1) < np.bincount(labels)
+    kept = np.where(earlier >= 0, earlier, shared.argmax(axis=1)[labels])
+    return compact(np.where(is_new[labels], shared.shape[1] + labels, kept).astype(np.int32))[0]

@@ -16,7 +16,7 @@ from dcc.models.bayes.ldcc.passes import PriorEvidence
 from dcc.models.bayes.ldcc.random_draws import draw_memberships
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.dirichlet import dirichlet_expected_log
-from dcc.models.bayes.posterior.clustering import Chain, Clustering, assign, grid_regions
+from dcc.models.bayes.posterior.clustering import Chain, Clustering, assign, assign_again, grid_regions
 from dcc.models.bayes.posterior.intervals import unknown_shifts
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
 from dcc.models.bayes.predict.predictor import Lookup
@@ -173,16 +173,24 @@ class Ldcc:
     def _clustering(self, posterior: Posterior) -> Clustering:
         """The mean over the chain. Clusters do not swap numbers within one chain on data of any size."""
 
-        def summarise(axis: Memberships, observed: np.ndarray) -> tuple[Assignment, Memberships, np.ndarray]:
-            assignment, order = assign(axis.members[:].mean(axis=1), observed > 0, drop_empty=False)
+        def summarise(name: str) -> tuple[Assignment, Memberships, np.ndarray]:
+            axis, has_data, start = (
+                getattr(posterior, name),
+                getattr(self.data.summary, name).observed > 0,
+                self.data.start,
+            )
+            if start:
+                assignment, order = assign_again(axis.members[:], has_data, start.labels[name])
+            else:
+                assignment, order = assign(axis.members[:].mean(axis=1), has_data, drop_empty=False)
             return (
                 assignment,
                 _soft(present(assignment.probabilities)[:, None], axis.prior.mean(axis=0)[None, order]),
                 order,
             )
 
-        rows, row_point, row_order = summarise(posterior.rows, self.data.summary.rows.observed)
-        columns, column_point, column_order = summarise(posterior.columns, self.data.summary.columns.observed)
+        rows, row_point, row_order = summarise("rows")
+        columns, column_point, column_order = summarise("columns")
         blocks = posterior.blocks[:, row_order][:, :, column_order]
         point = Posterior(row_point, column_point, blocks.mean(axis=0)[None])
         shifts = self.data.summary.family.mean(blocks) - self.data.summary.family.mean(point.blocks)

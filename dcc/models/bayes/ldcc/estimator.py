@@ -168,7 +168,7 @@ class LDCC(Bayesian):
         return run.iterate("optimise" if self.inference in VARIATIONAL else "sample", ldcc)
 
     def _fit_counts(self, run: Run, summary: DataSummary, inputs: dict[str, Any]) -> tuple[BayesResult, Steps]:
-        totals = run.once("summarise", partial(Totals.of, form=count_form(False, summary.wild_cells)), until=0.04)
+        totals = run.once("summarise", partial(Totals.of, form=count_form(summary.wild_cells)), until=0.04)
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, totals.shape)
         usual = max(wanted.values(), default=int(np.clip(totals.n_entries**0.5 / 12, 2, 20)))
         n_rows, n_columns = (wanted.get(axis, min(usual, size)) for axis, size in zip(AXES, totals.shape, strict=True))

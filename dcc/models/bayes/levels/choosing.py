@@ -12,6 +12,7 @@ from dcc.matrix.views import own_rows
 from dcc.models.batches.links import link_weights
 from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.views import Views
+from dcc.models.bayes.levels.continuing import earlier_groups, with_earlier_numbers
 from dcc.models.bayes.levels.descriptions import Described, Descriptions, describe_clusters
 from dcc.models.bayes.levels.refinement import refined
 from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, Level, PerAxis
@@ -32,14 +33,15 @@ def with_level(run: Run, data: Data, finest: Clustering) -> Clustering:
 
 def with_levels(run: Run, views: Views, finest: Sequence[Clustering]) -> list[Clustering]:
     """For each view. They share the hierarchy of the rows, and its level."""
-    wanted = views.first.wanted
+    wanted, start = views.first.wanted, views.first.start
     described = run.once("report", partial(describe_clusters, views=views, finest=finest), until=0 if wanted else 1)
     # Copies of an item say no more than it does, unless the whole matrix is made of constant blocks.
     is_noiseless = max(own.scatter.excess for own in (described.rows, *described.columns)) < _NO_SCATTER
 
     def support_of(axis: str, own: Described, assignment: Assignment, each: Sequence[Data]) -> Support:
         points = own.points if is_noiseless else own.points.without_copies()
-        return supported_level(points, own.scatter, _link_weights(axis, assignment, each))
+        revise = partial(earlier_groups, assignment.labels[:], start.reported[axis]) if start else None
+        return supported_level(points, own.scatter, _link_weights(axis, assignment, each), revise)
 
     rows, clusterings, supports = support_of("rows", described.rows, finest[0].rows, views.each), [], []
     for number, (data, own) in enumerate(zip(views, finest, strict=True)):
@@ -55,6 +57,8 @@ def with_levels(run: Run, views: Views, finest: Sequence[Clustering]) -> list[Cl
         clusterings.append(at_level(replace(own, hierarchy=hierarchy), data.summary.family, groups))
     if wanted:
         clusterings = _at_wanted_numbers(run, views, clusterings, described)
+    if start:
+        clusterings = [with_earlier_numbers(own, start.reported) for own in clusterings]
     return [_with_doubts(*parts, wanted) for parts in zip(clusterings, supports, strict=True)]
 
 

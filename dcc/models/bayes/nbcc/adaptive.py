@@ -6,7 +6,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
-from dcc.models.bayes.data.grid import BlockGrid, Grids, Labelling
+from dcc.models.bayes.data.grid import Grids, Labelling
 from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
 from dcc.models.bayes.posterior.clustering import Chain
@@ -86,8 +86,7 @@ class AdaptiveNbcc:
         return bool(latest - before <= self._tolerance(state))
 
     def _tolerance(self, state: AdaptiveState) -> float:
-        explained = state.objectives[-1] - self.nbcc.log_joint(Grids(tuple(map(_as_one_block, state.chain.grids.each))))
-        return _TOLERANCE * max(explained, 0)
+        return _TOLERANCE * max(self.nbcc.explained(state.chain.grids), 0)
 
     def _ready_to_sample(self, state: AdaptiveState, before: AdaptiveState, fewest: int) -> AdaptiveState:
         now, earlier, limit = state.chain.grids, before.chain.grids, self.nbcc.schedule
@@ -118,11 +117,3 @@ def _moved(before: Labelling, after: Labelling) -> float:
     """The share of items that left their cluster, whatever its new number."""
     shared = overlaps(before.labels, after.labels, (len(before.features), len(after.features)))
     return 1 - shared.max(axis=1).sum() / len(before.labels)
-
-
-def _as_one_block(grid: BlockGrid) -> BlockGrid:
-    rows, columns = (
-        Labelling(np.zeros_like(axis.labels), axis.features.sum(axis=0, keepdims=True))
-        for axis in (grid.rows, grid.columns)
-    )
-    return BlockGrid(rows, columns, grid.blocks.sum(axis=(0, 1), keepdims=True))

@@ -9,12 +9,13 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
+from dcc.matrix.names import AXES
 from dcc.models.bayes.data.assignment import likeliest_rows, with_likeliest_columns
 from dcc.models.bayes.data.grid import BlockGrid, Grids, Labelling, hard_sample
 from dcc.models.bayes.data.items import Data, Relabelled, keep_labels
 from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid, spectral_grid
 from dcc.models.bayes.data.views import Views
-from dcc.models.bayes.data.warm_start import WARM_SHARE
+from dcc.models.bayes.data.warm_start import WARM_SHARE, WarmStart, with_earlier_labels
 from dcc.models.bayes.nbcc import gibbs
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.moves import Moves, restructure, update_axis
@@ -28,6 +29,8 @@ from dcc.storage.records import record
 _RESTART_SEEDS = 3
 # Each can double the number of clusters.
 _JOINING_ROUNDS = 8
+# Clusters that were fitted to other data always explain somewhat less.
+_NEARLY_AS_GOOD = 0.75
 
 
 @record("NbccState")
@@ -63,7 +66,8 @@ class Nbcc:
 
     def finish(self, state: NbccState, engine: Engine) -> tuple[Chain, ...]:
         """One for each view."""
-        best, chains = state.best, []
+        start, chains = self.views.first.start, []
+        best = self._steadied(state.best, start, engine) if start else state.best
         items = self.views.row_items(engine, best.column_labels)
         assigned = likeliest_rows(items, best.row_sums(), best.rows.sizes, self.views.has_data)
         for data, grid, rows, *samples in zip(self.views, best.each, assigned, *state.samples, strict=True):
@@ -101,6 +105,25 @@ class Nbcc:
             for side, axis in ((data.rows, grid.rows), (data.columns, grid.columns)):
                 total += np.sum(side.features.evidence.log_marginal(axis.features))
         return float(total)
+
+    def explained(self, grids: Grids) -> float:
+        """What the clusters gain on one block of everything."""
+        return self.log_joint(grids) - self.log_joint(Grids(tuple(map(_as_one_block, grids.each))))
+
+    def _steadied(self, found: Grids, start: WarmStart, engine: Engine) -> Grids:
+        """The earlier fit's clusters and those of new items, unless the chain's are clearly better.
+
+        A chain wanders among clusterings that are as good as each other, and users would see their segments change.
+        """
+        rows, columns = (
+            with_earlier_labels(labels, start.labels[axis])
+            for axis, labels in zip(AXES, (found.rows.labels, *found.column_labels), strict=True)
+        )
+        if max(rows.max(), columns.max()) >= self.prior.max_clusters:
+            return found
+        summed = self.views.row_items(engine, [columns]).relabel(keep_labels, None, {"labels": rows}, 1)
+        kept = Grids.of(engine, self.views, summed, [columns])
+        return kept if self.explained(kept) >= _NEARLY_AS_GOOD * self.explained(found) else found
 
     def _seeded(self, engine: Engine, seed: Callable[[Engine, Data], BlockGrid]) -> Grids:
         grids = Grids(tuple(seed(engine.of_view(data.number), data.alone) for data in self.views))
@@ -145,3 +168,11 @@ def without_empty_clusters(grids: Grids) -> Grids:
         return BlockGrid(Labelling(labels, grid.rows.features[used]), grid.columns, grid.blocks[used])
 
     return Grids(tuple(without_empty_rows(without_empty_rows(grid).transposed()).transposed() for grid in grids.each))
+
+
+def _as_one_block(grid: BlockGrid) -> BlockGrid:
+    rows, columns = (
+        Labelling(np.zeros_like(axis.labels), axis.features.sum(axis=0, keepdims=True))
+        for axis in (grid.rows, grid.columns)
+    )
+    return BlockGrid(rows, columns, grid.blocks.sum(axis=(0, 1), keepdims=True))

@@ -14,6 +14,9 @@ from dcc.storage.records import Sliceable, record, stored
 
 # Something for each of "rows" and "columns".
 PerAxis = dict[str, np.ndarray]
+# Between two parts of a mixture that are closer than this ratio, give or take so many of the samples' standard
+# deviations, chance decides.
+_CLEARLY_LARGER, _DEVIATIONS = 1.5, 3
 
 
 @record("Clustering")
@@ -57,6 +60,22 @@ def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
 def assign(probabilities: np.ndarray, has_data: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
     """Each item in its likeliest cluster; also the old number of each cluster."""
     return numbered(np.where(has_data, probabilities.argmax(axis=1), -1), probabilities, drop_empty)
+
+
+def assign_again(samples: np.ndarray, has_data: np.ndarray, earlier: np.ndarray) -> tuple[Assignment, np.ndarray]:
+    """As `assign`, for (items, samples, clusters) mixtures after a warm start.
+
+    Numbers stay, and an item moves only to a part that is clearly larger than that of its `earlier` cluster.
+    """
+    means, labels = spill.empty((len(samples), samples.shape[2]), samples.dtype), np.empty(len(samples), np.int32)
+    for items in tiles(len(samples), samples[0].size):
+        means[items], places = (own := samples[items]).mean(axis=1), np.arange(len(own))
+        best = means[items].argmax(axis=1)
+        gaps = own[places, :, best] - _CLEARLY_LARGER * own[places, :, earlier[items]]
+        labels[items] = np.where(
+            (earlier[items] < 0) | (gaps.mean(axis=1) > _DEVIATIONS * gaps.std(axis=1)), best, earlier[items]
+        )
+    return Assignment(np.where(has_data, labels, -1), means), np.arange(samples.shape[2])
 
 
 def numbered(labels: np.ndarray, probabilities: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:

@@ -21,12 +21,40 @@ from dcc.results.partition import Partition
 from dcc.storage.records import Sliceable, record, stored
 
 
+@record("Chosen")
+class Chosen:
+    """What some rows chose of the fitted columns, as CSR: how often or how much, and below 0 what they disliked.
+
+    `rows` is None for the fitted ones.
+    """
+
+    indptr: Sliceable = stored(lazy=True)
+    indices: Sliceable = stored(lazy=True)
+    values: Sliceable = stored(lazy=True)
+    rows: Names | None = None
+
+
+@record("Trend")
+class Trend:
+    """Each column's share of the latest choices over its share of all. The `half_life` is in seconds for dates."""
+
+    factors: np.ndarray
+    half_life: float
+    is_in_seconds: bool
+
+
 @record("CountModel")
 class CountModel:
-    """`prior` is the count added to each cluster of a row. With `is_binary`, every entry counts 1."""
+    """`prior` is the count added to each cluster of a row. With `is_binary`, every entry counts 1.
+
+    A recommender keeps what the fitted rows have `chosen`, and what rows that were placed later have.
+    """
 
     prior: float
     is_binary: bool
+    chosen: Chosen | None = None
+    chosen_later: Chosen | None = None
+    trend: Trend | None = None
 
 
 @record("AxisModel")

@@ -30,7 +30,7 @@ class CountPredictor(Predictor):
         self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, effects: np.ndarray | None = None
     ) -> np.ndarray:
         unit = getattr(self.family, "unit", None) or 1
-        counts = (values != 0 if self.model.is_binary else self.family.encode(values)) / unit
+        counts = (values > 0 if self.model.is_binary else self.family.encode(values)) / unit
         rates = self.means(rows, columns, effects) / unit
         return xlogy(counts, rates) - rates - gammaln(counts + 1)
 
@@ -38,10 +38,10 @@ class CountPredictor(Predictor):
         self, block: Block, columns: np.ndarray, memberships: np.ndarray, effects: BatchEffects | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """As `placing.by_entries`."""
-        entries = counts_of(block, self.model.is_binary)
+        entries = counts_of(block, self.model.is_binary, self.gaps_are_zeros)
         entries = entries.only(columns[entries.indices] >= 0)
         used, lines = np.unique(columns[entries.indices], return_inverse=True)
-        rounds = partial(mix, entries.indptr, lines, entries.values, self._rates(used), self.model.prior)
+        rounds = partial(mix, entries.indptr, lines, entries.values, self.rates(used), self.model.prior)
         coverage = np.ones_like(memberships) if self.gaps_are_zeros else self._coverage(block, columns, effects)
         if np.allclose(coverage, 1, atol=1e-3):
             placed = rounds(np.ones_like(memberships), _FOLDING_ROUNDS).memberships
@@ -56,14 +56,14 @@ class CountPredictor(Predictor):
         factors = self.family.size_factors(exposures, entries.sums(entries.values, "rows"))
         return np.where(has_entries, placed, memberships), factors
 
-    def _rates(self, columns: np.ndarray) -> np.ndarray:
+    def rates(self, columns: np.ndarray) -> np.ndarray:
         """(columns, fits, row clusters), before size factors."""
         across, means = Lookup(self.posterior.columns, columns), self.family.mean(self.posterior.blocks)
         return np.stack([across.memberships(fit) @ own.T for fit, own in enumerate(means)], axis=1)
 
     def _coverage(self, block: Block, columns: np.ndarray, effects: BatchEffects | None) -> np.ndarray:
         """(rows, fits, row clusters): the share of a cluster's expected counts that falls on a row's observed cells."""
-        expected = self._rates(np.arange(len(self.column_factors))) * self.column_factors[:, None, None]
+        expected = self.rates(np.arange(len(self.column_factors))) * self.column_factors[:, None, None]
         shares = expected[columns] / expected[: len(self.posterior.columns.members)].sum(axis=0)
         shares = (shares * (columns >= 0)[:, None, None]).reshape(len(columns), -1)
         is_gap, factors = np.isnan(block.values), effects.per_value(block) if effects else 1

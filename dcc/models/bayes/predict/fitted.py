@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, present
-from dcc.matrix.names import listed, positions_of
+from dcc.matrix.names import AXES, listed, positions_of
 from dcc.models.bayes.posterior.clustering import Examples
+from dcc.models.bayes.posterior.result import CountModel
 from dcc.models.bayes.posterior.samples import Posterior
 from dcc.models.bayes.predict.counts import CountPredictor
 from dcc.models.bayes.predict.filling import Aligned
@@ -39,11 +41,15 @@ class Fitted:
         if result.posterior is None:
             raise InputError("Built from labels alone, or from fits of different kinds, this model cannot predict.")
         factors = result.rows.factors[:], result.columns.factors[:]
+        if trend := result.counts and result.counts.trend:
+            factors = factors[0], factors[1] * np.pad(trend.factors, (0, result.columns.added.size), constant_values=1)
         effects = result.effects and result.effects.with_unseen(*map(len, factors))
         parts = result.family, posterior or result.posterior, *factors, result.weights, result.units, effects
         if result.counts is None:
             return Predictor(*parts)
-        return CountPredictor(*parts, model=result.counts, gaps_are_zeros=self.ranks_choices)
+        # Workers are sent the predictor.
+        model = CountModel(result.counts.prior, result.counts.is_binary)
+        return CountPredictor(*parts, model=model, gaps_are_zeros=self.ranks_choices)
 
     def point_predictor(self, axis: str) -> Predictor:
         """Of the one clustering that gave the labels of `axis`."""
@@ -92,6 +98,15 @@ class Fitted:
     @property
     def partition(self) -> Partition:
         return cast(Partition, self.result.structure)
+
+    @cached_property
+    def labels(self) -> dict[str, np.ndarray]:
+        return {axis: self.partition.along(axis).labels[:] for axis in AXES}
+
+    @cached_property
+    def occupied(self) -> dict[str, np.ndarray]:
+        """By axis, whether each reported cluster has any member."""
+        return {axis: self.partition.along(axis).sizes > 0 for axis in AXES}
 
     def positions(
         self, axis: str, asked: pd.Index, allow_unseen: bool, fate: str = "predicted as unseen"

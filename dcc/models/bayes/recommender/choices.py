@@ -19,8 +19,8 @@ class Choices(ValueStep):
         return replace(block, fill=0.0) if isinstance(block, SparseBlock) else block
 
     def new_values(self, block: Block) -> np.ndarray:
-        weights = np.nan_to_num(block.values)
-        return weights if self.weighted else weights != 0
+        weights = np.fmax(block.values, 0)
+        return weights if self.weighted else weights > 0
 
     def fill_after(self, fill: float | None) -> float | None:
         return None if fill is None else 0.0
