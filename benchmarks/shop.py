@@ -50,7 +50,7 @@ def lists():
     for date in cases(DATES):
         train, test = dcc.holdout(log[log.date < pd.Timestamp(date) + pd.Timedelta("30D")], at=date)
         test, matrix = test[test.row.isin(train.row)], dcc.open(train)
-        new = test[~pd.MultiIndex.from_frame(test[["row", "column"]]).isin(zip(train.row, train.column, strict=True))]
+        new = test[~test.set_index(["row", "column"]).index.isin(train.set_index(["row", "column"]).index)]
         models = {"dcc": dcc.Recommender().fit(matrix), "without times": dcc.Recommender(half_life=False).fit(matrix)}
         peers = peers_scores(matrix, train)
         print(f"{date}: a half-life of {models['dcc'].half_life_}", flush=True)

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
+from dcc.engine.blas import one_blas_thread
 from dcc.matrix.blocks import Block, SparseBlock, observed_entries
 from dcc.models.bayes.data.margins import moments_of
 from dcc.models.bayes.likelihoods.features import Features
@@ -44,6 +45,7 @@ class _Cells:
         return _Cells(rows, columns, self.encoded[is_kept], self.exposures[is_kept], self.row_factors, self.positions)
 
 
+@one_blas_thread()
 def by_entries(
     predictor: Predictor, block: Block, columns: np.ndarray, memberships: np.ndarray, effects: BatchEffects | None
 ) -> tuple[np.ndarray, np.ndarray]:

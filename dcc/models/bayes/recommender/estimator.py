@@ -31,7 +31,7 @@ from dcc.results.partition import Partition
 _MOST_CLUSTERS, _MOST_IF_SMALL = 24, 48
 _SWEEPS = 40
 # Each further fit gains less, so there are only as many as are cheap: about this many numbers in all.
-_FEWEST_FITS, _MOST_FITS, _BUDGET = 4, 12, 5e7
+_FEWEST_FITS, _MOST_FITS, _BUDGET = 4, 16, 5e7
 _PRIOR = CountPrior(rows=0.5, columns=0.05, blocks=0.1)
 
 
@@ -49,7 +49,7 @@ class Recommender(Bayesian):
     n_clusters : int, optional
         On each axis; at most 255. By default it grows with the number of entries, up to 48, or 24 for large data.
     n_fits : int, optional
-        How many fits are averaged: by default 12, and down to 4 for large data.
+        How many fits are averaged: by default 16, and down to 4 for large data.
     weighted : bool, default False
         Count each choice by its value, such as a rating or a number of plays. By default each counts once.
     half_life : str, number or False, optional
@@ -121,13 +121,14 @@ class Recommender(Bayesian):
         return super()._settings(fit) | {"half-life used": used or "none"}
 
     def _extended(self, axis: str, X: Any, features: Any) -> Self:
-        extended = super()._extended(axis, X, features)
-        if axis == "rows" and X is not None and self._fit.result.counts.chosen:
-            matrix = self.result_.open_new(X, "rows")
-            choices = choices_in(matrix, self._fit.result.counts.is_binary)
-            columns = known_positions(self._fit, "columns", matrix.column_names)
-            fit = with_later_choices(extended._fit, matrix.row_names, choices, columns)
-            extended._result = replace(extended.result_, fit=fit)
+        if axis == "columns" or X is None or not self._fit.result.counts.chosen:
+            return super()._extended(axis, X, features)
+        matrix = self.result_.open_new(X, "rows")
+        extended = super()._extended(axis, matrix, features)
+        choices = choices_in(matrix, self._fit.result.counts.is_binary)
+        columns = known_positions(self._fit, "columns", matrix.column_names)
+        fit = with_later_choices(extended._fit, matrix.row_names, choices, columns)
+        extended._result = replace(extended.result_, fit=fit)
         return extended
 
     def _reading(self, fit: Fit) -> Choices:
