@@ -84,11 +84,13 @@ class Overlapping(Structure):
     def summary(self) -> pd.DataFrame:
         n_rows, n_columns = np.diff(self.rows.offsets), np.diff(self.columns.offsets)
         n_negative = np.array([np.sum(self.signs[number] < 0) for number in range(len(self))], int)
-        is_level = (self.statistics or {}).get("kind", np.full(len(self), "")) == "level"
-        table = {"n_rows": n_rows, "n_columns": n_columns, "volume": n_rows * n_columns}
-        table["n_mirrored"] = np.where(is_level, np.minimum(n_negative, n_rows - n_negative), n_negative)
-        mostly = np.where(is_level, np.where(2 * n_negative > n_rows, "lowered", "raised"), "")
-        return pd.DataFrame(table | (self.statistics or {}) | {"mostly": mostly}).rename_axis("cocluster")
+        sizes = {"n_rows": n_rows, "n_columns": n_columns, "volume": n_rows * n_columns, "n_mirrored": n_negative}
+        table = pd.DataFrame(sizes | (self.statistics or {})).rename_axis("cocluster")
+        if "kind" in table:
+            is_level, is_lowered = table.kind == "level", 2 * n_negative > n_rows
+            table["n_mirrored"] = np.where(is_level & is_lowered, n_rows - n_negative, n_negative)
+            table["mostly"] = np.where(is_level, np.where(is_lowered, "lowered", "raised"), "")
+        return table
 
     def n_clusters(self, axis: str) -> int:
         return len(self)

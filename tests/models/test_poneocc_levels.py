@@ -168,7 +168,7 @@ def test_degenerate_matrices_do_not_crash(shape):
     for values in (rng.random(shape), steps, steps * 1e200, gappy):
         for measure in ("auto", "level"):
             model = dcc.PONEOCC(measure=measure, significance=None, effort=0.1).fit(values)
-            assert np.isfinite(model.summary().drop(columns="kind").to_numpy(float)).all()
+            assert np.isfinite(model.summary().drop(columns=["kind", "mostly"]).to_numpy(float)).all()
 
 
 def test_the_best_step_is_the_best_of_all_thresholds():

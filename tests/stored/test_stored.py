@@ -41,7 +41,7 @@ FITS = {
     "batches": (dcc.NBCC(max_iter=4, likelihood="gaussian"), "sparse"),
     "three-way": (dcc.Triclustering(n_init=1), "layered"),
 }
-MATRICES = ("dense", "sparse", "prepared", "zeros", "wide", "layered", "table", "network")
+MATRICES = ("dense", "sparse", "prepared", "zeros", "wide", "layered", "table", "network", "log")
 FEATURES = {"nbcc": {"row_features": pd.DataFrame({"age": np.arange(22.0), "city": list("ab") * 11})}}
 FEATURES["batches"] = {"row_batches": np.arange(20) % 2}
 
@@ -183,7 +183,12 @@ def write_archive(folder):
     stored["network"] = dcc.convert(dense.iloc[:20] > dense.mean(), folder / "network", network=True)
     stored["views"] = dcc.NBCC(max_iter=4).fit({"table": stored["table"], "zeros": stored["zeros"][2:]})
     stored["nodes"] = dcc.NBCC(max_iter=4).fit(stored["network"])
-    for name in ("views", "nodes"):
+    pairs = np.random.default_rng(0).integers(12, size=(2, 200))
+    log = pd.DataFrame({"user": pairs[0], "item": pairs[1], "date": pd.date_range("2020", periods=200)})
+    stored["log"] = dcc.convert(log, folder / "log")
+    stored["recent"] = dcc.Recommender(n_fits=2, max_iter=4, half_life="30D").fit(stored["log"])
+    stored["named"] = stored["adaptive"].with_cluster_names({0: "first"})
+    for name in ("views", "nodes", "recent", "named"):
         stored[name].save(folder / name)
     (folder / "figures.json").write_text(
         json.dumps({name: figures(one) for name, one in stored.items()}, default=float)
