@@ -33,7 +33,7 @@ def spectral_start(engine: Engine, totals: Totals, shape: tuple[int, int], n_fit
     points = np.concatenate(operand.sweep(engine, _sample_points, (basis, fraction)).statistics)
     tries = [kmeans(points, shape[0], rng) for _ in range(max(n_fits, _KMEANS_TRIES))]
     centres = sorted(tries, key=lambda own: ((points - own[nearest(points, own)]) ** 2).sum())[:n_fits]
-    counts = operand.sweep(engine, _count_by_cluster, (basis, centres, shape[0])).statistics
+    counts = operand.sweep(engine, _count_by_cluster, (basis, centres, shape[0])).statistics.astype(np.float64)
     counts = (1 - _SPREAD) * counts + _SPREAD * counts.mean(axis=2, keepdims=True)
     links = np.zeros(shape)
     links[np.arange(max(shape)) % shape[0], np.arange(max(shape)) % shape[1]] = 1
@@ -80,5 +80,6 @@ def _count_by_cluster(work: Work) -> Outcome:
     (basis, centres, n_clusters), block = work.shared, work.block
     points, size = _directions(work, basis), block.shape[1] * n_clusters
     cells = (block.indices * np.int64(n_clusters) + block.per_value(nearest(points, own), "rows") for own in centres)
-    counts = np.array([np.bincount(own, block.values, size) for own in cells])
+    # Workers hold many of these at once, so they are no larger than those of a sweep.
+    counts = np.array([np.bincount(own, block.values, size) for own in cells], np.float32)
     return Outcome(counts.reshape(len(centres), -1, n_clusters))
