@@ -24,7 +24,7 @@ from dcc.storage.spill import POOL, Growing
 
 # Marks the parts of a random split, in `attrs`. What is held out is not their future, so their times would mislead.
 SPLIT_AT_RANDOM = "dcc: split at random"
-_GAPS = pa.array([None, "", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", r"\N"], pa.string())
+_GAPS = pa.array([None, "", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", r"\N"], memory_pool=POOL)
 
 
 def flattened(frame: Any) -> Any:
@@ -61,20 +61,27 @@ def as_arrow(names: pd.Series) -> pa.Array:
         plain = names.map(str).to_numpy(object)
         if len(set(plain[~is_blank])) != names[~is_blank].nunique():
             raise InputError(f"A name in {names.name!r} is given both as a number and as text. Use one type.")
-    return pa.array(plain, mask=is_blank)
+    return pa.array(plain, mask=is_blank, memory_pool=POOL)
 
 
 def _has_name(names: pa.Array) -> np.ndarray:
     """Among numbers, a word such as NA is a gap too. Among words it may be Namibia."""
     if not pa.types.is_string(names.type):
-        return names.is_valid().to_numpy(zero_copy_only=False)
-    is_gap = pc.is_in(names, _GAPS, memory_pool=POOL)
-    if (
-        is_gap.true_count
-        and not pc.all(pc.utf8_is_digit(pc.replace_substring(names.filter(pc.invert(is_gap)), ".", ""))).as_py()
-    ):
-        is_gap = pc.is_in(names, _GAPS[:2], memory_pool=POOL)
-    return ~is_gap.to_numpy(zero_copy_only=False)
+        return _as_mask(pc.is_valid(names, memory_pool=POOL))
+    is_gap = _as_mask(pc.is_in(names, _GAPS, memory_pool=POOL))
+    if is_gap.any():
+        are_numbers = pc.match_substring_regex(_only(names, ~is_gap), r"^[\d.]+$", memory_pool=POOL)
+        if are_numbers.false_count:
+            is_gap = _as_mask(pc.is_in(names, _GAPS[:2], memory_pool=POOL))
+    return ~is_gap
+
+
+def _as_mask(flags: pa.Array) -> np.ndarray:
+    return pc.cast(flags, pa.uint8(), memory_pool=POOL).to_numpy().astype(bool)
+
+
+def _only(names: pa.Array, is_kept: np.ndarray) -> pa.Array:
+    return pc.take(names, np.flatnonzero(is_kept), memory_pool=POOL)
 
 
 def read_entries(
@@ -85,11 +92,8 @@ def read_entries(
     times = None if time is None else Times(headings[time])
     for some_rows, some_columns, values, when in batches:
         if not (is_named := _has_name(some_rows) & _has_name(some_columns)).all():
-            some_rows, some_columns, values = (
-                some_rows.filter(is_named),
-                some_columns.filter(is_named),
-                values[is_named],
-            )
+            some_rows, some_columns = _only(some_rows, is_named), _only(some_columns, is_named)
+            values = values[is_named]
             n_nameless += int(np.sum(~is_named))
         if is_named.any():
             rows.add(some_rows)
