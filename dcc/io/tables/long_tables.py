@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from dcc._utils.errors import InputError
 from dcc.io.options import ReadOptions
-from dcc.io.tables.numbering import Numbering
+from dcc.io.tables.numbering import Numbering, as_mask
 from dcc.io.tables.roles import AMOUNT, SAMPLE_LINES, Roles, find_roles
 from dcc.io.tables.times import Times, find_time
 from dcc.matrix.lines import Lines
@@ -67,17 +67,13 @@ def as_arrow(names: pd.Series) -> pa.Array:
 def _has_name(names: pa.Array) -> np.ndarray:
     """Among numbers, a word such as NA is a gap too. Among words it may be Namibia."""
     if not pa.types.is_string(names.type):
-        return _as_mask(pc.is_valid(names, memory_pool=POOL))
-    is_gap = _as_mask(pc.is_in(names, _GAPS, memory_pool=POOL))
+        return as_mask(pc.is_valid(names, memory_pool=POOL))
+    is_gap = as_mask(pc.is_in(names, _GAPS, memory_pool=POOL))
     if is_gap.any():
         are_numbers = pc.match_substring_regex(_only(names, ~is_gap), r"^[\d.]+$", memory_pool=POOL)
         if are_numbers.false_count:
-            is_gap = _as_mask(pc.is_in(names, _GAPS[:2], memory_pool=POOL))
+            is_gap = as_mask(pc.is_in(names, _GAPS[:2], memory_pool=POOL))
     return ~is_gap
-
-
-def _as_mask(flags: pa.Array) -> np.ndarray:
-    return pc.cast(flags, pa.uint8(), memory_pool=POOL).to_numpy().astype(bool)
 
 
 def _only(names: pa.Array, is_kept: np.ndarray) -> pa.Array:

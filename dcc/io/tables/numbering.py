@@ -85,6 +85,11 @@ def _with_one_spelling(names: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return pc.take(spellings, np.unique(places, return_index=True)[1], memory_pool=POOL), places
 
 
+def as_mask(flags: pa.Array) -> np.ndarray:
+    """Arrow's own conversion would use its default pool."""
+    return pc.cast(flags, pa.uint8(), memory_pool=POOL).to_numpy().astype(bool)
+
+
 def _as_text(names: pa.Array) -> pa.Array:
     return pc.cast(names, pa.string(), memory_pool=POOL)
 
@@ -94,5 +99,5 @@ def _are_plain_integers(names: pa.Array) -> bool:
     if not pc.all(pc.ascii_is_decimal(names, memory_pool=POOL)).as_py():
         return False
     lengths = pc.binary_length(names, memory_pool=POOL).to_numpy()
-    has_zero = pc.starts_with(names, "0", memory_pool=POOL).to_numpy(zero_copy_only=False)
+    has_zero = as_mask(pc.starts_with(names, "0", memory_pool=POOL))
     return bool(lengths.max() <= 18 and (lengths[has_zero] == 1).all())
