@@ -22,6 +22,7 @@ PARTS = {
             "scaling",
             "startup",
             "large",
+            "tall",
             "projection",
             "plumbing",
             "conversion",

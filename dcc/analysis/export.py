@@ -6,17 +6,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.optional import require
 from dcc.analysis.groups import Groups, names_by
 from dcc.analysis.netcdf import labels_dataset
+from dcc.matrix.names import Names
 from dcc.results.accessors import result_of
+from dcc.storage import spill
 from dcc.storage.location import Location, PathLike
 from dcc.storage.ownership import Output
-
-_LINES_AT_ONCE = 2**16
 
 
 def export(
@@ -41,7 +42,8 @@ def export(
         _write_netcdf(labels_dataset(result), claimed)
     else:
         groups = Groups.of(result, axis := axis or "rows")
-        labels = names_by(result.names(axis), names, axis)
+        known = result.names(axis)
+        labels = known.loaded() if names is None else Names(known.size, names_by(known, names, axis).to_numpy())
         claimed.write_text(_csv_parts(groups, labels) if suffix == "csv" else _gene_sets(groups, labels, axis))
 
 
@@ -66,17 +68,19 @@ def safe_csv(table: pd.DataFrame, header: bool = True, digits: int = 6) -> str:
     return re.sub(r'("[^"]*")|\r', r"\1", text)
 
 
-def _csv_parts(groups: Groups, labels: pd.Index) -> Iterator[str]:
-    numbers, positions = groups.indicators().nonzero()
-    for start in range(0, max(len(positions), 1), _LINES_AT_ONCE):
-        piece = slice(start, start + _LINES_AT_ONCE)
-        table = pd.DataFrame({"group": numbers[piece], "position": positions[piece], "name": labels[positions[piece]]})
-        yield safe_csv(groups.keyed(table), header=not start)
+def _csv_parts(groups: Groups, labels: Names) -> Iterator[str]:
+    def lines(group: int, positions: np.ndarray) -> pd.DataFrame:
+        return groups.keyed(pd.DataFrame({"group": group, "position": positions, "name": labels.at(positions)}))
+
+    yield safe_csv(lines(0, np.empty(0, int)))
+    for group, members in enumerate(groups.members):
+        for piece in spill.pieces(len(members)):
+            yield safe_csv(lines(group, members[piece]), header=False)
 
 
-def _gene_sets(groups: Groups, labels: pd.Index, axis: str) -> Iterator[str]:
+def _gene_sets(groups: Groups, labels: Names, axis: str) -> Iterator[str]:
     for (number, *sign), members in zip(groups.keys.to_numpy(), groups.members, strict=True):
         title = f"{groups.keys.columns[0]}_{number}" if str(number).isdecimal() else number
         title += "".join("_up" if own > 0 else "_down" for own in sign)
-        cells = labels[members].to_series().astype(str).str.replace(r"[\t\r\n]", " ", regex=True)
+        cells = labels.at(members).to_series().astype(str).str.replace(r"[\t\r\n]", " ", regex=True)
         yield "\t".join([title, f"{len(members)} {axis}", *cells]) + "\n"

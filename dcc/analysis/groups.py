@@ -12,7 +12,7 @@ from scipy import stats
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice
 from dcc.matrix.names import Names, listed, spelled
-from dcc.results.partition import Partition
+from dcc.results.partition import Partition, cluster_sizes
 from dcc.results.result import Result
 from dcc.results.tripartition import Tripartition
 
@@ -34,9 +34,10 @@ class Groups:
         n_items, titles = result.names(axis).size, result.cluster_titles(axis)
         if isinstance(result.structure, Partition | Tripartition):
             codes, titles = pd.factorize(titles)
-            labels = np.append(codes, -1)[result.structure.along(axis).labels[:]]
-            found = {label: own for label, own in pd.Series(labels).groupby(labels).indices.items() if label >= 0}
-            return cls(pd.DataFrame({"cluster": titles[list(found)]}), list(found.values()), n_items)
+            labels = np.append(codes, -1).astype(np.int16)[result.structure.along(axis).labels[:]]
+            used = np.flatnonzero(cluster_sizes(labels))
+            members = [np.flatnonzero(labels == own) for own in used]
+            return cls(pd.DataFrame({"cluster": titles[used]}), members, n_items)
         if axis == "columns":
             return cls(pd.DataFrame({"cocluster": titles}), [one.columns for one in result.coclusters], n_items)
         signed = {

@@ -9,6 +9,7 @@ from dcc.matrix import derived
 from dcc.matrix.blocks import Block, stacked
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import blocks_of, source_of
+from dcc.storage import spill
 
 # Beyond this, a sample has too few values in each column, and statistics per column outweigh a block of rows.
 MANY_COLUMNS = 80_000
@@ -61,7 +62,7 @@ class Sample:
         cls, blocks: Sequence[Block], has_data: np.ndarray, share: float | np.ndarray, axis: str = "rows"
     ) -> "Sample | None":
         """From what `sampled_from` made of each block. None if too few items have data, as on a map of mostly sea."""
-        positions = np.flatnonzero(is_sampled(np.arange(len(has_data)), share))
+        positions = sampled_positions(len(has_data), share)
         if has_data[positions].sum() < max(min(len(positions) / 2, FOR_CHAINS.usual_items / 8), 1):
             return None
         source = source_of(stacked(0, blocks))
@@ -81,6 +82,12 @@ def draws_of(positions: np.ndarray) -> np.ndarray:
 
 def is_sampled(positions: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     return draws_of(positions) < share
+
+
+def sampled_positions(n_items: int, share: float | np.ndarray) -> np.ndarray:
+    shares = np.broadcast_to(share, n_items)
+    runs = (np.arange(piece.start, piece.stop) for piece in spill.pieces(n_items))
+    return np.concatenate([run[is_sampled(run, shares[run])] for run in runs])
 
 
 def sampled_from(block: Block, share: float | np.ndarray, axis: str = "rows") -> Block:

@@ -30,6 +30,7 @@ from dcc.matrix.digest import Digest
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.steps import Transpose
 from dcc.matrix.views import matrices_of
+from dcc.storage import spill
 from dcc.storage.changes import Watch, watching
 from dcc.storage.location import Location, write_errors
 from dcc.storage.ownership import temporary, temporary_folder
@@ -74,6 +75,8 @@ class Session:
     arithmetics: set[str] = field(default_factory=lambda: {arithmetic()})
     # Of each of the matrix's views alone. They take the digests, and leave the cache to the views together.
     views: tuple["Session", ...] = ()
+    # Of the fit that a sample in memory belongs to.
+    outer_executor: Executor | None = None
 
     def transposed(self) -> "Session":
         """The same fit, on a transposed copy that is made when it is first asked for."""
@@ -172,7 +175,9 @@ class Engine:
         with open_session(matrix, n_threads=self.session.n_threads, is_single_pass=True) as session:
             threads = self.session.threads
             views = tuple(replace(view, executor=threads) for view in session.views)
-            yield Engine(replace(session, executor=threads, views=views), Streams(seed, self.streams.run))
+            outer = self.session.outer_executor or self.session.executor
+            session = replace(session, executor=threads, views=views, outer_executor=outer)
+            yield Engine(session, Streams(seed, self.streams.run))
 
     def of_view(self, number: int) -> "Engine":
         """An engine that sweeps one view, with its own rows. It takes turns with this one at one series of streams."""
@@ -222,10 +227,24 @@ class Engine:
         if is_first:
             session.digests[:] = total.digests
         parts = [part for part in total.rows if part]
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in (parts[0] if parts else ())}
+        joined = {name: spill.joined([part[name] for part in parts]) for name in (parts[0] if parts else ())}
         new_state = BlockState(tuple(total.block_states))
         self.written.update(new_state.generations())
         return Swept(sums.total(total.subtrees), joined, new_state)
+
+    def spread(self, function: Callable[[Work], Outcome], shared: Any, n_parts: int) -> Any:
+        """The summed statistics of long work that needs only what is `shared`. A part's number is its `index`.
+
+        The fit's workers do it, even where this engine sweeps a sample.
+        """
+        session, streams = self.session, self.streams
+        sweep = Sweep(
+            function, shared, None, None, session.state_store, session.fit_id, streams.seed, streams.next(), False
+        )
+        parts = [Assignment(index, 0, 0, {}, None) for index in range(n_parts)]
+        total = (session.outer_executor or session.executor).run(sweep, parts, None)
+        session.arithmetics.update(total.arithmetics)
+        return sums.total(total.subtrees)
 
 
 @contextmanager

@@ -11,11 +11,11 @@ import pandas as pd
 from dcc._utils.errors import InputError
 from dcc._utils.validation import present
 from dcc.matrix.stacked_index import StackedIndex
+from dcc.storage import spill
 from dcc.storage.records import Sliceable, record, stored
 
 AXES = ("rows", "columns")
 OTHER = {"rows": "columns", "columns": "rows"}
-_HASHED_AT_ONCE = 2**18
 
 
 @record("Annotation")
@@ -88,6 +88,10 @@ class Names:
         count = min(count, self.size)
         return Names(count, None if self.labels is None else self.labels[:count]).index
 
+    def at(self, positions: np.ndarray) -> pd.Index:
+        """Of names that are `loaded`."""
+        return pd.Index(positions if self.labels is None else as_objects(self.labels[positions]))
+
     @cached_property
     def index(self) -> pd.Index:
         return pd.RangeIndex(self.size) if self.labels is None else pd.Index(as_objects(self.labels))
@@ -100,11 +104,11 @@ class Names:
         return table.set_axis([heading for heading, _ in columns], axis=1)
 
     def loaded(self) -> "Names":
-        """In memory, so that a fit outlives the matrix's store."""
+        """In memory or a temporary file, so that a fit outlives the matrix's store."""
         return Names(
             self.size,
-            None if self.labels is None else self.labels[:],
-            tuple(replace(annotation, values=annotation.values[:]) for annotation in self.annotations),
+            None if self.labels is None else spill.detached(self.labels),
+            tuple(replace(annotation, values=spill.detached(annotation.values)) for annotation in self.annotations),
             self.stacked_index and self.stacked_index.loaded(),
             self.categories,
             self.are_nodes,
@@ -130,23 +134,45 @@ class Names:
         """How many names occur more than once, and the first few. Hashes stand in for names, to save memory."""
         if self.labels is None:
             return 0, []
-        starts = range(0, self.size, _HASHED_AT_ONCE)
-
-        def hashes(start: int) -> np.ndarray:
-            return pd.util.hash_array(
-                as_objects(present(self.labels)[start : start + _HASHED_AT_ONCE]), categorize=False
-            )
-
-        every = np.empty(self.size, np.uint64)
-        for start in starts:
-            every[start : start + _HASHED_AT_ONCE] = hashes(start)
+        every = self._hashes()
         every.sort()
         twice = np.unique(every[1:][every[1:] == every[:-1]])
-        for start in starts if len(twice) else ():
-            if (is_repeated := np.isin(hashes(start), twice)).any():
-                names = as_objects(present(self.labels)[start : start + _HASHED_AT_ONCE])
+        for piece in spill.pieces(self.size) if len(twice) else ():
+            names = as_objects(self.labels[piece])
+            if (is_repeated := np.isin(_hashed(names), twice)).any():
                 return len(twice), pd.unique(names[is_repeated])[:5].tolist()
         return 0, []
+
+    def positions(self, asked: pd.Index, noun: str) -> np.ndarray:
+        """As `positions_of`. A few names among millions are found by their hashes, without making all of them."""
+        is_long_text = self.size > spill.PIECE_ITEMS and self.first(1).inferred_type == "string"
+        if not is_long_text or len(asked) == self.size or asked.inferred_type != "string" or "index" in vars(self):
+            return positions_of(self.index, asked, noun)
+        (hashes, order), wanted = self._sorted_hashes, _hashed(asked.to_numpy(object))
+        starts, stops = (np.searchsorted(hashes, wanted, side) for side in ("left", "right"))
+        _refuse_ambiguous(asked[stops - starts > 1], noun)
+        return np.where(stops > starts, order.take(starts, mode="clip"), -1)
+
+    @cached_property
+    def _sorted_hashes(self) -> tuple[np.ndarray, np.ndarray]:
+        order = np.argsort(hashes := self._hashes()).astype(np.int32)
+        hashes.sort()
+        return hashes, order
+
+    def _hashes(self) -> np.ndarray:
+        hashes = np.empty(self.size, np.uint64)
+        for piece in spill.pieces(self.size):
+            hashes[piece] = _hashed(as_objects(present(self.labels)[piece]))
+        return hashes
+
+
+def _hashed(names: np.ndarray) -> np.ndarray:
+    return pd.util.hash_array(names, categorize=False)
+
+
+def _refuse_ambiguous(names: pd.Index, noun: str) -> None:
+    if len(names):
+        raise InputError(f"More than one {noun} is named {listed(names.unique())}. Look it up by position.")
 
 
 def as_objects(array: Any) -> np.ndarray:
@@ -164,8 +190,7 @@ def positions_of(known: pd.Index, asked: pd.Index, noun: str) -> np.ndarray:
     if known.equals(asked):
         return np.arange(len(known))
     is_first = ~known.duplicated()
-    if len(ambiguous := asked[asked.isin(known[~is_first])]):
-        raise InputError(f"More than one {noun} is named {listed(ambiguous.unique())}. Look it up by position.")
+    _refuse_ambiguous(asked[asked.isin(known[~is_first])], noun)
     return np.append(np.flatnonzero(is_first), -1)[known[is_first].get_indexer(asked)]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.sparse
 
 from dcc._numba.jit import kernel
+from dcc.storage import spill
 
 # Below this log ratio to the best, a choice is rarer than a float64 can draw.
 _NEGLIGIBLE = -40.0
@@ -44,8 +45,11 @@ def sum_blocks(blocks: np.ndarray, row_groups: np.ndarray, column_groups: np.nda
 
 def overlaps(labels: np.ndarray, others: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """How many items each cluster shares with each of another labelling. Items labelled -1 in either are left out."""
-    pairs = (labels.astype(np.int64) + 1) * (shape[1] + 1) + others + 1
-    return np.bincount(pairs, minlength=(shape[0] + 1) * (shape[1] + 1)).reshape(-1, shape[1] + 1)[1:, 1:]
+    counts = np.zeros((shape[0] + 1) * (shape[1] + 1), np.int64)
+    for piece in spill.pieces(len(labels)):
+        pairs = (labels[piece].astype(np.int64) + 1) * (shape[1] + 1) + others[piece] + 1
+        counts += np.bincount(pairs, minlength=len(counts))
+    return counts.reshape(-1, shape[1] + 1)[1:, 1:]
 
 
 def choose(scores: np.ndarray, rng: np.random.Generator) -> np.ndarray:

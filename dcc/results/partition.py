@@ -10,6 +10,7 @@ from dcc._utils.validation import present
 from dcc.matrix.names import AXES, Names
 from dcc.results.cocluster import Cocluster
 from dcc.results.structure import Structure
+from dcc.storage import spill
 from dcc.storage.records import Sliceable, record, stored, transient
 
 
@@ -20,7 +21,8 @@ def swapped_axes(by_axis: dict[str, Any]) -> dict[str, Any]:
 
 def cluster_sizes(labels: np.ndarray, n_clusters: int = 0) -> np.ndarray:
     """Items with the label -1 are in no cluster."""
-    return np.bincount(labels + 1, minlength=n_clusters + 1)[1:]
+    n_bins = max(int(labels.max(initial=-1)) + 1, n_clusters) + 1
+    return np.sum([np.bincount(labels[piece] + 1, minlength=n_bins) for piece in spill.pieces(len(labels))], axis=0)[1:]
 
 
 @record("Assignment")

@@ -4,18 +4,21 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dcc._utils.errors import InputError
 from dcc.storage.location import Location
 
 IN_MEMORY_BYTES = 2**25
+# Work on a value of every row goes by pieces of this many, so that its temporaries stay small.
+PIECE_ITEMS = 2**18
 # A table may grow dozens of columns at once.
 _SPOOLED_BYTES = 2**22
 # Arrow's default pool reserves gigabytes of address space, which counts against `ulimit -d`.
@@ -63,6 +66,33 @@ def empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         return np.asarray(np.memmap(file, dtype, "w+", shape=shape))
 
 
+def pieces(n_items: int) -> list[slice]:
+    """There is always one."""
+    return [slice(start, min(start + PIECE_ITEMS, n_items)) for start in range(0, max(n_items, 1), PIECE_ITEMS)]
+
+
+def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
+    shape = sum(map(len, parts)), *parts[0].shape[1:]
+    return np.concatenate(parts, out=empty(shape, np.result_type(*{part.dtype for part in parts})))
+
+
+def detached(values: Any) -> Any:
+    """An array that no longer needs its store. Long text is not turned into Python's objects."""
+    if isinstance(values, np.ndarray) or len(values) <= PIECE_ITEMS:
+        return values[:]
+    if isinstance(values, Texts):
+        return values
+    if values.dtype.kind in "OUT":
+        texts = GrowingTexts()
+        for piece in pieces(len(values)):
+            texts.extend(pa.array(values[piece].tolist(), pa.string(), memory_pool=POOL))
+        return texts.finish()
+    numbers = empty(values.shape, values.dtype)
+    for piece in pieces(len(values)):
+        numbers[piece] = values[piece]
+    return numbers
+
+
 class Growing:
     """A flat array whose length is known only once it is written."""
 
@@ -100,9 +130,11 @@ class Texts:
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
-    def __getitem__(self, items: slice) -> np.ndarray:
+    def __getitem__(self, items: slice | np.ndarray) -> np.ndarray:
         whole = pa.LargeStringArray.from_buffers(len(self), pa.py_buffer(self.offsets), pa.py_buffer(self.content))
-        return np.array(whole[items].to_pylist(), object)
+        if isinstance(items, slice):
+            return np.array(whole[items].to_pylist(), object)
+        return np.array(pc.take(whole, items, memory_pool=POOL).to_pylist(), object)
 
 
 class GrowingTexts:

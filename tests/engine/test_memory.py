@@ -42,3 +42,16 @@ def test_the_peak_is_below_the_prediction_and_above_a_quarter_of_it(case, model,
     print(f"GB on the worker and the coordinator: predicted {predicted}, measured {measured}")
     for bound, peak in zip(predicted, measured, strict=True):
         assert bound / 4 < peak <= bound
+
+
+def test_no_import_makes_arrow_reserve_its_gigabyte():
+    """Its default pool does so at the first use, and that counts against `ulimit -d` in every worker."""
+    script = """
+import importlib, pkgutil, pandas, pyarrow, dcc
+before = pyarrow.default_memory_pool().total_bytes_allocated()
+for module in pkgutil.walk_packages(dcc.__path__, "dcc."):
+    if module.name != "dcc.__main__":
+        importlib.import_module(module.name)
+print(pyarrow.default_memory_pool().total_bytes_allocated() - before)
+"""
+    assert int(output_of("-c", script)) == 0

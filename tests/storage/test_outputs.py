@@ -79,7 +79,7 @@ def test_control_characters_in_names_leave_a_valid_figure():
 
 
 def test_export_holds_a_part_of_its_table_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr("dcc.analysis.export._LINES_AT_ONCE", 1000)
+    monkeypatch.setattr("dcc.storage.spill.PIECE_ITEMS", 1000)
     board = dcc.datasets.make_checkerboard((20_000, 24), n_clusters=(6, 6), noise=0.1).matrix
     model = dcc.NBCC(max_iter=4).fit(board.to_pandas().rename(index="{:0200}".format))
     dcc.export(model, tmp_path / "first.csv")

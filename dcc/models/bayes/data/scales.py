@@ -7,6 +7,7 @@ import numpy as np
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names, counted, listed
 from dcc.models.bayes.data.wild_cells import WildCells
+from dcc.storage import spill
 
 # Sizes differ widely by nature, so only a gap of this factor sets items apart.
 _OUT_OF_SCALE = 30
@@ -33,8 +34,11 @@ def out_of_scale(moments: np.ndarray) -> np.ndarray:
 
     `moments` has their numbers of observed cells, their sums and their sums of squares.
     """
-    sizes = np.sqrt(moments[2] / np.maximum(moments[0], 1))
-    largest = np.sort(sizes[sizes > 0])[-math.isqrt(len(sizes)) - 1 :]
+    sizes = spill.empty((moments.shape[1],), np.float64)
+    for piece in spill.pieces(len(sizes)):
+        sizes[piece] = np.sqrt(moments[2, piece] / np.maximum(moments[0, piece], 1))
+    (ordered := sizes[sizes > 0]).sort()
+    largest = ordered[-math.isqrt(len(sizes)) - 1 :]
     below_gaps = largest[:-1][largest[1:] > _OUT_OF_SCALE * largest[:-1]]
     return sizes > below_gaps.min(initial=np.inf)
 

@@ -30,6 +30,7 @@ from dcc.models.hierarchy.points import Points
 from dcc.models.hierarchy.support import Scatter
 from dcc.models.labels import sum_by_label
 from dcc.results.partition import Assignment
+from dcc.storage import spill
 
 _LEAST_PER_CLUSTER = 40
 
@@ -143,7 +144,8 @@ def _sample(axis: Assignment, rng: np.random.Generator) -> np.ndarray:
     """Whether each item is taken. Every cluster gets enough to be judged by, or is taken whole."""
     sizes = axis.sizes
     chances = np.clip(_LEAST_PER_CLUSTER / sizes, min(ENOUGH_ITEMS / sizes.sum(), 1), 1)
-    return rng.random(len(axis.labels)) < np.append(chances, 0)[axis.labels[:]]
+    runs = (axis.labels[piece] for piece in spill.pieces(len(axis.labels)))
+    return np.concatenate([rng.random(len(run)) < np.append(chances, 0)[run] for run in runs])
 
 
 def _aspects(

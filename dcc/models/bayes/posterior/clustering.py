@@ -52,14 +52,19 @@ class Chain:
 
 def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
     """Clusters by size, and equal ones by their first member."""
-    firsts = np.full(n_clusters, len(labels))
-    np.minimum.at(firsts, labels[labels >= 0], np.flatnonzero(labels >= 0))
-    return np.lexsort((firsts, -cluster_sizes(labels, n_clusters)))
+    # The last place takes the label -1.
+    firsts = np.full(n_clusters + 1, len(labels))
+    for piece in spill.pieces(len(labels)):
+        np.minimum.at(firsts, labels[piece], np.arange(piece.start, piece.stop))
+    return np.lexsort((firsts[:-1], -cluster_sizes(labels, n_clusters)))
 
 
 def assign(probabilities: np.ndarray, has_data: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
     """Each item in its likeliest cluster; also the old number of each cluster."""
-    return numbered(np.where(has_data, probabilities.argmax(axis=1), -1), probabilities, drop_empty)
+    labels = np.empty(len(has_data), np.int32)
+    for piece in spill.pieces(len(labels)):
+        labels[piece] = np.where(has_data[piece], probabilities[piece].argmax(axis=1), -1)
+    return numbered(labels, probabilities, drop_empty)
 
 
 def assign_again(samples: np.ndarray, has_data: np.ndarray, earlier: np.ndarray) -> tuple[Assignment, np.ndarray]:
@@ -82,7 +87,7 @@ def numbered(labels: np.ndarray, probabilities: np.ndarray, drop_empty: bool) ->
     """With the clusters in canonical order; also the old number of each."""
     order = canonical_order(labels, probabilities.shape[1])
     if drop_empty:
-        order = order[: len(np.unique(labels[labels >= 0]))]
+        order = order[: np.count_nonzero(cluster_sizes(labels))]
     renumbered = np.full(probabilities.shape[1] + 1, -1, np.int32)
     renumbered[order] = np.arange(len(order))
     kept = spill.empty((len(labels), len(order)), probabilities.dtype)

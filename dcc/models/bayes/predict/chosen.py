@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 from dcc.matrix.blocks import Block, SparseBlock, by_item
 from dcc.matrix.derived import Derived
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names, positions_of
+from dcc.matrix.names import Names
 from dcc.matrix.sources import Source, SparseSource, blocks_of, copied
 from dcc.models.bayes.posterior.result import Chosen
 from dcc.results.fit import Fit
@@ -97,7 +97,7 @@ class Merged(Derived):
         """`rows` may go on beyond those of the `source`. Without them, no row is known."""
         model, kept = fit.result.counts, list[tuple[Chosen, np.ndarray]]()
         for chosen in filter(None, (model.chosen_later, model.chosen)) if rows is not None else ():
-            places = positions_of((chosen.rows or fit.rows).index, rows, "row")
+            places = (chosen.rows or fit.rows).positions(rows, "row")
             kept.append((chosen, np.where(kept[0][1] < 0, places, -1) if kept else places))
         n_rows = source.shape[0] if rows is None else len(rows)
         return cls(source, columns, len(fit.result.columns.factors), n_rows, kept)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, present
-from dcc.matrix.names import AXES, listed, positions_of
+from dcc.matrix.names import AXES, listed
 from dcc.models.bayes.posterior.clustering import Examples
 from dcc.models.bayes.posterior.result import CountModel
 from dcc.models.bayes.posterior.samples import Posterior
@@ -115,7 +115,7 @@ class Fitted:
         unseen = asked[positions == UNSEEN].unique()
         if len(unseen) and not allow_unseen:
             # A visitor may well choose only new items.
-            may_be_new = self.ranks_choices and asked.dtype.kind == getattr(self.fit, axis).index.dtype.kind
+            may_be_new = self.ranks_choices and asked.dtype.kind == getattr(self.fit, axis).first(1).dtype.kind
             if (positions == UNSEEN).all() and not may_be_new:
                 raise InputError(
                     f"None of the {axis} asked for ({listed(unseen, 3)}) is among the fitted ones "
@@ -131,7 +131,7 @@ class Fitted:
         if len({len(index) for index in asked.values()} - {1}) > 1:
             raise InputError(f"Pairs need as many rows as columns, not {len(rows)} and {len(columns)}.")
         for axis, index in asked.items():
-            size = len(known_names(self.fit, axis))
+            size = getattr(self.fit, axis).size + getattr(self.fit.result, axis).added.size
             if by == "name":
                 positions.append(self.positions(axis, index, allow_unseen))
             elif len(index) and (index.dtype.kind not in "iu" or index.min() < 0 or index.max() >= size):
@@ -155,9 +155,9 @@ def known_names(fit: Fit, axis: str) -> pd.Index:
 def known_positions(fit: Fit, axis: str, asked: pd.Index) -> np.ndarray:
     """Among `known_names`, or -1. Joining the two lists would hash the long one again."""
     fitted, added = getattr(fit, axis), getattr(fit.result, axis).added
-    positions = positions_of(fitted.index, asked, axis[:-1])
+    positions = fitted.positions(asked, axis[:-1])
     if added.size:
-        later = positions_of(added.index, asked, axis[:-1])
+        later = added.positions(asked, axis[:-1])
         positions = np.where(later >= 0, fitted.size + later, positions)
     return positions
 

@@ -12,7 +12,7 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import present
 from dcc.matrix.blocks import Block, SparseBlock, observed_entries
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import OTHER, Names, listed, positions_of
+from dcc.matrix.names import OTHER, Names, listed
 from dcc.matrix.sources import default_block_rows
 from dcc.models.bayes.likelihoods.features import Features, checked_table
 from dcc.models.bayes.posterior.samples import Memberships
@@ -133,7 +133,7 @@ def extended(fitted: Fitted, axis: str, X: Any, features: Any, needs_names: bool
     if names.has_duplicates:
         raise InputError(f"More than one of the new {axis} is named {listed(names[names.duplicated()])}.")
     known, model, members = getattr(fitted.fit, axis), getattr(result, axis), getattr(result.posterior, axis)
-    positions = positions_of(known.index, names, axis[:-1])
+    positions = known.positions(names, axis[:-1])
     is_new = positions < 0
     if needs_names and not is_new.all() and isinstance(names, pd.RangeIndex):
         raise InputError(f"New {axis} need new names. Without any, they would replace the fit's first {axis}.")

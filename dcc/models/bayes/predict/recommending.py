@@ -47,7 +47,7 @@ def _with_all_choices(
     has_news = merged.have_news() & np.isin(np.arange(merged.n_rows), wanted)
     if not is_slice and fit.result.counts.chosen is None:
         # An earlier release's fit kept nothing to tell old entries from new.
-        has_news &= np.append(fitted.partition.rows.labels[:], -1)[positions_of(fit.rows.index, names, "row")] < 0
+        has_news &= np.append(fitted.partition.rows.labels[:], -1)[fit.rows.positions(names, "row")] < 0
     if not has_news.any():
         return fitted, whole
     return extended(
