@@ -201,7 +201,7 @@ class PONEOCC(Model):
             statistics=max(24 * n_candidates, 8 * n_levels) * matrix.shape[1],
             per_row=200,
             retained=8 * row_share * matrix.shape[0] * matrix.shape[1] + max(probing, selecting),
-            once=0 if row_share else probing,
+            once=probing,
         )
 
     def _new_fit(self, matrix: Matrix, where: Where, observe: Observer, features: dict[str, Any]) -> Fit:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.poneocc.prepare.sampling import study_sample
+from dcc.models.poneocc.prepare.sampling import sampled_rows
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
 
@@ -29,7 +29,7 @@ class _Split:
 def divisive_start(engine: Engine, valid: ValidMask, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """Row labels (-1 where left out) and column labels of a grid of at most `shape` clusters."""
     n_cells = max(SAMPLE_CELLS // 2, 4 * shape[0] * valid.shape[1])
-    splits, column_labels = study_sample(engine, valid, n_cells, _divide, shape)
+    splits, column_labels = _divide(sampled_rows(engine, valid, n_cells), shape)
     labels = engine.sweep(_place_rows, splits, form=valid.form).rows["labels"]
     labels[valid.usable_rows] = np.unique(labels[valid.usable_rows], return_inverse=True)[1]
     labels[~valid.usable_rows] = -1

@@ -15,7 +15,7 @@ from dcc.models.poneocc.joint.steps import best_steps, correlations, explained_s
 from dcc.models.poneocc.level.candidates import Candidates
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.components import N_COMPONENTS, unmixing
-from dcc.models.poneocc.prepare.sampling import study_sample
+from dcc.models.poneocc.prepare.sampling import sampled_rows
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS, SAMPLE_CELLS
 
@@ -66,7 +66,7 @@ def find_seeds(engine: Engine, valid: ValidMask, effects: ColumnEffects, min_col
     n_columns = valid.shape[1]
     if n_columns < 2 * min_columns:
         return Candidates.none(n_columns)
-    inside = study_sample(engine, valid, SAMPLE_CELLS, _component_steps, effects)
+    inside = _component_steps(sampled_rows(engine, valid, SAMPLE_CELLS), effects)
     if n_rows := _n_seed_rows(n_columns, effort):
         shares = explained_shares(np.random.default_rng(0).standard_normal((FEWEST_ROWS, n_columns), np.float32))[1]
         reference = _Reference(effects, shares.mean(axis=0), shares.std(axis=0), min_columns, n_rows)

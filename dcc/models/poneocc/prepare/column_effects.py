@@ -4,7 +4,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.matrix.steps import gaps_as_zeros
-from dcc.models.poneocc.prepare.sampling import study_sample
+from dcc.models.poneocc.prepare.sampling import sampled_rows
 from dcc.models.poneocc.prepare.scaling import ValidMask, standardised
 from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
 from dcc.storage.records import record
@@ -61,7 +61,7 @@ class ColumnEffects:
 
 
 def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:
-    return study_sample(engine, valid, SAMPLE_CELLS // 2, _effects_in, valid.cleaning.batches)
+    return _effects_in(sampled_rows(engine, valid, SAMPLE_CELLS // 2), valid.cleaning.batches)
 
 
 def _effects_in(sample: np.ndarray, batches: np.ndarray | None) -> ColumnEffects:

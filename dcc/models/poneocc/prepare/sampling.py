@@ -1,8 +1,6 @@
-"""Work that needs random access to rows runs on a bounded sample, in one process."""
+"""Work that needs random access to rows runs on a bounded sample."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,20 +12,12 @@ from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS, SAMPLE_CELLS
 
 
-@dataclass(frozen=True)
-class _Request:
-    share: float
-    study: Callable[..., Any]
-    arguments: tuple[Any, ...]
-
-
-def study_sample(engine: Engine, valid: ValidMask, n_cells: int, study: Callable[..., Any], *arguments: Any) -> Any:
-    """`study(sample, *arguments)`, for an evenly spread sample of scaled rows with about `n_cells` cells."""
+def sampled_rows(engine: Engine, valid: ValidMask, n_cells: int) -> np.ndarray:
+    """Evenly spread scaled rows, with about `n_cells` cells."""
+    share = sampled_share(valid, n_cells)
     if valid.sample:
-        rows = cast(DenseSource, valid.sample.matrix.source).array
-        return study(rows[is_sampled(valid.sample.positions, sampled_share(valid, n_cells))], *arguments)
-    request = _Request(sampled_share(valid, n_cells), study, arguments)
-    return engine.sweep(_sample, request, form=valid.form, rows={"rank": valid.ranks}, finish=_study).statistics
+        return cast(DenseSource, valid.sample.matrix.source).array[is_sampled(valid.sample.positions, share)]
+    return np.concatenate(engine.sweep(_sample, share, form=valid.form, rows={"rank": valid.ranks}).statistics)
 
 
 def sampled_share(valid: ValidMask, n_cells: int = SAMPLE_CELLS) -> float:
@@ -36,9 +26,5 @@ def sampled_share(valid: ValidMask, n_cells: int = SAMPLE_CELLS) -> float:
 
 def _sample(work: Work) -> Outcome:
     ranks = work.rows["rank"]
-    chosen = (ranks >= 0) & is_sampled(ranks, work.shared.share)
+    chosen = (ranks >= 0) & is_sampled(ranks, work.shared)
     return Outcome([tile[chosen[span]] for span, tile in work.block.tiles()])
-
-
-def _study(parts: list[np.ndarray], request: _Request) -> Any:
-    return request.study(np.concatenate(parts), *request.arguments)

@@ -2,27 +2,29 @@
 
 A probe starts over all columns, from one anchor row or from a pattern in a tall matrix's sketch. It then alternates
 between the rows that its profile explains best and the columns that those rows agree on, keeping fewer columns each
-time. Probes are independent, so a batch of them advances by a few matrix products.
+time. Probes are independent, so the workers share them out in batches.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
 from scipy.special import betaln
 
-from dcc._numba.jit import kernel
 from dcc.engine.session import Engine
-from dcc.models.poneocc.prepare.sampling import study_sample
+from dcc.engine.tasks import Outcome, Work
+from dcc.models.poneocc.prepare.sampling import sampled_rows
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.sizes import N_ROUNDS, SAMPLE_CELLS
 from dcc.models.poneocc.prepare.sketch import leading_patterns
 from dcc.models.poneocc.profile.candidates import Candidate
+from dcc.models.poneocc.profile.probe_kernels import TINY, count_tracking, fit_columns, in_bands, row_residues, row_sums
 from dcc.models.poneocc.rules import Rules
 
 _N_PROBES = 512
 _BATCH = 32
-# Probes times rows. A round holds about a dozen arrays of this size.
+# Probes times rows or columns. A round holds about ten arrays of this size.
 _SCORES_AT_ONCE = 2**21
 _NARROWING_ROUNDS = 10
 _SEEDS_KEPT = 96
@@ -30,53 +32,47 @@ _SEEDS_KEPT = 96
 _LARGE_SAMPLE = 8000
 # In standard deviations of the anchor.
 _WINDOW = 0.5
-_TINY = np.float32(1e-9)
 
 
 @dataclass(frozen=True)
 class _Seed:
     rows: np.ndarray
-    candidate: Candidate
+    columns: np.ndarray
+    profile: np.ndarray
+    limit: float
     surprise: float
 
 
+@dataclass(frozen=True)
+class _Batch:
+    """Probes that end with as many rows and columns. They start from rows of the sample, or else from patterns."""
+
+    height: int
+    width: int
+    anchors: np.ndarray | None = None
+    # An anchor that has had its turn looks through a random half of the columns, to end up elsewhere.
+    takes_half: bool = False
+
+
 def probe(engine: Engine, valid: ValidMask, rules: Rules, effort: float) -> list[Candidate]:
-    n_cells = int(2 * SAMPLE_CELLS * np.clip(effort, 1 / 8, 2))
-    patterns = None if valid.sketch is None else leading_patterns(valid.sketch)
-    return study_sample(engine, valid, n_cells, _probe_sample, patterns, rules, effort, engine.rng())
-
-
-def _probe_sample(
-    sample: np.ndarray, patterns: np.ndarray | None, rules: Rules, effort: float, rng: np.random.Generator
-) -> list[Candidate]:
+    rng, patterns = engine.rng(), None if valid.sketch is None else leading_patterns(valid.sketch)
+    sample = sampled_rows(engine, valid, int(2 * SAMPLE_CELLS * np.clip(effort, 1 / 8, 2)))
     sample[np.isnan(sample)] = 0
-    search = _Search(sample, rules.standardise)
     n_rows, n_columns = sample.shape
-    is_large = n_rows > _LARGE_SAMPLE
-    n_probes = 2 * _N_PROBES if is_large else _N_PROBES
-    n_batches = int(np.ceil(effort * n_probes / _BATCH))
+    n_batches = int(np.ceil(effort * (2 * _N_PROBES if n_rows > _LARGE_SAMPLE else _N_PROBES) / _BATCH))
     # The sizes of co-clusters are unknown, so each batch tries another, evenly spread on a log scale.
     heights = _spread(max(min(n_rows // 3, 8), n_rows // 512, 2), n_rows // 8, n_batches, rng)
     widths = _spread(max(min(n_columns // 3, 8), rules.min_columns), n_columns // 5, n_batches, rng)
     anchors = np.resize(rng.permutation(n_rows), (n_batches, _BATCH))
-    seeds, at_once = [], max(_SCORES_AT_ONCE // n_rows, 1)
-    for number, (batch, height, width) in enumerate(zip(anchors, heights, widths, strict=True)):
-        # An anchor that has had its turn looks through a random half of the columns, to end up elsewhere.
-        inside = np.ones((_BATCH, n_columns), np.float32)
-        if number * _BATCH >= n_rows:
-            inside[:, max(n_columns // 2, 2) :] = 0
-        inside = rng.permuted(inside, axis=1)
-        for start in range(0, _BATCH, at_once):
-            part = slice(start, start + at_once)
-            seeds += search.run(
-                search.values[batch[part]], inside[part], min(height, n_rows), min(width, n_columns), is_large
-            )
+    batches = [
+        _Batch(height, width, own, number * _BATCH >= n_rows)
+        for number, (height, width, own) in enumerate(zip(heights, widths, anchors, strict=True))
+    ]
     if patterns is not None:
-        for height, width in product(_quartiles(heights)[::2], _quartiles(widths)):
-            seeds += search.run(patterns, np.ones_like(patterns), height, min(width, n_columns), tracks=False)
-    return _unlike(
-        sorted(seeds, key=lambda seed: -seed.surprise), sample.shape, int(_SEEDS_KEPT * max(effort, 1) ** 0.5)
-    )
+        batches += [_Batch(*sizes) for sizes in product(_quartiles(heights)[::2], _quartiles(widths))]
+    seeds = engine.spread(_run_batch, (_Search(sample, patterns, rules.standardise), batches), len(batches))
+    most = int(_SEEDS_KEPT * max(effort, 1) ** 0.5)
+    return _unlike(sorted(seeds, key=lambda seed: -seed.surprise), sample.shape, most)
 
 
 def _spread(low: int, high: int, count: int, rng: np.random.Generator) -> list[int]:
@@ -87,12 +83,34 @@ def _quartiles(sizes: list[int]) -> list[int]:
     return np.quantile(sizes, [0.25, 0.5, 0.75], method="lower").tolist()
 
 
-class _Search:
-    def __init__(self, sample: np.ndarray, standardise: bool) -> None:
-        self.values, self.squares, self.standardise = sample, np.square(sample), standardise
-        self.variances = self.squares.mean(axis=1) + _TINY
+def _run_batch(work: Work) -> Outcome:
+    search, batch, rng = work.shared[0], work.shared[1][work.index], work.rng()
+    (n_rows, n_columns), seeds = search.values.shape, []
+    starts = search.patterns if batch.anchors is None else search.values[batch.anchors]
+    sizes, at_once = (min(batch.height, n_rows), min(batch.width, n_columns)), _SCORES_AT_ONCE // max(n_rows, n_columns)
+    for profiles in np.array_split(starts, -(-len(starts) // max(at_once, 1))):
+        columns = np.tile(np.arange(n_columns, dtype=np.uint32), (len(profiles), 1))
+        if batch.takes_half:
+            columns = np.sort(rng.permuted(columns, axis=1)[:, : max(n_columns // 2, 2)])
+        seeds += search.run(profiles, columns, *sizes, tracks=batch.anchors is not None and n_rows > _LARGE_SAMPLE)
+    return Outcome(seeds)
 
-    def run(self, profiles: np.ndarray, inside: np.ndarray, height: int, width: int, tracks: bool) -> list[_Seed]:
+
+@dataclass(frozen=True)
+class _Search:
+    values: np.ndarray
+    patterns: np.ndarray | None
+    standardise: bool
+
+    @cached_property
+    def bands(self) -> np.ndarray:
+        return in_bands(self.values)
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        return np.einsum("ij,ij->i", self.values, self.values) / self.values.shape[1] + TINY
+
+    def run(self, profiles: np.ndarray, columns: np.ndarray, height: int, width: int, tracks: bool) -> list[_Seed]:
         n_rows, n_columns = self.values.shape
         widths = np.geomspace(max(n_columns / 2, width), width, _NARROWING_ROUNDS).round().astype(int).tolist()
         for number, next_width in enumerate(widths + [width] * N_ROUNDS):
@@ -100,91 +118,46 @@ class _Search:
             if number == 0 and tracks:
                 rows, means, slopes = self._tracking_rows(profiles, height)
             else:
-                rows, means, slopes = self._best_rows(profiles, inside, height, is_polishing)
-            profiles, residues, merits = self._columns(rows, means, slopes, inside, is_polishing)
-            inside = np.zeros_like(inside)
-            np.put_along_axis(inside, np.argpartition(-merits, next_width - 1)[:, :next_width], 1, axis=1)
-        residue = (residues * inside).sum(axis=1) / width
+                rows, means, slopes = self._best_rows(profiles, columns, height, is_polishing)
+            profiles, residues, powers = fit_columns(self.values, self.variances, rows, means, slopes)
+            typical = np.take_along_axis(residues, columns, 1).mean(axis=1, keepdims=True) + TINY
+            # The log likelihood ratio of "varies as these rows do everywhere" to "follows the profile".
+            columns = np.sort(_least(residues if is_polishing else residues / typical - powers, next_width))
+        residue = np.take_along_axis(residues, columns, 1).mean(axis=1)
         chance = 1.0 if self.standardise else self.variances[rows].mean(axis=1)
         choices = -betaln(height, n_rows - height + 1) - betaln(width, n_columns - width + 1)
         surprises = -(height - 1) * (width - 2) / 2 * np.log(np.maximum(residue / chance, 1e-3)) - choices
         # Half of a seed's rows exceed their mean residue.
         limits = 1.5 * residue + 1e-6
-        # A copy, or each seed would keep the order of all the sample's rows alive.
-        rows = rows.astype(np.int32)
-        return [
-            _Seed(rows[one], Candidate.of(columns, profiles[one, columns].astype(float), limits[one]), surprises[one])
-            for one, columns in enumerate(map(np.flatnonzero, inside))
-        ]
+        return list(map(_Seed, rows, columns, np.take_along_axis(profiles, columns, 1), limits, surprises))
 
     def _tracking_rows(self, anchors: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows that stay near each anchor, or its mirror, in most columns.
 
         Where a co-cluster has few of the columns, this singles out its rows better than correlation does.
         """
-        tracks = _count_tracking(self.values, anchors, _WINDOW * anchors.std(axis=1))
-        rows = np.argpartition(-np.abs(tracks), height - 1)[:, :height]
-        slopes = np.copysign(
-            np.sqrt(self.variances[rows]) if self.standardise else 1, np.take_along_axis(tracks, rows, 1)
-        )
-        return rows, np.zeros(rows.shape, np.float32), slopes
+        tracks = count_tracking(self.values, anchors, _WINDOW * anchors.std(axis=1))
+        rows = _least(-np.abs(tracks), height)
+        sizes = np.sqrt(self.variances[rows]) if self.standardise else 1
+        return rows, np.zeros(rows.shape, np.float32), np.copysign(sizes, np.take_along_axis(tracks, rows, 1))
 
     def _best_rows(
-        self, profiles: np.ndarray, inside: np.ndarray, height: int, is_polishing: bool
+        self, profiles: np.ndarray, columns: np.ndarray, height: int, is_polishing: bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each probe's rows, and the mean and slope that fit each to the profile."""
-        weights = inside / inside.sum(axis=1, keepdims=True)
-        profiles = profiles - (profiles * weights).sum(axis=1, keepdims=True)
-        energies = (profiles**2 * weights).sum(axis=1, keepdims=True) + _TINY
-        means, covariances = np.split(np.vstack([weights, profiles * weights]) @ self.values.T, 2)
-        powers = weights @ self.squares.T + _TINY
-        variances = np.maximum(powers - means**2, _TINY)
-        if self.standardise:
-            # While narrowing, a row's level inside counts as explained too: it tells columns apart.
-            residues = (variances - covariances**2 / energies) / (variances if is_polishing else powers)
-        else:
-            residues = variances + energies - 2 * np.abs(covariances)
-            residues /= 1 if is_polishing else powers + self.variances
-        rows = np.argpartition(residues, height - 1)[:, :height]
-        means, covariances, variances = (np.take_along_axis(each, rows, 1) for each in (means, covariances, variances))
-        return rows, means, np.copysign(np.sqrt(variances) if self.standardise else 1, covariances)
-
-    def _columns(
-        self, rows: np.ndarray, means: np.ndarray, slopes: np.ndarray, inside: np.ndarray, is_polishing: bool
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Per probe and column: the profile, the residue to it, and the evidence that the column belongs."""
-        weights, n_probes = 1 / slopes, len(rows)
-        linear = self._sums(rows, [weights, -2 * means * weights**2], self.values)
-        square = self._sums(rows, [weights**2, 1 / self.variances[rows]], self.squares)
-        profiles = (linear[:n_probes] - (means * weights).sum(axis=1, keepdims=True)) / rows.shape[1]
-        powers = square[:n_probes] + linear[n_probes:] + ((means * weights) ** 2).sum(axis=1, keepdims=True)
-        residues = np.maximum(powers / rows.shape[1] - profiles**2, 0)
-        if is_polishing:
-            return profiles, residues, -residues
-        typical = (residues * inside).sum(axis=1, keepdims=True) / inside.sum(axis=1, keepdims=True) + _TINY
-        # The log likelihood ratio of "follows the profile" to "varies as these rows do everywhere".
-        return profiles, residues, square[n_probes:] / rows.shape[1] - residues / typical
-
-    @staticmethod
-    def _sums(rows: np.ndarray, weights: list[np.ndarray], values: np.ndarray) -> np.ndarray:
-        """For each set of `weights` in turn, each probe's weighted sum of its own rows."""
-        spread = np.zeros((len(weights), len(rows), len(values)), np.float32)
-        spread[:, np.arange(len(rows))[:, None], rows] = weights
-        return spread.reshape(-1, len(values)) @ values
+        inside = np.take_along_axis(profiles, columns, 1)
+        inside -= inside.mean(axis=1, keepdims=True)
+        sums, width = row_sums(self.bands, columns, inside), columns.shape[1]
+        energies = np.mean(inside**2, axis=1) + TINY
+        rows = _least(row_residues(sums, width, energies, self.variances, self.standardise, is_polishing), height)
+        means, powers, covariances = (np.take_along_axis(sums[:, part], rows, 1) / width for part in range(3))
+        sizes = np.sqrt(np.maximum(powers - means**2, TINY)) if self.standardise else 1
+        return rows, means, np.copysign(sizes, covariances)
 
 
-@kernel
-def _count_tracking(values: np.ndarray, anchors: np.ndarray, windows: np.ndarray) -> np.ndarray:
-    """Per anchor and row: the columns within its window, or minus those within its mirror's if they are more."""
-    tracks = np.empty((len(anchors), len(values)), np.float32)
-    for i in range(len(values)):
-        for probe in range(len(anchors)):
-            row, anchor, window, near, mirrored = values[i], anchors[probe], windows[probe], 0, 0
-            for j in range(len(row)):
-                near += abs(row[j] - anchor[j]) < window
-                mirrored += abs(row[j] + anchor[j]) < window
-            tracks[probe, i] = near if near >= mirrored else -mirrored
-    return tracks
+def _least(values: np.ndarray, count: int) -> np.ndarray:
+    """The places of the least in each line."""
+    return np.argpartition(values, count - 1)[:, :count].astype(np.uint32)
 
 
 def _unlike(seeds: list[_Seed], shape: tuple[int, int], most: int) -> list[Candidate]:
@@ -194,7 +167,7 @@ def _unlike(seeds: list[_Seed], shape: tuple[int, int], most: int) -> list[Candi
     for seed in seeds:
         if len(kept) == most:
             break
-        if (rows[seed.rows].mean(axis=0) * columns[seed.candidate.columns].mean(axis=0)).max() < 0.25:
-            rows[seed.rows, len(kept)] = columns[seed.candidate.columns, len(kept)] = True
-            kept.append(seed.candidate)
+        if (rows[seed.rows].mean(axis=0) * columns[seed.columns].mean(axis=0)).max() < 0.25:
+            rows[seed.rows, len(kept)] = columns[seed.columns, len(kept)] = True
+            kept.append(Candidate.of(seed.columns, seed.profile.astype(float), seed.limit))
     return kept
