@@ -57,8 +57,10 @@ def _as_text(pairs: pd.DataFrame) -> pd.DataFrame:
 
 def _pairs_of(held_out: Any) -> pd.DataFrame:
     if isinstance(held_out, pd.DataFrame) and (roles := frame_roles(held_out, ReadOptions())):
-        chosen = held_out if len(roles) == 2 else held_out[held_out.iloc[:, roles[2]].astype(float) > 0]
-        return chosen.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1).dropna()
+        pairs = held_out.iloc[:, list(roles[:2])].set_axis(["row", "column"], axis=1)
+        values = held_out.iloc[:, roles[2]].astype(float) if len(roles) == 3 else 1
+        totals = pairs.assign(total=values).groupby(["row", "column"], observed=True, sort=False).total.sum()
+        return totals.index[totals > 0].to_frame(index=False)
     matrix, parts = opening.open(held_out), []
     for block in matrix.blocks():
         is_entry = block.values > 0

@@ -95,7 +95,8 @@ def write_table(table: pd.DataFrame, output: Output | None) -> None:
 def _typed_like(texts: list[str], known: pd.Index) -> pd.Index:
     """A file has only text, so "7" means 7 where the fit's names are numbers."""
     if known.dtype.kind in "iu":
-        return pd.Index([int(text) if text.removeprefix("-").isdecimal() else text for text in texts])
+        digits = (text.removesuffix(".0") for text in texts)
+        return pd.Index([int(own) if own.removeprefix("-").isdecimal() else own for own in digits])
     if known.dtype.kind in "fM":
         typed = (
             pd.to_numeric(texts, "coerce")

@@ -14,6 +14,7 @@ from dcc.io.options import ReadOptions
 from dcc.io.tables.long_tables import SPLIT_AT_RANDOM, frame_roles, frame_time
 from dcc.io.tables.times import Times, moment_of
 from dcc.matrix.blocks import observed_entries
+from dcc.matrix.lines import Lines
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import counted, listed
 from dcc.matrix.sources import SparseSource
@@ -111,13 +112,14 @@ class _Latest:
     at: Any
     per_row: bool
 
-    def among(self, times: np.ndarray, rows: Any, are_dates: bool, heading: Any) -> np.ndarray:
+    def among(self, times: np.ndarray, rows: Any, log: Times | Lines) -> np.ndarray:
+        heading = log.heading
         if np.isnan(times).any():
             raise InputError(
                 f"{counted(np.isnan(times).sum(), 'line')} of the log had no {heading!r}. Leave those out."
             )
         if self.at is not None:
-            is_late = times >= moment_of(self.at, are_dates, "at")
+            is_late = times >= moment_of(self.at, log, "at")
             if is_late.all() or not is_late.any():
                 raise InputError(f"at={self.at!r} is not within the times in {heading!r}.")
             return is_late
@@ -131,7 +133,9 @@ class _Latest:
 
 
 def _frames_by_time(log: pd.DataFrame, latest: _Latest, options: dict[str, Any]) -> tuple[Any, Any]:
-    reading, heading = ReadOptions(triplets=options["triplets"], time=options["time"]), options["time"]
+    if others := options.keys() - {"triplets", "time"}:
+        raise InputError(f"{min(others)}= does not apply to a split of a DataFrame by time.")
+    reading, heading = ReadOptions(**options), options["time"]
     roles = frame_roles(log, reading) if latest.per_row or heading is None else None
     if heading is None:
         if (place := frame_time(log, roles or (), reading)) is None:
@@ -141,7 +145,7 @@ def _frames_by_time(log: pd.DataFrame, latest: _Latest, options: dict[str, Any])
         raise InputError(f"There is no column {heading!r}. The log has {listed(log.columns, 20)}.")
     times = Times(heading)
     times.add(log[heading])
-    is_late = latest.among(times.finish(), roles and log.iloc[:, roles[0]].to_numpy(), times.are_dates, heading)
+    is_late = latest.among(times.finish(), roles and log.iloc[:, roles[0]].to_numpy(), times)
     return log[~is_late], log[is_late]
 
 
@@ -153,7 +157,7 @@ def _matrices_by_time(X: Any, latest: _Latest, options: dict[str, Any]) -> tuple
         raise InputError(_NO_TIMES)
     if any(isinstance(step, ValueStep) for step in matrix.steps):
         raise InputError("Split the log by time first, and then give its parts the steps that change values.")
-    is_late = latest.among(lines.times[:], lines.rows[:], lines.are_dates, lines.heading)
+    is_late = latest.among(lines.times[:], lines.rows[:], lines)
     like: dict[str, Any] = {"fill": matrix.source.fill, "codes": getattr(matrix.source, "codes", ())}
     train, test = (
         replace(_detached(matrix), source=replace(own.source(matrix.shape), **like), lines=own)

@@ -29,6 +29,10 @@ class Lines:
     heading: str
     are_dates: bool
     duplicates: str | None
+    # Where the dates were written, if they say.
+    zone: str | None = None
+    # Then the held-out lines are of the same times, and a trend would be no forecast.
+    is_split_at_random: bool = False
 
     def parts(self) -> Iterator[Part]:
         for start in range(0, len(self.times), BLOCK_ENTRIES):

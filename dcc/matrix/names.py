@@ -1,5 +1,6 @@
 """What is known of the rows or of the columns: their names, their annotations, and their place in a cube."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -130,6 +131,17 @@ class Names:
             self.heading,
         )
 
+    def typed_like(self, known: "Names") -> "Names":
+        """One log has 7 for a name as Parquet, "7" as CSV, and "7.0" if pandas wrote it beside a gap."""
+        ours, theirs = (_whole_number_style(names.first(1)) for names in (self, known))
+        if ours == theirs or None in (ours, theirs):
+            return self
+        texts = without_zero_decimals(spelled(self.index))
+        if not texts.str.fullmatch(r"0|-?[1-9]\d{0,17}").all():
+            return self
+        labels = texts.to_numpy().astype(np.int64) if theirs == "number" else (texts + theirs).to_numpy(object)
+        return replace(self, labels=labels)
+
     def repeated(self) -> tuple[int, list[Any]]:
         """How many names occur more than once, and the first few. Hashes stand in for names, to save memory."""
         if self.labels is None:
@@ -164,6 +176,13 @@ class Names:
         for piece in spill.pieces(self.size):
             hashes[piece] = _hashed(as_objects(present(self.labels)[piece]))
         return hashes
+
+
+def _whole_number_style(first: pd.Index) -> str | None:
+    """It is "number", or else what follows the digits of a text. Dates and fractions have none."""
+    if first.dtype.kind in "iu":
+        return "number"
+    return (".0" if re.fullmatch(r"-?\d+\.0", str(first[0])) else "") if first.dtype.kind == "O" else None
 
 
 def _hashed(names: np.ndarray) -> np.ndarray:

@@ -46,6 +46,7 @@ from dcc.results.accessors import ResultAccessors
 from dcc.results.fit import Fit
 from dcc.results.history import History
 from dcc.results.naming import with_more_names
+from dcc.results.new_data import named_like
 from dcc.results.result import Result
 from dcc.results.structure import Structure
 from dcc.storage.location import Location, PathLike
@@ -202,6 +203,7 @@ class Model(ResultAccessors, BaseEstimator):
         model.__dict__.pop("_result", None)
         # `init` may be this very model.
         earlier = getattr(features.get("init"), "_result", None)
+        matrix = named_like(matrix, earlier.fit) if earlier else matrix
         with spilling_to(where.scratch):
             self._adopt(model._new_fit(matrix, where, observe, features))
         if earlier:

@@ -68,7 +68,7 @@ BUILT_IN = (
             Flag("n_clusters", int, "the clusters on each axis"),
             Flag("n_fits", int, "how many fits to average"),
             Flag("weighted", bool, "whether values weight the choices"),
-            Flag("half_life", str, "how soon a choice counts half, such as 30D"),
+            Flag("half_life", str, "how soon a choice counts half, such as 30D, or false"),
             MAX_ITER,
         ),
     ),

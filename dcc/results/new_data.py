@@ -13,6 +13,7 @@ from dcc._utils.validation import present
 from dcc.engine import statistics
 from dcc.matrix.digest import Digest
 from dcc.matrix.histogram import Histogram
+from dcc.matrix.matrix import Matrix as PlainMatrix
 from dcc.matrix.names import OTHER
 from dcc.matrix.stages import sampled_histogram
 from dcc.matrix.steps import NormalizeTotal, Select, StepError, Tfidf
@@ -23,6 +24,7 @@ from dcc.results.submatrices import fitted_matrix, open_like_columns
 
 AS_IT_IS = "dcc.open(X, prepared=True) (--prepared)"
 T = TypeVar("T")
+M = TypeVar("M", bound=PlainMatrix)
 
 
 class OtherValuesError(InputError):
@@ -35,9 +37,16 @@ def open_like_fit(X: Any, fit: Fit) -> Matrix:
     return open_like_columns(X, present(fit.preparation).columns if is_before_steps else fit.columns)
 
 
+def named_like(log: M, fit: Fit) -> M:
+    """Any other matrix stays as it is, since its numbers may be positions."""
+    if not log.is_log:
+        return log
+    return replace(log, rows=log.rows.typed_like(fit.rows), columns=log.columns.typed_like(fit.columns))
+
+
 def open_new(fit: Fit, X: Any, new_axis: str | None = None, *, needs_fitted_scale: bool = True) -> Matrix:
     """`X` after the fit's steps. Its items along `new_axis` are new to the fit."""
-    given, fitted = open_like_fit(X, fit), fit.digest.histogram if fit.digest else None
+    given, fitted = named_like(open_like_fit(X, fit), fit), fit.digest.histogram if fit.digest else None
     if fit.preparation is None:
         matrix = given
     elif given.is_prepared or (given.is_prepared is None and not given.steps and _has_fitted_values(fit, given, None)):

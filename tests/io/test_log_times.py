@@ -96,3 +96,35 @@ def test_a_log_is_split_by_time_as_a_frame_a_file_or_a_matrix(options, held, tmp
 def test_splits_that_cannot_be_made_are_refused(log, options, message):
     with pytest.raises(dcc.InputError, match=message):
         dcc.holdout(log, **options)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["%y-%m-%d", "%m/%d/%Y %I:%M %p", "%d-%b-%y", "%d %B %Y", "%b %d, %Y", "%Y-%m-%d %H:%M:%S UTC", "%a, %d %b %Y"],
+)
+@pytest.mark.parametrize("first", ["2011-05-13", "2011-01-20"])
+def test_a_spelling_is_read_whichever_date_comes_first(form, first):
+    dates = DATES[1:].insert(0, pd.Timestamp(first))
+    log = LOG.assign(date=dates.strftime(form))
+    times = dcc.open(log, triplets=["user", "item"]).lines.times
+    np.testing.assert_array_equal(times, (dates - pd.Timestamp(0)).total_seconds())
+
+
+@pytest.mark.parametrize("dates", [DATES.strftime("%Y%m%d%H"), DATES.to_period("D")])
+def test_packed_hours_and_periods_are_dates(dates):
+    np.testing.assert_array_equal(dcc.open(LOG.assign(date=dates), time="date").lines.times, SECONDS)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_a_date_to_split_at_is_in_the_zone_of_the_log(as_text):
+    dates = DATES.tz_localize("Asia/Tokyo")
+    log = LOG.assign(date=dates.astype(str) if as_text else dates)
+    assert dcc.holdout(log, at="2011-06-07")[1].index.tolist() == [3, 4, 5]
+    assert len(dcc.holdout(dcc.open(log), at="2011-06-07")[1].lines.times) == 3
+    assert dcc.holdout(log, at="2011-06-07T00:00Z")[1].index.tolist() == [3, 5]
+
+
+def test_a_frame_of_arrow_columns_is_the_same_log():
+    matrix = dcc.open(LOG.convert_dtypes(dtype_backend="pyarrow"))
+    pd.testing.assert_frame_equal(matrix.to_pandas(), dcc.open(LOG).to_pandas())
+    np.testing.assert_array_equal(matrix.lines.times, SECONDS)

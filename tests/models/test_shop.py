@@ -136,3 +136,47 @@ def test_the_summary_has_each_blocks_lift_and_typical_items():
     assert (table.lift[~is_own] < 0.3).all()
     for number, typical in table.typical_columns.str.split("; ").items():
         assert len(set(typical) & set(model.coclusters_[number].column_names)) == 5
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_what_was_bought_and_returned_is_never_picked_nor_a_hit(weighted):
+    bought = DATED.assign(quantity=1)
+    returned = bought.drop_duplicates("user").assign(quantity=-1)
+    log = pd.concat([bought, returned])
+    picks = dcc.Recommender(n_fits=2, weighted=weighted).fit(log).recommend(log, 60, include_seen=True)
+    assert picks.merge(returned, left_on=["row", "column"], right_on=["user", "item"]).empty
+    first = returned.rename(columns={"user": "row", "item": "column"}).assign(rank=1)
+    assert dcc.metrics.ndcg(first, log) == 0
+
+
+def test_a_random_part_of_invoices_sums_its_repeats_and_has_no_trend():
+    train, _ = dcc.holdout(pd.concat([DATED, DATED]).assign(quantity=1), 0.2)
+    assert dcc.open(train).to_numpy().sum() == len(train)
+    assert dcc.Recommender(n_fits=2).fit(train).half_life_ is None
+
+
+@pytest.mark.parametrize("form", ["{}", "{}.0"])
+def test_customers_are_known_however_a_file_spells_their_numbers(form, tmp_path):
+    log = LOG.assign(user=1000 + pd.factorize(LOG.user)[0])
+    model, basket = dcc.Recommender(n_fits=2).fit(log), log.drop_duplicates("user")
+    for name, lines in {"basket": basket, "log": log}.items():
+        lines.assign(user=lines.user.map(form.format)).to_csv(tmp_path / f"{name}.csv", index=False)
+    pd.testing.assert_frame_equal(model.recommend(tmp_path / "basket.csv"), model.recommend(basket))
+    warm = dcc.Recommender().fit(tmp_path / "log.csv", init=model)
+    assert warm.row_names_.equals(model.row_names_)
+
+
+def test_the_lift_is_that_of_a_blocks_own_members(model):
+    labels = model.to_pandas().cluster[LOG.user], model.to_pandas("columns").cluster[LOG.item]
+    counts = pd.crosstab(*(own.to_numpy() for own in labels))
+    lifts = (counts * len(LOG) / np.outer(counts.sum(axis=1), counts.sum())).stack()
+    summary = model.summary().set_index(["row_cluster", "column_cluster"])
+    np.testing.assert_allclose(summary.lift, lifts[summary.index])
+
+
+@pytest.mark.parametrize("placeholder", ["1970-01-01", "2099-12-31"])
+def test_a_few_placeholder_dates_leave_the_half_life_alone(placeholder):
+    log = DATED.assign(date=DATED.date.mask(np.arange(len(DATED)) % 100 == 0, pd.Timestamp(placeholder)))
+    clean, found = (dcc.Recommender(n_fits=1).fit(own).half_life_ for own in (DATED, log))
+    assert clean / 2 <= found <= 2 * clean
+    assert dcc.Recommender(n_fits=1, half_life="false").fit(log).half_life_ is None

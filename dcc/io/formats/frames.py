@@ -31,7 +31,10 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Matrix:
     check_shape(frame.shape)
     if all(isinstance(dtype, pd.SparseDtype) for dtype in frame.dtypes):
         return replace(_read_sparse(frame), rows=Names.of(frame.index), columns=Names.of(frame.columns))
-    return _read_batches(iter([frame]), options, is_in_memory=True)
+    matrix = _read_batches(iter([frame]), options, is_in_memory=True)
+    if matrix.lines and options.time is None and frame.attrs.get(long_tables.SPLIT_AT_RANDOM):
+        return replace(matrix, lines=replace(matrix.lines, is_split_at_random=True))
+    return matrix
 
 
 def read_parquet(location: Location, options: ReadOptions) -> Matrix:

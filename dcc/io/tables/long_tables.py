@@ -24,7 +24,7 @@ from dcc.storage.spill import POOL, Growing
 
 # Marks the parts of a random split, in `attrs`. What is held out is not their future, so their times would mislead.
 SPLIT_AT_RANDOM = "dcc: split at random"
-_GAPS = pa.array([None, "", "NA", "N/A", "NaN", "nan", "NULL", "null", "None", r"\N"], memory_pool=POOL)
+_GAPS = pa.array([None, "", "NA", "N/A", "#N/A", "NaN", "nan", "NULL", "null", "None", r"\N"], memory_pool=POOL)
 
 
 def flattened(frame: Any) -> Any:
@@ -47,14 +47,14 @@ def frame_roles(frame: pd.DataFrame, options: ReadOptions) -> Roles | None:
 
 
 def frame_time(frame: pd.DataFrame, roles: Roles, options: ReadOptions) -> int | None:
-    if options.time is None and frame.attrs.get(SPLIT_AT_RANDOM):
-        return None
     return find_time(frame.columns, partial(sample_of, frame, SAMPLE_LINES), roles, options)
 
 
 def as_arrow(names: pd.Series) -> pa.Array:
     """With nulls for those that are missing. A gap makes floats of whole numbers."""
-    is_blank, plain = (names.isna() | names.isin([""])).to_numpy(), np.asarray(names)
+    is_blank, plain = names.isna().to_numpy(), np.asarray(names)
+    if plain.dtype.kind == "O":
+        is_blank = is_blank | pd.Series(plain, dtype=object).isin(["", " "]).to_numpy()
     if plain.dtype.kind == "f" and (plain[~is_blank] % 1 == 0).all():
         plain = np.nan_to_num(plain).astype(np.int64)
     elif plain.dtype.kind == "O" and pd.api.types.infer_dtype(plain[~is_blank]) not in ("string", "integer"):
@@ -118,7 +118,8 @@ def read_entries(
         ) from None
     notes, lines = (*rows.notes("row"), *columns.notes("column"), *[f"Left out {nameless}."] * bool(n_nameless)), None
     try:
-        lines = Lines(*arrays, times.finish(), str(times.heading), times.are_dates, duplicates) if times else None
+        if times:
+            lines = Lines(*arrays, times.finish(), str(times.heading), times.are_dates, duplicates, times.zone)
     except InputError as error:
         if options.time is not None:
             raise

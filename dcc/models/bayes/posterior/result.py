@@ -55,6 +55,8 @@ class CountModel:
     chosen: Chosen | None = None
     chosen_later: Chosen | None = None
     trend: Trend | None = None
+    # (row clusters, column clusters): how many pairs of their members were chosen.
+    n_chosen: np.ndarray | None = None
 
 
 @record("AxisModel")

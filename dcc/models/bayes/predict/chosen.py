@@ -47,16 +47,17 @@ class _Choices(Derived):
 
     def read(self, start: int, stop: int) -> SparseBlock:
         rows = _as_csr(self.source.read(start, stop))
-        if self.line_counts:
-            return _as_block(
-                rows.sign().multiply(_as_csr(self.line_counts.read(start, stop)).maximum(abs(rows.sign()))), start
-            )
-        return _as_block(rows if self.keeps_values else rows.sign(), start)
+        if self.line_counts is None:
+            return _as_block(rows if self.keeps_values else rows.sign(), start)
+        counts, is_listed = _as_csr(self.line_counts.read(start, stop)), abs(rows.sign())
+        is_all_returned = counts.sign() - counts.sign().multiply(is_listed)
+        amounts = rows if self.keeps_values else rows.sign().multiply(counts.maximum(is_listed))
+        return _as_block(amounts - is_all_returned, start)
 
 
 def choices_in(matrix: Matrix, is_binary: bool) -> Source:
-    if is_binary and matrix.lines and len(matrix.lines.times) > matrix.source.n_stored:
-        return _Choices(matrix.source, False, matrix.lines.source(matrix.shape, counts_lines=True))
+    if matrix.lines and len(matrix.lines.times) > matrix.source.n_stored:
+        return _Choices(matrix.source, not is_binary, matrix.lines.source(matrix.shape, counts_lines=True))
     return _Choices(matrix.source, keeps_values=not is_binary or matrix.absent == "zero")
 
 

@@ -22,8 +22,8 @@ from dcc.models.bayes.estimator import Bayesian
 from dcc.models.bayes.predict.chosen import choices_in, to_keep, with_later_choices
 from dcc.models.bayes.predict.fitted import as_index, known_names, known_positions
 from dcc.models.bayes.recommender.choices import Choices
-from dcc.models.bayes.recommender.items import described_blocks, most_similar
-from dcc.models.bayes.recommender.recency import check_half_life, half_life_of, trend_of
+from dcc.models.bayes.recommender.items import count_chosen, described_blocks, most_similar
+from dcc.models.bayes.recommender.recency import check_half_life, half_life_of, is_off, trend_of
 from dcc.results.fit import Fit
 from dcc.results.partition import Partition
 
@@ -148,7 +148,7 @@ class Recommender(Bayesian):
 
     def _compute(self, run: Run, **inputs: Any) -> tuple[Any, Steps]:
         lines, is_binary = run.matrix.lines, not self.weighted
-        half_life = half_life_of(self.half_life, lines) if self.half_life else None
+        half_life = None if self.half_life is None or is_off(self.half_life) else half_life_of(self.half_life, lines)
         totals = run.once("summarise", partial(Totals.of, form=choice_form(is_binary)), until=0.02)
         n_clusters = self._n_clusters(totals.n_entries, totals.shape)
         # So that the scale of the weights changes nothing.
@@ -168,9 +168,12 @@ class Recommender(Bayesian):
             plan = fitting.continued(plan, earlier_fit(inputs["init"], Recommender), asked)
             plan = replace(plan, n_sweeps=self.max_iter or int(_SWEEPS * WARM_SHARE))
         result, steps = fitting.fit_counts(run, plan, totals, inputs)
-        trend = trend_of(lines, totals.shape[1], half_life) if lines and self.half_life is not False else None
-        model = replace(present(result.counts), chosen=to_keep(choices_in(run.matrix, is_binary)), trend=trend)
-        result = replace(result, counts=model)
+        trend = None
+        if lines and (half_life or (self.half_life is None and not lines.is_split_at_random)):
+            trend = trend_of(lines, totals.shape[1], half_life)
+        chosen = to_keep(choices_in(run.matrix, is_binary))
+        kept: dict[str, Any] = {"chosen": chosen, "trend": trend, "n_chosen": count_chosen(chosen, result.clustering)}
+        result = replace(result, counts=replace(present(result.counts), **kept))
         if totals.n_entries < np.prod(totals.shape, dtype=np.float64):
             return result, steps
         note = "Every cell counts as chosen, so nothing is left to recommend. Write 0 or NaN for what was not chosen."

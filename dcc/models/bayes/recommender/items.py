@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 
 from dcc._utils.validation import present
+from dcc.matrix.blocks import SparseBlock
 from dcc.matrix.names import Names
-from dcc.models.bayes.posterior.result import BayesResult
+from dcc.matrix.sources import SparseSource, blocks_of
+from dcc.models.bayes.posterior.clustering import Clustering
+from dcc.models.bayes.posterior.result import BayesResult, Chosen
 from dcc.models.bayes.predict.predictor import Lookup
+from dcc.models.labels import overlaps
 from dcc.results.partition import Partition
 
 # A column with so many choices counts half. The clusters of one with few are mostly chance.
@@ -34,9 +38,21 @@ def most_similar(result: BayesResult, asked: np.ndarray, n: int) -> tuple[np.nda
     return places, values
 
 
+def count_chosen(chosen: Chosen, clustering: Clustering) -> np.ndarray:
+    rows, columns = clustering.rows.labels[:], clustering.columns.labels[:]
+    source = SparseSource(chosen.indptr, chosen.indices, chosen.values, (len(rows), len(columns)))
+    counts = np.zeros(clustering.regions.shape)
+    for block in blocks_of(source):
+        assert isinstance(block, SparseBlock)
+        block = block.only(block.values > 0)
+        counts += overlaps(rows[block.start + block.entry_rows()], columns[block.indices], clustering.regions.shape)
+    return counts
+
+
 def described_blocks(result: BayesResult, partition: Partition, names: Names) -> dict[str, np.ndarray]:
     """Each block's lift over what its row and column clusters' totals predict, and its most chosen columns."""
-    counts = present(result.posterior).blocks[0, ..., 0]
+    if (counts := present(result.counts).n_chosen) is None:
+        counts = np.full(result.clustering.regions.shape, np.nan)
     lifts = counts * counts.sum() / np.maximum(np.outer(counts.sum(axis=1), counts.sum(axis=0)), 1e-30)
     memberships = partition.memberships("columns")
     amounts = pd.Series(memberships["probability"] * result.columns.factors[: names.size])

@@ -19,11 +19,17 @@ _LATEST = 0.05
 _PRIOR_LINES = 5
 # In nats a line, and in standard errors.
 _LEAST_GAIN, _LEAST_ERRORS = 0.01, 3
+_STRAYS = 0.02
 _SAMPLED_LINES = 100_000
 
 
+def is_off(given: Any) -> bool:
+    """The command gives text."""
+    return str(given).lower() == "false"
+
+
 def check_half_life(given: Any) -> None:
-    if given is not None and given is not False and not _length_of(given)[0] > 0:
+    if given is not None and not is_off(given) and not _length_of(given)[0] > 0:
         raise InputError(f"half_life must be a duration such as '30D', a positive number, or False, not {given!r}.")
 
 
@@ -51,13 +57,16 @@ def trend_of(lines: Lines, n_columns: int, half_life: float | None) -> Trend | N
     sample = np.concatenate([times[::step] for *_, times in lines.parts()])
     if not len(sample := sample[np.isfinite(sample)]):
         return None
-    # A stray date must not set the span.
-    first, last = np.quantile(sample, [0.001, 0.999], method="nearest")
+    # Placeholders, such as 1970 or 2099, lie further from the bulk of the times than that is long.
+    low, high = np.quantile(sample, [_STRAYS, 1 - _STRAYS], method="nearest")
+    earliest, latest = 2 * low - high, 2 * high - low
+    sample = sample[(sample >= earliest) & (sample <= latest)]
+    first, last = sample.min(), sample.max()
     if first == last:
         return None
     counts: Any = 0
     for _, columns, values, times in lines.parts():
-        is_choice = (values > 0) & np.isfinite(times)
+        is_choice = (values > 0) & (times <= latest)
         periods = np.searchsorted(_EDGES[1:-1], (last - times[is_choice]) / (last - first))
         cells = np.ones(len(periods)), (columns[is_choice], periods)
         counts = counts + scipy.sparse.csc_array(cells, (n_columns, len(_EDGES) - 1))
