@@ -35,6 +35,7 @@ def test_python_samples_run(page, tmp_path, monkeypatch, capsys):
     assert set(re.findall(r"images/(\w+\.png)", page.read_text())) == {path.name for path in Path().glob("*.png")}
 
 
+@pytest.mark.slow
 @pages_with("sh")
 def test_shell_samples_run(page, tmp_path, monkeypatch):
     """On the files that they name. CI runs the make targets."""

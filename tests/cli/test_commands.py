@@ -107,6 +107,7 @@ def test_without_a_model_the_input_chooses_one(rate, flags, expected, tmp_path):
     assert type(dcc.load(tmp_path / "fit")).__name__ == expected
 
 
+@pytest.mark.slow
 def test_views_tables_and_networks(run):
     views, groups = planted_views()
     views["rna"].write_h5ad("counts.h5ad")

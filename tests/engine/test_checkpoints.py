@@ -23,6 +23,7 @@ PLANTED = dcc.open(dcc.datasets.make_planted(noise=0.1).matrix, block_rows=70)
 RATINGS = dcc.open(dcc.datasets.make_ratings((90, 40), density=0.5).matrix, block_rows=40)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "matrix"),
     [

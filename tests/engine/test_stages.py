@@ -77,6 +77,7 @@ def test_stages_come_in_order_and_progress_never_falls(name):
     assert len(list(groupby(fractions))) > len(stages)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FITS)
 def test_a_fit_that_is_cancelled_at_each_stage_never_repeats_a_step(name, tmp_path):
     (model, matrix, stages), undisturbed, steps = FITS[name], [], []

@@ -47,6 +47,7 @@ def write_at_random(path, rng):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
 @pytest.mark.parametrize("seed", range(4))
 def test_values_are_netcdf4s_from_a_file_and_from_xarray_decoded_or_not(seed, tmp_path):

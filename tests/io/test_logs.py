@@ -46,6 +46,7 @@ def as_dict(matrix):
     return {(str(row), str(column)): value for (row, column), value in matrix.to_pandas().stack().dropna().items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_shuffled_log_is_read_rightly_or_asked_about(seed, tmp_path):
     rng = np.random.default_rng(seed)
@@ -91,6 +92,7 @@ def measurements(rng):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_ordinary_tables_open_without_a_question(seed, tmp_path):
     for table in measurements(np.random.default_rng(seed)):

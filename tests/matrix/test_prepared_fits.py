@@ -84,6 +84,7 @@ def test_new_columns_are_standardised_by_the_fits_rows_however_they_lie():
         np.testing.assert_allclose(model.place_columns(given).score, expected, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_command_prepares_in_the_typed_order_and_fits_as_anywhere_else(tmp_path, cluster):
     table = counts(90, 0)
     cells = anndata.AnnData(scipy.sparse.csr_matrix(table), table[[]], table.T[[]])

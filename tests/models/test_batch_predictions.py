@@ -28,6 +28,7 @@ def test_a_new_batch_is_placed_beside_columns_that_only_have_features():
     assert ari(model.place_rows(COUNTS.values, batches=COUNTS.batches + 5).idxmax(axis=1), COUNTS.types) >= 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS, **by_name)
 @pytest.mark.parametrize("kind", ["counts", "gaussian"])
 def test_cells_are_predicted_with_their_batch(model, kind):

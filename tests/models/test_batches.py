@@ -52,6 +52,7 @@ def test_statistics_are_the_sums_over_each_cell(family, axis, form):
     assert isinstance(block, DenseBlock) == (form == "dense")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", MODELS, **by_name)
 @pytest.mark.parametrize("kind", ["counts", "gaussian", "binary"])
 def test_batches_do_not_decide_the_clusters(model, kind):
@@ -170,6 +171,7 @@ def test_columns_in_different_units_with_gaps():
     assert np.std(model.predict(rows, columns) / units[columns] - data.means[rows, columns]) < 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transposes", [False, True])
 def test_a_sampled_fit_has_the_same_bits_on_a_cluster(transposes, cluster, monkeypatch, tmp_path):
     shrink_samples(monkeypatch.setattr)
@@ -257,6 +259,7 @@ def test_categories_are_taken_for_numbers_unless_they_were_asked_for():
         dcc.NBCC(likelihood="categorical").fit(ratings, row_batches=COUNTS.batches)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["counts", "gaussian"])
 def test_batches_that_are_the_clusters_are_pointed_out(kind):
     data = in_batches(kind, effect=0)

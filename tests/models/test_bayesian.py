@@ -56,6 +56,7 @@ def test_predicts_held_out_ratings_and_the_same_after_reloading(model, tmp_path,
         pd.testing.assert_frame_equal(copy.summary(), model.summary())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @each_model
 @pytest.mark.parametrize("likelihood", ["auto", "poisson", "gaussian"])

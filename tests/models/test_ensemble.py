@@ -7,6 +7,7 @@ import dcc
 TRAIN, TEST = dcc.holdout(dcc.datasets.make_ratings((80, 40), density=0.5).matrix)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("consensus", ["grid", "mondrian"])
 def test_noisy_labelings_from_any_tool_give_back_the_truth(consensus, tmp_path):
     rng, truths = np.random.default_rng(0), (np.arange(600) % 5, np.arange(400) % 4)

@@ -92,6 +92,7 @@ def test_a_given_number_of_sweeps_is_made_in_full(options, n_burn_in, n_sweeps):
     assert history.stop.iloc[-1] == "sweep limit"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("matrix", [TALL, TALL[:300]], ids=["tall", "short"])
 def test_the_samples_that_are_asked_for_are_drawn(matrix):
     assert len(dcc.NBCC(n_samples=25).fit(matrix).result_.fit.result.posterior.blocks) == 25

@@ -84,6 +84,7 @@ def test_groups_that_are_clearly_apart_stay_apart(means, rows, noise):
     assert ari(dcc.NBCC().fit(planted(means, rows, 60, noise)).row_labels_, rows) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("n_rows", [60, 100, 300])
 def test_five_copies_of_each_row_give_the_same_groups(n_rows):
@@ -218,6 +219,7 @@ def test_impossible_numbers_are_refused(options, message):
         dcc.NBCC(**options).fit(BOARD.matrix)
 
 
+@pytest.mark.slow
 def test_levels_have_the_same_bits_on_a_cluster(cluster):
     counts = np.random.default_rng(0).negative_binomial(2, 2 / (3 + MEANS[BOARD.row_labels][:, BOARD.column_labels]))
     matrix, options = dcc.open(counts, block_rows=150), {"n_row_clusters": 3, "max_iter": 10}

@@ -34,6 +34,7 @@ def test_a_subtype_that_is_commoner_on_one_plate_is_found_whole():
     assert recovery([found], [SUBTYPE]) >= 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:No significant")
 @pytest.mark.parametrize("size", [2, 3, 30])
 def test_batches_of_any_size_make_nothing_out_of_noise(size):

@@ -145,6 +145,7 @@ NULLS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("null", NULLS)
 def test_nothing_is_found_where_only_the_columns_differ(null):

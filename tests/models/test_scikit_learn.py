@@ -39,6 +39,7 @@ def test_every_model_is_checked():
     assert [type(model).__name__ for model in MODELS] == [spec.name for spec in BUILT_IN]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(MODELS, expected_failed_checks=expected_failures)
 def test_scikit_learns_checks(estimator, check):

@@ -71,6 +71,7 @@ def test_a_row_on_another_scale_does_not_hide_the_others(model, factor):
     assert ari(model.fit(values).row_labels_, BOARD.row_labels) >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("freedom", [2, 3])
 def test_groups_that_differ_only_in_spread_are_found_under_heavy_tails(freedom):
     is_wide = np.arange(600) % 2

@@ -185,6 +185,7 @@ def test_a_checkpoint_resumes_and_knows_its_views(partial, tmp_path):
     assert_identical(model.fit(PARTIAL, checkpoint=tmp_path / "c"), partial)
 
 
+@pytest.mark.slow
 def test_a_cluster_and_a_job_give_the_same_bits(cluster, tmp_path):
     # The last blocks have no proteins.
     views = {"rna": dcc.convert(PARTIAL["rna"], tmp_path / "rna", block_rows=50), "protein": PARTIAL["protein"]}
@@ -196,6 +197,7 @@ def test_a_cluster_and_a_job_give_the_same_bits(cluster, tmp_path):
         model.save(tmp_path / "rna", overwrite=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_clusters", [100, 10])
 def test_tall_views_are_searched_on_one_sample(max_clusters, monkeypatch):
     """With little room for column clusters, each row cluster is searched again."""

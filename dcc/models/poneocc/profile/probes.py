@@ -16,7 +16,7 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.models.poneocc.prepare.sampling import sampled_rows
 from dcc.models.poneocc.prepare.scaling import ValidMask
-from dcc.models.poneocc.prepare.sizes import N_ROUNDS, SAMPLE_CELLS
+from dcc.models.poneocc.prepare.sizes import FEW_CELLS, N_ROUNDS, SAMPLE_CELLS
 from dcc.models.poneocc.prepare.sketch import leading_patterns
 from dcc.models.poneocc.profile.candidates import Candidate
 from dcc.models.poneocc.profile.probe_kernels import TINY, count_tracking, fit_columns, in_bands, row_residues, row_sums
@@ -59,7 +59,9 @@ def probe(engine: Engine, valid: ValidMask, rules: Rules, effort: float) -> list
     sample = sampled_rows(engine, valid, int(2 * SAMPLE_CELLS * np.clip(effort, 1 / 8, 2)))
     sample[np.isnan(sample)] = 0
     n_rows, n_columns = sample.shape
-    n_batches = int(np.ceil(effort * (2 * _N_PROBES if n_rows > _LARGE_SAMPLE else _N_PROBES) / _BATCH))
+    # In a tiny matrix few starts lead anywhere, and each costs next to nothing.
+    n_probes = _N_PROBES * (2 if n_rows > _LARGE_SAMPLE or sample.size < FEW_CELLS else 1)
+    n_batches = int(np.ceil(effort * n_probes / _BATCH))
     # The sizes of co-clusters are unknown, so each batch tries another, evenly spread on a log scale.
     heights = _spread(max(min(n_rows // 3, 8), n_rows // 512, 2), n_rows // 8, n_batches, rng)
     widths = _spread(max(min(n_columns // 3, 8), rules.min_columns), n_columns // 5, n_batches, rng)
