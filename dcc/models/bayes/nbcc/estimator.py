@@ -33,6 +33,7 @@ from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.views.estimator import OfViews
 from dcc.models.bayes.views.fitting import ViewResult
 from dcc.models.bayes.views.preparing import prepared_views
+from dcc.storage import spill
 
 # After a search on the sample.
 _USUAL_FULL_SWEEPS = 10
@@ -199,7 +200,10 @@ class NBCC(OfViews):
         n_columns = summed_columns(n_across)
         usual = chains.chain_footprint(self, matrix, n_columns, n_clusters, n_clusters, sum(matrix.shape))
         n_sampled = sample_share(matrix, long_axis) * matrix.source.n_stored
-        return replace(usual, retained=usual.retained + _SAMPLED_VALUE_BYTES * n_sampled)
+        # The rows' probabilities go to disk once they are many, unlike those of the columns.
+        in_probabilities = min(12 * n_clusters * matrix.shape[0], 3 * spill.IN_MEMORY_BYTES)
+        retained = usual.retained + _SAMPLED_VALUE_BYTES * n_sampled + in_probabilities
+        return replace(usual, per_row=usual.per_row - 12 * n_clusters, retained=retained)
 
     def _limit_notes(self, chain: Chain) -> list[str]:
         """The cap matters only where the reported clusters are nearly as many, and not made of several each."""
