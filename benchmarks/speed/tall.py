@@ -1,7 +1,9 @@
 """Fifty million named rows: fitted, saved, loaded and exported with every process capped at 3 GB."""
 
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +42,9 @@ def fit_and_save(folder):
 def run():
     cap_memory(3)
     with tempfile.TemporaryDirectory() as temporary:
-        truth = write_board((folder := Path(temporary)) / "board.zarr")
+        # What making the data leaves behind would count against the cap.
+        with ProcessPoolExecutor(1, get_context("spawn")) as maker:
+            truth = maker.submit(write_board, (folder := Path(temporary)) / "board.zarr").result()
         fit_and_save(folder)
         with timed("load"):
             model = dcc.load(folder / "fit.zarr")

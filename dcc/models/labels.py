@@ -23,6 +23,11 @@ def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return new, np.flatnonzero(is_used)
 
 
+def narrowed(labels: np.ndarray, n_clusters: int) -> np.ndarray:
+    """Labels are most of what a sweep sends, and nearly always fit in a byte."""
+    return labels.astype(np.min_scalar_type(n_clusters))
+
+
 def sum_by_label(
     vectors: np.ndarray, labels: np.ndarray, n_clusters: int, weights: np.ndarray | None = None
 ) -> np.ndarray:

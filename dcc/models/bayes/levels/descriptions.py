@@ -28,7 +28,7 @@ from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.posterior.clustering import Clustering, Examples
 from dcc.models.hierarchy.points import Points
 from dcc.models.hierarchy.support import Scatter
-from dcc.models.labels import sum_by_label
+from dcc.models.labels import narrowed, sum_by_label
 from dcc.results.partition import Assignment
 from dcc.storage import spill
 
@@ -130,12 +130,9 @@ def _summed(
 ) -> tuple["_Sums", "_Sums"]:
     """As the model sees the values, and as they are described."""
     summary = data.summary
-    state = {
-        "labels": row_labels,
-        "is_sampled": is_sampled,
-        "factors": summary.rows.factors,
-        "weighted_factors": summary.weighted_row_factors,
-    }
+    state = {"labels": narrowed(row_labels, shape[0]), "is_sampled": is_sampled}
+    if summary.family.has_size_factors:
+        state |= {"factors": summary.rows.factors, "weighted_factors": summary.weighted_row_factors}
     shared = column_labels, shape
     return engine.sweep(_sum_both_ways, shared, form=Form(None, _prepare, summary.encoding()), rows=state).statistics
 
@@ -185,11 +182,12 @@ class _Sums(NamedTuple):
 
 def _sum_both_ways(work: Work) -> Outcome:
     (column_labels, shape), sampled = work.shared, np.flatnonzero(work.rows["is_sampled"])
+    labels, ones = work.rows["labels"].astype(np.int32), np.ones(work.stop - work.start, np.float32)
+    factors = (work.rows.get(name, ones) for name in ("weighted_factors", "factors"))
     sums = [
         _Sums(
-            [entries.row_statistics(sampled, work.rows[factors], column_labels, shape[1])],
-            column_sums(entries, work.rows[factors], work.rows["labels"], shape[0]),
+            [entries.row_statistics(sampled, own, column_labels, shape[1])], column_sums(entries, own, labels, shape[0])
         )
-        for entries, factors in zip(work.block, ("weighted_factors", "factors"), strict=False)
+        for entries, own in zip(work.block, factors, strict=False)
     ]
     return Outcome((sums[0], sums[-1]))

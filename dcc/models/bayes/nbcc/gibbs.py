@@ -17,7 +17,7 @@ from dcc.engine.block_state import Arrays
 from dcc.models.bayes.data.items import Batch, Items
 from dcc.models.bayes.likelihoods.dirichlet import dirichlet_draw
 from dcc.models.bayes.likelihoods.evidence import Evidence
-from dcc.models.labels import choose, nth_members, sizes_of
+from dcc.models.labels import choose, narrowed, nth_members, sizes_of
 
 MAX_CLUSTERS = 100
 _FREE_ITEMS = 8
@@ -84,7 +84,7 @@ def prepare(
     renumbered = np.argsort(np.argsort(~is_held, kind="stable")).astype(np.int32)
     weights = items.evidence.weights(sums[is_held], rng)
     draw = Draw(weights, np.log(proportions), renumbered, free, anchors, places, rest, items.evidence)
-    return draw, {"labels": _narrowed(labels, len(sums))}
+    return draw, {"labels": narrowed(labels, len(sums))}
 
 
 def draw_labels(batch: Batch, draw: Draw) -> tuple[None, Arrays]:
@@ -100,7 +100,7 @@ def draw_labels(batch: Batch, draw: Draw) -> tuple[None, Arrays]:
         labels[span] = np.where(stays[span], labels[span], choose(scores, batch.rng))
     if len(free):
         labels[free] = _draw_free(batch.vectors(free), labels[free], draw, batch.rng)
-    return None, {"labels": _narrowed(labels, len(draw.renumbered) + 2 * _FREE_ITEMS)}
+    return None, {"labels": narrowed(labels, len(draw.renumbered) + 2 * _FREE_ITEMS)}
 
 
 @kernel
@@ -108,11 +108,6 @@ def _bar_before_anchors(scores: np.ndarray, places: np.ndarray, anchor_places: n
     for i in range(len(places)):
         for k in range(len(anchor_places)):
             scores[i, k] = -np.inf if places[i] < anchor_places[k] else scores[i, k]
-
-
-def _narrowed(labels: np.ndarray, n_clusters: int) -> np.ndarray:
-    """Labels are most of what a sweep sends, and nearly always fit in a byte."""
-    return labels.astype(np.min_scalar_type(n_clusters))
 
 
 def _draw_free(vectors: np.ndarray, labels: np.ndarray, draw: Draw, rng: np.random.Generator) -> np.ndarray:
