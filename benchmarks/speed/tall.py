@@ -39,21 +39,29 @@ def fit_and_save(folder):
         show_memory(client)
 
 
+def load_and_export(folder, truth):
+    with timed("load"):
+        model = dcc.load(folder / "fit.zarr")
+    for title in "one pair by name", "another":
+        with timed(title):
+            model.predict([str(10**9 + len(title))], [3])
+    with timed("export"):
+        dcc.export(model, folder / "members.csv")
+    with open(folder / "members.csv", "rb") as file:
+        n_lines = sum(1 for _ in file) - 1
+    score = adjusted_rand_score(truth, model.row_labels_[:N_SCORED])
+    show_ratio(f"{N_ROWS:,} rows under 3 GB, ARI", score, ">= 0.95", f"{n_lines:,} lines exported")
+
+
+def in_new_process(function, *arguments):
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
 def run():
+    """Making the data, fitting it and using the saved fit each have a process, as three commands would."""
     cap_memory(3)
     with tempfile.TemporaryDirectory() as temporary:
-        # What making the data leaves behind would count against the cap.
-        with ProcessPoolExecutor(1, get_context("spawn")) as maker:
-            truth = maker.submit(write_board, (folder := Path(temporary)) / "board.zarr").result()
+        truth = in_new_process(write_board, (folder := Path(temporary)) / "board.zarr")
         fit_and_save(folder)
-        with timed("load"):
-            model = dcc.load(folder / "fit.zarr")
-        for title in "one pair by name", "another":
-            with timed(title):
-                model.predict([str(10**9 + len(title))], [3])
-        with timed("export"):
-            dcc.export(model, folder / "members.csv")
-        with open(folder / "members.csv", "rb") as file:
-            n_lines = sum(1 for _ in file) - 1
-        score = adjusted_rand_score(truth, model.row_labels_[:N_SCORED])
-        show_ratio(f"{N_ROWS:,} rows under 3 GB, ARI", score, ">= 0.95", f"{n_lines:,} lines exported")
+        in_new_process(load_and_export, folder, truth)
