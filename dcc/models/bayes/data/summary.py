@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.engine.sample import FOR_CHAINS, Sample, is_sampled, sampled_from
+from dcc.engine.sample import FOR_CHAINS, Sample, sampled_from, sampled_positions
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.batches import Batches
@@ -187,7 +187,7 @@ def summarise_data(
     if not np.any(share):
         return summary
     if sampled_axis == "columns":
-        taken = units and units.take(np.flatnonzero(is_sampled(np.arange(matrix.shape[1]), share)))
+        taken = units and units.take(sampled_positions(matrix.shape[1], share))
         blocks = [taken.standardised(block) for block in found.sampled] if taken else found.sampled
         return replace(summary, column_sample=Sample.of(blocks, columns.observed > 0, share, "columns"))
     blocks = [units.standardised(block) for block in found.sampled] if units else found.sampled

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dcc.engine.sample import FOR_CHAINS, Sample, is_sampled
+from dcc.engine.sample import FOR_CHAINS, Sample, sampled_positions
 from dcc.engine.session import Engine
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
@@ -77,7 +77,7 @@ def with_rows_of_each(is_taken: np.ndarray, positions: Sequence[Positions]) -> n
     is_taken = is_taken.copy()
     for rows in positions:
         if rows is not None and is_taken[rows].sum() < FOR_CHAINS.fewest_items:
-            is_taken[rows[is_sampled(np.arange(len(rows)), FOR_CHAINS.fewest_items / len(rows))]] = True
+            is_taken[rows[sampled_positions(len(rows), FOR_CHAINS.fewest_items / len(rows))]] = True
     return is_taken
 
 

@@ -8,7 +8,14 @@ import numpy as np
 
 from dcc._numba.jit import kernel
 from dcc._utils.errors import InputError
-from dcc.engine.sample import COLUMNS_FOR_COCLUSTERS, ROWS_FOR_COCLUSTERS, Sample, is_sampled, is_wide
+from dcc.engine.sample import (
+    COLUMNS_FOR_COCLUSTERS,
+    ROWS_FOR_COCLUSTERS,
+    Sample,
+    is_sampled,
+    is_wide,
+    sampled_positions,
+)
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, stacked, tiles
@@ -115,7 +122,7 @@ class _Survey:
     @classmethod
     def of(cls, columns: np.ndarray, cleaning: Cleaning, n_rows: int, shares: tuple[float, float]) -> "_Survey":
         directions = random_directions(len(columns)) if shares[0] and len(columns) else np.empty((0, 0), np.float32)
-        positions = np.flatnonzero(is_sampled(np.arange(len(columns)), shares[1]))
+        positions = sampled_positions(len(columns), shares[1])
         return cls(
             columns,
             cleaning.at(columns),
