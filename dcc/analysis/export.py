@@ -1,6 +1,5 @@
 """Clusters' members as files."""
 
-import re
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -65,7 +64,7 @@ def safe_csv(table: pd.DataFrame, header: bool = True, digits: int = 6) -> str:
         table[place] = as_text(table[place])
     # Cells are quoted only for characters of the line ending. So lines end in both, and then lose the return.
     text = table.to_csv(header=header and headings, index=False, float_format=f"%.{digits}g", lineterminator="\r\n")
-    return re.sub(r'("[^"]*")|\r', r"\1", text)
+    return '"'.join(part if number % 2 else part.replace("\r", "") for number, part in enumerate(text.split('"')))
 
 
 def _csv_parts(groups: Groups, labels: Names) -> Iterator[str]:

@@ -36,7 +36,7 @@ _TIME_SHARE = 0.05
 _MANIFEST = "manifest.json"
 _LOCK = "manifest.json.lock"
 _RUN_FILE = r"run-\d+(-[a-z-]+)?\.npz"
-OWN_FILES = rf"manifest\.json(\.lock)?|{_RUN_FILE}|state(/\d+-\d+-\d+(/{BLOCK_FILE})?)?"
+OWN_FILES = rf"manifest\.json(\.lock)?|{_RUN_FILE}|state(/\d+-\d+-\d+(-0)?(/{BLOCK_FILE})?)?"
 # How Lustre, NFS and others say that they have no locks.
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 

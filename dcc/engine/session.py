@@ -23,7 +23,7 @@ from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpoint, CheckpointFolder
 from dcc.engine.shared_files import SharedFiles
 from dcc.engine.staging import is_of_dask, is_unreachable, staged_if
-from dcc.engine.state_store import SCRATCH_ADVICE, StateStore
+from dcc.engine.state_store import RESULT_BYTES, SCRATCH_ADVICE, StateStore
 from dcc.engine.tasks import Assignment, Form, Outcome, Partial, Sweep, Work
 from dcc.engine.threads import ThreadExecutor
 from dcc.matrix.digest import Digest
@@ -226,11 +226,19 @@ class Engine:
         session.arithmetics.update(total.arithmetics)
         if is_first:
             session.digests[:] = total.digests
-        parts = [part for part in total.rows if part]
-        joined = {name: spill.joined([part[name] for part in parts]) for name in (parts[0] if parts else ())}
         new_state = BlockState(tuple(total.block_states))
         self.written.update(new_state.generations())
-        return Swept(sums.total(total.subtrees), joined, new_state)
+        return Swept(sums.total(total.subtrees), self._joined(BlockState(tuple(total.rows))), new_state)
+
+    def _joined(self, results: BlockState) -> Arrays:
+        joined: Arrays = {}
+        for rows, arrays in self.read_state(results):
+            for name, values in arrays.items():
+                if name not in joined:
+                    joined[name] = spill.empty((self.matrix.shape[0], *values.shape[1:]), values.dtype)
+                np.copyto(joined[name][rows], values, casting="safe")
+        self.discard_state(results)
+        return joined
 
     def spread(self, function: Callable[[Work], Outcome], shared: Any, n_parts: int) -> Any:
         """The summed statistics of long work that needs only what is `shared`. A part's number is its `index`.
@@ -296,6 +304,7 @@ def open_session(
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
         state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or bool(checkpoint), marker)
+        state_store = replace(state_store, inline_result_bytes=RESULT_BYTES // matrix.n_blocks)
 
         def open_across(own: Matrix) -> Session:
             if not is_shared:

@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from dcc.storage.ownership import WorkFolder
 
 SCRATCH_ADVICE = "Pass scratch= (--scratch) a folder or URL that the workers share."
 BLOCK_FILE = r"\d+\.npz"
+# Of a sweep's per-row results. Messages arrive all at once, and files one at a time.
+RESULT_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class StateStore:
     is_shared: bool = True
     # On a cluster: a file that shows a worker that its `folder` is the coordinator's.
     marker: SharedFiles | None = None
+    inline_result_bytes: int = RESULT_BYTES
 
     def put(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
         if arrays is None or sum(array.nbytes for array in arrays.values()) <= self.inline_bytes:
@@ -38,6 +41,12 @@ class StateStore:
         with write_errors(self.folder):
             (self.folder / name).write_bytes(to_npz(arrays))
         return name
+
+    def put_results(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
+        """Per-row results on their way to the coordinator. They are a generation of their own."""
+        if not self.is_shared:
+            return arrays
+        return replace(self, inline_bytes=self.inline_result_bytes).put(arrays, (*stream, 0), block)
 
     def take(self, slot: Slot) -> Arrays:
         if not isinstance(slot, str):

@@ -87,7 +87,7 @@ class Partial:
     """The outcomes of consecutive blocks."""
 
     subtrees: list[sums.Subtree]
-    rows: list[Arrays | None]
+    rows: list[Slot]
     block_states: list[Slot]
     digests: list[Digest]
     # Of the workers that computed them.
@@ -136,7 +136,8 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
     )
     outcome = sweep.function(work)
     slot = sweep.state_store.put(outcome.block_state, sweep.stream, assignment.index)
-    return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [outcome.rows], [slot], digests)
+    rows = sweep.state_store.put_results(outcome.rows, sweep.stream, assignment.index)
+    return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [rows], [slot], digests)
 
 
 def _prepared(read: Callable[[], Block], sweep: Sweep, index: int) -> Any:

@@ -26,7 +26,7 @@ class Histogram:
         values = values[np.isfinite(values) & (values != 0)].astype(np.float64)
         sizes = np.clip(2 * np.log2(np.abs(values)) + _BINS_PER_SIGN / 2, 0, _BINS_PER_SIGN - 1).astype(int)
         bins = np.where(values > 0, _BINS_PER_SIGN + sizes, _BINS_PER_SIGN - 1 - sizes)
-        counts = np.bincount(bins + 2 * _BINS_PER_SIGN * (values % 1 == 0), minlength=4 * _BINS_PER_SIGN)
+        counts = np.bincount(bins + 2 * _BINS_PER_SIGN * (values == np.floor(values)), minlength=4 * _BINS_PER_SIGN)
         return cls(counts.reshape(2, -1))
 
     def __add__(self, other: "Histogram") -> "Histogram":

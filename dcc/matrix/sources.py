@@ -206,3 +206,37 @@ class Relaid:
                 target[tile] = normalised(self._array[tile], self.dtype)
                 progress.update(target[tile].size)
         return copy
+
+
+class Banded:
+    """An array whose chunks straddle its blocks. A thread keeps the band of rows that it is reading, between `edges`.
+
+    Blocks are read in order, so a chunk is decoded once for each of its bands, and not once for each of its blocks.
+    """
+
+    def __init__(self, array: Any, edges: np.ndarray) -> None:
+        self._array, self._edges, self._kept = array, edges, threading.local()
+        self.shape, self.dtype = array.shape, array.dtype
+
+    @classmethod
+    def of(cls, array: Any, chunk_rows: int, bands_per_chunk: int) -> "Banded":
+        within = np.arange(bands_per_chunk) * chunk_rows // bands_per_chunk
+        tops = np.add.outer(np.arange(0, array.shape[0], chunk_rows), within).ravel()
+        return cls(array, np.append(tops[tops < array.shape[0]], array.shape[0]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Banded, (self._array, self._edges)
+
+    def __getitem__(self, rows: slice) -> np.ndarray:
+        start, stop, _ = rows.indices(self.shape[0])
+        values, kept = np.empty((max(stop - start, 0), self.shape[1]), self.dtype), vars(self._kept)
+        edges = self._edges[self._edges.searchsorted(start, "right") - 1 : self._edges.searchsorted(stop) + 1]
+        for top, bottom in itertools.pairwise(edges.tolist()):
+            if top not in kept:
+                kept.clear()
+                kept[top] = self._array[top:bottom]
+            first, last = max(start, top), min(stop, bottom)
+            values[first - start : last - start] = kept[top][first - top : last - top]
+            if last == bottom:
+                kept.clear()
+        return values

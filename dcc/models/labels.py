@@ -1,5 +1,8 @@
 """Loops over labels. They run on the coordinator once per row and sweep, so they bound how far a fit scales."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import scipy.sparse
 
@@ -12,15 +15,25 @@ _NEGLIGIBLE = -40.0
 
 def sizes_of(labels: np.ndarray, n_clusters: int) -> np.ndarray:
     sizes = np.zeros(n_clusters, np.int64)
-    _count(np.require(labels, np.int32, ["C", "W"]), sizes)
+    for piece in spill.pieces(len(labels)):
+        _count(np.require(labels[piece], np.int32, ["C", "W"]), sizes)
     return sizes
 
 
 def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Labels without gaps, and the old label of each new one."""
     is_used = sizes_of(labels, int(labels.max()) + 1) > 0
-    new = labels.astype(np.int32, copy=False) if is_used.all() else (np.cumsum(is_used, dtype=np.int32) - 1)[labels]
-    return new, np.flatnonzero(is_used)
+    return looked_up(np.cumsum(is_used, dtype=np.int32) - 1, labels), np.flatnonzero(is_used)
+
+
+def looked_up(table: np.ndarray, labels: Any) -> np.ndarray:
+    """`table[labels]`, which goes to disk if it is long."""
+    return spill.by_pieces(table.take, labels)
+
+
+def in_some_cluster(labels: Any) -> np.ndarray:
+    """An item labelled -1 adds nothing to a cluster's sums, so it may stand in the first."""
+    return spill.by_pieces(partial(np.maximum, 0), labels)
 
 
 def narrowed(labels: np.ndarray, n_clusters: int) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 import os
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -71,9 +71,17 @@ def pieces(n_items: int) -> list[slice]:
     return [slice(start, min(start + PIECE_ITEMS, n_items)) for start in range(0, max(n_items, 1), PIECE_ITEMS)]
 
 
-def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
-    shape = sum(map(len, parts)), *parts[0].shape[1:]
-    return np.concatenate(parts, out=empty(shape, np.result_type(*{part.dtype for part in parts})))
+def by_pieces(function: Callable[..., np.ndarray], *arrays: Any) -> np.ndarray:
+    """`function(*arrays)`, for one that takes each item on its own."""
+    first, *others = pieces(len(arrays[0]))
+    begun = function(*(array[first] for array in arrays))
+    if not others:
+        return begun
+    whole = empty((len(arrays[0]), *begun.shape[1:]), begun.dtype)
+    whole[first] = begun
+    for piece in others:
+        whole[piece] = function(*(array[piece] for array in arrays))
+    return whole
 
 
 def detached(values: Any) -> Any:

@@ -9,10 +9,11 @@ import numpy as np
 import zarr
 
 from dcc._utils.errors import InputError
+from dcc._utils.limits import available_threads, memory_limit
 from dcc.io.formats.three_way import Unfolded
 from dcc.matrix.matrix import Matrix, check_shape
 from dcc.matrix.names import Names, as_objects, listed
-from dcc.matrix.sources import DenseSource, Relaid, Source, SparseSource, default_block_rows
+from dcc.matrix.sources import Banded, DenseSource, Relaid, Source, SparseSource, default_block_rows
 from dcc.matrix.triplets import transposed
 from dcc.storage import records
 from dcc.storage.changes import Opened
@@ -21,6 +22,8 @@ from dcc.storage.stores import StoredArray, header_of, member, open_node
 
 _TINY_CHUNK_CELLS = 2**12
 _MANY_CHUNKS = 2**10
+# Of one chunk in a pass. Beyond that, a copy in other chunks costs less.
+_MOST_DECODINGS = 4
 _SPARSE_ARRAYS = ("indptr", "indices", "data")
 
 
@@ -118,9 +121,13 @@ def read_chunked(array: StoredArray, location: Location | None, layer_dims: Any 
 def _read_tiled(array: Any, tile: Sequence[int], origin: str, location: Location | None) -> Matrix:
     height, width = tile
     advice = f"{origin} has chunks of {height} x {width}; `dcc convert` would make fits of it faster."
-    if height > 4 * default_block_rows(array.shape[1]):
+    block_rows, row_bytes = default_block_rows(array.shape[1]), array.shape[1] * array.dtype.itemsize
+    # The bands of all threads may take a quarter of the memory.
+    n_bands = math.ceil(height / max(memory_limit() / 4 / available_threads() / row_bytes, block_rows))
+    if n_bands > _MOST_DECODINGS:
         return replace(Matrix.unnamed(DenseSource(Relaid(array, (height, width)))), notes=(advice,))
     is_slow = height * width < _TINY_CHUNK_CELLS and math.prod(array.shape) > _MANY_CHUNKS * height * width
+    array = Banded.of(array, height, n_bands) if block_rows % height and 8 * height > block_rows else array
     return replace(Matrix.unnamed(DenseSource(array)), location=location, notes=(advice,) if is_slow else ())
 
 

@@ -62,11 +62,12 @@ def _agreement(labelings: list[np.ndarray]) -> float:
 
 def _drift(axis: Memberships, labels: np.ndarray) -> float:
     """How far the halves of the samples are apart, beyond the chance by which alternate samples are."""
-    items = _thinned(np.flatnonzero(labels >= 0))
-    members = axis.members[items] if axis.is_soft else _as_reported(axis.members[items], labels[items])
-    half = members.shape[1] // 2
-    if not half:
+    stride = np.count_nonzero(labels >= 0) // ENOUGH_ITEMS + 1
+    items = stride * np.flatnonzero(labels[::stride] >= 0)
+    half = axis.members.shape[1] // 2
+    if not half or not len(items):
         return 0.0
+    members = axis.members[items] if axis.is_soft else _as_reported(axis.members[items], labels[items])
     chance = _distance(members[:, ::2], members[:, 1::2]) if half > 1 else 0.0
     return _distance(members[:, :half], members[:, -half:]) - chance
 

@@ -222,11 +222,11 @@ class PONEOCC(Model):
         effects = run.kept("find column effects", partial(find_column_effects, valid=valid), until=0.05)
         if rules.finds_profiles:
             grid, profiles = self._find_profiles(run, valid, effects, rules)
-        if rules.finds_levels:
-            search = LevelSearch(valid, effects, rules.min_columns, self.effort, grid.objective if grid else None)
-            sets = run.iterate("find levels", search, until=0.8)
         criteria = Criteria.of(valid, effects, rules)
-        chosen = run.once("select", partial(choose, valid=valid, criteria=criteria, sets=sets, refined=profiles), 0.95)
+        if rules.finds_levels:
+            sets = _find_levels(run, LevelSearch(valid, criteria, self.effort, grid.objective if grid else None))
+        select = partial(choose, valid=valid, criteria=criteria, sets=sets, refined=profiles, effort=self.effort)
+        chosen = run.once("select", select, until=0.8)
 
         def report(engine: Engine) -> PoneoccResult:
             found = list_members(engine, valid, chosen)
@@ -326,3 +326,12 @@ class PONEOCC(Model):
 
     def _notes(self, fit: Fit) -> list[str]:
         return notes_on(fit)
+
+
+def _find_levels(run: Run, search: LevelSearch) -> level.Candidates:
+    """On the sample of rows, if there is one."""
+    if (sample := search.valid.sample) is None:
+        return run.iterate("find levels", search, until=0.7)
+    with run.in_memory(sample.matrix) as local:
+        on_sample = replace(search, valid=search.valid.of_scaled_rows(len(sample.positions)))
+        return local.iterate("find levels", on_sample, until=0.7)

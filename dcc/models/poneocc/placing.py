@@ -15,9 +15,9 @@ from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import listed
 from dcc.models.poneocc.prepare.cleaning import batch_means
-from dcc.models.poneocc.prepare.statistics import SufficientStatistics
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics, moments_of
 from dcc.models.poneocc.result import PoneoccResult
-from dcc.models.poneocc.signatures import RowScales, member_tiles, moments_of
+from dcc.models.poneocc.signatures import RowScales, member_tiles
 from dcc.results.fit import Fit
 
 # A mean over fewer columns says little about a cohort.

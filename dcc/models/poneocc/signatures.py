@@ -10,11 +10,10 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.batches import Batches
 from dcc.matrix.blocks import Block, tiles
-from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.prepare.cleaning import batch_means
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
-from dcc.models.poneocc.prepare.statistics import SufficientStatistics
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics, moments_of
 from dcc.models.poneocc.selection.found import Found
 from dcc.storage.records import record
 
@@ -149,26 +148,20 @@ def _measure_rows(work: Work) -> Outcome:
         for places, values in member_tiles(block, request.positions):
             offsets = np.empty((len(values), 0))
             if batches:
-                used = values[:, all_columns]
+                used = _in_columns(values, all_columns)
                 offsets = batch_means(used, batches.codes[all_columns], n_batches) - moments_of(used)[0][:, None]
                 values = values - offsets[:, batches.codes]
-            centres, scales = moments_of(values[:, request.columns])
+            overall = moments_of(_in_columns(values, all_columns))
+            is_over_all = len(request.columns) == len(all_columns)
+            centres, scales = overall if is_over_all else moments_of(values.take(request.columns, axis=1))
             statistics[number].add((values - centres[:, None]) / scales[:, None], request.signs[places])
-            parts.append(np.array([*moments_of(values[:, all_columns]), centres, scales, *offsets.T]))
+            parts.append(np.array([*overall, centres, scales, *offsets.T]))
         moments.append(np.hstack(parts))
     return Outcome((statistics, [moments]))
 
 
-def moments_of(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Means and standard deviations. A row with no spread gets 1."""
-    counts = np.maximum(np.count_nonzero(~np.isnan(rows), axis=1), 1)
-    centres = gaps_as_zeros(rows).sum(axis=1) / counts
-    deviations = gaps_as_zeros(rows - centres[:, None])
-    # Squares of the deviations themselves could overflow.
-    largest = np.abs(deviations).max(axis=1, initial=np.finfo(rows.dtype).tiny)
-    deviations /= largest[:, None]
-    scales = largest * np.sqrt(np.einsum("ij,ij->i", deviations, deviations) / counts)
-    return centres, np.where(scales > 0, scales, 1)
+def _in_columns(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return values if len(columns) == values.shape[1] else values.take(columns, axis=1)
 
 
 def member_tiles(block: Block, positions: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

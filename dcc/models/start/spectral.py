@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from dcc.engine.sample import MANY_COLUMNS
 from dcc.engine.session import Engine
 from dcc.models.start.kmeans import kmeans, nearest, row_kmeans
 from dcc.models.start.svd import POWER_PASSES, Embedding, Operand, truncated_svd
@@ -12,12 +13,14 @@ _RANK = 12
 def spectral_labels(
     engine: Engine, shape: tuple[int, int], operand: Operand | None = None, is_faint: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Row labels and column labels, with at most `shape` clusters. It takes five passes.
+    """Labels of both axes, with at most `shape` clusters. It takes five passes, or eight if the columns are many.
 
     A signal that `is_faint` is lost among the other vectors, so then the first alone is taken, after more passes.
     """
     rng, operand = engine.rng(), operand or Operand()
-    basis, singular_values = truncated_svd(engine, operand, _RANK, rng, POWER_PASSES * (3 if is_faint else 1))
+    # The more columns, the less of any signal there is in the random vectors that the passes start from.
+    n_passes = POWER_PASSES * (3 if is_faint else 2 if engine.matrix.shape[1] > MANY_COLUMNS else 1)
+    basis, singular_values = truncated_svd(engine, operand, _RANK, rng, n_passes)
     if is_faint:
         basis, singular_values = basis[:, :1], singular_values[:1]
     points = basis * singular_values / np.sqrt(np.atleast_1d(operand.column_weights))[:, None]

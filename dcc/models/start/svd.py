@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from dcc.engine.block_state import Arrays
+from dcc.engine.sample import MANY_COLUMNS
 from dcc.engine.session import Engine, Swept
 from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import by_item
@@ -50,7 +51,7 @@ class Embedding:
 
     def __call__(self, work: Work) -> np.ndarray:
         values = self.values(work)
-        return values @ self.basis.astype(values.dtype) / np.sqrt(self.row_weights(work))[:, None]
+        return values @ self.basis.astype(values.dtype, copy=False) / np.sqrt(self.row_weights(work))[:, None]
 
 
 def truncated_svd(
@@ -59,8 +60,10 @@ def truncated_svd(
     """The right singular vectors, (columns, rank), and the singular values."""
     n_columns = engine.matrix.shape[1]
     products = rng.normal(size=(n_columns, min(rank, n_columns)))
+    # Every block returns a product for each column, and with many columns those cost more than its entries do.
+    dtype = np.float32 if n_columns > MANY_COLUMNS else np.float64
     for _ in range(n_passes):
-        basis = np.linalg.qr(products)[0]
+        basis = np.linalg.qr(products)[0].astype(dtype)
         products = operand.sweep(engine, _multiply, (operand.values, basis)).statistics
     basis, squares, _ = np.linalg.svd(products, full_matrices=False)
     return basis, np.sqrt(squares)
@@ -69,4 +72,4 @@ def truncated_svd(
 def _multiply(work: Work) -> Outcome:
     values_of, basis = work.shared
     values = values_of(work)
-    return Outcome((values.T @ (values @ basis.astype(values.dtype))).astype(np.float64))
+    return Outcome((values.T @ (values @ basis.astype(values.dtype, copy=False))).astype(basis.dtype, copy=False))

@@ -9,10 +9,11 @@ from scipy.special import softmax
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
-from dcc.models.bayes.data.grid import BlockGrid, grid_of, hard_sample
+from dcc.models.bayes.data.grid import BlockGrid, Labelling, grid_of, hard_sample
 from dcc.models.bayes.data.items import Batch, ClusterSums, Data, Relabelled, RowItems
 from dcc.models.bayes.data.views import is_known
 from dcc.models.bayes.posterior.clustering import Clustering, assign, grid_regions, pooled
+from dcc.models.labels import in_some_cluster
 from dcc.results.partition import Assignment, cluster_sizes
 
 
@@ -59,12 +60,14 @@ def with_likeliest_columns(
     regions: np.ndarray | None = None,
     describe: Callable[[np.ndarray, np.ndarray], Any] | None = None,
 ) -> Clustering:
-    columns = data.column_items(engine, rows.relabelled)
-    scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(prior)
-    responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
-    assignment, order = assign(responsibilities, is_known(data, "columns"), drop_empty=True)
+    with data.column_items(engine, rows.relabelled).remembered() as columns:
+        scoring = columns.evidence.weights(grid.transposed().row_sums()), np.log(prior)
+        responsibilities = columns.visit(responsibilities_of, scoring, {})[1]["responsibilities"]
+        assignment, order = assign(responsibilities, is_known(data, "columns"), drop_empty=True)
+        by_row = Labelling(in_some_cluster(rows.assignment.labels), rows.relabelled.sums.features[rows.order])
+        found = BlockGrid.of(by_row, columns, in_some_cluster(assignment.labels), len(order))
     regions = (grid_regions(grid.blocks.shape[:2]) if regions is None else regions)[np.ix_(rows.order, order)]
-    clustering = clustering_of(engine, data, rows.assignment, assignment, rows.relabelled.sums[rows.order], regions)
+    clustering = _clustering(rows.assignment, assignment, replace(found, blocks=found.blocks[rows.order]), regions)
     return replace(clustering, layout=describe(rows.order, order)) if describe else clustering
 
 
@@ -72,7 +75,12 @@ def clustering_of(
     engine: Engine, data: Data, rows: Assignment, columns: Assignment, sums: ClusterSums, regions: np.ndarray
 ) -> Clustering:
     """`sums` are under the labels of `rows`."""
-    grid = grid_of(engine, data, Relabelled(rows.labels[:].clip(0), sums), columns.labels[:].clip(0), regions.shape[1])
+    row_labels, column_labels = in_some_cluster(rows.labels), in_some_cluster(columns.labels)
+    grid = grid_of(engine, data, Relabelled(row_labels, sums), column_labels, regions.shape[1])
+    return _clustering(rows, columns, grid, regions)
+
+
+def _clustering(rows: Assignment, columns: Assignment, grid: BlockGrid, regions: np.ndarray) -> Clustering:
     sizes = [cluster_sizes(axis.labels[:]) for axis in (rows, columns)]
     return Clustering(rows, columns, hard_sample(replace(grid, blocks=pooled(grid.blocks, regions)), sizes), regions)
 

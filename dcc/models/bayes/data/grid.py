@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.models.bayes.data.items import Data, Items, Relabelled, keep_labels
+from dcc.matrix.views import own_rows
+from dcc.models.bayes.data.items import ClusterSums, Data, Items, Relabelled, keep_labels
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.posterior.samples import Memberships, Posterior, Sample
-from dcc.models.labels import sizes_of
+from dcc.models.labels import sizes_of, sum_by_label
 from dcc.storage.records import record
 
 
@@ -93,8 +94,17 @@ def grid_statistics(
     engine: Engine, data: Data, rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
 ) -> BlockGrid:
     """It takes one pass."""
+    if data.has_many_columns:
+        return grid_of(engine, data, without_a_pass(data, rows, shape[0]), columns, shape[1])
     (relabelled,) = data.row_items(engine, columns, shape[1]).relabel(keep_labels, None, {"labels": rows}, shape[0])
     return grid_of(engine, data, relabelled, columns, shape[1])
+
+
+def without_a_pass(data: Data, labels: np.ndarray, n_clusters: int) -> Relabelled:
+    """Of a matrix with many columns, whose sums are only those of the rows' features."""
+    features = data.rows.features.statistics(data.rows.encoded)
+    sums = sum_by_label(features, own_rows(labels, data.positions), n_clusters)
+    return Relabelled(labels, ClusterSums(np.empty((n_clusters, 0, data.summary.family.width)), sums))
 
 
 def grid_of(

@@ -26,7 +26,6 @@ from dcc.models.bayes.likelihoods.evidence import Evidence, Part
 from dcc.models.bayes.likelihoods.family import Family
 from dcc.models.bayes.likelihoods.features import Features, Side
 from dcc.models.labels import choose, sum_by_label
-from dcc.storage import spill
 from dcc.storage.records import record
 
 if TYPE_CHECKING:
@@ -246,6 +245,7 @@ class RowItems:
     engine: Engine
     views: tuple[Data, ...]
     across: tuple[Across, ...]
+    is_remembered: bool = False
     kept_vectors: BlockState | None = None
 
     @cached_property
@@ -273,30 +273,27 @@ class RowItems:
         return _relabelled(swept, swept.statistics[0])
 
     def relabel_softly(self, visitor: Visitor, shared: Any, n_clusters: int) -> tuple["Relabelled", ...]:
-        """The same, and `found` is the visitor's "responsibilities". They come through files if they can."""
-        if not self.engine.can_keep_state:
-            swept = self._sweep(_visit_rows, visitor, shared, {}, n_clusters)
-            return _relabelled(swept, swept.rows["responsibilities"])
-        swept = self._sweep(_keep_responsibilities, visitor, shared, {}, n_clusters)
-        responsibilities = spill.empty((self.engine.matrix.shape[0], n_clusters), np.float32)
-        for rows, arrays in self.engine.read_state(swept.block_state):
-            responsibilities[rows] = arrays["responsibilities"]
-        self.engine.discard_state(swept.block_state)
-        return _relabelled(swept, responsibilities)
+        """The same, and `found` is the visitor's "responsibilities"."""
+        swept = self._sweep(_visit_rows, visitor, shared, {}, n_clusters)
+        return _relabelled(swept, swept.rows["responsibilities"])
 
     @contextmanager
     def remembered(self) -> Iterator["RowItems"]:
-        """Where vectors are much shorter than rows, they are kept, and visits no longer read the matrix."""
+        """Where vectors are much shorter than rows, they are kept, and visits no longer read the matrix.
+
+        So they are with many columns, where each entry's cluster is a slow read from memory.
+        """
         matrix, width = self.engine.matrix, sum(own.n_clusters * own.family.width for own in self.across)
-        is_worth_it = _KEEPING_COST * width * matrix.shape[0] < matrix.source.n_stored
+        are_short = _KEEPING_COST * width * matrix.shape[0] < matrix.source.n_stored
+        is_worth_it = not self.is_remembered and (are_short or self.views[0].has_many_columns)
         if not is_worth_it or not self.engine.can_keep_state:
             # Where the fit runs must not shift the random streams, so the one that the sweep would take is spent.
             if is_worth_it:
                 self.engine.rng()
-            yield self
+            yield replace(self, is_remembered=self.is_remembered or is_worth_it)
             return
         swept = self._sweep(_keep_vectors, keep_labels, None, {}, 0)
-        yield replace(self, kept_vectors=swept.block_state)
+        yield replace(self, is_remembered=True, kept_vectors=swept.block_state)
         self.engine.discard_state(swept.block_state)
 
     def _sweep(
@@ -366,12 +363,6 @@ class _ViewRows:
                 np.zeros((n_clusters, summed_columns(len(across.labels)), across.family.width)), features
             )
         return ClusterSums(column_sums(self.entries, self.factors, labels, n_clusters), features)
-
-
-def _keep_responsibilities(work: Work) -> Outcome:
-    outcome = _visit_rows(work)
-    state = dict(outcome.rows or {})
-    return Outcome(outcome.statistics, {"labels": state.pop("labels")}, block_state=state)
 
 
 def _row_vectors(work: Work, rows: np.ndarray | slice) -> np.ndarray:

@@ -34,11 +34,11 @@ def out_of_scale(moments: np.ndarray) -> np.ndarray:
 
     `moments` has their numbers of observed cells, their sums and their sums of squares.
     """
-    sizes = spill.empty((moments.shape[1],), np.float64)
+    sizes = spill.by_pieces(lambda counts, squares: np.sqrt(squares / np.maximum(counts, 1)), moments[0], moments[2])
+    n_largest, largest = math.isqrt(len(sizes)) + 1, np.empty(0)
     for piece in spill.pieces(len(sizes)):
-        sizes[piece] = np.sqrt(moments[2, piece] / np.maximum(moments[0, piece], 1))
-    (ordered := sizes[sizes > 0]).sort()
-    largest = ordered[-math.isqrt(len(sizes)) - 1 :]
+        contenders = sizes[piece][sizes[piece] > (largest[0] if len(largest) == n_largest else 0)]
+        largest = np.sort(np.append(largest, contenders))[-n_largest:]
     below_gaps = largest[:-1][largest[1:] > _OUT_OF_SCALE * largest[:-1]]
     return sizes > below_gaps.min(initial=np.inf)
 

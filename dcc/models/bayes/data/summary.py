@@ -26,6 +26,7 @@ from dcc.models.bayes.likelihoods.sparse_binary import LinkWeights, SparseBinary
 from dcc.models.bayes.likelihoods.units import Units, are_in_different_units
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 from dcc.results.batch_effects import BatchEffects
+from dcc.storage import spill
 
 _AUTO_CLASSES = 12
 # With a larger share of ones, a Poisson is too far from a Bernoulli.
@@ -170,7 +171,7 @@ def summarise_data(
             units = Units.of(moments, keeps_zeros=matrix.absent == "zero")
             family = Gaussian(*units.pooled(moments))
     rows, columns = (
-        Margin(counts.astype(dtype), family.size_factors(counts, totals))
+        Margin(spill.by_pieces(dtype, counts), spill.by_pieces(family.size_factors, counts, totals))
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
     notes = (*_constant_notes(found.values, matrix.absent, is_view), *wild_cell_notes(wild_cells, matrix))
@@ -281,9 +282,9 @@ def _summarise_block(work: Work) -> Outcome:
     block = (left_out or wild_cells).removed_from(work.block)
     omits_zeros = isinstance(block, SparseBlock) and block.fill == 0
     n_zeros = block.shape[0] * block.shape[1] - block.values.size if omits_zeros else 0
-    is_gap = np.isnan(block.values)
-    values = ValueSummary.of(block.values[~is_gap] if is_gap.any() else block.values.ravel(), n_zeros)
     by_row, by_column = moments_of(block)
+    has_gaps = by_row[0].sum() < block.values.size + n_zeros
+    values = ValueSummary.of(block.values[~np.isnan(block.values)] if has_gaps else block.values.ravel(), n_zeros)
     sampled = [sampled_from(block, share, axis)] if np.any(share) else []
     statistics = _Statistics(values, by_column, wild_cells, sampled, survey and survey.gather(block))
     return Outcome(statistics, {"moments": by_row.T})

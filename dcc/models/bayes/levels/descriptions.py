@@ -28,7 +28,7 @@ from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.posterior.clustering import Clustering, Examples
 from dcc.models.hierarchy.points import Points
 from dcc.models.hierarchy.support import Scatter
-from dcc.models.labels import narrowed, sum_by_label
+from dcc.models.labels import in_some_cluster, narrowed, sum_by_label
 from dcc.results.partition import Assignment
 from dcc.storage import spill
 
@@ -64,7 +64,7 @@ class _OfView:
 
 
 def describe_clusters(engine: Engine, views: Views, finest: Sequence[Clustering]) -> Descriptions:
-    """It takes one pass over each view, and three over its columns if they are many."""
+    """It takes one pass over each view, and two over its columns if they are many."""
     rng, rows = engine.rng(), finest[0].rows
     is_sampled = views.with_rows_of_each(_sample(rows, rng))
     each = [_describe_view(engine, *parts, is_sampled, rng) for parts in zip(views, finest, strict=True)]
@@ -82,7 +82,8 @@ def _describe_view(
 ) -> _OfView:
     summary, columns, n_row_clusters = data.summary, finest.columns, finest.rows.n_clusters
     engine, is_column_sampled = engine.of_view(data.number), _sample(columns, rng)
-    row_labels, column_labels = own_rows(finest.rows.labels[:], data.positions).clip(0), columns.labels[:].clip(0)
+    row_labels = in_some_cluster(own_rows(finest.rows.labels[:], data.positions))
+    column_labels = in_some_cluster(columns.labels)
     places, is_own_sampled = among(np.flatnonzero(is_sampled), data.positions)[0], own_rows(is_sampled, data.positions)
     shape, sampled_side = (n_row_clusters, columns.n_clusters), data.rows.take(is_own_sampled)
 
@@ -90,10 +91,10 @@ def _describe_view(
     row_items = local_items(summary.family, np.concatenate(modelled.by_row), sampled_side, rng)
     row_items = replace(row_items, vectors=on_all_rows(row_items.vectors, places, int(is_sampled.sum())))
     features = sum_by_label(data.rows.features.statistics(data.rows.encoded), row_labels, n_row_clusters)
-    all_columns = data.alone.column_items(engine, Relabelled(row_labels, ClusterSums(modelled.by_column, features)))
-    grid = BlockGrid.of(Labelling(row_labels, features), all_columns, column_labels, columns.n_clusters)
-    scatter = scatter_of(all_columns, grid.transposed().row_sums(), columns.labels[:], columns.sizes)
-
+    summed = Relabelled(row_labels, ClusterSums(modelled.by_column, features))
+    with data.alone.column_items(engine, summed).remembered() as all_columns:
+        grid = BlockGrid.of(Labelling(row_labels, features), all_columns, column_labels, columns.n_clusters)
+        scatter = scatter_of(all_columns, grid.transposed().row_sums(), columns.labels[:], columns.sizes)
     if data.has_many_columns:
         labels = column_labels, row_labels
         across = _summed(engine.transposed(), data.transposed, *labels, shape[::-1], is_column_sampled)[1]

@@ -48,6 +48,9 @@ class AdaptiveNbcc:
         if state.n_sweeps is None:
             state = self._burn(state, engine)
             sweep, counts = state.chain.sweep, cluster_counts(state.chain.grids)
+            if sweep == state.n_sweeps:
+                chain = self.nbcc.with_sample(state.chain, state.objectives[-1])
+                return replace(state, chain=chain), Report("sampling", chain.best_objective, 1, counts, "converged")
             return state, Report("burn-in", state.objectives[-1], sweep / self.nbcc.schedule.n_sweeps, counts)
         assert state.burn_in is not None
         n_samples = min(self.nbcc.schedule.n_samples, state.n_sweeps - state.burn_in)
@@ -64,7 +67,9 @@ class AdaptiveNbcc:
         moves = Moves(ALL_MERGES * (sweep < state.burn_in)) if state.burn_in else Moves.planned(limit, sweep)
         new = self._advanced(state, self.nbcc.sweep(state.chain.grids, engine, moves))
         if sweep >= (state.burn_in or limit.burn_in):
-            return self._ready_to_sample(new, state, _FEWEST_SAMPLES)
+            before, after = state.chain.grids, new.chain.grids
+            moved = max(_moved(before.rows, after.rows), columns_moved(before, after))
+            return self._ready_to_sample(new, moved, _FEWEST_SAMPLES)
         interval = interval_of(limit)
         if state.burn_in or sweep < CYCLE * interval or (sweep + 1) % interval:
             return new
@@ -88,10 +93,9 @@ class AdaptiveNbcc:
     def _tolerance(self, state: AdaptiveState) -> float:
         return _TOLERANCE * max(self.nbcc.explained(state.chain.grids), 0)
 
-    def _ready_to_sample(self, state: AdaptiveState, before: AdaptiveState, fewest: int) -> AdaptiveState:
-        now, earlier, limit = state.chain.grids, before.chain.grids, self.nbcc.schedule
-        columns = (_moved(old.columns, new.columns) for old, new in zip(earlier.each, now.each, strict=True))
-        moved = max(_moved(earlier.rows, now.rows), *columns)
+    def _ready_to_sample(self, state: AdaptiveState, moved: float, fewest: int) -> AdaptiveState:
+        """If no more sweeps are wanted, the last one is the sample."""
+        limit = self.nbcc.schedule
         missing = max(1 - data.summary.columns.observed.mean() / data.summary.shape[0] for data in self.nbcc.views)
         wanted = max(int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS)), fewest)
         sweep, most = state.chain.sweep, limit.n_sweeps - limit.burn_in
@@ -111,6 +115,10 @@ def capped(limit: Schedule, usual: Schedule) -> Schedule:
     """A cap that leaves room for two cycles of moves changes nothing until it binds. A tighter one hurries them."""
     has_room = limit.burn_in >= 2 * CYCLE * interval_of(usual)
     return replace(limit, interval=interval_of(usual)) if has_room else limit
+
+
+def columns_moved(before: Grids, after: Grids) -> float:
+    return max(_moved(old.columns, new.columns) for old, new in zip(before.each, after.each, strict=True))
 
 
 def _moved(before: Labelling, after: Labelling) -> float:

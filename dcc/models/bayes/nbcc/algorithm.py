@@ -1,7 +1,7 @@
 """NBCC's chain: each sweep updates the rows, and then the columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -64,6 +64,10 @@ class Nbcc:
             samples += (tuple(map(hard_sample, grids.each)),)
         return NbccState(sweep, grids, *best, samples), self.schedule.report(sweep, objective, **cluster_counts(grids))
 
+    def with_sample(self, state: NbccState, objective: float) -> NbccState:
+        """With its present grids as the best, and as its one sample."""
+        return replace(state, best_objective=objective, samples=(tuple(map(hard_sample, state.grids.each)),))
+
     def finish(self, state: NbccState, engine: Engine) -> tuple[Chain, ...]:
         """One for each view."""
         start, chains = self.views.first.start, []
@@ -77,13 +81,16 @@ class Nbcc:
 
     def sweep(self, grids: Grids, engine: Engine, moves: Moves) -> Grids:
         if moves.restarts and grids.shape == (1, len(grids.each)):
-            # A split of either axis gains nothing until the other is split too.
-            shape = (min(_RESTART_SEEDS, self.prior.max_clusters),) * 2
-            grids, moves = self._seeded(engine, partial(spectral_grid, shape=shape, is_faint=True)), Moves()
+            grids, moves = self.restarted(engine), Moves()
         rng, rows = engine.rng(), self.views.row_items(engine, grids.column_labels)
         labels, sums = restructure(rows, grids.rows.labels, grids.row_sums(), self.prior, moves)
         draw, state = gibbs.prepare(rows, labels, sums, self.prior, rng, moves.is_exact)
         return self.update_columns(rows.relabel(gibbs.draw_labels, draw, state, 1), grids.column_labels, engine, moves)
+
+    def restarted(self, engine: Engine) -> Grids:
+        """After one block of everything, where a split of either axis gains nothing until the other is split too."""
+        shape = (min(_RESTART_SEEDS, self.prior.max_clusters),) * 2
+        return self._seeded(engine, partial(spectral_grid, shape=shape, is_faint=True))
 
     def update_columns(
         self, rows: Sequence[Relabelled], column_labels: Sequence[np.ndarray], engine: Engine, moves: Moves
@@ -92,9 +99,9 @@ class Nbcc:
         (row_labels, used), grids = compact(rows[0].labels), []
         for data, own, labels in zip(self.views, rows, column_labels, strict=True):
             summed = own.sums if len(used) == len(own.sums.columns) else own.sums[used]
-            columns = data.column_items(engine, Relabelled(row_labels, summed))
-            drawn = update_axis(columns, labels, columns.summed(labels, int(labels.max()) + 1), self.prior, moves)
-            grids.append(BlockGrid.of(Labelling(row_labels, summed.features), columns, drawn))
+            with data.column_items(engine, Relabelled(row_labels, summed)).remembered() as columns:
+                drawn = update_axis(columns, labels, columns.summed(labels, int(labels.max()) + 1), self.prior, moves)
+                grids.append(BlockGrid.of(Labelling(row_labels, summed.features), columns, drawn))
         return Grids(tuple(grids))
 
     def log_joint(self, grids: Grids) -> float:
@@ -172,7 +179,7 @@ def without_empty_clusters(grids: Grids) -> Grids:
 
 def _as_one_block(grid: BlockGrid) -> BlockGrid:
     rows, columns = (
-        Labelling(np.zeros_like(axis.labels), axis.features.sum(axis=0, keepdims=True))
+        Labelling(np.broadcast_to(np.int32(0), len(axis.labels)), axis.features.sum(axis=0, keepdims=True))
         for axis in (grid.rows, grid.columns)
     )
     return BlockGrid(rows, columns, grid.blocks.sum(axis=(0, 1), keepdims=True))

@@ -23,6 +23,7 @@ from dcc.models.bayes.data.views import Views, is_known
 from dcc.models.bayes.levels.nodes import wanted_of_nodes
 from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, BurnIn, capped
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
+from dcc.models.bayes.nbcc.both_ways import BothWays
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
 from dcc.models.bayes.nbcc.sampled import AllRows
 from dcc.models.bayes.nbcc.subclusters import with_subclusters
@@ -35,7 +36,6 @@ from dcc.models.bayes.views.fitting import ViewResult
 from dcc.models.bayes.views.preparing import prepared_views
 from dcc.storage import spill
 
-# After a search on the sample.
 _USUAL_FULL_SWEEPS = 10
 # For predicting memory.
 _USUAL_CLUSTERS, _SAMPLED_VALUE_BYTES = 40, 24
@@ -154,20 +154,24 @@ class NBCC(OfViews):
         limit = chains.schedule_of(self, usual_sweeps(views), sum(sum(data.summary.shape) for data in views))
         if self._has_set_length:
             found = run.iterate("sample", Nbcc(views, self._prior, limit), until=0.9)
+        elif not views.has_sample and all(data.has_many_columns for data in views) and not views.first.start:
+            nbcc = Nbcc(views, self._prior, self._after_a_search(limit))
+            found = run.iterate("search both ways", BothWays(nbcc), until=0.9)
         elif not views.has_sample:
             nbcc = Nbcc(views, self._prior, capped(limit, _usual_schedule(views)))
             found = run.iterate("search and sample", AdaptiveNbcc(nbcc), until=0.9)
         else:
             grids = None if views.first.start else self._search_the_sample(views, run)
-            if self.max_iter is None:
-                limit = Schedule(
-                    _USUAL_FULL_SWEEPS + limit.n_sweeps - limit.burn_in, _USUAL_FULL_SWEEPS, limit.n_samples
-                )
-            nbcc = Nbcc(views, self._prior, limit)
+            nbcc = Nbcc(views, self._prior, self._after_a_search(limit))
             if grids:
                 nbcc, grids = with_subclusters(run, nbcc, grids, until=0.6)
             found = run.iterate("assign all rows", AllRows(nbcc, grids), until=0.9)
         return chains.with_reported_level(run, views, found, self.n_chains)
+
+    def _after_a_search(self, limit: Schedule) -> Schedule:
+        """Few sweeps of the whole matrix are needed where samples do the searching."""
+        n_sweeps = _USUAL_FULL_SWEEPS + limit.n_sweeps - limit.burn_in
+        return limit if self.max_iter else Schedule(n_sweeps, _USUAL_FULL_SWEEPS, limit.n_samples)
 
     def _search_the_sample(self, views: Views, run: Run) -> Grids:
         sample, matrix = views.of_sample()

@@ -1,13 +1,14 @@
 """Opening clusters for the rows that fit worst. A sample misses rare groups, and a full pass hands them back."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from dcc.models.bayes.data.grid import Grids
 from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.labels import sum_by_label
+from dcc.storage import spill
 
 _MOST_MISFITS = 256
 _GROWING_ROUNDS = 3
@@ -25,9 +26,8 @@ class Misfits:
     gains: np.ndarray
 
     @classmethod
-    def among(cls, start: int, vectors: np.ndarray, scores: np.ndarray, evidence: Evidence) -> "Misfits":
-        """Of the rows from `start` on, with their `scores` in each cluster."""
-        fits = _log_sum(scores)
+    def among(cls, start: int, vectors: np.ndarray, fits: np.ndarray, evidence: Evidence) -> "Misfits":
+        """Of the rows from `start` on."""
         return cls(start + np.arange(len(vectors)), vectors, fits, evidence.log_marginal(vectors) - fits).worst()
 
     def __add__(self, other: "Misfits") -> "Misfits":
@@ -38,15 +38,11 @@ class Misfits:
         return Misfits(*(part[kept] for part in vars(self).values()))
 
 
-def _log_sum(scores: np.ndarray) -> np.ndarray:
-    """As SciPy's `logsumexp`, with the faster exponential of float32."""
-    best = scores.max(axis=1)
-    return best + np.log(np.exp(scores - best[:, None], dtype=np.float32).sum(axis=1))
-
-
-def with_new_clusters(grids: Grids, misfits: Misfits, evidence: Evidence, prior: PitmanYor) -> Grids:
-    """A group of misfits gets a cluster if that makes the labelling much likelier. The next sweep brings in its kin."""
-    labels, sums, is_left = grids.rows.labels.copy(), grids.row_sums(), np.ones(len(misfits.fits), bool)
+def with_new_clusters(
+    labels: np.ndarray, sums: np.ndarray, misfits: Misfits, evidence: Evidence, prior: PitmanYor
+) -> tuple[np.ndarray, np.ndarray]:
+    """A group of misfits gets a cluster if that makes the labelling much likelier. The next draw brings in its kin."""
+    labels, is_left = spill.by_pieces(partial(np.array, dtype=np.int32), labels), np.ones(len(misfits.fits), bool)
     while len(sums) < prior.max_clusters and is_left.any():
         left = np.flatnonzero(is_left)
         members, log_odds = _best_group(misfits.vectors[left], misfits.fits[left], evidence, prior)
@@ -56,7 +52,7 @@ def with_new_clusters(grids: Grids, misfits: Misfits, evidence: Evidence, prior:
         positions, vectors = misfits.positions[left[members]], misfits.vectors[left[members]]
         sums = np.vstack([sums - sum_by_label(vectors, labels[positions], len(sums)), vectors.sum(axis=0)])
         labels[positions], is_left[left[members]] = len(sums) - 1, False
-    return grids.with_rows(labels, sums)
+    return labels, sums
 
 
 def _best_group(

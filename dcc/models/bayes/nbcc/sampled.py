@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,22 +12,30 @@ from dcc.engine.sums import add
 from dcc.models.bayes.data.grid import Grids
 from dcc.models.bayes.data.items import Batch, ClusterSums, Relabelled
 from dcc.models.bayes.likelihoods.evidence import Evidence
-from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState, columns_moved
 from dcc.models.bayes.nbcc.algorithm import NbccState, without_empty_clusters
 from dcc.models.bayes.nbcc.misfits import Misfits, with_new_clusters
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, Moves
 from dcc.models.bayes.nbcc.split_merge import merge_targets, pair_surprise
-from dcc.models.labels import choose, compact, sum_by_groups
+from dcc.models.labels import choose, compact, looked_up, narrowed, sum_by_groups
 
 
 @dataclass(frozen=True)
-class _Choice:
-    """The clusters that rows choose among."""
+class Choice:
+    """The clusters that items choose among."""
 
     evidence: Evidence
     weights: np.ndarray
     sizes: np.ndarray
     seeks_misfits: bool
+
+
+class _Seen(NamedTuple):
+    """What the rows' scores say: which clusters are twins, how many rows another draw would move, and the worst."""
+
+    surprise: np.ndarray
+    n_unsure: float
+    misfits: Misfits | None
 
 
 @dataclass(frozen=True)
@@ -46,22 +55,32 @@ class AllRows(AdaptiveNbcc):
         seeks_misfits = not (state.has_just_opened or is_last) and grids.shape[0] < nbcc.prior.max_clusters
         rows = nbcc.views.row_items(engine, grids.column_labels)
         sizes = grids.rows.sizes * (engine.matrix.shape[0] / len(grids.rows.labels))
-        choice = _Choice(rows.evidence, rows.evidence.weights(grids.row_sums(), engine.rng()), sizes, seeks_misfits)
-        drawn = rows.relabel(_draw_rows, choice, {}, len(sizes))
-        (surprise, misfits), held = drawn[0].found, Grids.of(engine, nbcc.views, drawn, grids.column_labels)
+        choice = Choice(rows.evidence, rows.evidence.weights(grids.row_sums(), engine.rng()), sizes, seeks_misfits)
+        drawn = rows.relabel(draw_items, choice, {}, len(sizes))
+        (surprise, n_unsure, misfits), held = drawn[0].found, Grids.of(engine, nbcc.views, drawn, grids.column_labels)
         if misfits:
-            opened = with_new_clusters(held, misfits, rows.evidence, nbcc.prior)
+            opened = held.with_rows(
+                *with_new_clusters(held.rows.labels, held.row_sums(), misfits, rows.evidence, nbcc.prior)
+            )
             if opened.shape[0] > held.shape[0]:
                 return replace(self._advanced(state, without_empty_clusters(opened)), has_just_opened=True)
 
         merged = self._merged(drawn, held, surprise, rows.evidence)
-        grids = nbcc.update_columns(merged, grids.column_labels, engine, Moves(ALL_MERGES, splits=True))
-        new = replace(self._advanced(state, grids), has_just_opened=False)
+        if not state.objectives:
+            state = replace(state, objectives=(self._objective_as_drawn(held, choice),))
+        new = self._advanced(state, nbcc.update_columns(merged, grids.column_labels, engine, Moves(ALL_MERGES, True)))
+        new = replace(new, has_just_opened=False)
         # One rare group can crowd another out of the misfits, so they are searched again after an opening.
         if (is_level := self._is_level(new, 1) and not state.has_just_opened) or is_last:
-            # Before the first sweep, the labels are those of the sample.
-            return self._ready_to_sample(replace(new, is_converged=is_level), state if state.chain.sweep else new, 1)
+            moved = max(n_unsure / engine.matrix.shape[0], columns_moved(grids, new.chain.grids))
+            return self._ready_to_sample(replace(new, is_converged=is_level), moved, 0)
         return new
+
+    def _objective_as_drawn(self, held: Grids, choice: Choice) -> float:
+        """Before the clusters were fitted to the rows that they drew. It stands for that of the sweep before."""
+        sums = held.row_sums()
+        gain = np.sum((choice.evidence.weights(sums) - choice.weights) * sums)
+        return self.nbcc.log_joint(without_empty_clusters(held)) - float(gain)
 
     def _merged(
         self, rows: Sequence[Relabelled], grids: Grids, surprise: np.ndarray, evidence: Evidence
@@ -73,20 +92,27 @@ class AllRows(AdaptiveNbcc):
         groups = compact(targets)[0]
         return [
             Relabelled(
-                groups[labels],
+                looked_up(groups, labels),
                 ClusterSums(sum_by_groups(sums.columns, groups, 0), sum_by_groups(sums.features, groups, 0)),
             )
             for sums in (own.sums[used] for own in rows)
         ]
 
 
-def _draw_rows(batch: Batch, choice: _Choice) -> tuple[tuple[np.ndarray, Misfits | None] | None, Arrays]:
-    """Each row on its own. The same scores say which clusters are twins, and which rows fit worst."""
+def draw_items(batch: Batch, choice: Choice) -> tuple[_Seen | None, Arrays]:
+    """Each on its own."""
     labels, found = np.empty(batch.size, np.int32), None
     for span, vectors in batch.tiles():
         scores = vectors @ choice.weights.T + np.log(choice.sizes)
-        labels[span] = choose(scores, batch.rng)
+        labels[span], fits = choose(scores, batch.rng), _log_sum(scores)
+        chances = np.exp(scores[np.arange(len(scores)), labels[span]] - fits)
         start = batch.start + span.start
-        misfits = Misfits.among(start, vectors, scores, choice.evidence) if choice.seeks_misfits else None
-        found = add(found, (pair_surprise(scores, labels[span]), misfits))
-    return found, {"labels": labels}
+        misfits = Misfits.among(start, vectors, fits, choice.evidence) if choice.seeks_misfits else None
+        found = add(found, _Seen(pair_surprise(scores, labels[span]), np.sum(1 - chances), misfits))
+    return found, {"labels": narrowed(labels, len(choice.sizes))}
+
+
+def _log_sum(scores: np.ndarray) -> np.ndarray:
+    """As SciPy's `logsumexp`, with the faster exponential of float32."""
+    best = scores.max(axis=1)
+    return best + np.log(np.exp(scores - best[:, None], dtype=np.float32).sum(axis=1))

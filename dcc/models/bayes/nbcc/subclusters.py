@@ -33,7 +33,7 @@ from dcc.models.labels import compact
 # The grid gets room for this many times the clusters, and a fresh sample up to this many times the rows.
 _GROWTH = 3
 _MOST_PARTS = 8
-_SHORT_SEARCH = Schedule(24, 24, 0)
+SHORT_SEARCH = Schedule(24, 24, 0)
 
 
 def with_subclusters(run: Run, nbcc: Nbcc, grids: Grids, until: float) -> tuple[Nbcc, Grids]:
@@ -117,10 +117,10 @@ class _SearchOfEach:
             data = adapted(Data(summary, whole.rows.take(rows), whole.columns, summary.form()), own)
             each.append(replace(data, number=whole.number, positions=whole.positions))
         n_parts = min(self.nbcc.prior.max_clusters // (int(self.labels.max()) + 1), _MOST_PARTS)
-        nbcc = Nbcc(Views(tuple(each)), replace(self.nbcc.prior, max_clusters=n_parts), _SHORT_SEARCH)
+        nbcc = Nbcc(Views(tuple(each)), replace(self.nbcc.prior, max_clusters=n_parts), SHORT_SEARCH)
         grids = nbcc.init(engine).grids
-        for sweep in range(_SHORT_SEARCH.n_sweeps):
-            grids = nbcc.sweep(grids, engine, Moves.planned(_SHORT_SEARCH, sweep + 1))
+        for sweep in range(SHORT_SEARCH.n_sweeps):
+            grids = nbcc.sweep(grids, engine, Moves.planned(SHORT_SEARCH, sweep + 1))
         return grids.rows.labels
 
 
@@ -143,7 +143,7 @@ def _grids_of(nbcc: Nbcc, labels: np.ndarray, engine: Engine) -> Grids:
     """The columns start anew, since their old clusters would hide the new rows' again. Then chance parts merge."""
     columns = tuple(np.zeros(data.summary.shape[1], np.int32) for data in nbcc.views)
     rows = nbcc.views.row_items(engine, columns).relabel(keep_labels, None, {"labels": labels}, labels.max() + 1)
-    for _ in range(_SHORT_SEARCH.n_sweeps // 2):
+    for _ in range(SHORT_SEARCH.n_sweeps // 2):
         grids = nbcc.update_columns(rows, columns, engine, Moves(splits=True))
         columns = grids.column_labels
     for _ in range(2):

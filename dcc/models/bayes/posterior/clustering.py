@@ -8,6 +8,7 @@ import numpy as np
 from dcc.matrix.blocks import tiles
 from dcc.models.bayes.posterior.samples import Posterior
 from dcc.models.bayes.trees.layout import Layout
+from dcc.models.labels import looked_up
 from dcc.results.partition import Assignment, cluster_sizes
 from dcc.storage import spill
 from dcc.storage.records import Sliceable, record, stored
@@ -61,9 +62,11 @@ def canonical_order(labels: np.ndarray, n_clusters: int) -> np.ndarray:
 
 def assign(probabilities: np.ndarray, has_data: np.ndarray, drop_empty: bool) -> tuple[Assignment, np.ndarray]:
     """Each item in its likeliest cluster; also the old number of each cluster."""
-    labels = np.empty(len(has_data), np.int32)
-    for piece in spill.pieces(len(labels)):
-        labels[piece] = np.where(has_data[piece], probabilities[piece].argmax(axis=1), -1)
+
+    def likeliest(own: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+        return np.where(is_known, own.argmax(axis=1), -1).astype(np.int32)
+
+    labels = spill.by_pieces(likeliest, probabilities, has_data)
     return numbered(labels, probabilities, drop_empty)
 
 
@@ -94,7 +97,7 @@ def numbered(labels: np.ndarray, probabilities: np.ndarray, drop_empty: bool) ->
     for items in tiles(*kept.shape):
         tile = np.maximum(probabilities[items][:, order], np.float32(1e-30))
         kept[items] = tile / tile.sum(axis=1, keepdims=True)
-    return Assignment(renumbered[labels], kept), order
+    return Assignment(looked_up(renumbered, labels), kept), order
 
 
 def grid_regions(shape: Sequence[int]) -> np.ndarray:

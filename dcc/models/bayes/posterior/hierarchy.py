@@ -19,7 +19,7 @@ from dcc.models.bayes.posterior.clustering import (
 )
 from dcc.models.bayes.trees.nesting import nested_regions
 from dcc.models.hierarchy.linkage import group_linkage, group_ranks, linkage_by_distance
-from dcc.models.labels import sum_blocks, sum_by_groups
+from dcc.models.labels import looked_up, sum_blocks, sum_by_groups
 from dcc.results.partition import Assignment, Partition
 from dcc.storage.records import Sliceable
 
@@ -71,7 +71,7 @@ def reported(clustering: Clustering) -> tuple[Partition, np.ndarray | None]:
 
 
 def _largest_first(groups: np.ndarray, finest: Assignment) -> np.ndarray:
-    order = canonical_order(np.append(groups, -1)[finest.labels[:]], groups.max() + 1)
+    order = canonical_order(looked_up(np.append(groups, -1).astype(np.int32), finest.labels[:]), groups.max() + 1)
     return np.argsort(order).astype(np.int32)[groups]
 
 

@@ -133,9 +133,8 @@ def with_other_items(
             axis = getattr(posterior, name)
             placed = by_features(axis, side.features, side.other_encoded)
             posterior = replace(posterior, **{name: replace(axis, placed=placed)})
-        axes.append(
-            AxisModel(np.append(own, np.ones(side.other_names.size, np.float32)), side.features, side.other_names)
-        )
+            own = np.append(own, np.ones(side.other_names.size, np.float32))
+        axes.append(AxisModel(own, side.features, side.other_names))
     return posterior, axes
 
 

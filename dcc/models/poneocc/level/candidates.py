@@ -7,7 +7,8 @@ import numpy as np
 
 from dcc._numba.jit import kernel
 from dcc.engine.tasks import Work
-from dcc.models.poneocc.prepare.column_effects import ColumnEffects
+from dcc.models.poneocc.joint.regression import Criteria
+from dcc.models.poneocc.joint.steps import first_of_each
 from dcc.storage.records import record
 
 # A shift is the difference between a row's means inside and outside, in pooled standard deviations.
@@ -40,21 +41,18 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.inside)
 
+    def __add__(self, other: "Candidates") -> "Candidates":
+        joined = Candidates(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
+        return joined[np.sort(first_of_each(joined.inside))]
+
     def __getitem__(self, chosen: np.ndarray) -> "Candidates":
         return Candidates(self.inside[chosen], self.least_shifts[chosen], self.merits[chosen])
 
 
 @dataclass(frozen=True)
 class Query:
-    """`least_evidence` is the log likelihood ratio that a member needs."""
-
     candidates: Candidates
-    effects: ColumnEffects
-    least_evidence: float
-
-    @classmethod
-    def of(cls, candidates: Candidates, effects: ColumnEffects, n_rows: int) -> "Query":
-        return cls(candidates, effects, effects.least_evidence(n_rows))
+    criteria: Criteria
 
 
 @dataclass(frozen=True)
@@ -73,9 +71,9 @@ def least_shifts(shifts: np.ndarray) -> np.ndarray:
 
 def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
     inside = np.ascontiguousarray(query.candidates.inside.T, np.float32)
-    sizes, limits = inside.sum(axis=0), (query.candidates.least_shifts, query.least_evidence)
+    sizes, limits = inside.sum(axis=0), (query.candidates.least_shifts, query.criteria.least_evidence)
     for _, tile in work.block.tall_tiles():
-        rows = query.effects.removed_from(tile)
+        rows = query.criteria.effects.removed_from(tile)
         is_observed = ~np.isnan(rows)
         if is_observed.all():
             sums, n_inside = rows @ inside, np.tile(sizes, (len(rows), 1))

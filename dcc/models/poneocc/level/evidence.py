@@ -8,7 +8,7 @@ one extreme cell counts as one cell.
 import numpy as np
 from scipy.special import betaln, entr
 
-from dcc._numba.jit import kernel
+from dcc._numba.jit import inlined, kernel
 
 _NEWTON_STEPS = 8
 _LEAST_GAIN = 0.05
@@ -30,35 +30,59 @@ def ample_evidence(inside: np.ndarray) -> float:
     return float(0.8 * len(inside) * (entr(inside.mean()) + entr(1 - inside.mean())))
 
 
-@kernel
 def row_evidence(rows: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Of standardised rows."""
-    evidence = np.zeros(len(rows))
-    for i in range(len(rows)):
-        observed = np.flatnonzero(rows[i] == rows[i])
-        evidence[i] = _logistic_gain(*_binned(rows[i][observed], inside[observed]))
+    evidence, room = np.empty(len(rows)), np.empty((3, 2 * _BINS), np.float32)
+    _fill_evidence(rows, inside, *room, evidence)
     return evidence
 
 
 @kernel
-def _binned(values: np.ndarray, is_inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Values, their sides and their counts. In a long row, each side's close values stand as one, at their mean."""
-    if len(values) <= 2 * _BINS:
-        return values, is_inside, np.ones(len(values), np.float32)
-    sums, counts = np.zeros(2 * _BINS, np.float32), np.zeros(2 * _BINS, np.float32)
-    for j in range(len(values)):
-        place = np.uint32(min(max(values[j] * _BINS_PER_DEVIATION + _BINS / 2, 0), _BINS - 1)) + _BINS * is_inside[j]
-        sums[place] += values[j]
-        counts[place] += 1
-    used = np.flatnonzero(counts)
-    return sums[used] / counts[used], used >= _BINS, counts[used]
+def _fill_evidence(
+    rows: np.ndarray,
+    inside: np.ndarray,
+    values: np.ndarray,
+    sides: np.ndarray,
+    counts: np.ndarray,
+    evidence: np.ndarray,
+) -> None:
+    for i in range(len(rows)):
+        size = _binned(rows[i], inside, values, sides, counts)
+        evidence[i] = _logistic_gain(values[:size], sides[:size], counts[:size])
 
 
-@kernel
+@inlined
+def _binned(row: np.ndarray, inside: np.ndarray, values: np.ndarray, sides: np.ndarray, counts: np.ndarray) -> int:
+    """Fills in values, their sides and their counts. In a long row, each side's close values stand as one."""
+    n_observed = size = 0
+    for j in range(len(row)):
+        n_observed += row[j] == row[j]
+    if n_observed <= len(values):
+        for j in range(len(row)):
+            if row[j] == row[j]:
+                values[size], sides[size], counts[size], size = row[j], inside[j], 1, size + 1
+        return size
+    for place in range(len(values)):
+        values[place] = counts[place] = 0
+    for j in range(len(row)):
+        if row[j] == row[j]:
+            place = np.uint32(min(max(row[j] * _BINS_PER_DEVIATION + _BINS / 2, 0), _BINS - 1)) + _BINS * inside[j]
+            values[np.uint32(place)] += row[j]
+            counts[np.uint32(place)] += 1
+    for used in range(len(values)):
+        if counts[used]:
+            values[size], sides[size], counts[size] = values[used] / counts[used], used >= _BINS, counts[used]
+            size += 1
+    return size
+
+
+@inlined
 def _logistic_gain(values: np.ndarray, is_inside: np.ndarray, counts: np.ndarray) -> float:
     """Newton's method. Stopping early only understates the gain."""
-    n_values = np.float64(counts.sum())
-    share = (counts * is_inside).sum() / n_values
+    n_values = n_inside = 0.0
+    for j in range(len(values)):
+        n_values, n_inside = n_values + counts[j], n_inside + counts[j] * is_inside[j]
+    share = n_inside / n_values
     null = n_values * (share * np.log(share) + (1 - share) * np.log(1 - share))
     intercept, slope = np.log(share / (1 - share)), 0.0
     best, best_intercept, best_slope = null, intercept, slope

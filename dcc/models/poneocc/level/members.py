@@ -24,11 +24,15 @@ class Level:
 
 @dataclass(frozen=True)
 class LevelMembers:
-    """Rows of a regression. `partial` is what other co-clusters leave of them, of which `slopes` fit the level."""
+    """Rows of a regression. `partial` is what other co-clusters leave of them, of which `slopes` fit the level.
+
+    `unit` is the same, standardised.
+    """
 
     positions: np.ndarray
     slopes: np.ndarray
     partial: np.ndarray
+    unit: np.ndarray
     evidence: np.ndarray
 
     @classmethod
@@ -43,8 +47,9 @@ class LevelMembers:
         loss = np.sum(~np.isnan(alone.rows), axis=1) / 2 * np.log(alone.noise**2 / fit.noise[others] ** 2)
         slopes[others] = alone.slopes[:, 0] * (loss < allowances[others] * criteria.least_evidence)
         positions = np.flatnonzero(slopes)
-        partial = np.where(fit.slopes[positions, term, None] == 0, fit.rows[positions], fit.partial(term, positions))
-        found = evidence.row_evidence(standardised(partial), level.inside)
+        partial = fit.rows[positions] - fit.by_others(term, positions) * (fit.slopes[positions, term, None] != 0)
+        unit = standardised(partial)
+        found = evidence.row_evidence(unit, level.inside)
         is_member = found > min(criteria.least_evidence, evidence.ample_evidence(level.inside))
         found *= criteria.effects.freedom
-        return cls(positions[is_member], slopes[positions[is_member]], partial[is_member], found[is_member])
+        return cls(*(own[is_member] for own in (positions, slopes[positions], partial, unit, found)))

@@ -7,9 +7,9 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.joint.steps import best_steps, first_of_each, merit, sharpness
 from dcc.models.poneocc.level.candidates import N_BEST, Candidates, Query, least_shifts, scored_tiles
-from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
 
 
@@ -27,13 +27,11 @@ class _Votes:
         return _Votes(self.sums + other.sums, self.noise + other.noise, self.n_rows + other.n_rows, best_shifts)
 
 
-def refine(
-    engine: Engine, valid: ValidMask, effects: ColumnEffects, candidates: Candidates, min_columns: int
-) -> Candidates:
+def refine(engine: Engine, valid: ValidMask, criteria: Criteria, candidates: Candidates) -> Candidates:
     """One pass. The candidates come back best first, and no two alike."""
-    votes = engine.sweep(_vote, Query.of(candidates, effects, valid.shape[0]), form=valid.form).statistics
+    votes = engine.sweep(_vote, Query(candidates, criteria), form=valid.form).statistics
     inside, explained = best_steps(votes.sums, votes.noise / (votes.sums.var(axis=1) + 1e-9))
-    alive = np.flatnonzero((votes.n_rows >= 2) & (inside.sum(axis=1) >= min_columns))
+    alive = np.flatnonzero((votes.n_rows >= 2) & (inside.sum(axis=1) >= criteria.rules.min_columns))
     gains = np.log1p(votes.noise[alive] / votes.n_rows[alive])
     merits = merit(sharpness(explained[alive], inside[alive].mean(axis=1)), gains, votes.n_rows[alive])
     ranked = Candidates(inside[alive], least_shifts(votes.best_shifts[:, alive]), merits)[

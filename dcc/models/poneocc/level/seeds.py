@@ -11,6 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.joint.steps import best_steps, correlations, explained_shares, first_of_each, smaller_sides
 from dcc.models.poneocc.level.candidates import Candidates
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
@@ -25,14 +26,16 @@ _ALIKE = 0.8
 
 
 @dataclass(frozen=True)
-class _Reference:
+class GaussianSteps:
     """For each place of a step: the mean and the deviation of the share that it explains of a Gaussian row."""
 
-    effects: ColumnEffects
     means: np.ndarray
     deviations: np.ndarray
-    min_columns: int
-    n_seeds: int
+
+    @classmethod
+    def of(cls, n_columns: int) -> "GaussianSteps":
+        shares = explained_shares(np.random.default_rng(0).standard_normal((FEWEST_ROWS, n_columns), np.float32))[1]
+        return cls(shares.mean(axis=0), shares.std(axis=0))
 
 
 @dataclass(frozen=True)
@@ -62,29 +65,28 @@ def _n_seed_rows(n_columns: int, effort: float) -> int:
     return int(min(_SEED_ROWS, max(2 * SAMPLE_CELLS // n_columns, 16)) * effort)
 
 
-def find_seeds(engine: Engine, valid: ValidMask, effects: ColumnEffects, min_columns: int, effort: float) -> Candidates:
-    n_columns = valid.shape[1]
+def find_seeds(engine: Engine, valid: ValidMask, criteria: Criteria, effort: float) -> Candidates:
+    n_columns, min_columns = valid.shape[1], criteria.rules.min_columns
     if n_columns < 2 * min_columns:
         return Candidates.none(n_columns)
-    inside = _component_steps(sampled_rows(engine, valid, SAMPLE_CELLS), effects)
+    inside = _component_steps(sampled_rows(engine, valid, SAMPLE_CELLS), criteria.effects)
     if n_rows := _n_seed_rows(n_columns, effort):
-        shares = explained_shares(np.random.default_rng(0).standard_normal((FEWEST_ROWS, n_columns), np.float32))[1]
-        reference = _Reference(effects, shares.mean(axis=0), shares.std(axis=0), min_columns, n_rows)
-        inside = np.vstack([inside, engine.sweep(_best_rows, reference, form=valid.form).statistics.inside])
+        shared = criteria, GaussianSteps.of(n_columns), n_rows
+        inside = np.vstack([inside, engine.sweep(_best_rows, shared, form=valid.form).statistics.inside])
     inside = inside[inside.sum(axis=1) >= min_columns]
     return Candidates.of(inside[first_of_each(inside)])
 
 
 def _best_rows(work: Work) -> Outcome:
-    reference, n_columns = work.shared, work.block.shape[1]
-    best = _BestRows(np.empty(0), np.empty((0, n_columns), bool), reference.n_seeds)
-    allowed = slice(reference.min_columns - 1, n_columns - reference.min_columns)
+    (criteria, reference, n_rows), n_columns = work.shared, work.block.shape[1]
+    best = _BestRows(np.empty(0), np.empty((0, n_columns), bool), n_rows)
+    allowed = slice(criteria.rules.min_columns - 1, n_columns - criteria.rules.min_columns)
     for _, tile in work.block.tall_tiles():
-        rows = gaps_as_zeros(reference.effects.removed_from(tile))
+        rows = gaps_as_zeros(criteria.effects.removed_from(tile))
         ordered, shares = explained_shares(rows)
         surprises = ((shares - reference.means) / reference.deviations)[:, allowed]
         inside = smaller_sides(rows, ordered, allowed.start + surprises.argmax(axis=1))
-        best += _BestRows(surprises.max(axis=1), inside, reference.n_seeds)
+        best += _BestRows(surprises.max(axis=1), inside, n_rows)
     return Outcome(best)
 
 

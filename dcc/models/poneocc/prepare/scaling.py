@@ -56,9 +56,9 @@ class ValidMask:
     def shape(self) -> tuple[int, int]:
         return int(self.usable_rows.sum()), len(self.columns)
 
-    def of_sample(self) -> "ValidMask":
-        assert self.sample
-        rows, columns = np.ones(len(self.sample.positions), bool), np.arange(len(self.columns))
+    def of_scaled_rows(self, n_rows: int) -> "ValidMask":
+        """For a matrix of some usable rows that have been scaled, such as the sample."""
+        rows, columns = np.ones(n_rows, bool), np.arange(len(self.columns))
         return replace(self, usable_rows=rows, columns=columns, sample=None, is_scaled=True)
 
     @property

@@ -46,3 +46,27 @@ def _add_rows(rows: np.ndarray, signs: np.ndarray, counts: np.ndarray, sums: np.
             counts[j] += 1.0 if row[j] == row[j] else 0.0
             sums[j] += value
             squares[j] += value * value
+
+
+def moments_of(rows: np.ndarray) -> np.ndarray:
+    """Means and standard deviations. A row with no spread gets 1."""
+    moments = np.empty((2, len(rows)))
+    _fill_moments(np.ascontiguousarray(rows, np.float64), *moments)
+    return moments
+
+
+@kernel
+def _fill_moments(rows: np.ndarray, means: np.ndarray, deviations: np.ndarray) -> None:
+    for i in range(len(rows)):
+        row, count, total, sizes, squares = rows[i], 0.0, 0.0, 0.0, 0.0
+        for j in range(len(row)):
+            count += 1.0 if row[j] == row[j] else 0.0
+            total += row[j] if row[j] == row[j] else 0.0
+        mean = total / max(count, 1.0)
+        for j in range(len(row)):
+            sizes += abs(row[j] - mean) if row[j] == row[j] else 0.0
+        # Squares of the deviations themselves could overflow.
+        for j in range(len(row)):
+            share = (row[j] - mean) / sizes if row[j] == row[j] else 0.0
+            squares += share * share
+        means[i], deviations[i] = mean, sizes * np.sqrt(squares / count) if sizes > 0 else 1.0

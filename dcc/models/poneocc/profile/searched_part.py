@@ -31,7 +31,7 @@ def searched_part(run: Run, valid: ValidMask, effects: ColumnEffects) -> Iterato
         return
     with run.in_memory(sample.matrix) as local:
         if valid.sample:
-            part = SearchedPart(local, valid.of_sample(), effects)
+            part = SearchedPart(local, valid.of_scaled_rows(len(sample.positions)), effects)
         else:
             # The rows may vary only in columns that the sample lacks.
             with suppress(InputError):

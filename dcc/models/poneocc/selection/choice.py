@@ -30,21 +30,26 @@ class Chosen:
 
 
 def choose(
-    engine: Engine, valid: ValidMask, criteria: Criteria, sets: Candidates, refined: Sequence[Candidate]
+    engine: Engine,
+    valid: ValidMask,
+    criteria: Criteria,
+    sets: Candidates,
+    refined: Sequence[Candidate],
+    effort: float = 0,
 ) -> Chosen:
     """It takes one pass."""
     rules = criteria.rules
     candidates = [
         replace(one, limit=min(one.limit, rules.budget)) for one in refined if len(one.columns) >= rules.min_columns
     ]
-    scaled, is_sampled, histograms = gather_witnesses(engine, valid, criteria, sets, candidates)
-    rows = Rows.of(scaled, criteria)
+    gathered = gather_witnesses(engine, valid, criteria, sets, candidates, effort)
+    rows = Rows.of(gathered.rows, criteria)
     patterns = sparse_patterns(rows.filled if rules.finds_levels or rules.lets_profiles_add_up else rows.filled[:0])
-    levels = choose_levels(rows, sets, patterns) if rules.finds_levels else []
+    levels = choose_levels(rows, gathered.sets, patterns) if rules.finds_levels else []
     profiles: list[Tested] = []
     if rules.finds_profiles:
-        shuffles = Shuffles.of(scaled[is_sampled], criteria, engine.rng())
-        profiles = ProfileChoice(rows, valid, shuffles).choose(candidates, histograms, patterns)
+        shuffles = Shuffles.of(gathered.rows[gathered.is_sampled], criteria, engine.rng())
+        profiles = ProfileChoice(rows, valid, shuffles).choose(candidates, gathered.histograms, patterns)
     if levels and profiles:
         profiles = [profile for profile in profiles if _adds_to_levels(rows, profile, levels)]
         levels = _adding_to_profiles(rows, levels, profiles)

@@ -7,12 +7,13 @@ from scipy.special import ndtr
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
-from dcc.models.poneocc.joint.regression import Regression, Rows, Term, without_cells
+from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.joint.regression import Regression, Rows, Term
 from dcc.models.poneocc.joint.steps import sharpness
 from dcc.models.poneocc.level import evidence
 from dcc.models.poneocc.level.members import Level, LevelMembers
-from dcc.models.poneocc.prepare.scaling import ValidMask, standardised
-from dcc.models.poneocc.prepare.statistics import SufficientStatistics
+from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics, moments_of
 from dcc.models.poneocc.profile.candidates import RESIDUE_BINS, histogram_of
 from dcc.models.poneocc.profile.members import Profile, ProfileMembers
 from dcc.models.poneocc.profile.significance import Chance
@@ -92,16 +93,18 @@ def _add_to_level(tally: _Tally, level: Level, members: LevelMembers, rows: Rows
     if not len(rows):
         return
     inside, spreads = level.inside, rows.criteria.effects.spreads
-    sides = (np.nanmean(rows.scaled[:, side], axis=1, keepdims=True) for side in (inside, ~inside))
-    signs = np.sign(members.slopes).astype(np.int8)
-    tally.add(start + members.positions, signs, rows.scaled - np.where(inside, *sides), standardised(members.partial))
+    sides, signs = np.array([inside, ~inside], np.float32), np.sign(members.slopes).astype(np.int8)
+    is_seen = (~np.isnan(rows.scaled)).astype(np.float32)
+    side_means = gaps_as_zeros(rows.scaled) @ sides.T / np.maximum(is_seen @ sides.T, 1)
+    tally.add(start + members.positions, signs, rows.scaled - side_means @ sides, members.unit)
     # In the columns' own units, as the user would work it out.
-    noise = np.nanstd((members.partial - np.outer(members.slopes, level.pattern)) * spreads, axis=1)
+    noise = moments_of((members.partial - np.outer(members.slopes, level.pattern)) * spreads)[1]
     shifts = np.abs(members.slopes) * spreads[inside].mean() / np.maximum(noise, 0.01)
     error = np.linalg.norm(level.pattern) ** -1
     limit = max(level.least_shift, error * np.sqrt(2 * rows.criteria.least_evidence))
-    steps = standardised(without_cells(level.pattern, np.isnan(rows.standardised)))
-    tally.coherences += float(np.sum(np.nanmean(rows.standardised * steps, axis=1) ** 2))
+    counts, totals, squares = (is_seen @ np.vander(level.pattern, 3, increasing=True)).T
+    products = gaps_as_zeros(rows.standardised) @ level.pattern
+    tally.coherences += float(np.sum(products**2 / np.maximum(counts * squares - totals**2, 1e-9)))
     tally.chances_to_stay += float(ndtr((shifts - limit) / error).sum())
     tally.evidence += float(members.evidence.sum())
     tally.shifts += float(shifts.sum())

@@ -8,8 +8,12 @@ import numpy as np
 from dcc.engine.sample import draws_of
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.matrix import Matrix
+from dcc.matrix.sources import DenseSource
 from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.level import candidates as level
+from dcc.models.poneocc.level.misfits import Misfits, Screen
+from dcc.models.poneocc.level.search import LevelSearch
 from dcc.models.poneocc.prepare.sampling import sampled_share
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
@@ -17,6 +21,7 @@ from dcc.models.poneocc.profile.candidates import RESIDUE_BINS, Candidate, Query
 
 # Of each candidate. Long rows leave room for fewer, and need fewer.
 _MOST_MEMBERS = 64
+_MISFITS_PER_BLOCK = 4 * _MOST_MEMBERS
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,20 @@ class _Request:
     profiles: Query | None
     share: float
     n_members: int
+    screen: Screen | None = None
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """Scaled `rows`, of which those that are `is_sampled` are the even sample.
+
+    `histograms` are of each profile's residues in all rows. `sets` include any that the sample had missed.
+    """
+
+    rows: np.ndarray
+    is_sampled: np.ndarray
+    histograms: np.ndarray
+    sets: level.Candidates
 
 
 @dataclass(frozen=True)
@@ -46,34 +65,60 @@ class _Witnesses:
 
 
 def gather_witnesses(
-    engine: Engine, valid: ValidMask, criteria: Criteria, sets: level.Candidates, profiles: Sequence[Candidate]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The scaled rows, which of them are the even sample, and each profile's histogram of residues in all rows."""
+    engine: Engine,
+    valid: ValidMask,
+    criteria: Criteria,
+    sets: level.Candidates,
+    profiles: Sequence[Candidate],
+    effort: float,
+) -> Gathered:
+    """It takes one pass. Levels that were searched for on a sample are searched for again among the misfits."""
     query = Query.of(profiles, valid.observed_share, criteria.rules.standardise) if profiles else None
     room = SAMPLE_CELLS / valid.shape[1] / max(len(sets) + len(profiles), 1)
     n_members = int(max(min(2 * room, _MOST_MEMBERS), 2 * criteria.rules.min_rows))
-    request = _Request(
-        level.Query(sets, criteria.effects, criteria.least_evidence), query, sampled_share(valid), n_members
-    )
-    ranks = {"rank": valid.ranks}
-    witnesses, histograms = engine.sweep(_gather, request, form=valid.form, rows=ranks).statistics
-    return witnesses.rows, witnesses.draws < request.share, histograms
+    screen = Screen.of(sets, criteria) if valid.sample and criteria.rules.finds_levels and effort else None
+    request = _Request(level.Query(sets, criteria), query, sampled_share(valid), n_members, screen)
+    found, histograms, misfits = engine.sweep(_gather, request, form=valid.form, rows={"rank": valid.ranks}).statistics
+    rows, draws = found.rows, found.draws
+    if misfits:
+        rare, theirs = _rare_levels(engine, valid, request, misfits, effort)
+        is_new = ~np.isin(theirs.draws, draws)
+        rows, draws, sets = np.vstack([rows, theirs.rows[is_new]]), np.append(draws, theirs.draws[is_new]), sets + rare
+    return Gathered(rows, draws < request.share, histograms, sets)
+
+
+def _rare_levels(
+    engine: Engine, valid: ValidMask, request: _Request, misfits: Misfits, effort: float
+) -> tuple[level.Candidates, _Witnesses]:
+    own, criteria = valid.of_scaled_rows(len(misfits.rows)), request.levels.criteria
+    with engine.in_memory(Matrix.unnamed(DenseSource(misfits.rows))) as local:
+        rare = LevelSearch(own, criteria, effort).whole(local)
+        request = _Request(level.Query(rare, criteria), None, 0, request.n_members)
+        return rare, local.sweep(_gather, request, form=own.form, rows={"rank": misfits.ranks}).statistics[0]
 
 
 def _gather(work: Work) -> Outcome:
-    request, usable = work.shared, np.flatnonzero(work.rows["rank"] >= 0)
-    in_levels = np.empty((work.block.shape[0], 0), bool)
-    if len(request.levels.candidates):
-        in_levels = np.vstack([scores.shifts > 0 for scores in level.scored_tiles(work, request.levels)])
+    request, ranks = work.shared, work.rows["rank"]
+    usable, in_levels, misfits = np.flatnonzero(ranks >= 0), np.empty((work.block.shape[0], 0), bool), None
+    if len(request.levels.candidates) or request.screen:
+        tiles = level.scored_tiles(work, request.levels)
+        scored = [(own.shifts > 0, request.screen and request.screen.surprises(own.rows)) for own in tiles]
+        in_levels = np.vstack([is_member for is_member, _ in scored])
+        if request.screen:
+            surprises = np.concatenate([own for _, own in scored])
+            worst = usable[np.argsort(-surprises[usable], kind="stable")[:_MISFITS_PER_BLOCK]]
+            misfits = Misfits(surprises[worst], ranks[worst], work.block.take(worst))
     in_profiles, histograms = np.empty((0, work.block.shape[0]), bool), np.empty((0, len(RESIDUE_BINS) + 1))
     if query := request.profiles:
         residues = np.hstack([query.match(tile)[0].astype(np.float32) for _, tile in work.block.tiles()])
         in_profiles = residues <= query.limits[:, None]
         histograms = np.array([histogram_of(own[is_in]) for own, is_in in zip(residues, in_profiles, strict=True)])
-    draws, is_member = draws_of(work.rows["rank"][usable]), np.hstack([in_levels, in_profiles.T])[usable]
+    draws, is_member = draws_of(ranks[usable]), np.hstack([in_levels, in_profiles.T])[usable]
     kept = _kept(draws, is_member, request.share, request.n_members)
     rows = work.block.take(usable[kept])
-    return Outcome((_Witnesses(draws[kept], is_member[kept], rows, request.share, request.n_members), histograms))
+    return Outcome(
+        (_Witnesses(draws[kept], is_member[kept], rows, request.share, request.n_members), histograms, misfits)
+    )
 
 
 def _kept(draws: np.ndarray, is_member: np.ndarray, share: float, n_members: int) -> np.ndarray:
