@@ -1,7 +1,7 @@
 """The sample that a fit takes in its first pass, and does most of its searching on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -45,6 +45,8 @@ class SampleSize:
 
 
 FOR_CHAINS = SampleSize(8192, 256, 2**24, fewest_values=2**20, per_position=200)
+# Weighing each value against every block costs far more.
+FOR_MIXTURES = replace(FOR_CHAINS, usual_items=2048)
 # A co-cluster may be a small part of the rows, so these take as many as they can.
 ROWS_FOR_COCLUSTERS, COLUMNS_FOR_COCLUSTERS = SampleSize(np.inf, 512, 2**24), SampleSize(np.inf, 512, 2**23)
 FOR_CUBES = SampleSize(8192, 512, 2**22)

@@ -171,13 +171,15 @@ class Engine:
     @contextmanager
     def in_memory(self, matrix: Matrix) -> Iterator["Engine"]:
         """An engine for a small matrix, such as a sample, on this process's threads. It has streams of its own."""
-        seed = int(self.rng().integers(2**63))
+        streams = self.new_streams()
         with open_session(matrix, n_threads=self.session.n_threads, is_single_pass=True) as session:
             threads = self.session.threads
             views = tuple(replace(view, executor=threads) for view in session.views)
             outer = self.session.outer_executor or self.session.executor
-            session = replace(session, executor=threads, views=views, outer_executor=outer)
-            yield Engine(session, Streams(seed, self.streams.run))
+            # Its scratch folder ends with it, and a checkpoint may not.
+            store = replace(session.state_store, inline_bytes=sys.maxsize)
+            session = replace(session, executor=threads, state_store=store, views=views, outer_executor=outer)
+            yield Engine(session, streams)
 
     def of_view(self, number: int) -> "Engine":
         """An engine that sweeps one view, with its own rows. It takes turns with this one at one series of streams."""
@@ -190,6 +192,10 @@ class Engine:
     def rng(self) -> np.random.Generator:
         """A new stream for the coordinator."""
         return np.random.default_rng(np.random.SeedSequence(self.streams.seed, spawn_key=(*self.streams.next(), 0)))
+
+    def new_streams(self) -> Streams:
+        """For another engine."""
+        return Streams(int(self.rng().integers(2**63)), self.streams.run)
 
     def sweep(
         self,

@@ -57,7 +57,7 @@ class SparseBlock:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.indptr))
 
     def per_value(self, numbers: np.ndarray, axis: str) -> np.ndarray:
-        return np.repeat(numbers, np.diff(self.indptr)) if axis == "rows" else numbers[self.indices]
+        return np.repeat(numbers, np.diff(self.indptr)) if axis == "rows" else numbers.take(self.indices)
 
     def sums(self, values: np.ndarray, axis: str) -> np.ndarray:
         rows = self._as_csr(values.astype(np.float64))

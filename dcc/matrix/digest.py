@@ -37,16 +37,18 @@ class Digest:
         with np.errstate(over="ignore"):
             values = block.values.astype(np.float32, copy=False)
         if isinstance(block, DenseBlock):
-            keys = _keys(2 * np.arange(block.shape[1]) + 1)
-            by_row, projections, squares = _keyed_sums(values, values.view(np.uint32), keys, _weights(keys))
-            fingerprint, projection = by_row @ row_keys, (projections * _weights(row_keys)).sum()
+            keys, ends = _keys(2 * np.arange(block.shape[1]) + 1), block.shape[1] * np.arange(block.shape[0] + 1)
+        elif block.shape[1] < len(values):
+            keys, ends = _keys(2 * np.arange(block.shape[1]) + 1).take(block.indices), block.indptr
         else:
-            row_keys, keys = row_keys[block.entry_rows()], _keys(2 * block.indices.astype(np.int64) + 1)
-            values, weights = values[None], _weights(row_keys) * _weights(keys)
-            (fingerprint,), (projection,), squares = _keyed_sums(
-                values, values.view(np.uint32), row_keys * keys, weights
-            )
-        return cls(int(fingerprint), float(projection), squares, count_missing(block), Histogram.of(block.values))
+            keys, ends = _keys(2 * block.indices.astype(np.int64) + 1), block.indptr
+        values, ends = values.ravel(), np.array(ends, np.int64)
+        by_row, sums = np.empty(len(row_keys), np.uint64), np.empty((2, len(row_keys)))
+        _keyed_sums(values, values.view(np.uint32), ends, keys, _weights(keys), by_row, sums)
+        fingerprint, projection, squares = by_row @ row_keys, (sums[0] * _weights(row_keys)).sum(), sums[1].sum()
+        return cls(
+            int(fingerprint), float(projection), float(squares), count_missing(block), Histogram.of(block.values)
+        )
 
     def __add__(self, other: "Digest") -> "Digest":
         assert self.histogram
@@ -80,18 +82,26 @@ def _weights(keys: np.ndarray) -> np.ndarray:
 
 @kernel
 def _keyed_sums(
-    values: np.ndarray, bits: np.ndarray, keys: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each row's fingerprint and projection, and the sum of all squares. Zeros and gaps count nothing."""
-    fingerprints, projections, squares = np.empty(len(bits), np.uint64), np.empty(len(bits)), 0.0
-    for i in range(len(bits)):
-        row, row_bits, fingerprint, projection, row_squares = values[i], bits[i], np.uint64(0), 0.0, 0.0
+    values: np.ndarray,
+    bits: np.ndarray,
+    ends: np.ndarray,
+    keys: np.ndarray,
+    weights: np.ndarray,
+    fingerprints: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Each row's fingerprint, and in `sums` its projection and its squares. Zeros and gaps count nothing.
+
+    There is a key and a weight for each value, or else every row has them all.
+    """
+    for i in range(len(ends) - 1):
+        start, stop, first = ends[i], ends[i + 1], ends[i] if len(keys) == len(values) else 0
+        row, row_bits, row_keys, row_weights = values[start:stop], bits[start:stop], keys[first:], weights[first:]
+        fingerprint, projection, squares = np.uint64(0), 0.0, 0.0
         for j in range(len(row)):
             size = row_bits[j] & np.uint32(_ALL_BUT_SIGN)
-            fingerprint += np.uint64(row_bits[j] if 0 < size <= _INFINITY else np.uint32(0)) * keys[j]
+            fingerprint += np.uint64(row_bits[j] if 0 < size <= _INFINITY else np.uint32(0)) * row_keys[j]
             value = np.float64(row[j] if size < _INFINITY else np.float32(0))
-            projection += value * weights[j]
-            row_squares += value * value
-        fingerprints[i], projections[i] = fingerprint, projection
-        squares += row_squares
-    return fingerprints, projections, squares
+            projection += value * row_weights[j]
+            squares += value * value
+        fingerprints[i], sums[0, i], sums[1, i] = fingerprint, projection, squares

@@ -58,6 +58,10 @@ def check_sampler_options(options: SamplerOptions, takes_views: bool = False) ->
     schedule_of(options, 2, 1)
 
 
+def has_given_length(options: SamplerOptions) -> bool:
+    return (options.max_iter, options.burn_in, options.n_samples) != (None, None, None)
+
+
 def schedule_of(options: SamplerOptions, usual_sweeps: float, sample_bytes: int) -> Schedule:
     lengths = options.max_iter, options.burn_in, options.n_samples
     return Schedule.of(*lengths, int(usual_sweeps), sample_bytes * options.n_chains)

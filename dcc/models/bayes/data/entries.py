@@ -8,6 +8,7 @@ import scipy.sparse
 
 from dcc._numba.jit import kernel
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, observed_entries
+from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.bayes.data.batch_entries import BatchEntries
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.margins import counts_and_totals
@@ -61,7 +62,7 @@ class Entries:
 
     def deviations(self, row_factors: np.ndarray) -> scipy.sparse.csr_array:
         values, shape = self.family.deviations(self.cells(row_factors)), (self.n_rows, len(self.column_factors))
-        return scipy.sparse.csr_array((np.nan_to_num(values), self.columns, self.indptr), shape=shape)
+        return scipy.sparse.csr_array((gaps_as_zeros(values), self.columns, self.indptr), shape=shape)
 
     def cells(self, row_factors: np.ndarray) -> Cells:
         # Copies, since numba compiles a kernel again for arrays that are read-only.

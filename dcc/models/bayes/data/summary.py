@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dcc._utils.errors import InputError
-from dcc.engine.sample import FOR_CHAINS, Sample, sampled_from, sampled_positions
+from dcc.engine.sample import FOR_CHAINS, Sample, SampleSize, sampled_from, sampled_positions
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.batches import Batches
@@ -120,8 +120,8 @@ class _Statistics:
     by_batch: Gathered | None
 
 
-def sample_share(matrix: Matrix, axis: str = "rows") -> float:
-    return FOR_CHAINS.share(matrix.shape if axis == "rows" else matrix.shape[::-1], matrix.source.n_stored)
+def sample_share(matrix: Matrix, axis: str = "rows", size: SampleSize = FOR_CHAINS) -> float:
+    return size.share(matrix.shape if axis == "rows" else matrix.shape[::-1], matrix.source.n_stored)
 
 
 def summarise_data(

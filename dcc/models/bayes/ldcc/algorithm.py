@@ -21,6 +21,7 @@ from dcc.models.bayes.posterior.intervals import unknown_shifts
 from dcc.models.bayes.posterior.samples import Memberships, Posterior
 from dcc.models.bayes.predict.predictor import Lookup
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.settling import UntilSettled
 from dcc.results.partition import Assignment
 from dcc.storage import spill
 from dcc.storage.records import record
@@ -61,6 +62,20 @@ class LdccState:
     samples: tuple[LdccSample, ...] = ()
 
 
+@record("LdccStart")
+class SampledStart:
+    """What a chain on a sample found. Each of all the rows has a `seeds` label, which picks one of the `mixtures`.
+
+    `blocks` are those of that chain's samples. `moved` is the share of a row's mixture that another draw changes.
+    """
+
+    now: LdccSample
+    seeds: np.ndarray
+    mixtures: np.ndarray
+    blocks: np.ndarray
+    moved: float
+
+
 @dataclass(frozen=True)
 class Ldcc:
     data: Data
@@ -69,12 +84,16 @@ class Ldcc:
     concentration: float | None
     schedule: Schedule
     warmed: LdccState | None = None
+    sampled: SampledStart | None = None
 
     def init(self, engine: Engine) -> LdccState:
         if self.warmed:
             return self._after_warm_up(self.warmed.now)
+        if self.sampled:
+            return LdccState(0, self.sampled.now, self.sampled.seeds)
         grid = seed_grid(engine, self.data, self.shape)
-        columns = passes.seed_counts(grid.columns.labels, self.data.summary.columns.observed, self.shape[1])
+        columns = passes.mostly_one_cluster(self.shape[1])[grid.columns.labels]
+        columns *= self.data.summary.columns.observed[:, None]
         row_prior, column_prior = (
             np.full(size, float(self.concentration or _FIRST_CONCENTRATION)) for size in self.shape
         )
@@ -104,10 +123,20 @@ class Ldcc:
         shift = _PRIOR_SHIFTS[self.inference] if self.concentration is None else 0
         return LdccState(0, replace(now, row_prior=now.row_prior + shift, column_prior=now.column_prior + shift), None)
 
+    @property
+    def forming_sweeps(self) -> float:
+        """Learning waits for clusters to form: until then, every item looks evenly mixed."""
+        return min(self.schedule.burn_in / 10, 20)
+
+    def until_settled(self) -> UntilSettled:
+        return UntilSettled(self, 2 * int(self.forming_sweeps) + 4)
+
+    def explained(self, state: LdccState) -> float:
+        return state.objective - float(self.data.summary.family.log_marginal(state.now.blocks.sum(axis=(0, 1))))
+
     def step(self, state: LdccState, engine: Engine) -> tuple[LdccState, Report]:
         sweep, now, is_variational = state.sweep + 1, state.now, self.inference in VARIATIONAL
-        # Learning waits for clusters to form: until then, every item looks evenly mixed.
-        is_learning = min(self.schedule.burn_in / 10, 20) < sweep <= self.schedule.burn_in
+        is_learning = self.forming_sweeps < sweep <= self.schedule.burn_in
         is_learning &= self.concentration is None and not is_variational
         shared, objective = self._shared(now, engine, is_learning)
         rows = {"factors": self.data.summary.rows.factors} | ({} if state.seeds is None else {"seeds": state.seeds})
@@ -168,7 +197,10 @@ class Ldcc:
             rng = engine.rng()
             weights, table = draw_memberships(shapes, rng), family.draw(now.blocks, rng)
         table = np.ascontiguousarray(np.moveaxis(np.exp(table) if is_categorical and not is_live else table, -1, 0))
-        return passes.Shared(now.row_prior, weights, table, is_live, is_learning), float(bound)
+        mixtures = self.sampled.mixtures if self.sampled else passes.mostly_one_cluster(self.shape[0])
+        return passes.Shared(
+            now.row_prior, weights, table, is_live, is_learning, None if now.rows else mixtures
+        ), float(bound)
 
     def _clustering(self, posterior: Posterior) -> Clustering:
         """The mean over the chain. Clusters do not swap numbers within one chain on data of any size."""
@@ -193,7 +225,10 @@ class Ldcc:
         columns, column_point, column_order = summarise("columns")
         blocks = posterior.blocks[:, row_order][:, :, column_order]
         point = Posterior(row_point, column_point, blocks.mean(axis=0)[None])
-        shifts = self.data.summary.family.mean(blocks) - self.data.summary.family.mean(point.blocks)
+        # A few sweeps of all rows show less of the doubt than the chain on the sample did.
+        if self.sampled and len(self.sampled.blocks) > len(blocks):
+            blocks = self.sampled.blocks[:, row_order][:, :, column_order]
+        shifts = self.data.summary.family.mean(blocks) - self.data.summary.family.mean(blocks.mean(axis=0))
         shifts = shifts if len(shifts) > 1 else unknown_shifts(self.shape)
         return Clustering(rows, columns, point, grid_regions(self.shape), mean_shifts=shifts)
 

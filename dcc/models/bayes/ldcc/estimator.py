@@ -10,7 +10,7 @@ import numpy as np
 from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.memory import Footprint
-from dcc.engine.sample import is_wide
+from dcc.engine.sample import FOR_MIXTURES, is_wide
 from dcc.engine.stages import Run, Steps
 from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
@@ -22,10 +22,11 @@ from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
 from dcc.models.bayes.data.counts import Totals, count_form
 from dcc.models.bayes.data.items import Data
-from dcc.models.bayes.data.summary import DataSummary, summarise_data
+from dcc.models.bayes.data.summary import DataSummary, sample_share, summarise_data
 from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
 from dcc.models.bayes.estimator import Bayesian
 from dcc.models.bayes.ldcc.algorithm import PASSES, VARIATIONAL, Ldcc
+from dcc.models.bayes.ldcc.sampled import started_on_sample
 from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.poisson import Poisson
 from dcc.models.bayes.posterior.clustering import Chain
@@ -60,8 +61,9 @@ class LDCC(Bayesian):
     concentration : float, optional
         The Dirichlet parameter of memberships. By default one per cluster is learned during burn-in.
     max_iter : int, optional
-        The number of sweeps; by default from 2,000 for small data down to 100 for large. EM and the variational
-        methods take at most 100 by default, the latter after a short Gibbs run, and stop when they converge.
+        The number of sweeps. By default a sampler starts on a sample of a tall matrix, and stops once it has settled:
+        after at most 2,000 for small data, down to 100 for large. EM and the variational methods take at most 100
+        by default, the latter after a short Gibbs run, and stop when they converge.
     burn_in : int, optional
         The sweeps to discard first; by default half. Samplers only.
     n_samples : int, optional
@@ -144,13 +146,18 @@ class LDCC(Bayesian):
         runs = chains.run_chains(swept.cut_like(sampler._arranged(swept.matrix)), data, sampler._chain, self.n_chains)
         return chains.pooled_chains(run, data, runs)
 
-    def _summarise(self, run: Run, batches: Batches | None) -> DataSummary:
+    def _summarise(self, run: Run, batches: Batches | None, may_transpose: bool = True) -> DataSummary:
         likelihood = "poisson" if self.inference == "em" else self.likelihood
-        summarise = partial(summarise_data, likelihood=likelihood, evens_totals=False, batches=batches)
+        matrix, axis = run.matrix, "columns" if may_transpose and is_wide(run.matrix.shape) else "rows"
+        is_counted = self._may_count and matrix.absent == "zero"
+        share = sample_share(matrix, axis, FOR_MIXTURES) if self._stops_itself and not is_counted else 0.0
+        options: dict[str, Any] = {"sampled_axis": axis, "share": share, "batches": batches}
+        summarise = partial(summarise_data, likelihood=likelihood, evens_totals=False, **options)
         return run.once("summarise", summarise, until=0.02)
 
     def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
-        return self._data(self._summarise(run, inputs.get("batches")), run.matrix, inputs, is_transposed=False)
+        summary = self._summarise(run, inputs.get("batches"), may_transpose=False)
+        return self._data(summary, run.matrix, inputs, is_transposed=False)
 
     def _data(self, summary: DataSummary, matrix: Matrix, inputs: dict[str, Any], is_transposed: bool) -> Data:
         """The likelihood is not adapted: every cell is a mixture of blocks, which allows for heavy tails by itself."""
@@ -165,7 +172,18 @@ class LDCC(Bayesian):
         ldcc = self._algorithm(data)
         if self.inference in VARIATIONAL:
             ldcc = replace(ldcc, warmed=run.repeat("warm up", ldcc.warm_up, until=0.4))
-        return run.iterate("optimise" if self.inference in VARIATIONAL else "sample", ldcc)
+            return run.iterate("optimise", ldcc)
+        if not self._stops_itself:
+            return run.iterate("sample", ldcc)
+        if data.summary.sample and not (data.start or data.first_labels):
+            sample = replace(data.of_sample(), wanted=dict(zip(AXES, ldcc.shape, strict=True)))
+            of_sample = self._algorithm(replace(sample, form=sample.summary.form(lists_all=True)))
+            ldcc = started_on_sample(run, ldcc, replace(of_sample, inference="gibbs"), until=0.3)
+        return run.iterate("sample", ldcc.until_settled())
+
+    @property
+    def _stops_itself(self) -> bool:
+        return self.inference not in ("em", *VARIATIONAL) and not chains.has_given_length(self)
 
     def _fit_counts(self, run: Run, summary: DataSummary, inputs: dict[str, Any]) -> tuple[BayesResult, Steps]:
         totals = run.once("summarise", partial(Totals.of, form=count_form(summary.wild_cells)), until=0.04)

@@ -31,6 +31,8 @@ class Shared:
     table: np.ndarray
     is_live: bool
     is_learning: bool
+    # In the first sweep, the mixture that a row with each seed label starts from.
+    seed_mixtures: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,9 @@ class Statistics:
     bound: float
 
 
-def seed_counts(labels: np.ndarray, observed: np.ndarray, n_clusters: int) -> np.ndarray:
-    return observed[:, None] * (_SEED_SHARE * np.eye(n_clusters)[labels] + (1 - _SEED_SHARE) / n_clusters)
+def mostly_one_cluster(n_clusters: int) -> np.ndarray:
+    """A mixture for each cluster."""
+    return _SEED_SHARE * np.eye(n_clusters) + (1 - _SEED_SHARE) / n_clusters
 
 
 def dirichlet_bound(counts: np.ndarray, prior: np.ndarray, expected_logs: np.ndarray) -> float:
@@ -120,7 +123,7 @@ def _begin(work: Work) -> tuple[kernels.Observations, np.ndarray, kernels.Counts
     if work.block_state:
         before = work.block_state["counts"].astype(np.float64)
     else:
-        before = seed_counts(work.rows["seeds"], np.diff(cells.indptr), len(shared.row_prior))
+        before = np.diff(cells.indptr)[:, None] * shared.seed_mixtures[work.rows["seeds"]]
     counts = kernels.Counts(np.zeros(before.shape), np.zeros(shared.column_weights.shape), np.zeros(shared.table.shape))
     return cells, before, counts
 

@@ -40,6 +40,9 @@ class Evidence:
     def log_marginal(self, sums: np.ndarray) -> Any:
         return sum(family.log_marginal(blocks).sum(-1) for family, blocks in self.split(sums))
 
+    def rough_log_marginal(self, sums: np.ndarray) -> Any:
+        return sum(family.rough_log_marginal(blocks).sum(-1) for family, blocks in self.split(sums))
+
     def weights(self, sums: np.ndarray, rng: np.random.Generator | None = None) -> np.ndarray:
         """Per cluster, what turns an item into its log likelihood: drawn with `rng`, else the posterior mean."""
         weights = [family.draw(blocks, rng) if rng else family.expected(blocks) for family, blocks in self.split(sums)]

@@ -182,6 +182,10 @@ class Family(ABC):
     @abstractmethod
     def log_marginal(self, sums: np.ndarray) -> np.ndarray: ...
 
+    def rough_log_marginal(self, sums: np.ndarray) -> np.ndarray:
+        """Up to a constant, and good enough to rank all rows by."""
+        return self.log_marginal(sums)
+
     @abstractmethod
     def draw(self, sums: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The weights of parameters drawn from the posterior."""

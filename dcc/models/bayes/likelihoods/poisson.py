@@ -161,6 +161,12 @@ class NegativeBinomial(Poisson):
     def log_marginal(self, sums: np.ndarray) -> np.ndarray:
         return betaln(*self._beta(sums)) - betaln(self.shape, self.rate / self.growth + 1)
 
+    def rough_log_marginal(self, sums: np.ndarray) -> np.ndarray:
+        """By Stirling's series, since NumPy's logarithm of float32 is vectorised."""
+        a, b = (shape.astype(np.float32) for shape in self._beta(sums))
+        leading = (0.5 - a) * np.log(1 + b / a) + (0.5 - b) * np.log1p(a / b) - np.log(a + b) / 2
+        return leading + (1 / a + 1 / b - 1 / (a + b)) / 12
+
     def draw(self, sums: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         successes, failures = (rng.standard_gamma(shape) + LEAST_POSITIVE for shape in self._beta(sums))
         odds = successes / failures

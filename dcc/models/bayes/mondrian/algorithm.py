@@ -110,6 +110,10 @@ class MondrianChain:
         report = self.schedule.report(sweep, objective, n_blocks=len(leaves))
         return MondrianState(sweep, now, leaves, *best, samples), report
 
+    def explained(self, state: MondrianState) -> float:
+        family = self.data.summary.family
+        return float(family.log_marginal(state.leaves).sum() - family.log_marginal(state.leaves.sum(axis=0)))
+
     def finish(self, state: MondrianState, engine: Engine) -> Chain:
         best = state.best
         (rows, row_widths), (columns, column_widths) = best.clusters(0), best.clusters(1)

@@ -22,10 +22,14 @@ from dcc.models.bayes.hierarchical import Hierarchical
 from dcc.models.bayes.mondrian.algorithm import N_BINS, MondrianChain
 from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
+from dcc.models.bayes.nbcc.sampled import AllRows, search_the_sample
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.result import BayesResult
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.settling import UntilSettled
 from dcc.models.bayes.trees.start import MOST_CLUSTERS
+
+_FEWEST_SWEEPS = 4
 
 
 @dataclass(repr=False, eq=False)
@@ -41,7 +45,8 @@ class Mondrian(Hierarchical):
     budget : float, optional
         The prior expects about (1 + budget)^2 blocks. By default that matches the tree the chain starts from.
     max_iter : int, optional
-        The number of sweeps: by default from 600 for small data down to 60 for large.
+        The number of sweeps. By default the fit starts on a sample of a tall matrix, and stops once it has settled:
+        after at most 600 for small data, down to 60 for large.
     burn_in, n_samples, n_chains, random_state
         As for `NBCC`.
 
@@ -89,7 +94,10 @@ class Mondrian(Hierarchical):
         return chains.pooled_chains(run, data, runs, self._limit_notes)
 
     def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
-        summarise = partial(summarise_data, likelihood=self.likelihood, batches=inputs.get("batches"))
+        axis = None if chains.has_given_length(self) else "rows"
+        summarise = partial(
+            summarise_data, likelihood=self.likelihood, sampled_axis=axis, batches=inputs.get("batches")
+        )
         summary = run.once("summarise", summarise, until=0.02)
         return with_adapted_likelihood(run, chains.data_of(summary, run.matrix, inputs, self), until=0.05)
 
@@ -98,8 +106,14 @@ class Mondrian(Hierarchical):
         schedule, rng = chains.schedule_of(self, usual_sweeps(views), sum(data.summary.shape)), run.engine.rng()
         n_sweeps = int(min(usual_sweeps(views) / 4, schedule.n_sweeps))
         search = Nbcc(views, PitmanYor(1.0, 0.0), Schedule(n_sweeps, n_sweeps, 1))
-        (grid,) = run.repeat("search a grid", search, 0.2).grids.each
-        chain = run.iterate("sample", MondrianChain(data, self.budget, schedule, grid, rng), until=0.95)
+        if views.has_sample:
+            grids = search_the_sample(run, views, search.prior, until=0.1)
+            (grid,) = run.repeat("assign all rows", AllRows(search, grids), 0.2).chain.grids.each
+        else:
+            (grid,) = run.repeat("search a grid", search, 0.2).grids.each
+        sampler = MondrianChain(data, self.budget, schedule, grid, rng)
+        settling = UntilSettled(sampler, max(schedule.burn_in // 10, _FEWEST_SWEEPS))
+        chain = run.iterate("sample", sampler if chains.has_given_length(self) else settling, until=0.95)
         return chains.with_reported_level(run, views, [chain], self.n_chains)[0]
 
     def _check_options(self) -> None:

@@ -11,14 +11,10 @@ from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.settling import TOLERANCE, sampling_sweeps
 from dcc.models.labels import overlaps
 from dcc.storage.records import record
 
-# The search is over once it gains less than this share of what the clusters explain.
-_TOLERANCE = 0.001
-# Sampling sweeps if every item moved in each; where none move, samples are all alike. Predictions of missing cells
-# go on gaining from them long after the labels have stopped.
-_SWEEPS_FOR_LABELS, _SWEEPS_FOR_GAPS = 50, 1000
 # R-hat needs so many, and on a short matrix they cost little.
 _FEWEST_SAMPLES = 10
 
@@ -33,6 +29,7 @@ class AdaptiveState:
     n_sweeps: int | None = None
     is_converged: bool = False
     has_just_opened: bool = False
+    has_misfits: bool = True
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ class AdaptiveNbcc:
         new = self._advanced(state, self.nbcc.sweep(state.chain.grids, engine, moves))
         if sweep >= (state.burn_in or limit.burn_in):
             before, after = state.chain.grids, new.chain.grids
-            moved = max(_moved(before.rows, after.rows), columns_moved(before, after))
+            moved = max(_moved(before.rows, after.rows), _columns_moved(before, after))
             return self._ready_to_sample(new, moved, _FEWEST_SAMPLES)
         interval = interval_of(limit)
         if state.burn_in or sweep < CYCLE * interval or (sweep + 1) % interval:
@@ -91,13 +88,12 @@ class AdaptiveNbcc:
         return bool(latest - before <= self._tolerance(state))
 
     def _tolerance(self, state: AdaptiveState) -> float:
-        return _TOLERANCE * max(self.nbcc.explained(state.chain.grids), 0)
+        return TOLERANCE * max(self.nbcc.explained(state.chain.grids), 0)
 
     def _ready_to_sample(self, state: AdaptiveState, moved: float, fewest: int) -> AdaptiveState:
         """If no more sweeps are wanted, the last one is the sample."""
         limit = self.nbcc.schedule
-        missing = max(1 - data.summary.columns.observed.mean() / data.summary.shape[0] for data in self.nbcc.views)
-        wanted = max(int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS)), fewest)
+        wanted = max(*(sampling_sweeps(moved, data.summary) for data in self.nbcc.views), fewest)
         sweep, most = state.chain.sweep, limit.n_sweeps - limit.burn_in
         return replace(state, burn_in=sweep, n_sweeps=sweep + (min(wanted, most) if state.is_converged else most))
 
@@ -117,7 +113,7 @@ def capped(limit: Schedule, usual: Schedule) -> Schedule:
     return replace(limit, interval=interval_of(usual)) if has_room else limit
 
 
-def columns_moved(before: Grids, after: Grids) -> float:
+def _columns_moved(before: Grids, after: Grids) -> float:
     return max(_moved(old.columns, new.columns) for old, new in zip(before.each, after.each, strict=True))
 
 

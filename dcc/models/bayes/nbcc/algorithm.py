@@ -165,6 +165,10 @@ def usual_sweeps(views: Views) -> float:
     return float(np.clip(1e8 / max(views.n_stored, 1), 60, 600)) * (WARM_SHARE if views.first.start else 1)
 
 
+def usual_schedule(views: Views) -> Schedule:
+    return Schedule.of(None, None, None, int(usual_sweeps(views)), 1)
+
+
 def cluster_counts(grids: Grids) -> dict[str, float]:
     return {"n_row_clusters": grids.shape[0], "n_column_clusters": grids.shape[1]}
 

@@ -15,17 +15,16 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
 from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
-from dcc.models.bayes.data.grid import Grids
 from dcc.models.bayes.data.items import Data, summed_columns
 from dcc.models.bayes.data.residuals import with_adapted_likelihood
 from dcc.models.bayes.data.summary import sample_share, summarise_data
 from dcc.models.bayes.data.views import Views, is_known
 from dcc.models.bayes.levels.nodes import wanted_of_nodes
-from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, BurnIn, capped
-from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_sweeps
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, capped
+from dcc.models.bayes.nbcc.algorithm import Nbcc, usual_schedule, usual_sweeps
 from dcc.models.bayes.nbcc.both_ways import BothWays
 from dcc.models.bayes.nbcc.gibbs import MAX_CLUSTERS, PitmanYor
-from dcc.models.bayes.nbcc.sampled import AllRows
+from dcc.models.bayes.nbcc.sampled import AllRows, search_the_sample
 from dcc.models.bayes.nbcc.subclusters import with_subclusters
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.hierarchy import reported
@@ -158,10 +157,10 @@ class NBCC(OfViews):
             nbcc = Nbcc(views, self._prior, self._after_a_search(limit))
             found = run.iterate("search both ways", BothWays(nbcc), until=0.9)
         elif not views.has_sample:
-            nbcc = Nbcc(views, self._prior, capped(limit, _usual_schedule(views)))
+            nbcc = Nbcc(views, self._prior, capped(limit, usual_schedule(views)))
             found = run.iterate("search and sample", AdaptiveNbcc(nbcc), until=0.9)
         else:
-            grids = None if views.first.start else self._search_the_sample(views, run)
+            grids = None if views.first.start else search_the_sample(run, views, self._prior, until=0.4)
             nbcc = Nbcc(views, self._prior, self._after_a_search(limit))
             if grids:
                 nbcc, grids = with_subclusters(run, nbcc, grids, until=0.6)
@@ -172,12 +171,6 @@ class NBCC(OfViews):
         """Few sweeps of the whole matrix are needed where samples do the searching."""
         n_sweeps = _USUAL_FULL_SWEEPS + limit.n_sweeps - limit.burn_in
         return limit if self.max_iter else Schedule(n_sweeps, _USUAL_FULL_SWEEPS, limit.n_samples)
-
-    def _search_the_sample(self, views: Views, run: Run) -> Grids:
-        sample, matrix = views.of_sample()
-        with run.in_memory(matrix) as local:
-            search = BurnIn(Nbcc(sample, self._prior, _usual_schedule(sample)))
-            return local.repeat("search a sample", search, until=0.4).chain.grids
 
     @property
     def _has_set_length(self) -> bool:
@@ -224,7 +217,3 @@ class NBCC(OfViews):
             f"The sampler used all max_clusters={self.max_clusters} clusters on the {' and the '.join(full)}. "
             "Raise it if you need finer detail there."
         ]
-
-
-def _usual_schedule(views: Views) -> Schedule:
-    return Schedule.of(None, None, None, int(usual_sweeps(views)), 1)

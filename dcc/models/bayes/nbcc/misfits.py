@@ -28,7 +28,7 @@ class Misfits:
     @classmethod
     def among(cls, start: int, vectors: np.ndarray, fits: np.ndarray, evidence: Evidence) -> "Misfits":
         """Of the rows from `start` on."""
-        return cls(start + np.arange(len(vectors)), vectors, fits, evidence.log_marginal(vectors) - fits).worst()
+        return cls(start + np.arange(len(vectors)), vectors, fits, evidence.rough_log_marginal(vectors) - fits).worst()
 
     def __add__(self, other: "Misfits") -> "Misfits":
         return Misfits(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True))).worst()

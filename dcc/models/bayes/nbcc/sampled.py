@@ -8,16 +8,27 @@ import numpy as np
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
+from dcc.engine.stages import Run
 from dcc.engine.sums import add
 from dcc.models.bayes.data.grid import Grids
 from dcc.models.bayes.data.items import Batch, ClusterSums, Relabelled
+from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.likelihoods.evidence import Evidence
-from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState, columns_moved
-from dcc.models.bayes.nbcc.algorithm import NbccState, without_empty_clusters
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState, BurnIn
+from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, usual_schedule, without_empty_clusters
+from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.misfits import Misfits, with_new_clusters
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, Moves
 from dcc.models.bayes.nbcc.split_merge import merge_targets, pair_surprise
 from dcc.models.labels import choose, compact, looked_up, narrowed, sum_by_groups
+
+_COLUMN_ROUNDS = 6
+
+
+def search_the_sample(run: Run, views: Views, prior: PitmanYor, until: float) -> Grids:
+    sample, matrix = views.of_sample()
+    with run.in_memory(matrix) as local:
+        return local.repeat("search a sample", BurnIn(Nbcc(sample, prior, usual_schedule(sample))), until).chain.grids
 
 
 @dataclass(frozen=True)
@@ -52,7 +63,8 @@ class AllRows(AdaptiveNbcc):
         """A sweep that opens clusters leaves the columns alone, since it has no sums for them. The next catches up."""
         grids, nbcc = state.chain.grids, self.nbcc
         is_last = state.chain.sweep + 1 >= nbcc.schedule.burn_in
-        seeks_misfits = not (state.has_just_opened or is_last) and grids.shape[0] < nbcc.prior.max_clusters
+        may_open = grids.shape[0] < nbcc.prior.max_clusters and not (state.has_just_opened or is_last)
+        seeks_misfits = may_open and state.has_misfits
         rows = nbcc.views.row_items(engine, grids.column_labels)
         sizes = grids.rows.sizes * (engine.matrix.shape[0] / len(grids.rows.labels))
         choice = Choice(rows.evidence, rows.evidence.weights(grids.row_sums(), engine.rng()), sizes, seeks_misfits)
@@ -64,17 +76,25 @@ class AllRows(AdaptiveNbcc):
             )
             if opened.shape[0] > held.shape[0]:
                 return replace(self._advanced(state, without_empty_clusters(opened)), has_just_opened=True)
+            state = replace(state, has_misfits=False)
 
         merged = self._merged(drawn, held, surprise, rows.evidence)
         if not state.objectives:
             state = replace(state, objectives=(self._objective_as_drawn(held, choice),))
-        new = self._advanced(state, nbcc.update_columns(merged, grids.column_labels, engine, Moves(ALL_MERGES, True)))
-        new = replace(new, has_just_opened=False)
+        new = replace(self._advanced(state, self._with_settled_columns(merged, held, engine)), has_just_opened=False)
         # One rare group can crowd another out of the misfits, so they are searched again after an opening.
         if (is_level := self._is_level(new, 1) and not state.has_just_opened) or is_last:
-            moved = max(n_unsure / engine.matrix.shape[0], columns_moved(grids, new.chain.grids))
-            return self._ready_to_sample(replace(new, is_converged=is_level), moved, 0)
+            # Columns have so many rows that they move only between clusters that are all but the same.
+            return self._ready_to_sample(replace(new, is_converged=is_level), n_unsure / engine.matrix.shape[0], 0)
         return new
+
+    def _with_settled_columns(self, rows: Sequence[Relabelled], grids: Grids, engine: Engine) -> Grids:
+        """All rows part columns that the sample could not. Each round can double them, and takes no pass."""
+        for _ in range(_COLUMN_ROUNDS):
+            before, grids = grids, self.nbcc.update_columns(rows, grids.column_labels, engine, Moves(ALL_MERGES, True))
+            if grids.shape[1] <= before.shape[1]:
+                break
+        return grids
 
     def _objective_as_drawn(self, held: Grids, choice: Choice) -> float:
         """Before the clusters were fitted to the rows that they drew. It stands for that of the sweep before."""

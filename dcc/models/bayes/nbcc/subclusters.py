@@ -12,7 +12,7 @@ import numpy as np
 
 from dcc._utils.validation import present
 from dcc.engine.sample import FOR_CHAINS, Sample
-from dcc.engine.session import Engine
+from dcc.engine.session import Engine, open_session
 from dcc.engine.stages import Report, Run
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import Block, stacked
@@ -33,6 +33,7 @@ from dcc.models.labels import compact
 # The grid gets room for this many times the clusters, and a fresh sample up to this many times the rows.
 _GROWTH = 3
 _MOST_PARTS = 8
+_SIDE_BY_SIDE = 8
 SHORT_SEARCH = Schedule(24, 24, 0)
 
 
@@ -82,7 +83,10 @@ def _matrix_of(blocks: list[Block]) -> Matrix:
 
 @dataclass(frozen=True)
 class _SearchOfEach:
-    """A step searches one cluster. The state is each sampled row's part of its cluster, and how many are done."""
+    """A step searches some clusters side by side.
+
+    The state is each sampled row's part of its cluster, and how many clusters are done.
+    """
 
     nbcc: Nbcc
     samples: list[Matrix]
@@ -92,7 +96,16 @@ class _SearchOfEach:
         return np.zeros_like(self.labels), 0
 
     def step(self, state: tuple[np.ndarray, int], engine: Engine) -> tuple[tuple[np.ndarray, int], Report]:
-        parts, members = state[0].copy(), np.flatnonzero(self.labels == state[1])
+        (parts, n_done), n_clusters = state, int(self.labels.max()) + 1
+        each = [np.flatnonzero(self.labels == own) for own in range(n_done, min(n_done + _SIDE_BY_SIDE, n_clusters))]
+        prior = replace(self.nbcc.prior, max_clusters=min(self.nbcc.prior.max_clusters // n_clusters, _MOST_PARTS))
+        searches = [(*self._alone(members), prior, engine.new_streams()) for members in each]
+        parts = parts.copy()
+        parts[np.concatenate(each)] = np.concatenate(engine.spread(_parts, searches, len(each)))
+        return (parts, n_done + len(each)), Report("searching", None, (n_done + len(each)) / n_clusters)
+
+    def _alone(self, members: np.ndarray) -> tuple[Views, Matrix, list[np.ndarray]]:
+        """One cluster's views, their matrix, and where each one's rows were in its sample."""
         own = [among(members, data.positions)[1] for data in self.nbcc.views]
         own = [
             rows if data.summary.rows.observed[rows].any() else rows[:0]
@@ -102,26 +115,24 @@ class _SearchOfEach:
             Sample(rows, _matrix_of([whole.source.read(0, whole.shape[0]).take(rows, "rows")])) if len(rows) else None
             for whole, rows in zip(self.samples, own, strict=True)
         ]
-        views, matrix = self.nbcc.views.of_some_rows(samples)
-        with engine.in_memory(matrix) as local:
-            parts[members] = self._parts(views, [rows for rows in own if len(rows)], local)
-        n_done = state[1] + 1
-        return (parts, n_done), Report("searching", None, n_done / (self.labels.max() + 1))
+        return *self.nbcc.views.of_some_rows(samples), [rows for rows in own if len(rows)]
 
-    def _parts(self, views: Views, members: list[np.ndarray], engine: Engine) -> np.ndarray:
-        """With size factors and a scatter of the cluster's own."""
-        each = []
+
+def _parts(work: Work) -> Outcome:
+    """With size factors and a scatter of the cluster's own."""
+    (views, matrix, members, prior, streams), each = work.shared[work.index], []
+    with open_session(matrix, n_threads=1, is_single_pass=True) as session:
+        engine = Engine(session, replace(streams))
         for whole, rows in zip(views, members, strict=True):
             own = engine.of_view(whole.number)
             summary = _summary_within(whole.summary, rows, own)
             data = adapted(Data(summary, whole.rows.take(rows), whole.columns, summary.form()), own)
             each.append(replace(data, number=whole.number, positions=whole.positions))
-        n_parts = min(self.nbcc.prior.max_clusters // (int(self.labels.max()) + 1), _MOST_PARTS)
-        nbcc = Nbcc(Views(tuple(each)), replace(self.nbcc.prior, max_clusters=n_parts), SHORT_SEARCH)
+        nbcc = Nbcc(Views(tuple(each)), prior, SHORT_SEARCH)
         grids = nbcc.init(engine).grids
         for sweep in range(SHORT_SEARCH.n_sweeps):
             grids = nbcc.sweep(grids, engine, Moves.planned(SHORT_SEARCH, sweep + 1))
-        return grids.rows.labels
+    return Outcome([grids.rows.labels])
 
 
 def _summary_within(whole: DataSummary, members: np.ndarray, engine: Engine) -> DataSummary:

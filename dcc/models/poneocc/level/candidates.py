@@ -1,6 +1,6 @@
 """Level co-clusters in the making, and how rows are scored against them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,11 +41,14 @@ class Candidates:
     def __len__(self) -> int:
         return len(self.inside)
 
-    def __add__(self, other: "Candidates") -> "Candidates":
-        joined = Candidates(*map(np.concatenate, zip(vars(self).values(), vars(other).values(), strict=True)))
-        return joined[np.sort(first_of_each(joined.inside))]
+    @classmethod
+    def joined(cls, parts: Sequence["Candidates"]) -> "Candidates":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def __getitem__(self, chosen: np.ndarray) -> "Candidates":
+    def distinct(self) -> "Candidates":
+        return self[np.sort(first_of_each(self.inside))]
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Candidates":
         return Candidates(self.inside[chosen], self.least_shifts[chosen], self.merits[chosen])
 
 

@@ -8,9 +8,10 @@ from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.joint.regression import Criteria
-from dcc.models.poneocc.joint.steps import best_steps, first_of_each, merit, sharpness
+from dcc.models.poneocc.joint.steps import best_steps, merit, sharpness
 from dcc.models.poneocc.level.candidates import N_BEST, Candidates, Query, least_shifts, scored_tiles
 from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.sizes import at_once
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,20 @@ class _Votes:
 
 
 def refine(engine: Engine, valid: ValidMask, criteria: Criteria, candidates: Candidates) -> Candidates:
-    """One pass. The candidates come back best first, and no two alike."""
+    """Nearly always one pass. The candidates come back best first, and no two alike."""
+    size = at_once(valid.shape, 1)
+    groups = (candidates[start : start + size] for start in range(0, len(candidates), size))
+    voted = Candidates.joined([_voted(engine, valid, criteria, group) for group in groups])
+    return voted[np.argsort(-voted.merits, kind="stable")].distinct()
+
+
+def _voted(engine: Engine, valid: ValidMask, criteria: Criteria, candidates: Candidates) -> Candidates:
     votes = engine.sweep(_vote, Query(candidates, criteria), form=valid.form).statistics
     inside, explained = best_steps(votes.sums, votes.noise / (votes.sums.var(axis=1) + 1e-9))
     alive = np.flatnonzero((votes.n_rows >= 2) & (inside.sum(axis=1) >= criteria.rules.min_columns))
     gains = np.log1p(votes.noise[alive] / votes.n_rows[alive])
     merits = merit(sharpness(explained[alive], inside[alive].mean(axis=1)), gains, votes.n_rows[alive])
-    ranked = Candidates(inside[alive], least_shifts(votes.best_shifts[:, alive]), merits)[
-        np.argsort(-merits, kind="stable")
-    ]
-    return ranked[np.sort(first_of_each(ranked.inside))]
+    return Candidates(inside[alive], least_shifts(votes.best_shifts[:, alive]), merits)
 
 
 def _vote(work: Work) -> Outcome:

@@ -10,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
+from dcc.matrix.blocks import tiles
 from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.joint.steps import best_steps, correlations, explained_shares, first_of_each, smaller_sides
@@ -34,7 +35,8 @@ class GaussianSteps:
 
     @classmethod
     def of(cls, n_columns: int) -> "GaussianSteps":
-        shares = explained_shares(np.random.default_rng(0).standard_normal((FEWEST_ROWS, n_columns), np.float32))[1]
+        rows = np.random.default_rng(0).standard_normal((FEWEST_ROWS, n_columns), np.float32)
+        shares = np.vstack([explained_shares(rows[span])[1] for span in tiles(*rows.shape)])
         return cls(shares.mean(axis=0), shares.std(axis=0))
 
 

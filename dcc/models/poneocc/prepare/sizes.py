@@ -8,3 +8,8 @@ FEWEST_ROWS = 128
 FEW_CELLS = 1000
 # Of choosing rows and columns in turn, from a good start. More let the strongest signal draw the others in.
 N_ROUNDS = 3
+
+
+def at_once(shape: tuple[int, int], sums_per_column: int) -> int:
+    """How many candidates a pass sums for. Only where the rows are few and long would all outweigh the matrix."""
+    return max(max(SAMPLE_CELLS // 2, shape[0] * shape[1] // 8) // (sums_per_column * shape[1]), 1)

@@ -71,14 +71,16 @@ def least_observed(size: np.ndarray, observed_share: float) -> np.ndarray:
 
 
 def member_statistics(work: Work) -> Outcome:
-    n_candidates, n_bins = len(work.shared.limits), len(RESIDUE_BINS) + 1
-    statistics = SufficientStatistics.zeros(n_candidates, work.block.shape[1])
+    """A query is shared, and for how many of its first candidates the statistics are wanted."""
+    query, n_summed = work.shared
+    n_candidates, n_bins = len(query.limits), len(RESIDUE_BINS) + 1
+    statistics = SufficientStatistics.zeros(min(n_summed, n_candidates), work.block.shape[1])
     histogram, shared_rows = np.zeros(n_candidates * n_bins), np.zeros((n_candidates, n_candidates))
     for _, tile in work.block.tiles():
-        residues, means, weights = work.shared.match(tile)
-        is_member = residues <= work.shared.limits[:, None]
+        residues, means, weights = query.match(tile)
+        is_member = residues <= query.limits[:, None]
         match_kernels.add_members(
-            tile, is_member, means, weights, statistics.counts, statistics.sums, statistics.squares
+            tile, is_member[:n_summed], means, weights, statistics.counts, statistics.sums, statistics.squares
         )
         bins = np.nonzero(is_member)[0] * n_bins + np.searchsorted(RESIDUE_BINS, residues[is_member])
         histogram += np.bincount(bins, minlength=len(histogram))

@@ -1,5 +1,6 @@
 """Step 4: each candidate takes all rows, then all columns, that fit it, until nothing changes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from dcc.engine.session import Engine
 from dcc.models.poneocc.joint.greedy import forward
 from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.scaling import ValidMask
+from dcc.models.poneocc.prepare.sizes import at_once
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.models.poneocc.profile.candidates import (
     Candidate,
@@ -31,25 +33,32 @@ def refine(
     candidates: tuple[Candidate, ...],
     round_number: int,
 ) -> tuple[Candidate, ...]:
-    """One round, which is one pass, for the candidates that still change."""
+    """One round, which is nearly always one pass, for the candidates that still change."""
     moving = [candidate for candidate in candidates if not candidate.is_converged]
     if not moving:
         return candidates
-    query = Query.of(moving, valid.observed_share, rules.standardise)
-    members: MemberStatistics = engine.sweep(member_statistics, query, form=valid.form).statistics
+    n_summed = at_once(valid.shape, 3)
+
+    def members_of(numbers: Sequence[int]) -> MemberStatistics:
+        query = Query.of([moving[number] for number in numbers], valid.observed_share, rules.standardise)
+        return engine.sweep(member_statistics, (query, n_summed), form=valid.form).statistics
+
+    members = members_of(range(len(moving)))
     shared = _shared_cells(moving, members.shared_rows, valid.shape[1])
     cells = np.diag(shared)
     # Refining two candidates that have all but met would be wasted work.
     has_met = shared > 0.8 * (cells[:, None] + cells - shared)
     kept = forward(np.argsort(-cells, kind="stable"), lambda number, taken: not has_met[number, list(taken)].any())
-    updated = (
-        _updated(
-            moving[number], members.statistics[number], members.histogram[number], valid, effects, rules, round_number
-        )
-        for number in kept
-    )
+    later, updated = [number for number in kept if number >= n_summed], dict.fromkeys(kept)
+    groups = [range(min(n_summed, len(moving))), *(later[at : at + n_summed] for at in range(0, len(later), n_summed))]
+    for numbers in groups:
+        members = members if numbers is groups[0] else members_of(numbers)
+        for place, number in enumerate(numbers):
+            if number in updated:
+                own = members.statistics[place], members.histogram[place]
+                updated[number] = _updated(moving[number], *own, valid, effects, rules, round_number)
     converged = (candidate for candidate in candidates if candidate.is_converged)
-    return (*converged, *(candidate for candidate in updated if candidate is not None))
+    return (*converged, *filter(None, updated.values()))
 
 
 def _updated(

@@ -83,7 +83,8 @@ def gather_witnesses(
     if misfits:
         rare, theirs = _rare_levels(engine, valid, request, misfits, effort)
         is_new = ~np.isin(theirs.draws, draws)
-        rows, draws, sets = np.vstack([rows, theirs.rows[is_new]]), np.append(draws, theirs.draws[is_new]), sets + rare
+        rows, draws = np.vstack([rows, theirs.rows[is_new]]), np.append(draws, theirs.draws[is_new])
+        sets = level.Candidates.joined([sets, rare]).distinct()
     return Gathered(rows, draws < request.share, histograms, sets)
 
 

@@ -1,0 +1,65 @@
+"""When a default chain has run long enough."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dcc.engine.session import Engine
+from dcc.engine.stages import Report
+from dcc.models.bayes.data.summary import DataSummary
+from dcc.models.bayes.schedule import Schedule
+from dcc.storage.records import record
+
+# A search is over once its objective moves by less than this share of what the clusters explain.
+TOLERANCE = 0.001
+# Sampling sweeps if every item moved in each; where none move, samples are all alike. Predictions of missing cells
+# go on gaining from them long after the labels have stopped.
+_SWEEPS_FOR_LABELS, _SWEEPS_FOR_GAPS = 50, 1000
+
+
+def sampling_sweeps(moved: float, summary: DataSummary) -> int:
+    """Where this share of the memberships moves in a sweep."""
+    missing = 1 - summary.columns.observed.mean() / summary.shape[0]
+    return int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS))
+
+
+@record("SettlingState")
+class Settling:
+    """`objectives` are those of burn-in, which `is_settled` if it ended early."""
+
+    chain: Any
+    objectives: tuple[float, ...] = ()
+    is_settled: bool = False
+
+
+@dataclass(frozen=True)
+class UntilSettled:
+    """Ends burn-in, after its `fewest` sweeps, once the later half of them is steady. Sampling then takes as long.
+
+    The `schedule` of the `sampler` is the longest that it may take, and its `explained` is what a state's clusters
+    gain on one block. Where the signal is weak, the objective wanders by more than the tolerance to the end.
+    """
+
+    sampler: Any
+    fewest: int
+
+    def init(self, engine: Engine) -> Settling:
+        return Settling(self.sampler.init(engine))
+
+    def step(self, state: Settling, engine: Engine) -> tuple[Settling, Report]:
+        limit, n_burnt = self.sampler.schedule, len(state.objectives)
+        if state.is_settled:
+            n_more = min(n_burnt, limit.n_sweeps - limit.burn_in)
+            schedule = Schedule(n_burnt + n_more, n_burnt, min(limit.n_samples, n_more))
+            chain, report = replace(self.sampler, schedule=schedule).step(state.chain, engine)
+            return replace(state, chain=chain), replace(report, stop="converged")
+        chain, report = self.sampler.step(state.chain, engine)
+        if n_burnt + 1 >= limit.burn_in:
+            return replace(state, chain=chain), report
+        objectives = (*state.objectives, report.objective)
+        is_steady = np.std(objectives[len(objectives) // 2 :]) < TOLERANCE * self.sampler.explained(chain)
+        return Settling(chain, objectives, bool(is_steady) and len(objectives) >= self.fewest), report
+
+    def finish(self, state: Settling, engine: Engine) -> Any:
+        return self.sampler.finish(state.chain, engine)
