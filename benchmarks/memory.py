@@ -1,14 +1,13 @@
 """Fits on two workers with every process capped, and measured peaks against the prediction."""
 
-import multiprocessing
+import re
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 import dcc
-from benchmarks.harness.measuring import cap_memory, peak_megabytes, show_memory, timed
+from benchmarks.harness.measuring import cap_memory, in_new_process, peak_megabytes, show_memory, show_ratio, timed
 from benchmarks.harness.settings import cases, sized
 from dcc.cli.common import predicted_memory
 from dcc.engine.cluster import local_cluster
@@ -51,23 +50,20 @@ def ratings():
         show_memory(client)
 
 
-def in_new_process(function, *arguments):
-    """So that it does not count towards this one's peak."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        pool.submit(function, *arguments).result()
-
-
 def write(case, path):
     dcc.convert(MATRICES[case](), path)
 
 
 def compare_peak(path, name):
-    matrix, model = dcc.open(path), getattr(dcc, name)(max_iter=8)
+    options = {"max_iter": 8} if name == "LDCC" else {}
+    matrix, model = dcc.open(path), getattr(dcc, name)(**options)
     with local_cluster(2) as client:
-        print(f"{name} on {path.stem}, predicted:", predicted_memory(model, matrix, client=client))
+        predicted = map(float, re.findall(r"[\d.]+", predicted_memory(model, matrix, client=client)))
         model.fit(matrix, client=client)
-        worker = max(client.run(peak_megabytes).values())
-    print(f"measured: {worker / 1000:.2f} GB per worker, {peak_megabytes() / 1000:.2f} GB on the coordinator")
+        peaks = {"a worker": max(client.run(peak_megabytes).values()), "the coordinator": peak_megabytes()}
+    for (process, peak), own in zip(peaks.items(), predicted, strict=True):
+        factor, details = max(1000 * own / peak, peak / 1000 / own), f"{own:.2f} GB predicted, {peak / 1000:.2f} GB"
+        show_ratio(f"{name} on {path.stem}, {process}: off by", factor, "<= 1.5", details)
 
 
 def predicted():

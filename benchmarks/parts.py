@@ -14,6 +14,8 @@ PARTS = {
         f"speed.{name}": f"speed.{name}:run"
         for name in [
             "whole",
+            "reads",
+            "cells",
             "wide",
             "sparse",
             "nbcc",

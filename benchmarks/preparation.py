@@ -15,7 +15,7 @@ import scipy.sparse
 from sklearn.metrics import adjusted_rand_score
 
 import dcc
-from benchmarks.harness.measuring import seconds
+from benchmarks.harness.measuring import seconds, show_ratio
 from benchmarks.harness.settings import DATA, cases, sized
 
 CAP = 2 * 10**9
@@ -112,5 +112,6 @@ def large():
         if fit.returncode:
             raise SystemExit(fit.returncode)
         whole, model = time.perf_counter() - start, dcc.load(output)
-        print(f"anndata reads it in {reading:.1f} s; dcc fit takes {whole:.0f} s, {whole / reading:.0f} times as long")
+        details = f"{whole:.0f} s against {reading:.1f} s"
+        show_ratio("A million cells: dcc fit / anndata's read", whole / reading, "<= 12", details)
         print(f"ARI {adjusted_rand_score(types[model.row_names_], model.row_labels_):.3f}")

@@ -16,18 +16,6 @@ from benchmarks.harness.measuring import seconds, show_ratio
 from benchmarks.harness.settings import DATA, sized
 
 
-def leiden(data):
-    import scanpy
-
-    data = anndata.AnnData(data.X.astype(np.float32))
-    scanpy.pp.normalize_total(data)
-    scanpy.pp.log1p(data)
-    scanpy.pp.pca(data)
-    scanpy.pp.neighbors(data)
-    scanpy.tl.leiden(data, flavor="igraph", n_iterations=2)
-    return data.obs.leiden
-
-
 def scores_of(collection, name, data):
     truth, start = data.obs.label, time.perf_counter()
     model = dcc.NBCC().fit(data.X)
@@ -57,8 +45,11 @@ def labelled():
         show_ratio(f"Cells: {title}", (score := means[title]["cells"]), f">= {target}", f"{score:.3f}")
 
 
-def many_types():
-    """Cells drawn from the mean profiles of Zeisel's largest subtypes, the rarest in 0.07% of them."""
+def cells_of_many_types():
+    """Cells drawn from the mean profiles of Zeisel's largest subtypes, the rarest in 0.07% of them.
+
+    With their types, and the likeliest type of each under the true profiles.
+    """
     real, rng = anndata.read_h5ad(DATA / "labelled/cells/zeisel.h5ad")[:, :1500], np.random.default_rng(0)
     kinds = real.obs.label_fine.value_counts().index[:30]
     profiles = normalize(
@@ -67,13 +58,17 @@ def many_types():
     shares = np.geomspace(17, 0.07, len(kinds))
     truth = rng.choice(len(kinds), sized(200_000, 200), p=shares / shares.sum())
     parts = (rng.negative_binomial(3, 3 / (3 + 600 * profiles[own])) for own in np.array_split(truth, 40))
-    counts, model = scipy.sparse.vstack([scipy.sparse.csr_array(part, dtype=np.float32) for part in parts]), dcc.NBCC()
+    counts = scipy.sparse.vstack([scipy.sparse.csr_array(part, dtype=np.float32) for part in parts])
+    return counts, truth, (counts @ np.log(profiles.T + 1e-7) + np.log(shares)).argmax(axis=1)
+
+
+def many_types():
+    (counts, truth, likeliest), model = cells_of_many_types(), dcc.NBCC()
     took = seconds(lambda: model.fit(counts))
     details = (
         f"{model.row_labels_.max() + 1} clusters in {took:.0f} s; the finest {model.finest_.row_labels_.max() + 1}"
     )
     details += f" score {class_score(truth, model.finest_.row_labels_):.2f}"
-    likeliest = (counts @ np.log(profiles.T + 1e-7) + np.log(shares)).argmax(axis=1)
     details += f"; the true profiles {class_score(truth, likeliest):.2f}"
     show_ratio("30 types in 200,000 cells, class score", class_score(truth, model.row_labels_), ">= 0.65", details)
 

@@ -6,14 +6,19 @@ import resource
 import statistics
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
+from multiprocessing import get_context
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import psutil
 
 from benchmarks.harness.settings import sized
+from dcc.engine.session import Engine, open_session
+from dcc.engine.tasks import Form, Outcome
 
 
 def cap_memory(gigabytes):
@@ -49,6 +54,27 @@ def seconds(work, repeats=1):
     return statistics.median(times)
 
 
+def interleaved(works, repeats):
+    """The median time of each, when they take turns."""
+    return np.median([[seconds(work) for work in works] for _ in range(sized(repeats, 1))], axis=0)
+
+
+def _nothing(*_):
+    return Outcome()
+
+
+def read(matrix, client=None):
+    """A pass that only decodes."""
+    with open_session(matrix, client, is_single_pass=True) as session:
+        Engine(session).sweep(_nothing, form=Form(None, _nothing))
+
+
+def in_new_process(function, *arguments):
+    """So that it has a peak of its own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
 def sampling_times(model, matrix, **where):
     """Fit `model`, and return the seconds of each sweep after burn-in."""
     from dcc.models.base import Where
@@ -60,14 +86,12 @@ def sampling_times(model, matrix, **where):
 
 @contextmanager
 def counting_passes(matrix):
-    """Gives a list with the seconds of each sweep that reads all of `matrix`."""
-    from dcc.engine.session import Engine
-
+    """Gives a list with the seconds of each sweep that reads all of `matrix`, or of its transpose."""
     passes, sweep = [], Engine.sweep
 
     def timed_sweep(engine, *arguments, **options):
         start, swept = time.perf_counter(), sweep(engine, *arguments, **options)
-        if engine.matrix.shape == matrix.shape and options.get("reads_matrix", True):
+        if sorted(engine.matrix.shape) == sorted(matrix.shape) and options.get("reads_matrix", True):
             passes.append(time.perf_counter() - start)
         return swept
 

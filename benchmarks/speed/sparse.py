@@ -38,8 +38,9 @@ def fit(folder):
         with counting_passes(matrix) as passes:
             took = seconds(lambda: model.fit(matrix, client=client))
         scores = ari(rows, model.row_labels_), ari(columns, model.column_labels_)
-        details = "rows {:.3f}, columns {:.3f}; ".format(*scores) + f"{took:.0f} s, {len(passes)} passes"
+        details = "rows {:.3f}, columns {:.3f}; ".format(*scores) + f"{took:.0f} s"
         show_ratio("A million by a million, ARI of the worse axis", min(scores), ">= 0.95", details)
+        show_ratio("Its passes, with that which writes the transpose", len(passes) + 1, "<= 25", "")
         show_memory(client)
 
 

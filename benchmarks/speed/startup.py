@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 
 import dcc
 from benchmarks.harness.measuring import seconds, show_ratio
@@ -14,17 +15,17 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         planted = dcc.datasets.make_planted((200, 40), noise=0.05)
         planted.matrix.to_pandas().rename(index="gene{}".format, columns="sample{}".format).to_csv(f"{folder}/m.csv")
-        environment, messages = os.environ | sized({"NUMBA_CACHE_DIR": f"{folder}/kernels"}, {}), []
+        environment = dict(os.environ)
 
         def command(*words):
-            done = subprocess.run(
-                [sys.executable, "-m", "dcc", *words], env=environment, capture_output=True, check=True
-            )
-            messages.append(done.stderr.decode())
+            subprocess.run([sys.executable, "-m", "dcc", *words], env=environment, capture_output=True, check=True)
 
-        def fit():
-            command("fit", f"{folder}/m.csv", "-o", f"{folder}/fit.zarr", "--overwrite")
+        def fit(model):
+            command("fit", f"{folder}/m.csv", "-o", f"{folder}/fit.zarr", "--overwrite", "--model", model)
 
-        show_ratio("dcc fit, no kernel cached, seconds", seconds(fit), "<= 30", f"it said: {messages[0].strip()}")
-        show_ratio("dcc fit, kernels cached, seconds", seconds(fit, 5), "<= 5", "")
+        for model in ("poneocc", "nbcc"):
+            environment |= sized({"NUMBA_CACHE_DIR": f"{folder}/{model}"}, {})
+            first, later = seconds(partial(fit, model)), seconds(partial(fit, model), 3)
+            details = f"{first:.1f} s against {later:.1f} s"
+            show_ratio(f"dcc fit --model {model}: no kernel cached / later", first / later, "<= 3", details)
         show_ratio("dcc --help, seconds", seconds(lambda: command("--help"), 5), "<= 0.5", "")

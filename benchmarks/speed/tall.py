@@ -1,9 +1,7 @@
 """Fifty million named rows: fitted, saved, loaded and exported with every process capped at 3 GB."""
 
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +10,7 @@ import pyarrow.compute as pc
 from sklearn.metrics import adjusted_rand_score
 
 import dcc
-from benchmarks.harness.measuring import cap_memory, show_memory, show_ratio, timed
+from benchmarks.harness.measuring import cap_memory, in_new_process, show_memory, show_ratio, timed
 from benchmarks.harness.settings import sized
 from dcc.engine.cluster import local_cluster
 from dcc.matrix.names import Names
@@ -51,11 +49,6 @@ def load_and_export(folder, truth):
         n_lines = sum(1 for _ in file) - 1
     score = adjusted_rand_score(truth, model.row_labels_[:N_SCORED])
     show_ratio(f"{N_ROWS:,} rows under 3 GB, ARI", score, ">= 0.95", f"{n_lines:,} lines exported")
-
-
-def in_new_process(function, *arguments):
-    with ProcessPoolExecutor(1, get_context("spawn")) as process:
-        return process.submit(function, *arguments).result()
 
 
 def run():

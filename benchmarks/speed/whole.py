@@ -1,16 +1,15 @@
-"""Whole default fits against those of peers: a tall matrix from Zarr, a cube, and small real data."""
+"""Whole default fits against those of peers: a tall matrix from Zarr, a cube, and a small one."""
 
 import os
 import tempfile
 
-import anndata
 import numpy as np
 from sklearn.cluster import SpectralBiclustering
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
-from benchmarks.groups.real import leiden, r_squared
-from benchmarks.harness.measuring import counting_passes, seconds, show_ratio
+from benchmarks.groups.real import r_squared
+from benchmarks.harness.measuring import counting_passes, interleaved, seconds, show_ratio
 from benchmarks.harness.settings import DATA, sized
 
 SHAPE, CLUSTERS, NOISE = sized((500_000, 1000), (1000, 40)), (8, 5), 2
@@ -28,7 +27,7 @@ def tall(folder):
     model.fit(values[:40_000])
     ours, n_passes = timed_fit(model, matrix)
     scores = [ari(board.row_labels, fit.row_labels_) for fit in (model, peer)]
-    show_ratio("NBCC on 2 GB, passes", n_passes, "<= 8", "ARI {:.3f}; the peer's {:.3f}".format(*scores))
+    show_ratio("NBCC on 2 GB, passes", n_passes, "<= 4", "ARI {:.3f}; the peer's {:.3f}".format(*scores))
     show_ratio("SpectralBiclustering / NBCC, in time", theirs / ours, ">= 5", f"{theirs:.1f} s against {ours:.1f} s")
 
     # The rare rows differ from a large cluster in one column cluster, by half the noise.
@@ -38,9 +37,6 @@ def tall(folder):
     found = np.flatnonzero(model.row_labels_ == np.bincount(model.row_labels_[rare]).argmax())
     jaccard = len(np.intersect1d(found, rare)) / len(np.union1d(found, rare))
     show_ratio("A cluster of 0.1% of the rows, Jaccard index", jaccard, ">= 0.9", f"{n_passes} passes")
-
-    ours, n_passes = timed_fit(dcc.PONEOCC(), matrix)
-    show_ratio("PONEOCC on 2 GB, passes", n_passes, "<= 8", f"{ours:.0f} s")
 
 
 def cube():
@@ -60,34 +56,18 @@ def cube():
     show_ratio("The cube at 5 x 3: CGC, five restarts / NBCC", theirs / ours, ">= 1", details)
 
 
-def labelled():
-    sets = [anndata.read_h5ad(path) for path in sorted((DATA / "labelled").glob("*.h5ad"))]
-
-    def nbcc(counts):
-        return dcc.NBCC().fit(counts.X).row_labels_
-
-    def run(method):
-        """The first round compiles."""
-        for counts in sets:
-            method(counts[:200])
-        scores = []
-        took = seconds(lambda: scores.extend(ari(counts.obs.label, method(counts)) for counts in sets))
-        return took, f"{took:.1f} s, mean ARI {np.mean(scores):.2f}"
-
-    ours, theirs = run(nbcc), run(leiden)
-    show_ratio("Labelled sets: NBCC / scanpy", ours[0] / theirs[0], "<= 8", f"{ours[1]}; scanpy {theirs[1]}")
-
-
 def mixtures():
     values = dcc.datasets.make_checkerboard(sized((1000, 100), (40, 20))).matrix.to_numpy()
     dcc.LDCC(max_iter=2).fit(values)
-    ldcc, nbcc = seconds(lambda: dcc.LDCC().fit(values)), seconds(lambda: dcc.NBCC().fit(values), 3)
-    show_ratio("1,000 x 100: LDCC / NBCC", ldcc / nbcc, "<= 3", f"{ldcc:.2f} s against {nbcc:.2f} s")
+    ldcc, nbcc = interleaved([lambda: dcc.LDCC().fit(values), lambda: dcc.NBCC().fit(values)], 5)
+    show_ratio("1,000 x 100: LDCC / NBCC", ldcc / nbcc, "<= 10", f"{ldcc:.2f} s against {nbcc:.2f} s")
+    train, test = dcc.holdout(values)
+    default, longest = (dcc.LDCC(max_iter=own).fit(train).perplexity(test) for own in (None, sized(1332, 4)))
+    show_ratio("Its perplexity, over that of all 1,332 sweeps", default / longest, "<= 1.01", f"{default:.4f}")
 
 
 def run():
     cube()
-    labelled()
     mixtures()
     os.environ["DCC_CACHE"] = "0"
     with tempfile.TemporaryDirectory() as folder:

@@ -9,11 +9,19 @@ import numba
 from numba.core import event
 
 # Full fastmath would assume that NaN, our missing cell, never occurs.
-_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": {"reassoc", "contract"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function`. Helpers outside `simd` must share its file, or numba's cache goes stale unnoticed."""
+    """Compile `function`. Helpers outside `simd` must share its file, or numba's cache goes stale unnoticed.
+
+    Each kind of array that a kernel allocates adds to a user's first fit, so most are given theirs.
+    """
     try:
         return numba.njit(function, cache=True, **_OPTIONS)
     except RuntimeError:
@@ -25,7 +33,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """A helper for inner loops. It may not allocate, so that it need not count references to its arrays."""
     return numba.njit(  # type: ignore[call-overload]
-        function, forceinline=True, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+        function, forceinline=True, _nrt=False, no_cpython_wrapper=True, **_OPTIONS
     )
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any, Protocol, TypeVar
 
 from dcc._utils.errors import ClusterError
@@ -58,6 +59,16 @@ class Algorithm(Iteration, Protocol):
 Steps = dict[str, list[Any]]
 # Raises CancelledError to stop the fit.
 Observer = Callable[[Report], None]
+
+
+def milestones(**costs: float) -> dict[str, float]:
+    """How much of a fit is done after each of its stages, given their usual costs in any one unit."""
+    return dict(zip(costs, (done / sum(costs.values()) for done in accumulate(costs.values())), strict=True))
+
+
+def likely_fraction(n_done: int, usual: int, most: int) -> float:
+    """Of a loop that stops itself. Once it is past half its `usual` length, it is taken to be halfway."""
+    return n_done / min(max(usual, 2 * n_done), most)
 
 
 @dataclass

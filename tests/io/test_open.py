@@ -36,10 +36,27 @@ def test_objects_open_convert_and_transpose(wrap, tmp_path):
 @pytest.mark.parametrize("chunks", [(1, 1), (23, 1), (5, 7), (100, 100)])
 def test_any_zarr_array_opens(tmp_path, monkeypatch, zarr_format, chunks):
     monkeypatch.setattr("dcc.matrix.sources.BLOCK_CELLS", 16)
+    monkeypatch.setattr("dcc.io.formats.zarr_stores.memory_limit", lambda: 100)
     zarr.create_array(tmp_path / "m", data=VALUES, chunks=chunks, zarr_format=zarr_format)
     matrix = dcc.open(tmp_path / "m")
     np.testing.assert_array_equal(matrix.to_numpy(), VALUES)
     assert any("dcc convert" in note for note in matrix.notes) == (chunks[0] > 8)
+
+
+@pytest.mark.parametrize(("memory", "n_decodings"), [(10**9, 1), (4 * 6 * VALUES[0].nbytes, 2)])
+def test_a_chunk_is_decoded_once_a_pass_or_once_for_each_part_that_memory_allows(
+    memory, n_decodings, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("dcc.matrix.sources.BLOCK_CELLS", 16)
+    monkeypatch.setattr("dcc.io.formats.zarr_stores.memory_limit", lambda: memory)
+    monkeypatch.setattr("dcc.io.formats.zarr_stores.available_threads", lambda: 1)
+    zarr.create_array(tmp_path / "m", data=VALUES[:22], chunks=(11, 3))
+    matrix, reads, read = dcc.open(tmp_path / "m"), [], zarr.Array.__getitem__
+    monkeypatch.setattr(zarr.Array, "__getitem__", lambda array, rows: reads.append(rows) or read(array, rows))
+    np.testing.assert_array_equal(np.vstack([block.values for block in matrix.blocks()]), VALUES[:22])
+    assert len(reads) == 2 * n_decodings
+    assert not matrix.notes
+    np.testing.assert_array_equal(matrix.source.read(3, 20).values, VALUES[3:20])
 
 
 def test_names_and_the_meaning_of_absent_cells_are_stored(tmp_path):

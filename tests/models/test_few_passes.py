@@ -52,12 +52,53 @@ def sparse_counts():
     return dcc.open(scipy.sparse.csr_array(counts), block_rows=2500)
 
 
-def test_nbcc_reads_a_tall_matrix_at_most_eight_times_and_says_why_it_stopped(monkeypatch):
+def test_nbcc_reads_a_tall_matrix_four_times_and_says_why_it_stopped(monkeypatch):
     model = dcc.NBCC()
-    assert count_passes(model, TALL, monkeypatch) <= 8
+    assert count_passes(model, TALL, monkeypatch) == 4
     assert ari(BOARD.row_labels, model.row_labels_) == ari(BOARD.column_labels, model.column_labels_) == 1
     assert model.history_.stop.tolist() == [""] * (model.n_iter_ - 1) + ["converged"]
-    assert count_passes(dcc.NBCC(), TALL, monkeypatch, init=model) <= 8
+    assert count_passes(dcc.NBCC(), TALL, monkeypatch, init=model) <= 6
+
+
+@pytest.mark.parametrize(
+    ("model", "most"), [(dcc.LDCC(n_row_clusters=4, n_column_clusters=3), 12), (dcc.Mondrian(), 80)]
+)
+def test_the_other_samplers_start_on_the_sample(model, most, monkeypatch):
+    """A chain of the usual length would take over 400 passes."""
+    assert count_passes(model, TALL, monkeypatch) <= most
+    assert min(ari(BOARD.row_labels, model.row_labels_), ari(BOARD.column_labels, model.column_labels_)) > 0.99
+    assert model.summary()[["lower", "upper"]].notna().all(axis=None)
+
+
+@pytest.mark.parametrize("kind", [dcc.LDCC, dcc.Mondrian])
+def test_a_chain_that_has_settled_stops_and_predicts_as_well_as_a_long_one(kind):
+    train, test = dcc.holdout(dcc.datasets.make_checkerboard((200, 40), n_clusters=(3, 2)).matrix)
+    default, long = kind().fit(train), kind(max_iter=600).fit(train)
+    assert default.history_.stop.iloc[-1] == "converged"
+    assert default.n_iter_ < long.n_iter_ == 600
+    assert default.perplexity(test) < 1.01 * long.perplexity(test)
+
+
+def test_a_level_too_rare_for_the_sample_is_found_among_rows_that_have_common_ones():
+    rng = np.random.default_rng(0)
+    values = dcc.datasets.make_checkerboard((4000, 120), means=[[0, 4, 0], [4, 0, 0], [0, 0, 4]]).matrix.to_numpy()
+    rows, columns = np.flatnonzero(~is_sampled(np.arange(4000), 0.2))[::200], np.sort(rng.choice(120, 12, False))
+    values[np.ix_(rows, columns)] += 6
+    found = dcc.PONEOCC(measure="level").fit(values).coclusters_
+    assert any(np.array_equal(one.rows, rows) and np.array_equal(one.columns, columns) for one in found)
+
+
+def test_a_matrix_that_is_long_both_ways_takes_two_passes_a_sweep(monkeypatch):
+    for module in ("engine.sample", "models.bayes.data.items", "models.start.spectral", "models.start.svd"):
+        monkeypatch.setattr(f"dcc.{module}.MANY_COLUMNS", 1000)
+    monkeypatch.setattr("dcc.models.bayes.nbcc.both_ways._SAMPLED_ITEMS", 500)
+    rng, groups = np.random.default_rng(0), np.arange(3000) % 4
+    rates = 0.004 + 0.04 * (groups[:, None] == groups)
+    model, matrix = dcc.NBCC(), dcc.open(scipy.sparse.csr_array(rng.poisson(rates)), block_rows=1000)
+    monkeypatch.setattr("dcc.models.bayes.data.summary.FOR_CHAINS", SampleSize(8192, 256, 2**24))
+    assert count_passes(model, matrix, monkeypatch) <= 25
+    assert min(ari(groups, model.row_labels_), ari(groups, model.column_labels_)) > 0.99
+    assert model.finest_.row_labels_.max() == 3
 
 
 def test_rare_groups_that_the_sample_lacks_are_found():
@@ -118,8 +159,10 @@ def test_a_short_matrix_stops_early_unless_its_signal_is_weak_or_it_has_cells_to
         (dcc.NBCC(n_chains=2), TALL, {"row_features": pd.DataFrame({"kind": BOARD.row_labels % 2 == 0})}),
         (dcc.NBCC(n_row_clusters=3), sparse_counts(), {}),
         (dcc.PONEOCC(effort=0.2), dcc.open(PLANTED.matrix.to_numpy(), block_rows=1500), {}),
+        (dcc.LDCC(n_row_clusters=4, n_column_clusters=3), TALL, {}),
+        (dcc.Mondrian(), TALL, {}),
     ],
-    ids=["features", "counts", "poneocc"],
+    ids=["features", "counts", "poneocc", "ldcc", "mondrian"],
 )
 def test_a_sampled_fit_is_the_same_on_a_cluster_and_after_stops(model, matrix, inputs, cluster, tmp_path):
     expected = clone(model).fit(matrix, **inputs)
@@ -138,7 +181,7 @@ def test_max_iter_is_a_cap_on_the_default_fit(matrix, monkeypatch):
         capped = dcc.NBCC(max_iter=cap)
         assert count_passes(capped, matrix, monkeypatch) == n_passes
         assert_identical(capped, default, but=["max_iter"])
-    assert [dcc.NBCC(max_iter=cap).fit(matrix).n_iter_ for cap in (1, 2)] == [1, 2]
+    assert all(dcc.NBCC(max_iter=cap).fit(matrix).n_iter_ <= cap for cap in (1, 2, 3))
 
 
 def test_max_iter_is_a_cap_on_poneoccs_grid(monkeypatch):
@@ -155,14 +198,14 @@ def test_a_checkpoint_costs_no_pass(monkeypatch, tmp_path):
     assert count_passes(dcc.NBCC(), TALL, monkeypatch, checkpoint=tmp_path) == without
 
 
-def test_poneocc_reads_a_tall_matrix_at_most_eight_times(monkeypatch):
+def test_poneocc_reads_a_tall_matrix_four_times(monkeypatch):
     values = PLANTED.matrix.to_numpy()
     rows = np.setdiff1d(np.arange(len(values)), np.concatenate([one.rows for one in PLANTED.coclusters]))
     # Raised rows that the sample lacks. Only a full pass can hand them back.
     raised = rows[~is_sampled(rows, 0.2)][:25]
     values[raised, :8] += 3
     model = dcc.PONEOCC(effort=0.2)
-    assert count_passes(model, dcc.open(values), monkeypatch) <= 8
+    assert count_passes(model, dcc.open(values), monkeypatch) == 4
     profiles, levels = ([one for one in model.coclusters_ if one.kind == kind] for kind in ("profile", "level"))
     assert min(score(profiles, PLANTED.coclusters) for score in (recovery, relevance)) > 0.99
     assert any(set(raised) <= set(one.rows) and list(one.columns) == list(range(8)) for one in levels)

@@ -12,7 +12,7 @@ from dcc._utils.errors import InputError
 from dcc._utils.validation import check_choice, check_integer, check_number
 from dcc.engine.memory import Footprint
 from dcc.engine.session import Engine
-from dcc.engine.stages import Observer, Run, Steps
+from dcc.engine.stages import Observer, Run, Steps, milestones
 from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
@@ -216,17 +216,20 @@ class PONEOCC(Model):
     def _compute(self, run: Run, batches: Batches | None = None) -> tuple[PoneoccResult, Steps]:
         shares = sample_shares(run.matrix.shape, may_sample_columns=self.measure != "level")
         cleaning = Cleaning(batches.codes if batches else None, counts.faintest(run.matrix), self.min_columns or 4)
-        valid = run.once("summarise", partial(find_valid, shares=shares, cleaning=cleaning), until=0.03)
+        ends = self._milestones(run.matrix.shape)
+        valid = run.once("summarise", partial(find_valid, shares=shares, cleaning=cleaning), ends["summarise"])
         self._check_sizes(valid)
         rules, grid, sets, profiles = self._rules(valid), None, level.Candidates.none(valid.shape[1]), Candidates()
-        effects = run.kept("find column effects", partial(find_column_effects, valid=valid), until=0.05)
+        effects = run.kept("find column effects", partial(find_column_effects, valid=valid), ends["effects"])
         if rules.finds_profiles:
             grid, profiles = self._find_profiles(run, valid, effects, rules)
         criteria = Criteria.of(valid, effects, rules)
         if rules.finds_levels:
-            sets = _find_levels(run, LevelSearch(valid, criteria, self.effort, grid.objective if grid else None))
+            sets = _find_levels(
+                run, LevelSearch(valid, criteria, self.effort, grid.objective if grid else None), ends["levels"]
+            )
         select = partial(choose, valid=valid, criteria=criteria, sets=sets, refined=profiles, effort=self.effort)
-        chosen = run.once("select", select, until=0.8)
+        chosen = run.once("select", select, ends["select"])
 
         def report(engine: Engine) -> PoneoccResult:
             found = list_members(engine, valid, chosen)
@@ -235,32 +238,49 @@ class PONEOCC(Model):
 
         return run.once("report", report, until=1), run.history
 
+    def _milestones(self, shape: tuple[int, int]) -> dict[str, float]:
+        """In passes. The searches cost by the part of the matrix that they study."""
+        studied = min(2 * SAMPLE_CELLS / (shape[0] * shape[1]), 1)
+        of_profiles, of_levels = studied * (self.measure != "level"), studied * (self.measure in ("auto", "level"))
+        return milestones(
+            summarise=3,
+            effects=15 * studied,
+            propose=200 * of_profiles,
+            refine=100 * of_profiles,
+            levels=60 * of_levels,
+            select=2 + 120 * studied,
+            report=5 + 20 * studied,
+        )
+
     def _find_profiles(
         self, run: Run, valid: ValidMask, effects: ColumnEffects, rules: Rules
     ) -> tuple[Grid | None, Candidates]:
         """On the sample, if there is one. Those from a sample of the columns are then refined on all."""
-        earlier = earlier_candidates(run.start, rules.budget)
+        earlier, ends = earlier_candidates(run.start, rules.budget), self._milestones(run.matrix.shape)
         with searched_part(run, valid, effects) as part:
             own_rules = self._rules(part.valid, part.column_share) if part.column_share < 1 else rules
-            found = self._search_grid(part, valid.shape[0], rules) if self._uses_grid(valid) else None
+            halfway = (ends["effects"] + ends["propose"]) / 2
+            found = self._search_grid(part, valid.shape[0], rules, halfway) if self._uses_grid(valid) else None
             grid, objective = (found.grid, found.grid.objective) if found else (None, None)
-            candidates = part.run.iterate("propose", Proposal(part.valid, own_rules, found, self.effort), until=0.45)
+            candidates = part.run.iterate(
+                "propose", Proposal(part.valid, own_rules, found, self.effort), ends["propose"]
+            )
             if part.columns is None:
                 refinement = Refinement(part.valid, part.effects, rules, candidates + earlier, objective)
-                return grid, part.run.iterate("refine", refinement, until=0.6)
+                return grid, part.run.iterate("refine", refinement, ends["refine"])
             refinement = Refinement(part.valid, part.effects, own_rules, candidates, objective)
-            candidates = part.run.repeat("refine on the sample", refinement, until=0.5)[0]
+            candidates = part.run.repeat("refine on the sample", refinement, (ends["propose"] + ends["refine"]) / 2)[0]
             criteria = Criteria.of(part.valid, part.effects, own_rules)
             lift = partial(lifted, valid=part.valid, criteria=criteria, refined=candidates, positions=part.columns)
             candidates = part.run.kept("leave the sample", lift)
         refinement = Refinement(valid, effects, rules, candidates + earlier, objective, LATE_ROUNDS)
-        return grid, run.iterate("refine", refinement, until=0.6)
+        return grid, run.iterate("refine", refinement, ends["refine"])
 
-    def _search_grid(self, part: SearchedPart, n_rows: int, rules: Rules) -> GridState:
+    def _search_grid(self, part: SearchedPart, n_rows: int, rules: Rules, until: float) -> GridState:
         shape = grid_shape((n_rows, part.valid.shape[1]), self.n_row_clusters, self.n_column_clusters)
         max_iter = self.max_iter or _USUAL_ITERATIONS
         search = GridSearch(part.valid, shape, self.top_fraction, rules.standardise, max_iter, part.run.start)
-        return part.run.iterate("search a grid", search, until=0.3)
+        return part.run.iterate("search a grid", search, until)
 
     @property
     def _is_grid_alone(self) -> bool:
@@ -328,10 +348,10 @@ class PONEOCC(Model):
         return notes_on(fit)
 
 
-def _find_levels(run: Run, search: LevelSearch) -> level.Candidates:
+def _find_levels(run: Run, search: LevelSearch, until: float) -> level.Candidates:
     """On the sample of rows, if there is one."""
     if (sample := search.valid.sample) is None:
-        return run.iterate("find levels", search, until=0.7)
+        return run.iterate("find levels", search, until)
     with run.in_memory(sample.matrix) as local:
         on_sample = replace(search, valid=search.valid.of_scaled_rows(len(sample.positions)))
-        return local.iterate("find levels", on_sample, until=0.7)
+        return local.iterate("find levels", on_sample, until)

@@ -1,7 +1,7 @@
 """The pass before a fit: it chooses the likelihood, checks its domain, and scales its prior to the data."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -120,8 +120,8 @@ class _Statistics:
     by_batch: Gathered | None
 
 
-def sample_share(matrix: Matrix, axis: str = "rows", size: SampleSize = FOR_CHAINS) -> float:
-    return size.share(matrix.shape if axis == "rows" else matrix.shape[::-1], matrix.source.n_stored)
+def sample_share(matrix: Matrix, axis: str = "rows", size: SampleSize | None = None) -> float:
+    return (size or FOR_CHAINS).share(matrix.shape if axis == "rows" else matrix.shape[::-1], matrix.source.n_stored)
 
 
 def summarise_data(
@@ -171,7 +171,10 @@ def summarise_data(
             units = Units.of(moments, keeps_zeros=matrix.absent == "zero")
             family = Gaussian(*units.pooled(moments))
     rows, columns = (
-        Margin(spill.by_pieces(dtype, counts), spill.by_pieces(family.size_factors, counts, totals))
+        Margin(
+            spill.by_pieces(partial(np.array, dtype=dtype), counts),
+            spill.by_pieces(family.size_factors, counts, totals),
+        )
         for (counts, totals, _), dtype in ((by_row, np.int32), (by_column, np.int64))
     )
     notes = (*_constant_notes(found.values, matrix.absent, is_view), *wild_cell_notes(wild_cells, matrix))

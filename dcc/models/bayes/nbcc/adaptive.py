@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcc.engine.session import Engine
-from dcc.engine.stages import Report
+from dcc.engine.stages import Report, likely_fraction
 from dcc.models.bayes.data.grid import Grids, Labelling
 from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
@@ -48,12 +48,17 @@ class AdaptiveNbcc:
             if sweep == state.n_sweeps:
                 chain = self.nbcc.with_sample(state.chain, state.objectives[-1])
                 return replace(state, chain=chain), Report("sampling", chain.best_objective, 1, counts, "converged")
-            return state, Report("burn-in", state.objectives[-1], sweep / self.nbcc.schedule.n_sweeps, counts)
+            fraction = likely_fraction(sweep, self._usual_sweeps, state.n_sweeps or self.nbcc.schedule.n_sweeps)
+            return state, Report("burn-in", state.objectives[-1], fraction, counts)
         assert state.burn_in is not None
         n_samples = min(self.nbcc.schedule.n_samples, state.n_sweeps - state.burn_in)
         sampler = replace(self.nbcc, schedule=Schedule(state.n_sweeps, state.burn_in, n_samples))
         chain, report = sampler.step(state.chain, engine)
         return replace(state, chain=chain), replace(report, stop="converged") if state.is_converged else report
+
+    @property
+    def _usual_sweeps(self) -> int:
+        return 4 * CYCLE * interval_of(self.nbcc.schedule) + _FEWEST_SAMPLES
 
     def finish(self, state: AdaptiveState, engine: Engine) -> tuple[Chain, ...]:
         return self.nbcc.finish(state.chain, engine)

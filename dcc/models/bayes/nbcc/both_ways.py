@@ -36,6 +36,10 @@ class _Drawn(NamedTuple):
 class BothWays(AdaptiveNbcc):
     """A sweep takes two passes, and does as much for each axis as a whole search would, given the other."""
 
+    @property
+    def _usual_sweeps(self) -> int:
+        return 4
+
     def _burn(self, state: AdaptiveState, engine: Engine) -> AdaptiveState:
         grids, views, prior, each = state.chain.grids, self.nbcc.views, self.nbcc.prior, []
         if state.chain.sweep == 1 and grids.shape == (1, len(grids.each)):

@@ -9,7 +9,7 @@ from dcc._utils.validation import check_integer, check_number
 from dcc.engine.memory import Footprint
 from dcc.engine.runs import side_by_side
 from dcc.engine.sample import is_wide
-from dcc.engine.stages import Run, Steps
+from dcc.engine.stages import Run, Steps, milestones
 from dcc.matrix.batches import Batches
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
@@ -127,10 +127,11 @@ class NBCC(OfViews):
         axis = None if self._has_set_length else "columns" if is_transposed else "rows"
         likelihood = self._likelihood_of(run.matrix.view_name, run.matrix)
         summarise = partial(summarise_data, likelihood=likelihood, sampled_axis=axis, batches=inputs.get("batches"))
-        summary = run.once("summarise", summarise, 0.1)
+        ends = usual_milestones(sample_share(run.matrix, axis) if axis else 0)
+        summary = run.once("summarise", summarise, ends["summarise"])
         data = self._with_wanted(Views((chains.data_of(summary, run.matrix, inputs, self),))).first
         data = data.transposed if is_transposed else data
-        return with_adapted_likelihood(chains.lying_as(data, run), data, until=0.15)
+        return with_adapted_likelihood(chains.lying_as(data, run), data, until=ends["adapt"])
 
     def _with_wanted(self, views: Views) -> Views:
         """A view with fewer columns than the clusters that are wanted gets one for each."""
@@ -151,20 +152,22 @@ class NBCC(OfViews):
     def _chains(self, views: Views, run: Run) -> list[Chain]:
         """One chain, as each of the views has it."""
         limit = chains.schedule_of(self, usual_sweeps(views), sum(sum(data.summary.shape) for data in views))
+        sample = views.first.summary.sample
+        ends = usual_milestones(len(sample.positions) / views.first.summary.shape[0] if sample else 0)
         if self._has_set_length:
-            found = run.iterate("sample", Nbcc(views, self._prior, limit), until=0.9)
+            found = run.iterate("sample", Nbcc(views, self._prior, limit), ends["chain"])
         elif not views.has_sample and all(data.has_many_columns for data in views) and not views.first.start:
             nbcc = Nbcc(views, self._prior, self._after_a_search(limit))
-            found = run.iterate("search both ways", BothWays(nbcc), until=0.9)
+            found = run.iterate("search both ways", BothWays(nbcc), ends["chain"])
         elif not views.has_sample:
             nbcc = Nbcc(views, self._prior, capped(limit, usual_schedule(views)))
-            found = run.iterate("search and sample", AdaptiveNbcc(nbcc), until=0.9)
+            found = run.iterate("search and sample", AdaptiveNbcc(nbcc), ends["chain"])
         else:
-            grids = None if views.first.start else search_the_sample(run, views, self._prior, until=0.4)
+            grids = None if views.first.start else search_the_sample(run, views, self._prior, ends["search"])
             nbcc = Nbcc(views, self._prior, self._after_a_search(limit))
             if grids:
-                nbcc, grids = with_subclusters(run, nbcc, grids, until=0.6)
-            found = run.iterate("assign all rows", AllRows(nbcc, grids), until=0.9)
+                nbcc, grids = with_subclusters(run, nbcc, grids, until=(ends["search"] + 2 * ends["chain"]) / 3)
+            found = run.iterate("assign all rows", AllRows(nbcc, grids), ends["chain"])
         return chains.with_reported_level(run, views, found, self.n_chains)
 
     def _after_a_search(self, limit: Schedule) -> Schedule:
@@ -217,3 +220,9 @@ class NBCC(OfViews):
             f"The sampler used all max_clusters={self.max_clusters} clusters on the {' and the '.join(full)}. "
             "Raise it if you need finer detail there."
         ]
+
+
+def usual_milestones(sampled_share: float) -> dict[str, float]:
+    """In passes. Without a sample, the chain itself searches all rows."""
+    searched = sampled_share or 1
+    return milestones(summarise=2, adapt=10 * searched, search=35 * searched, chain=3, report=1 + 7 * searched)

@@ -59,6 +59,10 @@ class AllRows(AdaptiveNbcc):
     def init(self, engine: Engine) -> AdaptiveState:
         return super().init(engine) if self.grids is None else AdaptiveState(NbccState(0, self.grids, self.grids))
 
+    @property
+    def _usual_sweeps(self) -> int:
+        return 4
+
     def _burn(self, state: AdaptiveState, engine: Engine) -> AdaptiveState:
         """A sweep that opens clusters leaves the columns alone, since it has no sums for them. The next catches up."""
         grids, nbcc = state.chain.grids, self.nbcc

@@ -1,15 +1,27 @@
 """Stepwise regression of each row on the patterns of many co-clusters, of which it needs only a few."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dcc._numba.jit import kernel
+from dcc._numba.jit import inlined, kernel
 
 # This share of a row's variance counts as noise however well it is fitted, since no pattern is known exactly.
 # A pattern is redundant if the others leave no more of it than that.
 UNEXPLAINED = 0.02
 
 
-@kernel
+class _Room(NamedTuple):
+    """To work in. `sums` has three lines for `_forward`, and one for `_sweep`."""
+
+    gaps: np.ndarray
+    entered: np.ndarray
+    lines: np.ndarray
+    factor: np.ndarray
+    sums: np.ndarray
+    swept: np.ndarray
+
+
 def regress(
     rows: np.ndarray,
     products: np.ndarray,
@@ -26,21 +38,45 @@ def regress(
     With `defers_last`, the last pattern is tried only when the others have had their turn.
     """
     slopes, noise = np.zeros(products.shape, np.float32), np.ones(len(rows), np.float32)
-    lines, factor = np.empty(gram.shape), np.empty(gram.shape)
-    for i in range(len(rows)):
-        gaps = np.flatnonzero(rows[i] != rows[i])
-        count = rows.shape[1] - len(gaps)
-        entered = _forward(products[i], by_column, gram, gaps, least_evidence, defers_last, lines, factor)
-        if len(entered):
-            swept = _swept(lines, products[i], entered, count)
-            is_kept = _backward(swept, count, least_shifts, entered, least_evidence)
-            for place in range(len(entered)):
-                slopes[i, entered[place]] = swept[place, -1] * is_kept[place]
-            noise[i] = np.sqrt(max(swept[-1, -1] / count, UNEXPLAINED))
+    places, tables = np.empty((2, max(rows.shape[1], len(gram))), np.int64), np.empty((4, len(gram) + 4, len(gram) + 1))
+    room = _Room(*places, *tables)
+    _regress(rows, products, by_column, gram, least_shifts, least_evidence, defers_last, room, slopes, noise)
     return slopes, noise
 
 
 @kernel
+def _regress(
+    rows: np.ndarray,
+    products: np.ndarray,
+    by_column: np.ndarray,
+    gram: np.ndarray,
+    least_shifts: np.ndarray,
+    least_evidence: float,
+    defers_last: bool,
+    room: _Room,
+    slopes: np.ndarray,
+    noise: np.ndarray,
+) -> None:
+    for i in range(len(rows)):
+        n_gaps = _find_gaps(rows[i], room.gaps)
+        size = _forward(products[i], by_column, gram, room.gaps[:n_gaps], least_evidence, defers_last, room)
+        if size:
+            count = rows.shape[1] - n_gaps
+            noise[i] = _backward(products[i], size, count, least_shifts, least_evidence, room, slopes[i])
+
+
+@inlined
+def _find_gaps(row: np.ndarray, gaps: np.ndarray) -> int:
+    n_gaps = n_found = 0
+    for j in range(len(row)):
+        n_gaps += row[j] != row[j]
+    for j in range(len(row) if n_gaps else 0):
+        gaps[n_found] = j
+        n_found += row[j] != row[j]
+    return n_gaps
+
+
+@inlined
 def _forward(
     products: np.ndarray,
     by_column: np.ndarray,
@@ -48,14 +84,13 @@ def _forward(
     gaps: np.ndarray,
     least_evidence: float,
     defers_last: bool,
-    lines: np.ndarray,
-    factor: np.ndarray,
-) -> np.ndarray:
-    """The patterns that enter, in turn. It fills their `lines` of the Gram matrix over the row's observed cells."""
-    size, count = len(gram), len(by_column) - len(gaps)
-    lost, left, energies, entered = np.zeros(size), np.empty(size), np.empty(size), np.empty(size, np.int64)
+    room: _Room,
+) -> int:
+    """How many patterns have `entered`. It fills their `lines` of the Gram matrix over the row's observed cells."""
+    size, count, (_, entered, lines, factor, sums, _) = len(gram), len(by_column) - len(gaps), room
+    lost, left, energies = sums[0], sums[1], sums[2]
     for k in range(size):
-        left[k], energies[k] = products[k], gram[k, k]
+        lost[k], left[k], energies[k] = 0, products[k], gram[k, k]
     for j in gaps:
         for k in range(size):
             lost[k] += by_column[j, k]
@@ -89,53 +124,60 @@ def _forward(
         n_entered += 1
         if defers_last and best == size - 1:
             break
-    return entered[:n_entered]
+    return n_entered
 
 
-@kernel
-def _swept(lines: np.ndarray, products: np.ndarray, entered: np.ndarray, count: int) -> np.ndarray:
-    """The normal equations, solved: the last column has the slopes, and then the residual sum of squares."""
-    swept = np.empty((len(entered) + 1, len(entered) + 1))
-    for place in range(len(entered)):
-        for other in range(len(entered)):
-            swept[place, other] = lines[place, entered[other]]
-        swept[place, -1] = swept[-1, place] = products[entered[place]]
-    swept[-1, -1] = count
-    for place in range(len(entered)):
-        _sweep(swept, place)
-    return swept
-
-
-@kernel
+@inlined
 def _backward(
-    swept: np.ndarray, count: int, least_shifts: np.ndarray, entered: np.ndarray, least_evidence: float
-) -> np.ndarray:
-    """Takes out the weakest pattern until all are needed, and says which are left."""
-    is_kept = np.ones(len(entered), np.bool_)
-    for n_kept in range(len(entered), 0, -1):
-        squares, weakest, least = max(swept[-1, -1], UNEXPLAINED * count), -1, 1.0
-        for place in range(len(entered)):
-            slope = swept[place, -1]
+    products: np.ndarray,
+    size: int,
+    count: int,
+    least_shifts: np.ndarray,
+    least_evidence: float,
+    room: _Room,
+    slopes: np.ndarray,
+) -> float:
+    """Solves the normal equations, and takes out the weakest pattern until all are needed. Returns the noise.
+
+    Column `size` of `swept` has the slopes, and then the residual sum of squares. A pattern that is in the regression
+    has a negative pivot.
+    """
+    _, entered, lines, _, sums, swept = room
+    for place in range(size):
+        for other in range(size):
+            swept[place, other] = lines[place, entered[other]]
+        swept[place, size] = swept[size, place] = products[entered[place]]
+    swept[size, size] = count
+    for place in range(size):
+        _sweep(swept, size + 1, place, sums[3])
+    for n_kept in range(size, 0, -1):
+        squares, weakest, least = max(swept[size, size], UNEXPLAINED * count), size, 1.0
+        for place in range(size):
+            slope = swept[place, size]
             evidence = (count - n_kept + 1) / 2 * np.log1p(slope**2 / abs(swept[place, place]) / squares)
             strength = min(
                 evidence / least_evidence, abs(slope) / np.sqrt(squares / count) / least_shifts[entered[place]]
             )
-            if is_kept[place] and strength < least:
+            if swept[place, place] < 0 and strength < least:
                 weakest, least = place, strength
-        if weakest < 0:
+        if weakest == size:
             break
-        _sweep(swept, weakest)
-        is_kept[weakest] = False
-    return is_kept
+        _sweep(swept, size + 1, weakest, sums[3])
+    for place in range(size):
+        slopes[entered[place]] = swept[place, size] if swept[place, place] < 0 else 0
+    return np.sqrt(max(swept[size, size] / count, UNEXPLAINED))
 
 
-@kernel
-def _sweep(matrix: np.ndarray, place: int) -> None:
+@inlined
+def _sweep(matrix: np.ndarray, size: int, place: int, line: np.ndarray) -> None:
     """Goodnight's sweep operator. It takes a variable into a regression, and a second time out of it."""
-    line, pivot = matrix[place].copy(), matrix[place, place]
-    for i in range(len(line)):
-        for j in range(len(line)):
+    pivot = matrix[place, place]
+    for j in range(size):
+        line[j] = matrix[place, j]
+    for i in range(size):
+        for j in range(size):
             matrix[i, j] -= line[i] * line[j] / pivot
-    for i in range(len(line)):
-        matrix[i, place] = matrix[place, i] = line[i] / pivot
+        matrix[i, place] = line[i] / pivot
+    for j in range(size):
+        matrix[place, j] = line[j] / pivot
     matrix[place, place] = -1 / pivot

@@ -84,14 +84,21 @@ def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
         else:
             sums, n_inside = np.where(is_observed, rows, 0) @ inside, is_observed.astype(np.float32) @ inside
             n_observed = is_observed.sum(axis=1)
-        yield Scores(rows, *_members(sums, n_inside, n_observed, *limits))
+        correlations, shifts = np.zeros((2, *sums.shape), np.float32)
+        _fill_members(sums, n_inside, n_observed, *limits, correlations, shifts)
+        yield Scores(rows, correlations, shifts)
 
 
 @kernel
-def _members(
-    sums: np.ndarray, n_inside: np.ndarray, n_observed: np.ndarray, least_shifts: np.ndarray, least_evidence: float
-) -> tuple[np.ndarray, np.ndarray]:
-    correlations, shifts = np.zeros(sums.shape, np.float32), np.zeros(sums.shape, np.float32)
+def _fill_members(
+    sums: np.ndarray,
+    n_inside: np.ndarray,
+    n_observed: np.ndarray,
+    least_shifts: np.ndarray,
+    least_evidence: float,
+    correlations: np.ndarray,
+    shifts: np.ndarray,
+) -> None:
     for i in range(len(sums)):
         count = np.float64(n_observed[i])
         least_square = 1 - np.exp(-2 * least_evidence / count)
@@ -103,4 +110,3 @@ def _members(
                 if shift >= least_shifts[candidate]:
                     correlations[i, candidate] = np.copysign(correlation, sums[i, candidate])
                     shifts[i, candidate] = shift
-    return correlations, shifts

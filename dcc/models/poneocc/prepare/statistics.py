@@ -23,7 +23,7 @@ class SufficientStatistics:
 
     def add(self, rows: np.ndarray, signs: np.ndarray) -> None:
         """In place, to a statistics of one set."""
-        _add_rows(rows, signs, self.counts, self.sums, self.squares)
+        _add_rows(np.ascontiguousarray(rows), signs, self.counts, self.sums, self.squares)
 
     def profile(self) -> np.ndarray:
         return self.sums / np.maximum(self.counts, 1)

@@ -5,10 +5,7 @@ import numpy as np
 from dcc._numba.jit import kernel
 from dcc.models.poneocc.grid.kernels import FLAT
 
-_TRANSPOSED_ROWS = 16
 
-
-@kernel
 def match_rows(
     tile: np.ndarray,
     offsets: np.ndarray,
@@ -22,27 +19,34 @@ def match_rows(
     The residue is the mean squared residue, or one minus the squared correlation if `standardise`.
     Candidate `c` has `columns[offsets[c]:offsets[c + 1]]`, and the same span of `profiles`.
     """
-    n_rows, n_candidates = len(tile), len(offsets) - 1
-    # Columns first, so that the loops below run along rows and vectorise however few columns there are.
-    by_column, has_gaps = np.empty((tile.shape[1], n_rows), np.float32), np.zeros(tile.shape[1], np.bool_)
-    for top in range(0, n_rows, _TRANSPOSED_ROWS):
-        band = tile[top : top + _TRANSPOSED_ROWS]
-        for j in range(tile.shape[1]):
-            for i in range(len(band)):
-                by_column[j, np.uint64(top + i)] = band[i, j]
-    is_gap = np.empty(by_column.shape, np.bool_)
-    for j in range(len(by_column)):
-        n_gaps = 0
-        for i in range(n_rows):
-            is_gap[j, i] = by_column[j, i] != by_column[j, i]
-            n_gaps += is_gap[j, i]
-            by_column[j, i] = 0 if is_gap[j, i] else by_column[j, i]
-        has_gaps[j] = n_gaps > 0
-    residues, means, weights = np.empty((3, n_candidates, n_rows))
-    totals = np.empty((6, n_rows))
+    # Columns first, so that the loops run along rows and vectorise however few columns there are.
+    by_column = np.array(tile.T, np.float32, order="C")
+    is_gap, found = np.isnan(by_column), np.empty((3, len(offsets) - 1, len(tile)))
+    if (has_gaps := np.isnan(tile).any(axis=0)).any():
+        by_column[is_gap] = 0
+    candidates, totals = (offsets, columns, profiles, least_observed), np.empty((6, len(tile)))
+    _match(by_column, is_gap, has_gaps, *candidates, standardise, totals, found)
+    return found[0], found[1], found[2]
+
+
+@kernel
+def _match(
+    by_column: np.ndarray,
+    is_gap: np.ndarray,
+    has_gaps: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    profiles: np.ndarray,
+    least_observed: np.ndarray,
+    standardise: bool,
+    totals: np.ndarray,
+    found: np.ndarray,
+) -> None:
+    n_rows, residues, means, weights = by_column.shape[1], found[0], found[1], found[2]
     x, xx, xt, lost, lost_t, lost_tt = totals[0], totals[1], totals[2], totals[3], totals[4], totals[5]
-    for candidate in range(n_candidates):
-        totals[:] = 0
+    for candidate in range(len(offsets) - 1):
+        for i in range(n_rows):
+            x[i] = xx[i] = xt[i] = lost[i] = lost_t[i] = lost_tt[i] = 0
         all_t, all_tt = 0.0, 0.0
         start, stop = offsets[candidate], offsets[candidate + 1]
         # Four columns at once share each load and store of the sums.
@@ -81,7 +85,6 @@ def match_rows(
                 weight = 1 / np.sqrt(variance) if variance > FLAT else 0.0
             residues[candidate, i] = max(residue, 0.0) if count >= least_observed[candidate] else np.inf
             means[candidate, i], weights[candidate, i] = mean, weight if covariance >= 0 else -weight
-    return residues, means, weights
 
 
 @kernel
