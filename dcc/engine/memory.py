@@ -10,10 +10,10 @@ from dcc._utils.limits import memory_limit
 from dcc.engine.cache import cache_limit
 from dcc.matrix.matrix import Matrix
 
-# Python, the libraries and numba's compiler: at most, and at least.
-_IDLE_BYTES = 550 * 10**6, 250 * 10**6
-# Statistics that a thread holds at once: its task's partial sums, and results that wait to be added.
-_STATISTICS_HELD = 8
+# Python, the libraries and numba's compiler: as a rule, and at least.
+_IDLE_BYTES = 400 * 10**6, 250 * 10**6
+# The most statistics that a thread holds at once: its task's partial sums, and results that wait to be added.
+_STATISTICS_HELD = 6
 
 
 @dataclass(frozen=True)
@@ -46,21 +46,24 @@ class Need:
     block: float
     cached: float
     n_rows: int
+    n_blocks: int
 
     @classmethod
-    def of(cls, footprint: Footprint, matrix: Matrix) -> "Need":
+    def of(cls, footprint: Footprint, matrix: Matrix, n_workers: int) -> "Need":
         rows, source = np.diff(matrix.bounds).max(), matrix.source
         values = rows * matrix.shape[1]
         if matrix.absent:
             values = np.add.reduceat(source.row_lengths(), matrix.bounds[:-1], dtype=np.int64).max()
         # Reading a block takes about three times its size.
         block = values * (3 * source.dtype.itemsize + footprint.per_block_value) + rows * footprint.per_block_row
-        return cls(footprint, block, source.n_stored * footprint.per_cached_value, matrix.shape[0])
+        cached = source.n_stored * footprint.per_cached_value / min(n_workers, matrix.n_blocks)
+        return cls(footprint, block, cached, matrix.shape[0], matrix.n_blocks)
 
     def peak(self, worker_limit: int, threads: int = 1) -> Peak:
         footprint = self.footprint
-        working = threads * (self.block + _STATISTICS_HELD * footprint.statistics) + footprint.once
-        coordinator = self.n_rows * footprint.per_row + _STATISTICS_HELD * footprint.statistics + footprint.retained
+        statistics = min(self.n_blocks + 1, _STATISTICS_HELD) * footprint.statistics
+        working = threads * (self.block + statistics) + footprint.once
+        coordinator = self.n_rows * footprint.per_row + statistics + footprint.retained
         return Peak(
             _IDLE_BYTES[0] + working + min(self.cached, cache_limit(worker_limit)), _IDLE_BYTES[0] + coordinator
         )

@@ -1,8 +1,8 @@
-"""The single passes that a matrix's steps need: for their statistics, and for a copy of their result."""
+"""The single passes that a matrix's steps need for their statistics."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,14 +10,11 @@ import numpy as np
 from dcc.engine import workers
 from dcc.engine.session import Engine, Swept, chosen_client, open_session
 from dcc.engine.tasks import Outcome, Work
-from dcc.matrix import derived, steps
+from dcc.matrix import steps
 from dcc.matrix.batches import Batches
-from dcc.matrix.blocks import Block, DenseBlock, SparseBlock
+from dcc.matrix.blocks import Block, SparseBlock
 from dcc.matrix.digest import Digest
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.sources import copied
-from dcc.matrix.views import with_matrices
-from dcc.storage.location import Location
 
 # A deviation below this share of the mean is rounding error.
 _CONSTANT = 1e-12
@@ -87,31 +84,16 @@ def digest(matrix: Matrix, client: Any) -> Digest:
     return single_pass(matrix, _digest_block, None, client).statistics
 
 
-def ready_to_fit(matrix: Matrix, client: Any, n_threads: int | None, scratch: Location | None) -> Matrix:
-    """A fit makes many passes, so a matrix that is cut from a much larger one is computed once, and copied."""
-    if matrix.views:
-        return with_matrices(matrix, [ready_to_fit(view.matrix, client, n_threads, scratch) for view in matrix.views])
-    *_, whole = derived.layers(matrix.source)
-    if derived.is_counted(matrix.source) and 2 * np.prod(matrix.shape) > np.prod(whole.shape):
-        return matrix
-    with _engine(matrix, client, n_threads, scratch) as engine:
-        state = engine.sweep(_keep_block).block_state
-        blocks = (_kept_block(matrix, rows.start, arrays) for rows, arrays in engine.read_state(state))
-        return replace(matrix, source=copied(blocks, matrix.source), location=None, opened=())
-
-
 def single_pass(matrix: Matrix, function: Callable[[Work], Outcome], shared: Any, client: Any) -> Swept:
     with _engine(matrix, client) as engine:
         return engine.sweep(function, shared)
 
 
 @contextmanager
-def _engine(
-    matrix: Matrix, client: Any, n_threads: int | None = None, scratch: Location | None = None
-) -> Iterator[Engine]:
+def _engine(matrix: Matrix, client: Any, n_threads: int | None = None) -> Iterator[Engine]:
     with (
         workers.scheduler_errors(chosen_client(client, n_threads)),
-        open_session(matrix, client, n_threads, scratch, is_single_pass=True) as session,
+        open_session(matrix, client, n_threads, is_single_pass=True) as session,
     ):
         yield Engine(session)
 
@@ -140,13 +122,3 @@ def _total(work: Work) -> Outcome:
 
 def _digest_block(work: Work) -> Outcome:
     return Outcome(Digest.of(work.block))
-
-
-def _keep_block(work: Work) -> Outcome:
-    return Outcome(block_state={name: part for name, part in vars(work.block).items() if isinstance(part, np.ndarray)})
-
-
-def _kept_block(matrix: Matrix, start: int, arrays: dict[str, np.ndarray]) -> Block:
-    if matrix.source.fill is None:
-        return DenseBlock(start, **arrays)
-    return SparseBlock(start, **arrays, n_columns=matrix.shape[1], fill=matrix.source.fill)

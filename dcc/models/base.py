@@ -26,10 +26,10 @@ from dcc.engine import checkpoints, memory, workers
 from dcc.engine.arithmetic import mixture_notes
 from dcc.engine.checkpoints import CheckpointFolder
 from dcc.engine.compiling import compiling_uninterrupted
+from dcc.engine.computed_copy import ready_to_fit
 from dcc.engine.progress import progress_bar
 from dcc.engine.session import Engine, Session, chosen_client, open_session
 from dcc.engine.stages import Observer, Run, Steps
-from dcc.engine.statistics import ready_to_fit
 from dcc.io.backing import inputs_of
 from dcc.matrix.batches import Batches
 from dcc.matrix.digest import Digest
@@ -217,11 +217,11 @@ class Model(ResultAccessors, BaseEstimator):
         for opened in matrix.opened:
             opened.check()
         fit: Fit = Fit.of(matrix, None)
-        matrix = self._arranged(ready_to_fit(matrix, where.client, where.n_threads, where.scratch))
-        need, resources = self._memory(matrix, where, features.get("batches"))
-        memory.check_fits(need, *resources)
-        logging.getLogger("dcc").info("Predicted peak memory: %s", need.peak(*resources))
         with sigterm_as_interrupt(), compiling_uninterrupted(), ExitStack() as stack:
+            ready = stack.enter_context(ready_to_fit(matrix, where.client, where.n_threads, where.scratch))
+            need, resources = self._memory(matrix := self._arranged(ready), where, features.get("batches"))
+            memory.check_fits(need, *resources)
+            logging.getLogger("dcc").info("Predicted peak memory: %s", need.peak(*resources))
             stack.enter_context(workers.scheduler_errors(chosen_client(where.client, where.n_threads)))
             if where.checkpoint:
                 stack.enter_context(CheckpointFolder(where.checkpoint).locked())
@@ -269,8 +269,10 @@ class Model(ResultAccessors, BaseEstimator):
                     workers.wait_for_any(client)
                 workers.check_versions(client)
             resources = memory.worker_resources(client if matrix.n_blocks > 1 else None, threads)
+            n_workers = 1 if client is None else max(len(client.nthreads()), 1)
         footprint = self._footprint(matrix)
-        return memory.Need.of(with_batches(footprint, batches, matrix) if batches else footprint, matrix), resources
+        footprint = with_batches(footprint, batches, matrix) if batches else footprint
+        return memory.Need.of(footprint, matrix, n_workers), resources
 
     def _identity(self, matrix: Matrix, features: dict[str, Any]) -> dict[str, Any]:
         """What a checkpoint must share with this fit."""

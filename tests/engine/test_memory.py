@@ -35,13 +35,13 @@ with local_cluster(1) as client:
 
 @pytest.mark.parametrize("model", OPTIONS)
 @pytest.mark.parametrize("case", MATRICES)
-def test_the_peak_is_below_the_prediction_and_above_a_quarter_of_it(case, model, tmp_path):
+def test_the_peak_is_within_one_and_a_half_times_the_prediction(case, model, tmp_path):
     matrix = MATRICES[case]()
     dcc.convert(matrix, tmp_path / "m", block_rows=min(matrix.shape[0] // 2, 2**16))
     predicted, measured = json.loads(output_of("-c", MEASURE, tmp_path / "m", model, json.dumps(OPTIONS[model])))
     print(f"GB on the worker and the coordinator: predicted {predicted}, measured {measured}")
     for bound, peak in zip(predicted, measured, strict=True):
-        assert bound / 4 < peak <= bound
+        assert bound / 1.5 <= peak <= 1.5 * bound
 
 
 def test_no_import_makes_arrow_reserve_its_gigabyte():

@@ -3,11 +3,13 @@
 import signal
 from concurrent.futures import CancelledError
 from itertools import groupby
+from types import SimpleNamespace
 
 import pytest
 from sklearn.base import clone
 
 import dcc
+from dcc.engine.progress import Forecast
 from dcc.models.base import Where
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
@@ -107,3 +109,12 @@ def test_a_fit_that_is_killed_in_each_stage_resumes_to_the_same_bits(name, tmp_p
         with python("-c", KILLED, name, stage, tmp_path / stage) as killed:
             assert killed.wait() == -signal.SIGKILL, killed.stderr.read()
         assert_identical(clone(model).fit(matrix, checkpoint=tmp_path / stage), expected)
+
+
+def test_the_time_left_leaves_out_compiling_and_what_was_done_before(monkeypatch):
+    clock, compiling = [0.0], SimpleNamespace(done=True, duration=20.0)
+    monkeypatch.setattr("dcc.engine.progress.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    forecast = Forecast(compiling)
+    assert forecast.seconds_left(0.5) is None
+    clock[0] = 23.0
+    assert forecast.seconds_left(0.6) == pytest.approx(12)

@@ -16,6 +16,11 @@ from dcc.engine.threads import ThreadExecutor
 from dcc.metrics import recovery, relevance
 from dcc.models.base import Where
 from dcc.models.bayes.data.summary import sample_share
+from dcc.models.bayes.likelihoods.poisson import NegativeBinomial
+from dcc.models.poneocc.joint.steps import explained_shares
+from dcc.models.poneocc.level.misfits import Screen
+from dcc.models.poneocc.level.seeds import GaussianSteps
+from dcc.models.poneocc.prepare.scaling import standardised
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
 from tests.samples import shrink_samples
@@ -88,8 +93,35 @@ def test_a_level_too_rare_for_the_sample_is_found_among_rows_that_have_common_on
     assert any(np.array_equal(one.rows, rows) and np.array_equal(one.columns, columns) for one in found)
 
 
+def test_rows_are_ranked_as_misfits_by_nearly_their_exact_evidence():
+    rng, family = np.random.default_rng(0), NegativeBinomial(1.0, 2.0, 1.5, None, 0.3)
+    exposures = 10 ** rng.uniform(-1, 4, 1000)
+    sums = np.column_stack([rng.poisson(exposures * rng.gamma(0.5, 1, 1000)), exposures])
+    assert np.ptp(family.rough_log_marginal(sums) - family.log_marginal(sums)) < 0.02
+
+
+def test_the_screen_for_misfits_never_finds_a_better_step_than_a_sort_and_nearly_as_good_a_one():
+    rows = np.random.default_rng(0).standard_normal((40, 200), np.float32)
+    rows[:, :20] += 5
+    rows, reference = standardised(rows), GaussianSteps.of(200)
+    best = ((explained_shares(rows)[1] - reference.means) / reference.deviations)[:, 3:-3].max(axis=1)
+    screened = Screen(np.empty((200, 0)), reference, 4).surprises(rows)
+    assert (screened <= best + 1e-3).all()
+    assert (screened > best / 2).all()
+
+
+def test_summing_for_a_few_candidates_at_a_time_changes_nothing(monkeypatch):
+    values = dcc.datasets.make_planted().matrix.to_numpy()
+    values[:30, :20] += 2
+    expected = dcc.PONEOCC(effort=0.2).fit(values).summary()
+    for part in ("profile", "level"):
+        monkeypatch.setattr(f"dcc.models.poneocc.{part}.refinement.at_once", lambda *_: 3)
+    pd.testing.assert_frame_equal(dcc.PONEOCC(effort=0.2).fit(values).summary(), expected)
+    assert set(expected.kind) == {"level", "profile"}
+
+
 def test_a_matrix_that_is_long_both_ways_takes_two_passes_a_sweep(monkeypatch):
-    for module in ("engine.sample", "models.bayes.data.items", "models.start.spectral", "models.start.svd"):
+    for module in ("engine.sample", "models.bayes.data.row_items", "models.start.spectral"):
         monkeypatch.setattr(f"dcc.{module}.MANY_COLUMNS", 1000)
     monkeypatch.setattr("dcc.models.bayes.nbcc.both_ways._SAMPLED_ITEMS", 500)
     rng, groups = np.random.default_rng(0), np.arange(3000) % 4

@@ -214,7 +214,7 @@ def test_tall_views_are_searched_on_one_sample(max_clusters, monkeypatch):
 
 
 def test_a_view_with_many_columns_is_swept_as_its_transpose(monkeypatch):
-    monkeypatch.setattr("dcc.models.bayes.data.items.MANY_COLUMNS", 20)
+    monkeypatch.setattr("dcc.models.bayes.data.row_items.MANY_COLUMNS", 20)
     model = dcc.NBCC(**QUICK).fit(PARTIAL)
     assert ari(GROUPS.iloc[10:160], labels_by_name(model)[GROUPS.index[10:160]]) > 0.97
     assert ari(np.arange(60) // 20, model.views_["rna"].finest_.column_labels_) == 1

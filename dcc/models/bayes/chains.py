@@ -18,7 +18,7 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES, counted
 from dcc.models.bayes.convergence import disagreement_notes, drift_notes
 from dcc.models.bayes.data.batch_likelihood import in_own_units
-from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.summary import DataSummary
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.data.warm_start import WarmStart, earlier_fit
@@ -32,6 +32,7 @@ from dcc.models.bayes.posterior.result import BayesResult, with_other_items
 from dcc.models.bayes.posterior.samples import Posterior, stack
 from dcc.models.bayes.posterior.transposing import swapped_counts, transposed_chain
 from dcc.models.bayes.schedule import Schedule, potential_scale_reduction
+from dcc.storage import spill
 
 Chains = list[tuple[Chain, Steps]]
 # Statistics per block, before the data has been seen: five-star ratings have five, a Gaussian three.
@@ -68,16 +69,27 @@ def schedule_of(options: SamplerOptions, usual_sweeps: float, sample_bytes: int)
 
 
 def chain_footprint(
-    options: SamplerOptions, matrix: Matrix, n_summed_columns: int, n_summed: int, n_memberships: int, sample_bytes: int
+    options: SamplerOptions,
+    matrix: Matrix,
+    n_summed_columns: int,
+    n_summed: int,
+    n_memberships: int,
+    sample_bytes: int,
+    per_item: float = 64,
 ) -> Footprint:
-    """For statistics of `n_summed` row clusters in so many columns, and `n_memberships` for each of the other items."""
+    """For statistics of `n_summed` row clusters in so many columns, and `n_memberships` for each of the other items.
+
+    The coordinator has `per_item` bytes for each of those. Their probabilities go to disk once they are many.
+    """
+    n_items = sum(matrix.shape) - n_summed_columns
+    in_samples = options.n_chains * schedule_of(options, 200, sample_bytes).n_samples * sample_bytes
     return Footprint(
         per_block_value=40,
         per_block_row=48 * n_memberships,
-        per_cached_value=9,
+        per_cached_value=9 if matrix.absent else matrix.source.dtype.itemsize + 1,
         statistics=max(8 * _USUAL_WIDTH * n_summed * n_summed_columns, _SURVEY_BYTES * matrix.shape[1]),
-        per_row=(64 + 12 * n_memberships) * (sum(matrix.shape) - n_summed_columns) / matrix.shape[0],
-        retained=3 * options.n_chains * schedule_of(options, 200, sample_bytes).n_samples * sample_bytes,
+        per_row=per_item * n_items / matrix.shape[0],
+        retained=2 * (in_samples + min(4 * n_memberships * n_items, spill.IN_MEMORY_BYTES)),
     )
 
 

@@ -9,8 +9,10 @@ from scipy.special import softmax
 
 from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.grid import BlockGrid, Labelling, grid_of, hard_sample
-from dcc.models.bayes.data.items import Batch, ClusterSums, Data, Relabelled, RowItems
+from dcc.models.bayes.data.items import Batch
+from dcc.models.bayes.data.row_items import ClusterSums, Relabelled, RowItems
 from dcc.models.bayes.data.views import is_known
 from dcc.models.bayes.posterior.clustering import Clustering, assign, grid_regions, pooled
 from dcc.models.labels import in_some_cluster

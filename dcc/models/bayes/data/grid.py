@@ -6,7 +6,9 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.matrix.views import own_rows
-from dcc.models.bayes.data.items import ClusterSums, Data, Items, Relabelled, keep_labels
+from dcc.models.bayes.data.data import Data
+from dcc.models.bayes.data.items import Items, keep_labels
+from dcc.models.bayes.data.row_items import ClusterSums, Relabelled
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.posterior.samples import Memberships, Posterior, Sample
 from dcc.models.labels import sizes_of, sum_by_label

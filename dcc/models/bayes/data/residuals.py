@@ -8,9 +8,9 @@ from dcc.engine.session import Engine
 from dcc.engine.stages import Run
 from dcc.engine.tasks import Outcome, Work
 from dcc.matrix.blocks import DenseBlock, SparseBlock, observed_entries
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.entries import Encoding
 from dcc.models.bayes.data.grid import BlockGrid
-from dcc.models.bayes.data.items import Data
 from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid
 from dcc.models.bayes.likelihoods.family import CellWeights, Family, Fitted, Residuals
 

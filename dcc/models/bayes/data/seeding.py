@@ -6,8 +6,8 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Work
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.grid import BlockGrid, grid_statistics
-from dcc.models.bayes.data.items import Data
 from dcc.models.start.spectral import spectral_labels
 from dcc.models.start.svd import Operand
 

@@ -11,7 +11,8 @@ from dcc.engine.session import Engine
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.views import Positions, on_all_rows
-from dcc.models.bayes.data.items import Across, Data, RowItems
+from dcc.models.bayes.data.data import Data
+from dcc.models.bayes.data.row_items import Across, RowItems
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,9 @@ from dcc._utils.validation import present
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.models.bayes.data.assignment import map_assignment
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.grid import BlockGrid, Labelling, grid_statistics, hard_sample
-from dcc.models.bayes.data.items import Data, draw_clusters
+from dcc.models.bayes.data.items import draw_clusters
 from dcc.models.bayes.ensemble.consensus import Draws
 from dcc.models.bayes.posterior.clustering import Clustering, pooled
 from dcc.models.bayes.posterior.result import BayesResult

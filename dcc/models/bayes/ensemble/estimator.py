@@ -18,7 +18,7 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES, Names
 from dcc.models.base import BATCH_INPUTS, Seed, history_table
 from dcc.models.bayes import chains
-from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.ensemble import combining, majority
 from dcc.models.bayes.ensemble.combining import EnsembleResult
 from dcc.models.bayes.ensemble.consensus import Consensus, Draws

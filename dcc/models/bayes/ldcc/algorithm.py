@@ -8,7 +8,7 @@ from dcc._utils.validation import present
 from dcc.engine.block_state import BlockState
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
-from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.seeding import seed_grid
 from dcc.models.bayes.data.warm_start import WarmStart
 from dcc.models.bayes.ldcc import passes

@@ -21,7 +21,7 @@ from dcc.models.bayes.chains import wanted_numbers
 from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
 from dcc.models.bayes.data.counts import Totals, count_form
-from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.summary import DataSummary, sample_share, summarise_data
 from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
 from dcc.models.bayes.estimator import Bayesian
@@ -226,7 +226,8 @@ class LDCC(Bayesian):
             return fitting.footprint(matrix, n_rows, self.n_chains)
         n_swept, n_across = (n_columns, matrix.shape[0]) if is_wide(matrix.shape) else (n_rows, matrix.shape[1])
         sample_bytes = 4 * (matrix.shape[0] * n_rows + matrix.shape[1] * n_columns)
-        usual = chains.chain_footprint(self, matrix, n_across, n_swept, n_swept, sample_bytes)
+        usual = chains.chain_footprint(self, matrix, n_across, n_swept, n_swept, sample_bytes, 64 + 4 * n_swept)
+        usual = replace(usual, per_cached_value=9)
         per_value = usual.per_block_value + (16 * (n_rows + n_columns) if self.inference == "cvb" else 0)
         if matrix.absent == "zero":
             return replace(usual, per_block_row=usual.per_block_row + per_value * matrix.shape[1])

@@ -9,7 +9,8 @@ from dcc._utils.validation import present
 from dcc.engine.sample import ENOUGH_ITEMS
 from dcc.engine.session import Engine
 from dcc.engine.stages import Run
-from dcc.models.bayes.data.items import Data, draw_clusters
+from dcc.models.bayes.data.data import Data
+from dcc.models.bayes.data.items import draw_clusters
 from dcc.models.bayes.ldcc.algorithm import Ldcc, LdccState, SampledStart
 from dcc.models.bayes.ldcc.random_draws import draw_memberships
 from dcc.models.bayes.schedule import Schedule

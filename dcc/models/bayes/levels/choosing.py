@@ -10,7 +10,7 @@ from dcc._utils.validation import present
 from dcc.engine.stages import Run
 from dcc.matrix.views import own_rows
 from dcc.models.batches.links import link_weights
-from dcc.models.bayes.data.items import Data
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.levels.continuing import earlier_groups, with_earlier_numbers
 from dcc.models.bayes.levels.descriptions import Described, Descriptions, describe_clusters

@@ -14,10 +14,12 @@ from dcc.matrix.blocks import Block, densified, tiles
 from dcc.matrix.views import among, on_all_rows, own_rows
 from dcc.models.batches.make_up import divided
 from dcc.models.bayes.data.batch_entries import BatchEntries
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.dense_entries import DenseEntries
 from dcc.models.bayes.data.entries import Encoding, Entries, prepare_entries
 from dcc.models.bayes.data.grid import BlockGrid, Labelling
-from dcc.models.bayes.data.items import ClusterSums, Data, LocalItems, Relabelled, column_sums, local_items
+from dcc.models.bayes.data.items import LocalItems, local_items
+from dcc.models.bayes.data.row_items import ClusterSums, Relabelled, column_sums
 from dcc.models.bayes.data.summary import DataSummary
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.levels.scatter import scatter_of

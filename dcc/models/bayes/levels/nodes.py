@@ -7,7 +7,8 @@ from dcc._utils.validation import present
 from dcc.engine.session import Engine
 from dcc.matrix.names import AXES
 from dcc.models.bayes.data.assignment import clustering_of
-from dcc.models.bayes.data.items import Data, keep_labels
+from dcc.models.bayes.data.data import Data
+from dcc.models.bayes.data.items import keep_labels
 from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, Level, grid_regions
 from dcc.results.partition import Assignment
 

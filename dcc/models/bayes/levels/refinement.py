@@ -9,8 +9,10 @@ from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report, Run
 from dcc.models.bayes.data.assignment import clustering_of, responsibilities_of
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.grid import BlockGrid, Grids, Labelling
-from dcc.models.bayes.data.items import Batch, ClusterSums, Data, Relabelled, RowItems, Visitor, keep_labels
+from dcc.models.bayes.data.items import Batch, Visitor, keep_labels
+from dcc.models.bayes.data.row_items import ClusterSums, Relabelled, RowItems
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.posterior.clustering import Clustering, PerAxis, grid_regions, numbered
 from dcc.models.labels import sizes_of

@@ -8,8 +8,9 @@ from dcc.engine.block_state import Arrays
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.models.bayes.data.assignment import map_assignment
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.grid import BlockGrid, Labelling, grid_statistics, hard_sample
-from dcc.models.bayes.data.items import Batch, Data, draw_clusters
+from dcc.models.bayes.data.items import Batch, draw_clusters
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.samples import Sample, stack
 from dcc.models.bayes.schedule import Schedule

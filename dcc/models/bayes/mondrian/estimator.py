@@ -14,8 +14,9 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
 from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
-from dcc.models.bayes.data.items import Data, summed_columns
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.residuals import with_adapted_likelihood
+from dcc.models.bayes.data.row_items import summed_columns
 from dcc.models.bayes.data.summary import summarise_data
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.hierarchical import Hierarchical

@@ -11,8 +11,10 @@ from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.matrix.names import AXES
 from dcc.models.bayes.data.assignment import likeliest_rows, with_likeliest_columns
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.grid import BlockGrid, Grids, Labelling, hard_sample
-from dcc.models.bayes.data.items import Data, Relabelled, keep_labels
+from dcc.models.bayes.data.items import keep_labels
+from dcc.models.bayes.data.row_items import Relabelled
 from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid, spectral_grid
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.data.warm_start import WARM_SHARE, WarmStart, with_earlier_labels

@@ -15,8 +15,9 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import AXES
 from dcc.models.base import BATCH_INPUTS, Seed
 from dcc.models.bayes import chains
-from dcc.models.bayes.data.items import Data, summed_columns
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.residuals import with_adapted_likelihood
+from dcc.models.bayes.data.row_items import summed_columns
 from dcc.models.bayes.data.summary import sample_share, summarise_data
 from dcc.models.bayes.data.views import Views, is_known
 from dcc.models.bayes.levels.nodes import wanted_of_nodes
@@ -33,7 +34,6 @@ from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.views.estimator import OfViews
 from dcc.models.bayes.views.fitting import ViewResult
 from dcc.models.bayes.views.preparing import prepared_views
-from dcc.storage import spill
 
 _USUAL_FULL_SWEEPS = 10
 # For predicting memory.
@@ -198,12 +198,9 @@ class NBCC(OfViews):
         n_clusters = max(self.n_row_clusters or 0, _USUAL_CLUSTERS)
         long_axis, n_across = ("columns", matrix.shape[0]) if is_wide(matrix.shape) else ("rows", matrix.shape[1])
         n_columns = summed_columns(n_across)
-        usual = chains.chain_footprint(self, matrix, n_columns, n_clusters, n_clusters, sum(matrix.shape))
+        usual = chains.chain_footprint(self, matrix, n_columns, n_clusters, n_clusters, sum(matrix.shape), per_item=32)
         n_sampled = sample_share(matrix, long_axis) * matrix.source.n_stored
-        # The rows' probabilities go to disk once they are many, unlike those of the columns.
-        in_probabilities = min(12 * n_clusters * matrix.shape[0], 3 * spill.IN_MEMORY_BYTES)
-        retained = usual.retained + _SAMPLED_VALUE_BYTES * n_sampled + in_probabilities
-        return replace(usual, per_row=usual.per_row - 12 * n_clusters, retained=retained)
+        return replace(usual, retained=usual.retained + _SAMPLED_VALUE_BYTES * n_sampled)
 
     def _limit_notes(self, chain: Chain) -> list[str]:
         """The cap matters only where the reported clusters are nearly as many, and not made of several each."""

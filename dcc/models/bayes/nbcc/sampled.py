@@ -11,7 +11,8 @@ from dcc.engine.session import Engine
 from dcc.engine.stages import Run
 from dcc.engine.sums import add
 from dcc.models.bayes.data.grid import Grids
-from dcc.models.bayes.data.items import Batch, ClusterSums, Relabelled
+from dcc.models.bayes.data.items import Batch
+from dcc.models.bayes.data.row_items import ClusterSums, Relabelled
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.likelihoods.evidence import Evidence
 from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState, BurnIn

@@ -20,8 +20,9 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import OTHER
 from dcc.matrix.sources import source_of
 from dcc.matrix.views import among, matrices_of, own_rows
+from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.grid import Grids
-from dcc.models.bayes.data.items import Data, draw_clusters, keep_labels
+from dcc.models.bayes.data.items import draw_clusters, keep_labels
 from dcc.models.bayes.data.residuals import adapted
 from dcc.models.bayes.data.summary import DataSummary, summarise_data
 from dcc.models.bayes.data.views import Views
