@@ -63,12 +63,12 @@ class Misfits:
 @kernel
 def _below_cuts(rows: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     """Per row and cut: how many values are below it, and their sum."""
-    found, zero, one = np.empty((2, len(rows), len(cuts)), np.float32), np.float32(0), np.float32(1)
+    found, zero = np.empty((2, len(rows), len(cuts)), np.float32), np.float32(0)
     for i in range(len(rows)):
         for place in range(len(cuts)):
             row, cut, count, total = rows[i], cuts[place], zero, zero
             for j in range(len(row)):
-                count += one if row[j] < cut else zero
-                total += row[j] if row[j] < cut else zero
+                is_below = np.float32(row[j] < cut)
+                count, total = count + is_below, total + is_below * row[j]
             found[0, i, place], found[1, i, place] = count, total
     return found
