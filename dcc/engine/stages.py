@@ -120,9 +120,11 @@ class Run:
         """The last state of steps that prepare or polish, and so stay out of the history."""
         return self._loop(name, iteration, until, is_listed=False)
 
-    def iterate(self, name: str, algorithm: Algorithm, until: float = 1) -> Any:
-        """The result of steps that each add a line to the history."""
-        return algorithm.finish(self._loop(name, algorithm, until, is_listed=True), self.engine)
+    def iterate(self, name: str, algorithm: Algorithm, until: float = 1, finish_share: float = 0) -> Any:
+        """The result of steps that each add a line to the history. `finish_share` of the stage is its `finish`."""
+        state = self._loop(name, algorithm, until - finish_share * max(until - self.meter.done, 0), is_listed=True)
+        self.meter.done = max(until, self.meter.done)
+        return algorithm.finish(state, self.engine)
 
     def _loop(self, name: str, iteration: Iteration, until: float, is_listed: bool) -> Any:
         engine, streams, saver = self.engine, self.engine.streams, self._saver(name)

@@ -249,7 +249,7 @@ class PONEOCC(Model):
             refine=100 * of_profiles,
             levels=60 * of_levels,
             select=2 + 120 * studied,
-            report=5 + 20 * studied,
+            report=7 + 20 * studied,
         )
 
     def _find_profiles(

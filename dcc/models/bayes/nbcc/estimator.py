@@ -167,7 +167,7 @@ class NBCC(OfViews):
             nbcc = Nbcc(views, self._prior, self._after_a_search(limit))
             if grids:
                 nbcc, grids = with_subclusters(run, nbcc, grids, until=(ends["search"] + 2 * ends["chain"]) / 3)
-            found = run.iterate("assign all rows", AllRows(nbcc, grids), ends["chain"])
+            found = run.iterate("assign all rows", AllRows(nbcc, grids), ends["chain"], finish_share=0.35)
         return chains.with_reported_level(run, views, found, self.n_chains)
 
     def _after_a_search(self, limit: Schedule) -> Schedule:
@@ -222,4 +222,4 @@ class NBCC(OfViews):
 def usual_milestones(sampled_share: float) -> dict[str, float]:
     """In passes. Without a sample, the chain itself searches all rows."""
     searched = sampled_share or 1
-    return milestones(summarise=2, adapt=10 * searched, search=35 * searched, chain=3, report=1 + 7 * searched)
+    return milestones(summarise=2, adapt=10 * searched, search=30 * searched, chain=4, report=1.3 + 7 * searched)
