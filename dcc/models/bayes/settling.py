@@ -20,8 +20,7 @@ _SWEEPS_FOR_LABELS, _SWEEPS_FOR_GAPS = 50, 1000
 
 def sampling_sweeps(moved: float, summary: DataSummary) -> int:
     """Where this share of the memberships moves in a sweep."""
-    missing = 1 - summary.columns.observed.mean() / summary.shape[0]
-    return int(moved * (_SWEEPS_FOR_LABELS + missing * _SWEEPS_FOR_GAPS))
+    return int(moved * (_SWEEPS_FOR_LABELS + summary.missing_share * _SWEEPS_FOR_GAPS))
 
 
 @record("SettlingState")

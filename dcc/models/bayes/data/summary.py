@@ -61,6 +61,10 @@ class DataSummary:
     def shape(self) -> tuple[int, int]:
         return len(self.rows.observed), len(self.columns.observed)
 
+    @property
+    def missing_share(self) -> float:
+        return float(1 - self.columns.observed.mean() / self.shape[0])
+
     @cached_property
     def weighted_row_factors(self) -> np.ndarray:
         """The size factors that go with the values of `form`."""

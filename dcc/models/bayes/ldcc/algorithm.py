@@ -198,9 +198,8 @@ class Ldcc:
             weights, table = draw_memberships(shapes, rng), family.draw(now.blocks, rng)
         table = np.ascontiguousarray(np.moveaxis(np.exp(table) if is_categorical and not is_live else table, -1, 0))
         mixtures = self.sampled.mixtures if self.sampled else passes.mostly_one_cluster(self.shape[0])
-        return passes.Shared(
-            now.row_prior, weights, table, is_live, is_learning, None if now.rows else mixtures
-        ), float(bound)
+        shared = passes.Shared(now.row_prior, weights, table, is_live, is_learning, None if now.rows else mixtures)
+        return shared, float(bound)
 
     def _clustering(self, posterior: Posterior) -> Clustering:
         """The mean over the chain. Clusters do not swap numbers within one chain on data of any size."""

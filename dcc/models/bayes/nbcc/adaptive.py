@@ -70,7 +70,7 @@ class AdaptiveNbcc:
         new = self._advanced(state, self.nbcc.sweep(state.chain.grids, engine, moves))
         if sweep >= (state.burn_in or limit.burn_in):
             before, after = state.chain.grids, new.chain.grids
-            moved = max(_moved(before.rows, after.rows), _columns_moved(before, after))
+            moved = max(_moved(before.rows, after.rows), columns_moved(before, after))
             return self._ready_to_sample(new, moved, _FEWEST_SAMPLES)
         interval = interval_of(limit)
         if state.burn_in or sweep < CYCLE * interval or (sweep + 1) % interval:
@@ -118,7 +118,7 @@ def capped(limit: Schedule, usual: Schedule) -> Schedule:
     return replace(limit, interval=interval_of(usual)) if has_room else limit
 
 
-def _columns_moved(before: Grids, after: Grids) -> float:
+def columns_moved(before: Grids, after: Grids) -> float:
     return max(_moved(old.columns, new.columns) for old, new in zip(before.each, after.each, strict=True))
 
 

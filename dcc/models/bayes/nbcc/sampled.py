@@ -15,7 +15,7 @@ from dcc.models.bayes.data.items import Batch
 from dcc.models.bayes.data.row_items import ClusterSums, Relabelled
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.likelihoods.evidence import Evidence
-from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState, BurnIn
+from dcc.models.bayes.nbcc.adaptive import AdaptiveNbcc, AdaptiveState, BurnIn, columns_moved
 from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, usual_schedule, without_empty_clusters
 from dcc.models.bayes.nbcc.gibbs import PitmanYor
 from dcc.models.bayes.nbcc.misfits import Misfits, with_new_clusters
@@ -89,12 +89,14 @@ class AllRows(AdaptiveNbcc):
         new = replace(self._advanced(state, self._with_settled_columns(merged, held, engine)), has_just_opened=False)
         # One rare group can crowd another out of the misfits, so they are searched again after an opening.
         if (is_level := self._is_level(new, 1) and not state.has_just_opened) or is_last:
-            # Columns have so many rows that they move only between clusters that are all but the same.
-            return self._ready_to_sample(replace(new, is_converged=is_level), n_unsure / engine.matrix.shape[0], 0)
+            # A column without gaps has so many rows that it moves only between clusters that are all but the same.
+            missing = max(data.summary.missing_share for data in nbcc.views)
+            moved = max(n_unsure / engine.matrix.shape[0], missing * columns_moved(grids, new.chain.grids))
+            return self._ready_to_sample(replace(new, is_converged=is_level), moved, 0)
         return new
 
     def _with_settled_columns(self, rows: Sequence[Relabelled], grids: Grids, engine: Engine) -> Grids:
-        """All rows part columns that the sample could not. Each round can double them, and takes no pass."""
+        """All rows part columns that the sample could not. A round can double them, and needs no rows."""
         for _ in range(_COLUMN_ROUNDS):
             before, grids = grids, self.nbcc.update_columns(rows, grids.column_labels, engine, Moves(ALL_MERGES, True))
             if grids.shape[1] <= before.shape[1]:
