@@ -89,7 +89,7 @@ def chain_footprint(
         per_cached_value=9 if matrix.absent else matrix.source.dtype.itemsize + 1,
         statistics=max(8 * _USUAL_WIDTH * n_summed * n_summed_columns, _SURVEY_BYTES * matrix.shape[1]),
         per_row=per_item * n_items / matrix.shape[0],
-        retained=2 * (in_samples + min(4 * n_memberships * n_items, spill.IN_MEMORY_BYTES)),
+        retained=in_samples + 2 * min(4 * n_memberships * n_items, spill.IN_MEMORY_BYTES),
     )
 
 
