@@ -10,6 +10,18 @@ from benchmarks.groups.real import cells_of_many_types
 from benchmarks.harness.measuring import interleaved, show_ratio
 
 
+def approximate_search(n_cells):
+    """scanpy's own from 8,192 cells on. Its 1.11 does not take the sparse arrays that pynndescent now returns."""
+    from pynndescent import PyNNDescentTransformer
+
+    class Search(PyNNDescentTransformer):
+        def fit_transform(self, points):
+            return scipy.sparse.csr_matrix(super().fit_transform(points))
+
+    n_trees, n_iters = 5 + round(n_cells**0.5 / 20), round(np.log2(n_cells))
+    return Search(n_neighbors=15, n_trees=n_trees, n_iters=n_iters, n_jobs=-1, random_state=0)
+
+
 def leiden(counts):
     """The steps of scanpy's tutorial, with its defaults."""
     import scanpy
@@ -19,7 +31,7 @@ def leiden(counts):
     scanpy.pp.log1p(data)
     scanpy.pp.highly_variable_genes(data, n_top_genes=2000)
     scanpy.pp.pca(data)
-    scanpy.pp.neighbors(data)
+    scanpy.pp.neighbors(data, transformer=approximate_search(data.n_obs) if data.n_obs >= 8192 else None)
     scanpy.tl.leiden(data, flavor="igraph", n_iterations=2)
     return data.obs.leiden
 
