@@ -53,6 +53,7 @@ print(calls.count("mallopt"))
 """
 
 
+@pytest.mark.slow
 def test_malloc_is_tuned_in_our_own_workers_only(cluster):
     assert output_of("-c", COUNT_MALLOPT).strip() == "0"
     preloads = cluster.run(lambda dask_worker: [preload.name for preload in dask_worker.preloads])

@@ -43,6 +43,7 @@ def test_looms_character_references(tmp_path):
     assert (matrix.row_names[1], matrix.column_annotations.kind[0]) == ("PKC\u03b4", "\u03b2")
 
 
+@pytest.mark.slow
 def test_zstd_opens_or_names_its_package(tmp_path):
     hdf5plugin.register(force=True)
     anndata.AnnData(np.ones((400, 30))).write_h5ad(tmp_path / "m.h5ad", compression=hdf5plugin.FILTERS["zstd"])

@@ -197,6 +197,7 @@ def test_clusters_are_searched_again_with_their_batches(kind, monkeypatch):
     assert ari(model.row_labels_, data.types) >= 0.95
 
 
+@pytest.mark.slow
 def test_a_job_and_a_saved_fit_keep_the_batches(cluster, tmp_path):
     cells, model = COUNTS.to_anndata(), dcc.NBCC(max_iter=6)
     with pytest.raises(dcc.InputError, match="no annotation"):

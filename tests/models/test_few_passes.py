@@ -76,6 +76,7 @@ def test_the_other_samplers_start_on_the_sample(model, most, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", [dcc.LDCC, dcc.Mondrian])
+@pytest.mark.slow
 def test_a_chain_that_has_settled_stops_and_predicts_as_well_as_a_long_one(kind):
     train, test = dcc.holdout(dcc.datasets.make_checkerboard((200, 40), n_clusters=(3, 2)).matrix)
     default, long = kind().fit(train), kind(max_iter=600).fit(train)
@@ -110,6 +111,7 @@ def test_the_screen_for_misfits_never_finds_a_better_step_than_a_sort_and_nearly
     assert (screened > best / 2).all()
 
 
+@pytest.mark.slow
 def test_summing_for_a_few_candidates_at_a_time_changes_nothing(monkeypatch):
     values = dcc.datasets.make_planted().matrix.to_numpy()
     values[:30, :20] += 2
@@ -216,6 +218,7 @@ def test_max_iter_is_a_cap_on_the_default_fit(matrix, monkeypatch):
     assert all(dcc.NBCC(max_iter=cap).fit(matrix).n_iter_ <= cap for cap in (1, 2, 3))
 
 
+@pytest.mark.slow
 def test_max_iter_is_a_cap_on_poneoccs_grid(monkeypatch):
     matrix, default = dcc.open(PLANTED.matrix.to_numpy()), dcc.PONEOCC(search="grid")
     n_passes = count_passes(default, matrix, monkeypatch)

@@ -61,6 +61,7 @@ def test_probes_find_rare_blocks_in_a_tall_matrix():
     assert recovery(dcc.PONEOCC(effort=0.5, max_iter=1).fit(planted.matrix).coclusters_, planted.coclusters) > 0.95
 
 
+@pytest.mark.slow
 def test_refining_on_a_sample_first_finds_all_rows_and_the_same_on_a_cluster(monkeypatch, cluster):
     shrink_samples(monkeypatch.setattr)
     planted = make_planted((3000, 80), cocluster_shape=(300, 24), noise=0.05, mirrored=0.3, missing=0.02)
