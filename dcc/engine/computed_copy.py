@@ -8,7 +8,6 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -22,7 +21,7 @@ from dcc.engine.tasks import Outcome, Work
 from dcc.matrix import derived
 from dcc.matrix.blocks import SparseBlock
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.sources import DenseSource, Source, SparseSource
+from dcc.matrix.sources import DenseSource, Source, SparseSource, parts_between
 from dcc.matrix.views import matrices_of, with_matrices
 from dcc.storage.location import Location, write_errors
 from dcc.storage.ownership import temporary, temporary_folder
@@ -102,11 +101,9 @@ class _Parts:
     def __getitem__(self, items: slice) -> np.ndarray:
         start, stop, _ = items.indices(len(self))
         values = np.empty((max(stop - start, 0), *self.shape[1:]), self.dtype)
-        first = int(self.edges.searchsorted(start, "right")) - 1
-        for number, (top, bottom) in enumerate(pairwise(self.edges[first : self.edges.searchsorted(stop) + 1]), first):
-            part = values[max(top - start, 0) : bottom - start]
+        for number, within, place in parts_between(self.edges, start, stop):
             with (self.folder / f"{self.name}-{number}").open() as file:
-                file.seek(int(max(start - top, 0)) * values.strides[0])
-                if part.size and file.readinto(part.data.cast("B")) != part.nbytes:  # type: ignore[attr-defined]
+                file.seek(within.start * values.strides[0])
+                if file.readinto(values[place].data.cast("B")) != values[place].nbytes:  # type: ignore[attr-defined]
                     raise InputError(f"The copy of the matrix in {self.folder} was cut short.")
         return values

@@ -92,6 +92,11 @@ def sampled_positions(n_items: int, share: float | np.ndarray) -> np.ndarray:
     return np.concatenate([run[is_sampled(run, shares[run])] for run in runs])
 
 
+def enough_of(n_items: int) -> np.ndarray:
+    """The positions of about `ENOUGH_ITEMS`."""
+    return sampled_positions(n_items, ENOUGH_ITEMS / n_items)
+
+
 def sampled_from(block: Block, share: float | np.ndarray, axis: str = "rows") -> Block:
     """There may be a `share` for each item."""
     positions = block.start + np.arange(block.shape[0]) if axis == "rows" else np.arange(block.shape[1])

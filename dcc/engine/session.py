@@ -60,6 +60,8 @@ class Session:
     matrix: Matrix
     executor: Executor
     state_store: StateStore
+    # For per-row results on their way here.
+    result_store: StateStore
     fit_id: str
     client: Any
     # This process's own. Samples share them, since the allocator keeps what each new thread has freed.
@@ -82,6 +84,10 @@ class Session:
         """The same fit, on a transposed copy that is made when it is first asked for."""
         common: dict[str, Any] = {"checkpoint": self.checkpoint, "watch": self.watch, "arithmetics": self.arithmetics}
         return replace(self._across.opened(), _across=_Across(lambda: self), **common)
+
+    @property
+    def stores(self) -> tuple[StateStore, StateStore]:
+        return self.state_store, self.result_store
 
     @property
     def n_threads(self) -> int:
@@ -217,7 +223,7 @@ class Engine:
         source, stream = self.matrix.source if reads_matrix else None, self.streams.next()
         is_first = session.takes_digests and not session.digests
         seed, form = self.streams.seed, replace(form, name=None) if form and not session.caches else form
-        sweep = Sweep(function, shared, source, form, session.state_store, session.fit_id, seed, stream, is_first)
+        sweep = Sweep(function, shared, source, form, *session.stores, session.fit_id, seed, stream, is_first)
         assignments = [
             Assignment(
                 index,
@@ -238,12 +244,13 @@ class Engine:
 
     def _joined(self, results: BlockState) -> Arrays:
         joined: Arrays = {}
-        for rows, arrays in self.read_state(results):
-            for name, values in arrays.items():
+        store = self.session.result_store
+        for (start, stop), slot in zip(pairwise(self.matrix.bounds.tolist()), results.slots, strict=True):
+            for name, values in store.take(slot).items():
                 if name not in joined:
                     joined[name] = spill.empty((self.matrix.shape[0], *values.shape[1:]), values.dtype)
-                np.copyto(joined[name][rows], values, casting="safe")
-        self.discard_state(results)
+                np.copyto(joined[name][start:stop], values, casting="safe")
+        store.discard(results.generations())
         return joined
 
     def spread(self, function: Callable[[Work], Outcome], shared: Any, n_parts: int) -> Any:
@@ -253,7 +260,7 @@ class Engine:
         """
         session, streams = self.session, self.streams
         sweep = Sweep(
-            function, shared, None, None, session.state_store, session.fit_id, streams.seed, streams.next(), False
+            function, shared, None, None, *session.stores, session.fit_id, streams.seed, streams.next(), False
         )
         parts = [Assignment(index, 0, 0, {}, None) for index in range(n_parts)]
         total = (session.outer_executor or session.executor).run(sweep, parts, None)
@@ -305,12 +312,16 @@ def open_session(
                     shared_inputs[number] = replace(shared, advice=SCRATCH_ADVICE)
                 shared_inputs[number].check_on(client)
             executor, sweeping_client = ClusterExecutor(client, shared_inputs), client
-            marker = CheckpointFolder(checkpoint).marker if checkpoint else marker
         watch = stack.enter_context(watching(matrix.opened))
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
-        state_store = StateStore((checkpoint or folder) / "state", inline_bytes, is_shared or bool(checkpoint), marker)
-        state_store = replace(state_store, inline_result_bytes=RESULT_BYTES // matrix.n_blocks)
+        state_store = StateStore(folder / "state", inline_bytes, is_shared, marker)
+        if checkpoint:
+            state_store = StateStore(
+                checkpoint / "state", inline_bytes, True, marker and CheckpointFolder(checkpoint).marker
+            )
+        result_bytes = RESULT_BYTES // matrix.n_blocks if is_shared else sys.maxsize
+        stores = state_store, StateStore(folder / "results", result_bytes, is_shared, marker)
 
         def open_across(own: Matrix) -> Session:
             if not is_shared:
@@ -320,7 +331,7 @@ def open_session(
             return replace(stack.enter_context(across), takes_digests=False)
 
         across, takes_digests = _Across(partial(open_across, matrix)), not is_single_pass
-        whole = Session(matrix, executor, state_store, fit_id, client, threads, watch, across, takes_digests)
+        whole = Session(matrix, executor, *stores, fit_id, client, threads, watch, across, takes_digests)
         views = tuple(
             replace(
                 whole, matrix=view.matrix, digests=[], caches=False, _across=_Across(partial(open_across, view.matrix))

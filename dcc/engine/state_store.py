@@ -3,7 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,7 +29,6 @@ class StateStore:
     is_shared: bool = True
     # On a cluster: a file that shows a worker that its `folder` is the coordinator's.
     marker: SharedFiles | None = None
-    inline_result_bytes: int = RESULT_BYTES
 
     def put(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
         if arrays is None or sum(array.nbytes for array in arrays.values()) <= self.inline_bytes:
@@ -41,12 +40,6 @@ class StateStore:
         with write_errors(self.folder):
             (self.folder / name).write_bytes(to_npz(arrays))
         return name
-
-    def put_results(self, arrays: Arrays | None, stream: tuple[int, ...], block: int) -> Slot:
-        """Per-row results on their way to the coordinator. They are a generation of their own."""
-        if not self.is_shared:
-            return arrays
-        return replace(self, inline_bytes=self.inline_result_bytes).put(arrays, (*stream, 0), block)
 
     def take(self, slot: Slot) -> Arrays:
         if not isinstance(slot, str):

@@ -65,6 +65,7 @@ class Sweep:
     source: Source | None
     form: Form | None
     state_store: StateStore
+    result_store: StateStore
     fit_id: str
     seed: int
     stream: tuple[int, ...]
@@ -136,7 +137,7 @@ def _run_block(sweep: Sweep, assignment: Assignment) -> Partial:
     )
     outcome = sweep.function(work)
     slot = sweep.state_store.put(outcome.block_state, sweep.stream, assignment.index)
-    rows = sweep.state_store.put_results(outcome.rows, sweep.stream, assignment.index)
+    rows = sweep.result_store.put(outcome.rows, sweep.stream, assignment.index)
     return Partial([sums.Subtree(assignment.index, 1, outcome.statistics)], [rows], [slot], digests)
 
 

@@ -212,6 +212,7 @@ class Banded:
     """An array whose chunks straddle its blocks. A thread keeps the band of rows that it is reading, between `edges`.
 
     Blocks are read in order, so a chunk is decoded once for each of its bands, and not once for each of its blocks.
+    Only a read that goes on from the last one uses that band.
     """
 
     def __init__(self, array: Any, edges: np.ndarray) -> None:
@@ -229,14 +230,21 @@ class Banded:
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop, _ = rows.indices(self.shape[0])
-        values, kept = np.empty((max(stop - start, 0), self.shape[1]), self.dtype), vars(self._kept)
-        edges = self._edges[self._edges.searchsorted(start, "right") - 1 : self._edges.searchsorted(stop) + 1]
-        for top, bottom in itertools.pairwise(edges.tolist()):
-            if top not in kept:
-                kept.clear()
-                kept[top] = self._array[top:bottom]
-            first, last = max(start, top), min(stop, bottom)
-            values[first - start : last - start] = kept[top][first - top : last - top]
-            if last == bottom:
-                kept.clear()
+        values = np.empty((max(stop - start, 0), self.shape[1]), self.dtype)
+        next_row, rest = vars(self._kept).pop("rest", (None, None))
+        for number, within, part in parts_between(self._edges, start, stop):
+            if next_row != start + part.start:
+                rest = self._array[self._edges[number] + within.start : self._edges[number + 1]]
+            values[part], rest, next_row = rest[: part.stop - part.start], rest[part.stop - part.start :], None
+        if rest is not None and len(rest) and len(values):
+            self._kept.rest = stop, rest
         return values
+
+
+def parts_between(edges: np.ndarray, start: int, stop: int) -> Iterator[tuple[int, slice, slice]]:
+    """Each part between `edges` that has items from `start` to `stop`, and where those lie in it and among them all."""
+    for number in range(int(edges.searchsorted(start, "right")) - 1, int(edges.searchsorted(stop))):
+        top = int(edges[number])
+        first, last = max(start, top), min(stop, int(edges[number + 1]))
+        if first < last:
+            yield number, slice(first - top, last - top), slice(first - start, last - start)

@@ -23,7 +23,9 @@ def sizes_of(labels: np.ndarray, n_clusters: int) -> np.ndarray:
 def compact(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Labels without gaps, and the old label of each new one."""
     is_used = sizes_of(labels, int(labels.max()) + 1) > 0
-    return looked_up(np.cumsum(is_used, dtype=np.int32) - 1, labels), np.flatnonzero(is_used)
+    if labels.dtype != np.int32 or not is_used.all():
+        labels = looked_up(np.cumsum(is_used, dtype=np.int32) - 1, labels)
+    return labels, np.flatnonzero(is_used)
 
 
 def looked_up(table: np.ndarray, labels: Any) -> np.ndarray:

@@ -45,3 +45,10 @@ def test_large_results_of_rows_come_through_files(on_cluster, cluster, tmp_path,
     assert sum(isinstance(slot, str) for slot in taken) == 7
     np.testing.assert_array_equal(rows["values"], VALUES)
     np.testing.assert_array_equal(rows["totals"], VALUES.sum(axis=1))
+
+
+def test_results_of_rows_stay_out_of_a_checkpoint(cluster, tmp_path, monkeypatch):
+    """Workers need not see its folder."""
+    monkeypatch.setattr("dcc.engine.session.RESULT_BYTES", 800)
+    with open_session(dcc.open(VALUES, block_rows=7), cluster, checkpoint=Location.of(tmp_path / "unseen")) as session:
+        np.testing.assert_array_equal(Engine(session).sweep(row_totals).rows["values"], VALUES)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import dask.array
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import scipy.sparse
 import zarr
 
 import dcc
+from dcc.matrix.sources import Banded
 
 VALUES = np.where(np.random.default_rng(0).random((23, 7)) < 0.5, 0, np.arange(161.0).reshape(23, 7) / 7)
 
@@ -41,6 +44,24 @@ def test_any_zarr_array_opens(tmp_path, monkeypatch, zarr_format, chunks):
     matrix = dcc.open(tmp_path / "m")
     np.testing.assert_array_equal(matrix.to_numpy(), VALUES)
     assert any("dcc convert" in note for note in matrix.notes) == (chunks[0] > 8)
+
+
+def test_any_runs_of_rows_come_right_from_bands_and_none_comes_stale():
+    values, rng = np.arange(46.0).reshape(23, 2), np.random.default_rng(0)
+
+    class Store:
+        shape, dtype = values.shape, values.dtype
+
+        def __getitem__(self, rows):
+            return values[rows].copy()
+
+    banded = Banded.of(Store(), 9, 2)
+    for _ in range(50):
+        for start, stop in pairwise(np.sort(rng.integers(24, size=4))):
+            np.testing.assert_array_equal(banded[start:stop], values[start:stop])
+    banded[:2]
+    values += 1
+    np.testing.assert_array_equal(banded[:2], values[:2])
 
 
 @pytest.mark.parametrize(("memory", "n_decodings"), [(10**9, 1), (4 * 6 * VALUES[0].nbytes, 2)])

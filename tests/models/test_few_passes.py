@@ -73,6 +73,7 @@ def test_the_other_samplers_start_on_the_sample(model, most, monkeypatch):
     assert count_passes(model, TALL, monkeypatch) <= most
     assert min(ari(BOARD.row_labels, model.row_labels_), ari(BOARD.column_labels, model.column_labels_)) > 0.99
     assert model.summary()[["lower", "upper"]].notna().all(axis=None)
+    assert model.history_.stop.iloc[-1] == "converged"
 
 
 @pytest.mark.parametrize("kind", [dcc.LDCC, dcc.Mondrian])

@@ -6,6 +6,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score as ari
 
 import dcc
+from dcc.io.options import FittedHeadings
 from tests.comparing import assert_identical
 from tests.views import planted_table
 
@@ -173,3 +174,27 @@ def test_no_column_of_new_rows_is_dropped_in_silence(model):
         model.place_rows(few.assign(age="old"))
     with pytest.raises(dcc.InputError, match="categories in 'plan', 'region'"):
         model.place_rows(dcc.open(few))
+
+
+def test_a_minus_beside_a_plus_is_a_category_in_new_rows_too():
+    table = pd.DataFrame({"test": ["+", "-"] * 20, "colour": ["red", "blue", "-", "blue"] * 10})
+    matrix = dcc.open(table, categorical=True)
+    assert list(matrix.column_names) == ["test=+", "test=-", "colour=blue", "colour=red"]
+    negatives = dcc.open(table[1::2], categorical=FittedHeadings.of(matrix.columns.categories))
+    assert list(negatives.column_names) == ["test=-", "colour=blue"]
+
+
+@pytest.mark.parametrize(
+    ("others", "missing", "is_unclear"),
+    [
+        (["EU", "APAC"], None, True),
+        (["EU", "APAC"], "NA", False),
+        (["red", "blue"], None, False),
+        (["M", "F"], None, False),
+    ],
+)
+def test_na_among_codes_is_a_gap_that_the_user_is_told_of(others, missing, is_unclear, tmp_path):
+    pd.DataFrame({"region": [*others, "NA"] * 5, "size": np.arange(15) % 4.5}).to_csv(tmp_path / "t.csv", index=False)
+    matrix = dcc.open(tmp_path / "t.csv", categorical=True, missing=missing)
+    assert matrix.shape == (15, 3)
+    assert any("'NA' is taken for a gap" in note for note in matrix.notes) == is_unclear

@@ -5,6 +5,8 @@ import pytest
 from sklearn.metrics.cluster import contingency_matrix
 
 import dcc
+from dcc.models.bayes.convergence import _drift
+from dcc.models.bayes.posterior.samples import Memberships
 
 
 @pytest.mark.slow
@@ -80,3 +82,9 @@ def test_one_chain_that_is_still_moving_warns():
     ratings = dcc.datasets.make_ratings((200, 100), density=0.3).matrix
     with pytest.warns(UserWarning, match="has not converged"):
         dcc.LDCC(n_row_clusters=8, n_column_clusters=8, max_iter=12, burn_in=0).fit(ratings)
+
+
+def test_drift_is_seen_where_every_other_row_is_empty():
+    labels = np.tile([-1, 0, -1, 1], 3000)
+    members = np.where(np.arange(8) < 4, labels[:, None].clip(0), np.arange(12_000)[:, None] // 4 % 2)
+    assert _drift(Memberships(members, np.ones((8, 2)), np.empty((8, 2, 0))), labels) == pytest.approx(0.5, abs=0.05)

@@ -71,17 +71,32 @@ class _Coded:
             {"text": without_zero_decimals(spelled(pd.Series(distinct)).str.strip()), "count": np.bincount(codes)}
         )
         texts["key"] = folded(texts["text"])
-        # As a category, "none" is an answer.
-        is_gap = texts["key"].map(is_missing) & (texts["key"] != "none")
-        is_gap |= texts["key"].isin(folded(options.missing_categories or ()))
+        is_stated = texts["key"].isin(folded(options.missing_categories or ()))
+        answers = ["none", "-"] if _is_signed(column.heading, texts["key"], options) else ["none"]
+        is_gap = is_stated | (texts["key"].map(is_missing) & ~texts["key"].isin(answers))
         known = texts[~is_gap].sort_values(["count", "text"], ascending=[False, True])
         named = known.drop_duplicates("key").sort_values("key")
         if not isinstance(options.categorical, FittedHeadings):
             _check_few(column.heading, len(named), int(known["count"].sum()))
         others = known["text"][~known["text"].isin(named["text"])].unique().tolist()
-        note = f"In {column.heading!r}, letter case is ignored, which joins {listed(others)} to other spellings."
+        notes = [f"In {column.heading!r}, letter case is ignored, which joins {listed(others)} to other spellings."]
+        notes = notes if others else []
+        if (texts["text"][~is_stated] == "NA").any() and _are_codes(named["text"]):
+            notes.append(f"In {column.heading!r}, 'NA' is taken for a gap. If it is a category, give it another name.")
         places = pd.Index(named["key"]).get_indexer(texts["key"]).astype(np.int32)
-        return cls(column.heading, named["text"].to_numpy(object), places[codes], [note] if others else [])
+        return cls(column.heading, named["text"].to_numpy(object), places[codes], notes)
+
+
+def _is_signed(heading: str, categories: pd.Series, options: ReadOptions) -> bool:
+    """Whether "-" is a test's result, and no gap."""
+    if isinstance(options.categorical, FittedHeadings):
+        return folded([heading])[0] in folded(options.categorical.signed)
+    return bool(categories.str.fullmatch(r"\++").any())
+
+
+def _are_codes(categories: pd.Series) -> bool:
+    """Among regions such as EU, NA is North America. Among genotypes, it is R's gap."""
+    return bool(len(categories) and categories.str.fullmatch("(?!TRUE|FALSE)[A-Z]{2,}").all())
 
 
 def _check_few(heading: str, n_categories: int, n_rows: int) -> None:

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from dcc.engine.sample import ENOUGH_ITEMS
+from dcc.engine.sample import ENOUGH_ITEMS, enough_of, sampled_positions
 from dcc.matrix.names import AXES
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.hierarchy import reported
@@ -47,7 +47,7 @@ def recurrence_notes(rows: Memberships) -> list[str]:
     """For mixtures whose samples are fits from different starts."""
     if rows.members.shape[1] < 2:
         return []
-    agreement = _agreement(list(rows.members[_thinned(np.arange(len(rows.members)))].argmax(axis=2).T))
+    agreement = _agreement(list(rows.members[enough_of(len(rows.members))].argmax(axis=2).T))
     if agreement >= _WORRYING_AGREEMENT:
         return []
     return [
@@ -57,13 +57,14 @@ def recurrence_notes(rows: Memberships) -> list[str]:
 
 
 def _agreement(labelings: list[np.ndarray]) -> float:
-    return float(np.mean([adjusted_rand_score(*pair) for pair in combinations(map(_thinned, labelings[:20]), 2)]))
+    items = enough_of(len(labelings[0]))
+    return float(np.mean([adjusted_rand_score(a[items], b[items]) for a, b in combinations(labelings[:20], 2)]))
 
 
 def _drift(axis: Memberships, labels: np.ndarray) -> float:
     """How far the halves of the samples are apart, beyond the chance by which alternate samples are."""
-    stride = np.count_nonzero(labels >= 0) // ENOUGH_ITEMS + 1
-    items = stride * np.flatnonzero(labels[::stride] >= 0)
+    items = sampled_positions(len(labels), ENOUGH_ITEMS / max(np.count_nonzero(labels >= 0), 1))
+    items = items[labels[items] >= 0]
     half = axis.members.shape[1] // 2
     if not half or not len(items):
         return 0.0
@@ -85,7 +86,3 @@ def _as_reported(members: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _distance(first: np.ndarray, second: np.ndarray) -> float:
     """The total variation between an item's mean memberships, on average."""
     return float(np.abs(first.mean(axis=1) - second.mean(axis=1)).sum(axis=1).mean() / 2)
-
-
-def _thinned(items: np.ndarray) -> np.ndarray:
-    return items[:: len(items) // ENOUGH_ITEMS + 1]

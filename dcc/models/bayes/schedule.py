@@ -22,6 +22,8 @@ class Schedule:
     n_samples: int
     # Sweeps between splits and merges, where that does not follow from the length of burn-in.
     interval: int | None = None
+    # Whether its length was chosen because the chain had settled.
+    is_converged: bool = False
 
     @classmethod
     def of(
@@ -38,6 +40,11 @@ class Schedule:
         affordable = int(np.clip(_SAMPLE_BYTES // sample_bytes, 2, MOST_SAMPLES))
         return cls(n_sweeps, burn_in, n_samples or min(affordable, n_sweeps - burn_in))
 
+    def shortened(self, burn_in: int, n_more: int, is_converged: bool) -> "Schedule":
+        """With `n_more` sweeps after `burn_in`, or as many as this one has."""
+        n_more = min(n_more, self.n_sweeps - self.burn_in)
+        return Schedule(burn_in + n_more, burn_in, min(self.n_samples, n_more), is_converged=is_converged)
+
     def is_kept(self, sweep: int) -> bool:
         done, span = sweep - self.burn_in, self.n_sweeps - self.burn_in
         return done > 0 and done * self.n_samples // span > (done - 1) * self.n_samples // span
@@ -48,7 +55,9 @@ class Schedule:
 
     def report(self, sweep: int, objective: float, **details: float) -> Report:
         stage = "burn-in" if sweep <= self.burn_in else "sampling"
-        return Report(stage, objective, sweep / self.n_sweeps, details, "sweep limit")
+        return Report(
+            stage, objective, sweep / self.n_sweeps, details, "converged" if self.is_converged else "sweep limit"
+        )
 
 
 def potential_scale_reduction(traces: list[np.ndarray]) -> float:

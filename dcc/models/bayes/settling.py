@@ -8,7 +8,6 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.models.bayes.data.summary import DataSummary
-from dcc.models.bayes.schedule import Schedule
 from dcc.storage.records import record
 
 # A search is over once its objective moves by less than this share of what the clusters explain.
@@ -49,10 +48,9 @@ class UntilSettled:
     def step(self, state: Settling, engine: Engine) -> tuple[Settling, Report]:
         limit, n_burnt = self.sampler.schedule, len(state.objectives)
         if state.is_settled:
-            n_more = min(n_burnt, limit.n_sweeps - limit.burn_in)
-            schedule = Schedule(n_burnt + n_more, n_burnt, min(limit.n_samples, n_more))
-            chain, report = replace(self.sampler, schedule=schedule).step(state.chain, engine)
-            return replace(state, chain=chain), replace(report, stop="converged")
+            sampler = replace(self.sampler, schedule=limit.shortened(n_burnt, n_burnt, is_converged=True))
+            chain, report = sampler.step(state.chain, engine)
+            return replace(state, chain=chain), report
         chain, report = self.sampler.step(state.chain, engine)
         if n_burnt + 1 >= limit.burn_in:
             return replace(state, chain=chain), report

@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 
 from dcc._utils.validation import present
-from dcc.engine.sample import ENOUGH_ITEMS
+from dcc.engine.sample import enough_of
 from dcc.engine.session import Engine
 from dcc.engine.stages import Run
 from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.items import draw_clusters
 from dcc.models.bayes.ldcc.algorithm import Ldcc, LdccState, SampledStart
 from dcc.models.bayes.ldcc.random_draws import draw_memberships
-from dcc.models.bayes.schedule import Schedule
 from dcc.models.bayes.settling import sampling_sweeps
 from dcc.models.labels import compact, narrowed, sum_by_label
 from dcc.models.start.kmeans import kmeans, nearest
@@ -28,13 +27,15 @@ def started_on_sample(run: Run, whole: Ldcc, of_sample: Ldcc, until: float) -> L
     """With as many sweeps as its rows' mixtures need, up to those that it had."""
     sample, limit = present(whole.data.summary.sample).matrix, whole.schedule
     with run.in_memory(replace(sample, block_rows=-(-sample.shape[0] // _SAMPLE_BLOCKS))) as local:
-        state = local.repeat("search a sample", of_sample.until_settled(), until).chain
+        found = local.repeat("search a sample", of_sample.until_settled(), until)
+        state = found.chain
         start = run.kept("start all rows", partial(_start, whole.data, of_sample.data, state, local.engine))
     # Where the sample is a good part of the rows, sweeps are cheap beside its chain.
     affordable = state.sweep * sample.shape[0] // run.matrix.shape[0] // 2
-    n_more = min(max(sampling_sweeps(start.moved, whole.data.summary), affordable, 1), limit.n_sweeps - limit.burn_in)
-    burn_in = min(n_more // 2, limit.burn_in)
-    return replace(whole, sampled=start, schedule=Schedule(burn_in + n_more, burn_in, min(limit.n_samples, n_more)))
+    wanted = max(sampling_sweeps(start.moved, whole.data.summary), affordable, 1)
+    n_more = min(wanted, limit.n_sweeps - limit.burn_in)
+    schedule = limit.shortened(min(n_more // 2, limit.burn_in), n_more, found.is_settled and n_more == wanted)
+    return replace(whole, sampled=start, schedule=schedule)
 
 
 def _start(whole: Data, sample: Data, state: LdccState, local: Engine, engine: Engine) -> SampledStart:
@@ -59,5 +60,4 @@ def _start(whole: Data, sample: Data, state: LdccState, local: Engine, engine: E
 def _groups(counts: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
     """The roots of shares are as noisy for small ones as for large."""
     points = np.sqrt(counts / counts.sum(axis=1, keepdims=True))
-    taken = points[:: len(points) // ENOUGH_ITEMS + 1]
-    return compact(nearest(points, kmeans(taken, most, rng)))[0]
+    return compact(nearest(points, kmeans(points[enough_of(len(points))], most, rng)))[0]

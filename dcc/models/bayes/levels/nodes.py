@@ -10,6 +10,7 @@ from dcc.models.bayes.data.assignment import clustering_of
 from dcc.models.bayes.data.data import Data
 from dcc.models.bayes.data.items import keep_labels
 from dcc.models.bayes.posterior.clustering import Clustering, Hierarchy, Level, grid_regions
+from dcc.models.labels import in_some_cluster
 from dcc.results.partition import Assignment
 
 
@@ -39,6 +40,6 @@ def with_one_label_a_node(engine: Engine, data: Data, clustering: Clustering) ->
 
 
 def _on_both_axes(engine: Engine, data: Data, nodes: Assignment) -> Clustering:
-    labels, n_clusters = nodes.labels[:].clip(0), nodes.n_clusters
+    labels, n_clusters = in_some_cluster(nodes.labels), nodes.n_clusters
     (rows,) = data.row_items(engine, labels, n_clusters).relabel(keep_labels, None, {"labels": labels}, n_clusters)
     return clustering_of(engine, data, nodes, nodes, rows.sums, grid_regions((n_clusters, n_clusters)))

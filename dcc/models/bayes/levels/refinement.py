@@ -15,7 +15,7 @@ from dcc.models.bayes.data.items import Batch, Visitor, keep_labels
 from dcc.models.bayes.data.row_items import ClusterSums, Relabelled, RowItems
 from dcc.models.bayes.data.views import Views
 from dcc.models.bayes.posterior.clustering import Clustering, PerAxis, grid_regions, numbered
-from dcc.models.labels import sizes_of
+from dcc.models.labels import in_some_cluster, sizes_of
 from dcc.results.partition import Assignment
 from dcc.storage.records import record
 
@@ -55,7 +55,7 @@ class _Axis:
     @classmethod
     def of(cls, finest: Assignment, start: np.ndarray | None, number: int | None) -> "_Axis":
         labels, is_known = (
-            (finest.labels[:].clip(0) if start is None else start).astype(np.int32),
+            (in_some_cluster(finest.labels) if start is None else start).astype(np.int32),
             finest.labels[:] >= 0,
         )
         labels = _split_to(number, labels, is_known) if number else labels

@@ -51,10 +51,9 @@ class AdaptiveNbcc:
             fraction = likely_fraction(sweep, self._usual_sweeps, state.n_sweeps or self.nbcc.schedule.n_sweeps)
             return state, Report("burn-in", state.objectives[-1], fraction, counts)
         assert state.burn_in is not None
-        n_samples = min(self.nbcc.schedule.n_samples, state.n_sweeps - state.burn_in)
-        sampler = replace(self.nbcc, schedule=Schedule(state.n_sweeps, state.burn_in, n_samples))
-        chain, report = sampler.step(state.chain, engine)
-        return replace(state, chain=chain), replace(report, stop="converged") if state.is_converged else report
+        schedule = self.nbcc.schedule.shortened(state.burn_in, state.n_sweeps - state.burn_in, state.is_converged)
+        chain, report = replace(self.nbcc, schedule=schedule).step(state.chain, engine)
+        return replace(state, chain=chain), report
 
     @property
     def _usual_sweeps(self) -> int:

@@ -9,6 +9,7 @@ from dcc._numba.jit import kernel
 from dcc.engine.tasks import Work
 from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.joint.steps import first_of_each
+from dcc.models.poneocc.prepare.entries import ScaledEntries
 from dcc.storage.records import record
 
 # A shift is the difference between a row's means inside and outside, in pooled standard deviations.
@@ -74,7 +75,7 @@ def least_shifts(shifts: np.ndarray) -> np.ndarray:
 
 def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
     inside = np.ascontiguousarray(query.candidates.inside.T, np.float32)
-    sizes, limits = inside.sum(axis=0), (query.candidates.least_shifts, query.criteria.least_evidence)
+    sizes = inside.sum(axis=0)
     for _, tile in work.block.tall_tiles():
         rows = query.criteria.effects.removed_from(tile)
         is_observed = ~np.isnan(rows)
@@ -84,9 +85,21 @@ def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
         else:
             sums, n_inside = np.where(is_observed, rows, 0) @ inside, is_observed.astype(np.float32) @ inside
             n_observed = is_observed.sum(axis=1)
-        correlations, shifts = np.zeros((2, *sums.shape), np.float32)
-        _fill_members(sums, n_inside, n_observed, *limits, correlations, shifts)
-        yield Scores(rows, correlations, shifts)
+        yield Scores(rows, *_members(query, sums, n_inside, n_observed))
+
+
+def members_by_entries(rows: ScaledEntries, query: Query) -> np.ndarray:
+    """Whether each row belongs to each candidate."""
+    inside = query.candidates.inside.T.astype(float)
+    sums, n_inside = query.criteria.effects.products(rows, inside), rows.products(0, inside)
+    return _members(query, *np.array([sums, n_inside], np.float32), rows.n_observed().astype(int))[1] > 0
+
+
+def _members(query: Query, sums: np.ndarray, n_inside: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
+    """The correlations and the shifts."""
+    found = np.zeros((2, *sums.shape), np.float32)
+    _fill_members(sums, n_inside, n_observed, query.candidates.least_shifts, query.criteria.least_evidence, *found)
+    return found
 
 
 @kernel

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dcc.matrix.batches import one_hot
+from dcc.matrix.blocks import Block, DenseBlock
 from dcc.matrix.steps import gaps_as_zeros
 
 
@@ -13,6 +14,11 @@ def batch_means(rows: np.ndarray, batches: np.ndarray, n_batches: int) -> np.nda
     members = one_hot(batches, n_batches)
     counts = ~np.isnan(rows) @ members
     return gaps_as_zeros(rows) @ members / np.where(counts > 0, counts, np.nan)
+
+
+def without_means(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """A row that varies only between batches must come out constant, and not as magnified rounding."""
+    return np.where(np.isclose(values, means, 1e-12, 0), 0, values - means)
 
 
 @dataclass(frozen=True)
@@ -26,14 +32,18 @@ class Cleaning:
     def at(self, columns: np.ndarray) -> "Cleaning":
         return self if self.batches is None else replace(self, batches=self.batches[columns])
 
+    def reaches_floor(self, block: Block) -> np.ndarray:
+        if self.floor is None:
+            return np.ones(block.shape[0], bool)
+        return block.sums(block.values >= self.floor, "rows") >= self.n_reaching
+
     def applied_to(self, rows: np.ndarray) -> np.ndarray:
         if self.floor is not None:
-            rows = rows * (np.sum(rows >= self.floor, axis=1, keepdims=True) >= self.n_reaching)
+            rows = rows * self.reaches_floor(DenseBlock(0, rows))[:, None]
         if self.batches is None:
             return rows
         means = batch_means(rows, self.batches, self.batches.max(initial=0) + 1)[:, self.batches]
-        # A row that varies only between batches must come out constant, and not as magnified rounding.
-        return np.ascontiguousarray(np.where(np.isclose(rows, means, 1e-12, 0), 0, rows - means), rows.dtype)
+        return np.ascontiguousarray(without_means(rows, means), rows.dtype)
 
 
 NO_CLEANING = Cleaning()

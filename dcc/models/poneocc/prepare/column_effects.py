@@ -4,6 +4,7 @@ import numpy as np
 
 from dcc.engine.session import Engine
 from dcc.matrix.steps import gaps_as_zeros
+from dcc.models.poneocc.prepare.entries import ScaledEntries
 from dcc.models.poneocc.prepare.sampling import sampled_rows
 from dcc.models.poneocc.prepare.scaling import ValidMask, standardised
 from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
@@ -58,6 +59,23 @@ class ColumnEffects:
     def removed_from(self, rows: np.ndarray) -> np.ndarray:
         """The rows without these effects, standardised."""
         return standardised(self.separated(rows)[1])
+
+    def products(self, rows: ScaledEntries, weights: np.ndarray) -> np.ndarray:
+        """Sparse rows without these effects and standardised, times `weights`, which has a line for each column."""
+        trends, scales = self.trends.T.astype(float), 1 / self.spreads[:, None].astype(float)
+        counts, weights = rows.n_observed(), np.column_stack([weights, np.ones(len(weights))])
+        multiples = moments = rows.products(1, trends * scales)
+        if (counts < len(trends))[counts > 0].any():
+            grams = np.stack([rows.products(0, trends * trend[:, None]) for trend in trends.T], axis=1)
+            multiples = np.linalg.solve(grams + 1e-6 * np.eye(trends.shape[1]), moments[:, :, None])[:, :, 0]
+        sums = rows.products(1, weights * scales)
+        for trend, multiple in zip(trends.T, multiples.T, strict=True):
+            sums -= multiple[:, None] * rows.products(0, weights * trend[:, None])
+        means = sums[:, -1] / np.maximum(counts, 1)
+        squares = rows.products(2, scales[:, 0] ** 2) - np.sum(multiples * moments, axis=1)
+        variances = squares / np.maximum(counts, 1) - means**2
+        deviations = np.sqrt(np.where(variances > 1e-10, variances, np.inf))
+        return (sums - means[:, None] * rows.products(0, weights))[:, :-1] / deviations[:, None]
 
 
 def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:

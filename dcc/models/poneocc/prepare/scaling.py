@@ -17,16 +17,19 @@ from dcc.engine.sample import (
     sampled_positions,
 )
 from dcc.engine.session import Engine
+from dcc.engine.sums import add
 from dcc.engine.tasks import Form, Outcome, Work
 from dcc.matrix.blocks import Block, DenseBlock, SparseBlock, stacked, tiles
 from dcc.matrix.matrix import Matrix
 from dcc.matrix.sources import DenseSource, source_of
 from dcc.models.poneocc.prepare.cleaning import NO_CLEANING, Cleaning
-from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS
+from dcc.models.poneocc.prepare.entries import ScaledEntries
+from dcc.models.poneocc.prepare.sizes import CELLS_PER_ENTRY, FEWEST_ROWS
 from dcc.models.poneocc.prepare.sketch import SKETCHED_CELLS, random_directions, sketch_of
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 
 _TALL_ROWS, _TALL_CELLS = 512, 2**20
+_ROWS_BY_ENTRIES = 4096
 
 
 @dataclass(frozen=True)
@@ -83,13 +86,31 @@ class ScaledBlock:
     def shape(self) -> tuple[int, int]:
         return self.rows.shape[0], len(self.columns)
 
+    @property
+    def is_sparse(self) -> bool:
+        return isinstance(self.rows, SparseBlock)
+
+    def entries(self) -> Iterator[ScaledEntries]:
+        """Of a sparse block, in runs of rows."""
+        assert isinstance(self.rows, SparseBlock)
+        for rows in np.array_split(np.arange(self.shape[0]), -(-self.shape[0] // _ROWS_BY_ENTRIES)):
+            yield ScaledEntries.of(self.rows.take(rows, "rows"), self.columns, self.cleaning)
+
+    def fullest_rows(self) -> np.ndarray:
+        """Of a sparse block, as many as may be expanded."""
+        assert isinstance(self.rows, SparseBlock)
+        n_rows = CELLS_PER_ENTRY * len(self.rows.values) // self.shape[1]
+        return np.sort(np.argsort(-np.diff(self.rows.indptr), kind="stable")[:n_rows])
+
     def tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Float32 tiles. A row that is left out is all NaN."""
         return ((span, self.take(span)) for span in tiles(*self.shape))
 
-    def tall_tiles(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """For work that pays, at each tile, for every column of hundreds of candidates."""
-        return ((span, self.take(span)) for span in _tall_spans(self.shape))
+    def tall_tiles(self, rows: np.ndarray | None = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For work that pays, at each tile, for every column of hundreds of candidates. Each comes with its rows."""
+        positions = np.arange(self.shape[0]) if rows is None else rows
+        for span in _tall_spans((len(positions), self.shape[1])):
+            yield positions[span], self.take(span if rows is None else rows[span])
 
     def take(self, rows: slice | np.ndarray) -> np.ndarray:
         return (
@@ -103,6 +124,18 @@ class ScaledBlock:
 class _Range:
     low: np.ndarray
     high: np.ndarray
+
+    @classmethod
+    def of(cls, block: Block) -> "_Range":
+        """Of each column."""
+        if isinstance(block, DenseBlock):
+            return cls(np.fmin.reduce(block.values), np.fmax.reduce(block.values))
+        has_absent = np.bincount(block.indices, minlength=block.shape[1]) < block.shape[0]
+        low = np.where(has_absent, block.fill, np.nan).astype(block.values.dtype)
+        high = low.copy()
+        np.fmin.at(low, block.indices, block.values)
+        np.fmax.at(high, block.indices, block.values)
+        return cls(low, high)
 
     def __add__(self, other: "_Range") -> "_Range":
         return _Range(np.fmin(self.low, other.low), np.fmax(self.high, other.high))
@@ -120,17 +153,12 @@ class _Survey:
     directions: np.ndarray
 
     @classmethod
-    def of(cls, columns: np.ndarray, cleaning: Cleaning, n_rows: int, shares: tuple[float, float]) -> "_Survey":
+    def of(cls, columns: np.ndarray, cleaning: Cleaning, matrix: Matrix, shares: tuple[float, float]) -> "_Survey":
         directions = random_directions(len(columns)) if shares[0] and len(columns) else np.empty((0, 0), np.float32)
         positions = sampled_positions(len(columns), shares[1])
-        return cls(
-            columns,
-            cleaning.at(columns),
-            positions,
-            shares[0],
-            SKETCHED_CELLS / max(n_rows * len(columns), 1),
-            directions,
-        )
+        n_sketched = min(SKETCHED_CELLS, CELLS_PER_ENTRY * matrix.source.n_stored)
+        sketched_share = n_sketched / max(matrix.shape[0] * len(columns), 1)
+        return cls(columns, cleaning.at(columns), positions, shares[0], sketched_share, directions)
 
 
 def _tall_spans(shape: tuple[int, int]) -> Iterator[slice]:
@@ -146,13 +174,13 @@ def sample_shares(shape: tuple[int, int], may_sample_columns: bool = True) -> tu
 def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0), cleaning: Cleaning = NO_CLEANING) -> ValidMask:
     """It takes one pass, or two if a column is left out. `shares` are as from `sample_shares`."""
     n_rows, n_columns = engine.matrix.shape
-    swept = engine.sweep(_survey, survey := _Survey.of(np.arange(n_columns), cleaning, n_rows, shares))
+    swept = engine.sweep(_survey, survey := _Survey.of(np.arange(n_columns), cleaning, engine.matrix, shares))
     ranges = swept.statistics[0]
     columns = np.flatnonzero(ranges.high > ranges.low)
     if (batches := cleaning.batches) is not None:
         columns = columns[np.bincount(batches[columns])[batches[columns]] > 1]
     if len(columns) < n_columns:
-        swept = engine.sweep(_survey, survey := _Survey.of(columns, cleaning, n_rows, shares))
+        swept = engine.sweep(_survey, survey := _Survey.of(columns, cleaning, engine.matrix, shares))
     usable, (_, statistics, sampled, sketch) = swept.rows["usable"], swept.statistics
     if usable.sum() < 2 or len(columns) < 2:
         raise InputError(
@@ -181,26 +209,34 @@ def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0), cleaning: C
 
 def _survey(work: Work) -> Outcome:
     survey, columns = work.shared, work.shared.columns
-    sketch = np.zeros_like(survey.directions)
-    low, high = np.full((2, work.block.shape[1]), np.nan)
-    usable, statistics, sampled = (
-        np.empty(work.block.shape[0], bool),
-        SufficientStatistics.zeros(len(columns)),
+    block, sketch, sampled = (
+        _prepare(work.block, (columns, survey.cleaning)),
+        np.zeros_like(survey.directions),
         list[Any](),
     )
-    for span in _tall_spans(work.block.shape) if sketch.size else tiles(*work.block.shape):
-        raw = work.block.dense_rows(span)
-        low, high = np.fmin(low, np.fmin.reduce(raw)), np.fmax(high, np.fmax.reduce(raw))
-        tile = _scale_rows(raw, columns, survey.cleaning)
-        usable[span] = ~np.isnan(tile).all(axis=1)
-        statistics.add(tile, np.ones(len(tile), np.int8))
-        if sketch.size:
-            positions = work.start + np.arange(span.start, span.stop)
-            sampled.append(tile[usable[span] & is_sampled(positions, survey.kept_share)])
-            sketch += sketch_of(tile[is_sampled(positions, survey.sketched_share)], survey.directions)
+    usable, statistics = _summed(block)
+    if sketch.size:
+        positions = work.start + np.arange(len(usable))
+        sampled = [block.take(np.flatnonzero(usable & is_sampled(positions, survey.kept_share)))]
+        for _, tile in block.tall_tiles(np.flatnonzero(is_sampled(positions, survey.sketched_share))):
+            sketch += sketch_of(tile, survey.directions)
     if len(survey.sampled_positions):
         sampled = [work.block.take(columns[survey.sampled_positions], "columns")]
-    return Outcome((_Range(low, high), statistics, sampled, sketch), {"usable": usable})
+    return Outcome((_Range.of(work.block), statistics, sampled, sketch), {"usable": usable})
+
+
+def _summed(block: ScaledBlock) -> tuple[np.ndarray, SufficientStatistics]:
+    """Which rows are usable, and their statistics."""
+    statistics, usable = SufficientStatistics.zeros(block.shape[1]), []
+    if block.is_sparse and block.shape[1]:
+        for entries in block.entries():
+            statistics = add(statistics, entries.statistics())
+            usable.append(entries.n_observed() > 0)
+    else:
+        for _, tile in block.tiles():
+            statistics.add(tile, np.ones(len(tile), np.int8))
+            usable.append(~np.isnan(tile).all(axis=1))
+    return np.concatenate(usable), statistics
 
 
 def _prepare(block: Block, layout: tuple[np.ndarray, Cleaning]) -> ScaledBlock:

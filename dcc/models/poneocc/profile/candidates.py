@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from dcc.engine.tasks import Outcome, Work
+from dcc.models.poneocc.prepare.entries import ScaledEntries
+from dcc.models.poneocc.prepare.scaling import ScaledBlock
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.models.poneocc.profile import kernels as match_kernels
 from dcc.results.overlapping import Ragged
@@ -49,6 +52,21 @@ class Query:
     def match(self, tile: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         offsets, columns = self.columns.offsets, self.columns.values
         return match_kernels.match_rows(tile, offsets, columns, self.profiles, self.least_observed, self.standardise)
+
+    def residues_in(self, block: ScaledBlock) -> np.ndarray:
+        """(candidates, rows)."""
+        if block.is_sparse:
+            return np.hstack([self.residues_by_entries(rows) for rows in block.entries()])
+        return np.hstack([self.match(tile)[0].astype(np.float32) for _, tile in block.tiles()])
+
+    def residues_by_entries(self, rows: ScaledEntries) -> np.ndarray:
+        layout, shape = (self.columns.values, self.columns.offsets), (len(rows.batches), len(self.limits))
+        profiles = [scipy.sparse.csc_array((self.profiles**power, *layout), shape).tocsr() for power in range(3)]
+        powers = (0, 0), (1, 0), (2, 0), (1, 1), (0, 1), (0, 2)
+        sums = np.array([rows.products(of_rows, profiles[of_profiles]).T for of_rows, of_profiles in powers])
+        residues = np.empty(sums.shape[1:], np.float32)
+        match_kernels.residues_from(sums, self.least_observed, self.standardise, residues)
+        return residues
 
 
 @dataclass(frozen=True)

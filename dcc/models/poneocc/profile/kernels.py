@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dcc._numba.jit import kernel
+from dcc._numba.jit import inlined, kernel
 from dcc.models.poneocc.grid.kernels import FLAT
 
 
@@ -22,7 +22,9 @@ def match_rows(
     # Columns first, so that the loops run along rows and vectorise however few columns there are.
     by_column = np.array(tile.T, np.float32, order="C")
     is_gap, found = np.isnan(by_column), np.empty((3, len(offsets) - 1, len(tile)))
-    if (has_gaps := np.isnan(tile).any(axis=0)).any():
+    # NumPy reduces short lines slowly.
+    has_gaps = is_gap.any(axis=1) if is_gap.any() else np.zeros(len(is_gap), bool)
+    if has_gaps.any():
         by_column[is_gap] = 0
     candidates, totals = (offsets, columns, profiles, least_observed), np.empty((6, len(tile)))
     _match(by_column, is_gap, has_gaps, *candidates, standardise, totals, found)
@@ -74,17 +76,36 @@ def _match(
                     lost_t[i] += gap * t
                     lost_tt[i] += gap * t * t
         for i in range(n_rows):
-            count = stop - start - lost[i]
-            inverse = 1 / count
-            mean, level = x[i] * inverse, (all_t - lost_t[i]) * inverse
-            variance, energy = xx[i] * inverse - mean * mean, (all_tt - lost_tt[i]) * inverse - level * level
-            covariance = xt[i] * inverse - mean * level
-            residue, weight = variance + energy - 2 * abs(covariance), 1.0
-            if standardise:
-                residue = 1 - covariance * covariance / (variance * energy) if min(variance, energy) > FLAT else 1.0
-                weight = 1 / np.sqrt(variance) if variance > FLAT else 0.0
-            residues[candidate, i] = max(residue, 0.0) if count >= least_observed[candidate] else np.inf
-            means[candidate, i], weights[candidate, i] = mean, weight if covariance >= 0 else -weight
+            count, t, tt = stop - start - lost[i], all_t - lost_t[i], all_tt - lost_tt[i]
+            residue, means[candidate, i], weights[candidate, i] = _fit(count, x[i], xx[i], xt[i], t, tt, standardise)
+            residues[candidate, i] = residue if count >= least_observed[candidate] else np.inf
+
+
+@kernel
+def residues_from(sums: np.ndarray, least_observed: np.ndarray, standardise: bool, residues: np.ndarray) -> None:
+    """Fills in those of `match_rows`, from the arguments of `_fit` for each candidate and row."""
+    for candidate in range(sums.shape[1]):
+        for i in range(sums.shape[2]):
+            count, x, xx = sums[0, candidate, i], sums[1, candidate, i], sums[2, candidate, i]
+            xt, t, tt = sums[3, candidate, i], sums[4, candidate, i], sums[5, candidate, i]
+            residue = _fit(count, x, xx, xt, t, tt, standardise)[0]
+            residues[candidate, i] = residue if count >= least_observed[candidate] else np.inf
+
+
+@inlined
+def _fit(
+    count: float, x: float, xx: float, xt: float, t: float, tt: float, standardise: bool
+) -> tuple[float, float, float]:
+    """The residue, mean and weight, from sums over the observed cells of a row `x` and a profile `t`."""
+    inverse = 1 / count
+    mean, level = x * inverse, t * inverse
+    variance, energy = xx * inverse - mean * mean, tt * inverse - level * level
+    covariance = xt * inverse - mean * level
+    residue, weight = variance + energy - 2 * abs(covariance), 1.0
+    if standardise:
+        residue = 1 - covariance * covariance / (variance * energy) if min(variance, energy) > FLAT else 1.0
+        weight = 1 / np.sqrt(variance) if variance > FLAT else 0.0
+    return max(residue, 0.0), mean, weight if covariance >= 0 else -weight
 
 
 @kernel

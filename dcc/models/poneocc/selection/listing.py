@@ -12,6 +12,7 @@ from dcc.models.poneocc.joint.regression import Regression, Rows, Term
 from dcc.models.poneocc.joint.steps import sharpness
 from dcc.models.poneocc.level import evidence
 from dcc.models.poneocc.level.members import Level, LevelMembers
+from dcc.models.poneocc.prepare.entries import ScaledEntries
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics, moments_of
 from dcc.models.poneocc.profile.candidates import RESIDUE_BINS, histogram_of
@@ -24,6 +25,8 @@ from dcc.models.poneocc.selection.found import Found
 _NEARLY_HALF = 0.4
 # Alike levels would share out their rows by chance. So a row also belongs to one that alone fits it nearly as well.
 _TERM_COST = 2
+# Sums by entries round otherwise than those of whole rows.
+_SLACK = 0.99
 
 
 @dataclass
@@ -76,27 +79,42 @@ def _list(work: Work) -> Outcome:
     chosen: Chosen = work.shared
     terms: list[Term] = [*chosen.levels, *chosen.profiles]
     tallies = tuple(_Tally.empty(work.block.shape[1]) for _ in terms)
-    for span, tile in work.block.tall_tiles():
-        rows, start = Rows.of(tile, chosen.criteria), work.block.start + span.start
+    block, likely = work.block, None
+    if block.is_sparse:
+        likely = np.flatnonzero(np.concatenate([_may_belong(rows, chosen) for rows in block.entries()]))
+    for positions, tile in block.tall_tiles(likely):
+        rows, positions = Rows.of(tile, chosen.criteria), block.start + positions
         fit = Regression.of(rows.standardised, terms, chosen.criteria)
         allowances = _TERM_COST * np.count_nonzero(fit.slopes, axis=1)
         for number, (term, tally) in enumerate(zip(terms, tallies, strict=True)):
             if isinstance(term, Level):
                 members = LevelMembers.of(term, fit, number, allowances, chosen.criteria)
-                _add_to_level(tally, term, members, rows[members.positions], start)
+                _add_to_level(tally, term, members, rows[members.positions], positions)
             elif isinstance(term, Profile):
-                _add_to_profile(tally, ProfileMembers.of(term, rows, fit, number), rows, start)
+                _add_to_profile(tally, ProfileMembers.of(term, rows, fit, number), rows, positions)
     return Outcome((tallies[: len(chosen.levels)], tallies[len(chosen.levels) :]))
 
 
-def _add_to_level(tally: _Tally, level: Level, members: LevelMembers, rows: Rows, start: int) -> None:
+def _may_belong(rows: ScaledEntries, chosen: Chosen) -> np.ndarray:
+    """Whether a row fits a profile, or follows some pattern well enough for a regression to try it."""
+    terms: list[Term] = [*chosen.levels, *chosen.profiles]
+    patterns, counts = np.array([term.pattern for term in terms], float).T, np.maximum(rows.n_observed(), 1)[:, None]
+    energies = rows.products(0, patterns**2) - rows.products(0, patterns) ** 2 / counts
+    gains = chosen.criteria.effects.products(rows, patterns) ** 2 / np.maximum(energies, 1e-9)
+    is_likely = (gains > -_SLACK * counts * np.expm1(-chosen.criteria.least_evidence / counts)).any(axis=1)
+    for profile in chosen.profiles:
+        is_likely |= _SLACK * profile.query.residues_by_entries(rows)[0] <= profile.candidate.limit
+    return is_likely
+
+
+def _add_to_level(tally: _Tally, level: Level, members: LevelMembers, rows: Rows, positions: np.ndarray) -> None:
     if not len(rows):
         return
     inside, spreads = level.inside, rows.criteria.effects.spreads
     sides, signs = np.array([inside, ~inside], np.float32), np.sign(members.slopes).astype(np.int8)
     is_seen = (~np.isnan(rows.scaled)).astype(np.float32)
     side_means = gaps_as_zeros(rows.scaled) @ sides.T / np.maximum(is_seen @ sides.T, 1)
-    tally.add(start + members.positions, signs, rows.scaled - side_means @ sides, members.unit)
+    tally.add(positions[members.positions], signs, rows.scaled - side_means @ sides, members.unit)
     # In the columns' own units, as the user would work it out.
     noise = moments_of((members.partial - np.outer(members.slopes, level.pattern)) * spreads)[1]
     shifts = np.abs(members.slopes) * spreads[inside].mean() / np.maximum(noise, 0.01)
@@ -110,7 +128,7 @@ def _add_to_level(tally: _Tally, level: Level, members: LevelMembers, rows: Rows
     tally.shifts += float(shifts.sum())
 
 
-def _add_to_profile(tally: _Tally, members: ProfileMembers, rows: Rows, start: int) -> None:
+def _add_to_profile(tally: _Tally, members: ProfileMembers, rows: Rows, positions: np.ndarray) -> None:
     if not len(members.positions):
         return
     profile, scaled = members.profile, rows.scaled[members.positions]
@@ -118,7 +136,7 @@ def _add_to_profile(tally: _Tally, members: ProfileMembers, rows: Rows, start: i
     unit = ((members.values - means[:, None]) * np.abs(sizes)[:, None]).astype(np.float32)
     signs = np.where(members.weights < 0, -1, 1).astype(np.int8)
     tally.add(
-        start + members.positions, signs, scaled - np.nanmean(scaled[:, profile.inside], axis=1, keepdims=True), unit
+        positions[members.positions], signs, scaled - np.nanmean(scaled[:, profile.inside], axis=1, keepdims=True), unit
     )
     # The standard error of a residue's logarithm, by Fisher's z.
     error = 2 / np.sqrt(max(profile.inside.sum() - 3, 1))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dcc._utils.validation import present
 from dcc.engine.sample import draws_of
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
@@ -102,16 +103,13 @@ def _gather(work: Work) -> Outcome:
     request, ranks = work.shared, work.rows["rank"]
     usable, in_levels, misfits = np.flatnonzero(ranks >= 0), np.empty((work.block.shape[0], 0), bool), None
     if len(request.levels.candidates) or request.screen:
-        tiles = level.scored_tiles(work, request.levels)
-        scored = [(own.shifts > 0, request.screen and request.screen.surprises(own.rows)) for own in tiles]
-        in_levels = np.vstack([is_member for is_member, _ in scored])
+        in_levels, surprises = _scored(work, request)
         if request.screen:
-            surprises = np.concatenate([own for _, own in scored])
             worst = usable[np.argsort(-surprises[usable], kind="stable")[:_MISFITS_PER_BLOCK]]
             misfits = Misfits(surprises[worst], ranks[worst], work.block.take(worst))
     in_profiles, histograms = np.empty((0, work.block.shape[0]), bool), np.empty((0, len(RESIDUE_BINS) + 1))
     if query := request.profiles:
-        residues = np.hstack([query.match(tile)[0].astype(np.float32) for _, tile in work.block.tiles()])
+        residues = query.residues_in(work.block)
         in_profiles = residues <= query.limits[:, None]
         histograms = np.array([histogram_of(own[is_in]) for own, is_in in zip(residues, in_profiles, strict=True)])
     draws, is_member = draws_of(ranks[usable]), np.hstack([in_levels, in_profiles.T])[usable]
@@ -120,6 +118,19 @@ def _gather(work: Work) -> Outcome:
     return Outcome(
         (_Witnesses(draws[kept], is_member[kept], rows, request.share, request.n_members), histograms, misfits)
     )
+
+
+def _scored(work: Work, request: _Request) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's levels, and its surprise. In a sparse block, only the fullest rows are screened."""
+    block, query, screen = work.block, request.levels, request.screen
+    surprises = np.full(block.shape[0], -np.inf)
+    if block.is_sparse:
+        for rows, tile in block.tall_tiles(block.fullest_rows()) if screen else ():
+            surprises[rows] = present(screen).surprises(query.criteria.effects.removed_from(tile))
+        return np.vstack([level.members_by_entries(rows, query) for rows in block.entries()]), surprises
+    scored = [(own.shifts > 0, screen and screen.surprises(own.rows)) for own in level.scored_tiles(work, query)]
+    in_levels, by_tile = zip(*scored, strict=True)
+    return np.vstack(in_levels), np.concatenate(by_tile) if screen else surprises
 
 
 def _kept(draws: np.ndarray, is_member: np.ndarray, share: float, n_members: int) -> np.ndarray:
