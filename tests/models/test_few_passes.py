@@ -17,10 +17,9 @@ from dcc.metrics import recovery, relevance
 from dcc.models.base import Where
 from dcc.models.bayes.data.summary import sample_share
 from dcc.models.bayes.likelihoods.poisson import NegativeBinomial
-from dcc.models.poneocc.joint.steps import explained_shares
+from dcc.models.poneocc.level.candidates import Candidates
 from dcc.models.poneocc.level.misfits import Screen
-from dcc.models.poneocc.level.seeds import GaussianSteps
-from dcc.models.poneocc.prepare.scaling import standardised
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.storage.location import Location
 from tests.comparing import assert_identical
 from tests.samples import shrink_samples
@@ -102,14 +101,12 @@ def test_rows_are_ranked_as_misfits_by_nearly_their_exact_evidence():
     assert np.ptp(family.rough_log_marginal(sums) - family.log_marginal(sums)) < 0.02
 
 
-def test_the_screen_for_misfits_never_finds_a_better_step_than_a_sort_and_nearly_as_good_a_one():
-    rows = np.random.default_rng(0).standard_normal((40, 200), np.float32)
-    rows[:, :20] += 5
-    rows, reference = standardised(rows), GaussianSteps.of(200)
-    best = ((explained_shares(rows)[1] - reference.means) / reference.deviations)[:, 3:-3].max(axis=1)
-    screened = Screen(np.empty((200, 0)), reference, 4).surprises(rows)
-    assert (screened <= best + 1e-3).all()
-    assert (screened > best / 2).all()
+def test_the_screen_for_misfits_sees_most_of_a_levels_rows_through_heavy_tails():
+    rows = np.random.default_rng(0).standard_t(3, (4000, 1000)).astype(np.float32)
+    rows[:10, :100] += 2 * 3**0.5
+    effects = ColumnEffects(np.full((1, 1000), 1000**-0.5, np.float32), np.ones(1000, np.float32), 0.0)
+    surprises = Screen.of(Candidates.none(1000), effects, rows[10:]).surprises(effects.removed_from(rows))
+    assert np.median(surprises[:10]) > np.quantile(surprises[10:], 0.95)
 
 
 @pytest.mark.slow

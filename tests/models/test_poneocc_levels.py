@@ -200,3 +200,13 @@ def test_a_long_row_has_the_evidence_of_a_logistic_regression(shift):
         inside, chances, normalize=False
     )
     assert row_evidence(row[None], inside)[0] == pytest.approx(expected, rel=0.02, abs=0.1)
+
+
+def test_a_level_without_noise_has_a_far_larger_effect_than_one_with_a_little():
+    def effect_size(noise):
+        values = np.random.default_rng(0).normal(size=(200, 60))
+        values[:30] = noise * values[:30] + (np.arange(60) < 15)
+        return dcc.PONEOCC(measure="level").fit(values).summary().effect_size[0]
+
+    assert effect_size(0.1) == pytest.approx(10, rel=0.2)
+    assert effect_size(0) > 2 * effect_size(0.1)

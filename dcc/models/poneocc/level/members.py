@@ -41,15 +41,17 @@ class LevelMembers:
 
         A row's allowance is the log likelihood that it may lose so, in units of what a member needs.
         """
-        slopes = fit.slopes[:, term].copy()
+        slopes, n_terms = fit.slopes[:, term].copy(), np.count_nonzero(fit.slopes, axis=1)
         others = np.flatnonzero((allowances > 0) & (slopes == 0))
         alone = Regression.of(fit.rows[others], [level], criteria)
         loss = np.sum(~np.isnan(alone.rows), axis=1) / 2 * np.log(alone.noise**2 / fit.noise[others] ** 2)
         slopes[others] = alone.slopes[:, 0] * (loss < allowances[others] * criteria.least_evidence)
         positions = np.flatnonzero(slopes)
-        partial = fit.rows[positions] - fit.by_others(term, positions) * (fit.slopes[positions, term, None] != 0)
+        partial, is_shared = fit.rows[positions], (fit.slopes[positions, term] != 0) & (n_terms[positions] > 1)
+        partial[is_shared] -= fit.by_others(term, positions[is_shared])
         unit = standardised(partial)
         found = evidence.row_evidence(unit, level.inside)
         is_member = found > min(criteria.least_evidence, evidence.ample_evidence(level.inside))
         found *= criteria.effects.freedom
-        return cls(*(own[is_member] for own in (positions, slopes[positions], partial, unit, found)))
+        kept = slice(None) if is_member.all() else is_member
+        return cls(*(own[kept] for own in (positions, slopes[positions], partial, unit, found)))

@@ -8,9 +8,8 @@ import numpy as np
 
 from dcc._numba.jit import kernel
 from dcc.matrix.steps import gaps_as_zeros
-from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.level.candidates import Candidates
-from dcc.models.poneocc.level.seeds import GaussianSteps
+from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.components import N_COMPONENTS
 from dcc.models.poneocc.prepare.scaling import standardised
 from dcc.models.poneocc.prepare.sizes import FEWEST_ROWS, SAMPLE_CELLS
@@ -21,29 +20,33 @@ _CUTS = np.arange(-3, 4, dtype=np.float32)
 
 @dataclass(frozen=True)
 class Screen:
-    """`basis` is orthonormal, and spans the best of the levels that are known."""
+    """`basis` is orthonormal, and spans the best of the levels that are known.
+
+    `means` and `deviations` are those of the sample's tails, since real noise has heavier ones than a Gaussian.
+    """
 
     basis: np.ndarray
-    reference: GaussianSteps
-    min_columns: int
+    means: np.ndarray
+    deviations: np.ndarray
 
     @classmethod
-    def of(cls, known: Candidates, criteria: Criteria) -> "Screen":
-        n_columns = known.inside.shape[1]
-        best = known.inside[: min(N_COMPONENTS, n_columns // 4)] * criteria.effects.spreads
-        basis, sizes, _ = np.linalg.svd(criteria.effects.separated(best)[1].T, full_matrices=False)
-        return cls(basis[:, sizes > 1e-3], GaussianSteps.of(n_columns), criteria.rules.min_columns)
+    def of(cls, known: Candidates, effects: ColumnEffects, sample: np.ndarray) -> "Screen":
+        best = known.inside[: min(N_COMPONENTS, sample.shape[1] // 4)] * effects.spreads
+        basis, sizes, _ = np.linalg.svd(effects.separated(best)[1].T, full_matrices=False)
+        tails = _tails(effects.removed_from(sample), basis := basis[:, sizes > 1e-3])
+        return cls(basis, tails.mean(axis=0), tails.std(axis=0) + 1)
 
     def surprises(self, rows: np.ndarray) -> np.ndarray:
-        """Of standardised rows: how much more of each a step explains than of a Gaussian row."""
-        rows = gaps_as_zeros(rows)
-        if self.basis.size:
-            rows = gaps_as_zeros(standardised(rows - rows @ self.basis @ self.basis.T))
-        (n_below, sums), size = _below_cuts(rows, _CUTS), rows.shape[1]
-        places = n_below.astype(int).clip(1, size - 1) - 1
-        shares = sums**2 / np.maximum(n_below * (size - n_below), 1)
-        surprises = (shares - self.reference.means[places]) / self.reference.deviations[places]
-        return surprises.max(axis=1, where=np.minimum(n_below, size - n_below) >= self.min_columns, initial=-np.inf)
+        """Of standardised rows: how much more lies beyond some cut than in the sample's."""
+        return ((_tails(rows, self.basis) - self.means) / self.deviations).max(axis=1)
+
+
+def _tails(rows: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Per row and cut: the sum of the values beyond it, once the known levels are out."""
+    rows = gaps_as_zeros(rows)
+    if basis.size:
+        rows = gaps_as_zeros(standardised(rows - rows @ basis @ basis.T))
+    return -_sums_below(rows, _CUTS)
 
 
 @dataclass(frozen=True)
@@ -61,14 +64,12 @@ class Misfits:
 
 
 @kernel
-def _below_cuts(rows: np.ndarray, cuts: np.ndarray) -> np.ndarray:
-    """Per row and cut: how many values are below it, and their sum."""
-    found, zero = np.empty((2, len(rows), len(cuts)), np.float32), np.float32(0)
+def _sums_below(rows: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    sums, zero = np.empty((len(rows), len(cuts)), np.float32), np.float32(0)
     for i in range(len(rows)):
         for place in range(len(cuts)):
-            row, cut, count, total = rows[i], cuts[place], zero, zero
+            row, cut, total = rows[i], cuts[place], zero
             for j in range(len(row)):
-                is_below = np.float32(row[j] < cut)
-                count, total = count + is_below, total + is_below * row[j]
-            found[0, i, place], found[1, i, place] = count, total
-    return found
+                total += row[j] if row[j] < cut else zero
+            sums[i, place] = total
+    return sums

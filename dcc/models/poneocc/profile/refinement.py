@@ -39,26 +39,27 @@ def refine(
         return candidates
     n_summed = at_once(valid.shape, 3)
 
-    def members_of(numbers: Sequence[int]) -> MemberStatistics:
+    def summed(numbers: Sequence[int]) -> MemberStatistics:
         query = Query.of([moving[number] for number in numbers], valid.observed_share, rules.standardise)
         return engine.sweep(member_statistics, (query, n_summed), form=valid.form).statistics
 
-    members = members_of(range(len(moving)))
+    def updated(number: int, members: MemberStatistics, place: int) -> Candidate | None:
+        own = members.statistics[place], members.histogram[place]
+        return _updated(moving[number], *own, valid, effects, rules, round_number)
+
+    members = summed(range(len(moving)))
     shared = _shared_cells(moving, members.shared_rows, valid.shape[1])
     cells = np.diag(shared)
     # Refining two candidates that have all but met would be wasted work.
     has_met = shared > 0.8 * (cells[:, None] + cells - shared)
     kept = forward(np.argsort(-cells, kind="stable"), lambda number, taken: not has_met[number, list(taken)].any())
-    later, updated = [number for number in kept if number >= n_summed], dict.fromkeys(kept)
-    groups = [range(min(n_summed, len(moving))), *(later[at : at + n_summed] for at in range(0, len(later), n_summed))]
-    for numbers in groups:
-        members = members if numbers is groups[0] else members_of(numbers)
-        for place, number in enumerate(numbers):
-            if number in updated:
-                own = members.statistics[place], members.histogram[place]
-                updated[number] = _updated(moving[number], *own, valid, effects, rules, round_number)
+    new = {number: updated(number, members, number) for number in kept if number < n_summed}
+    later = [number for number in kept if number >= n_summed]
+    for start in range(0, len(later), n_summed):
+        members = summed(numbers := later[start : start + n_summed])
+        new |= {number: updated(number, members, place) for place, number in enumerate(numbers)}
     converged = (candidate for candidate in candidates if candidate.is_converged)
-    return (*converged, *filter(None, updated.values()))
+    return (*converged, *filter(None, map(new.get, kept)))
 
 
 def _updated(

@@ -14,7 +14,7 @@ from dcc.models.poneocc.level import evidence
 from dcc.models.poneocc.level.members import Level, LevelMembers
 from dcc.models.poneocc.prepare.entries import ScaledEntries
 from dcc.models.poneocc.prepare.scaling import ValidMask
-from dcc.models.poneocc.prepare.statistics import SufficientStatistics, moments_of
+from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.models.poneocc.profile.candidates import RESIDUE_BINS, histogram_of
 from dcc.models.poneocc.profile.members import Profile, ProfileMembers
 from dcc.models.poneocc.profile.significance import Chance
@@ -112,20 +112,27 @@ def _add_to_level(tally: _Tally, level: Level, members: LevelMembers, rows: Rows
         return
     inside, spreads = level.inside, rows.criteria.effects.spreads
     sides, signs = np.array([inside, ~inside], np.float32), np.sign(members.slopes).astype(np.int8)
-    is_seen = (~np.isnan(rows.scaled)).astype(np.float32)
-    side_means = gaps_as_zeros(rows.scaled) @ sides.T / np.maximum(is_seen @ sides.T, 1)
+    seen = _observed_sums(rows.scaled, np.vstack([sides, level.pattern, level.pattern**2]))
+    side_means = gaps_as_zeros(rows.scaled) @ sides.T / np.maximum(seen[:, :2], 1)
     tally.add(positions[members.positions], signs, rows.scaled - side_means @ sides, members.unit)
     # In the columns' own units, as the user would work it out.
-    noise = moments_of((members.partial - np.outer(members.slopes, level.pattern)) * spreads)[1]
-    shifts = np.abs(members.slopes) * spreads[inside].mean() / np.maximum(noise, 0.01)
+    counts, totals, squares = seen[:, :2].sum(axis=1), seen[:, 2], seen[:, 3]
+    left = gaps_as_zeros(members.partial - np.outer(members.slopes, level.pattern))
+    variances = left**2 @ spreads**2 / counts - (left @ spreads / counts) ** 2
+    shifts = np.abs(members.slopes) * spreads[inside].mean() / np.sqrt(np.maximum(variances, 1e-4))
     error = np.linalg.norm(level.pattern) ** -1
     limit = max(level.least_shift, error * np.sqrt(2 * rows.criteria.least_evidence))
-    counts, totals, squares = (is_seen @ np.vander(level.pattern, 3, increasing=True)).T
     products = gaps_as_zeros(rows.standardised) @ level.pattern
     tally.coherences += float(np.sum(products**2 / np.maximum(counts * squares - totals**2, 1e-9)))
     tally.chances_to_stay += float(ndtr((shifts - limit) / error).sum())
     tally.evidence += float(members.evidence.sum())
     tally.shifts += float(shifts.sum())
+
+
+def _observed_sums(rows: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    """(rows, vectors): the sum of each vector over the cells that a row has."""
+    is_gap = np.isnan(rows)
+    return ~is_gap @ vectors.T if is_gap.any() else np.tile(vectors.sum(axis=1), (len(rows), 1))
 
 
 def _add_to_profile(tally: _Tally, members: ProfileMembers, rows: Rows, positions: np.ndarray) -> None:

@@ -14,8 +14,9 @@ from dcc.matrix.sources import DenseSource
 from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.level import candidates as level
 from dcc.models.poneocc.level.misfits import Misfits, Screen
+from dcc.models.poneocc.level.refinement import refine
 from dcc.models.poneocc.level.search import LevelSearch
-from dcc.models.poneocc.prepare.sampling import sampled_share
+from dcc.models.poneocc.prepare.sampling import sampled_rows, sampled_share
 from dcc.models.poneocc.prepare.scaling import ValidMask
 from dcc.models.poneocc.prepare.sizes import SAMPLE_CELLS
 from dcc.models.poneocc.profile.candidates import RESIDUE_BINS, Candidate, Query, histogram_of
@@ -77,7 +78,9 @@ def gather_witnesses(
     query = Query.of(profiles, valid.observed_share, criteria.rules.standardise) if profiles else None
     room = SAMPLE_CELLS / valid.shape[1] / max(len(sets) + len(profiles), 1)
     n_members = int(max(min(2 * room, _MOST_MEMBERS), 2 * criteria.rules.min_rows))
-    screen = Screen.of(sets, criteria) if valid.sample and criteria.rules.finds_levels and effort else None
+    screen = None
+    if valid.sample and criteria.rules.finds_levels and effort:
+        screen = Screen.of(sets, criteria.effects, sampled_rows(engine, valid, SAMPLE_CELLS // 2))
     request = _Request(level.Query(sets, criteria), query, sampled_share(valid), n_members, screen)
     found, histograms, misfits = engine.sweep(_gather, request, form=valid.form, rows={"rank": valid.ranks}).statistics
     rows, draws = found.rows, found.draws
@@ -85,7 +88,9 @@ def gather_witnesses(
         rare, theirs = _rare_levels(engine, valid, request, misfits, effort)
         is_new = ~np.isin(theirs.draws, draws)
         rows, draws = np.vstack([rows, theirs.rows[is_new]]), np.append(draws, theirs.draws[is_new])
-        sets = level.Candidates.joined([sets, rare]).distinct()
+        # Columns that a few sampled rows have chosen fit their noise, so the other members vote too.
+        with engine.in_memory(Matrix.unnamed(DenseSource(rows))) as local:
+            sets = refine(local, valid.of_scaled_rows(len(rows)), criteria, level.Candidates.joined([sets, rare]))
     return Gathered(rows, draws < request.share, histograms, sets)
 
 
