@@ -11,6 +11,7 @@ from itertools import accumulate
 from typing import Any, Protocol, TypeVar
 
 from dcc._utils.errors import ClusterError
+from dcc.engine.allocator import return_freed_memory
 from dcc.engine.block_state import Arrays, BlockState
 from dcc.engine.checkpoints import Checkpointer, Progress
 from dcc.engine.session import Engine, Session, Streams
@@ -107,7 +108,7 @@ class Run:
 
     def once(self, name: str, function: Callable[[Engine], T], until: float = 0) -> T:
         """A stage of a pass or two. It is not saved, since what it gives may be as large as a sample."""
-        self.meter.show(Report(name, None, 0, is_start=True), until)
+        self._begin(name, until)
         result = function(self.engine)
         self.meter.done = max(until, self.meter.done)
         return result
@@ -126,11 +127,15 @@ class Run:
         self.meter.done = max(until, self.meter.done)
         return algorithm.finish(state, self.engine)
 
+    def _begin(self, name: str, until: float) -> None:
+        return_freed_memory()
+        self.meter.show(Report(name, None, 0, is_start=True), until)
+
     def _loop(self, name: str, iteration: Iteration, until: float, is_listed: bool) -> Any:
         engine, streams, saver = self.engine, self.engine.streams, self._saver(name)
         now = saved = saver.load() if saver else None
         if now is None:
-            self.meter.show(Report(name, None, 0, is_start=True), until)
+            self._begin(name, until)
             now = Progress(iteration.init(engine), 0.0, streams.place, self.history, _n_lines(self.history))
         streams.place = now.place
         self.history.update(now.history)

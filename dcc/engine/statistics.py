@@ -30,14 +30,15 @@ class Moments:
 
     @classmethod
     def of(cls, block: Block, axis: str) -> "Moments":
-        is_observed = ~np.isnan(block.values)
+        is_gap, across = np.isnan(block.values), block.shape[axis == "rows"]
+        n_listed = block.sums(~is_gap, axis)
         n_zeros: Any = 0
         if isinstance(block, SparseBlock) and block.fill == 0:
-            n_zeros = block.shape[axis == "rows"] - block.sums(np.ones(len(block.values)), axis)
-        counts = block.sums(is_observed, axis) + n_zeros
+            n_zeros = across - n_listed - (block.sums(is_gap, axis) if is_gap.any() else 0)
+        counts = n_listed + n_zeros
         means = block.sums(steps.gaps_as_zeros(block.values), axis) / np.maximum(counts, 1)
         deviations = steps.gaps_as_zeros(block.values - block.per_value(means, axis))
-        return cls(counts, means, block.sums(deviations**2, axis) + n_zeros * means**2)
+        return cls(counts, means, block.sums(np.square(deviations, out=deviations), axis) + n_zeros * means**2)
 
     def __add__(self, other: "Moments") -> "Moments":
         counts, gaps = self.counts + other.counts, other.means - self.means

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse
 
 from dcc._utils.errors import InputError
+from dcc.matrix import entry_kernels
 
 TILE_CELLS = 2**17
 
@@ -57,22 +58,43 @@ class SparseBlock:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(self.indptr))
 
     def per_value(self, numbers: np.ndarray, axis: str) -> np.ndarray:
-        return np.repeat(numbers, np.diff(self.indptr)) if axis == "rows" else numbers.take(self.indices)
+        if axis == "rows":
+            return np.repeat(numbers, np.diff(self.indptr))
+        values = np.empty(len(self.indices), numbers.dtype)
+        entry_kernels.fill_by_column(self.indices, normalised(numbers, numbers.dtype), values)
+        return values
 
     def sums(self, values: np.ndarray, axis: str) -> np.ndarray:
-        rows = self._as_csr(values.astype(np.float64))
-        return rows @ np.ones(self.shape[1]) if axis == "rows" else np.ones(self.shape[0]) @ rows
+        sums = np.zeros(self.shape[axis != "rows"])
+        if axis == "rows":
+            entry_kernels.add_by_row(self.indptr, values, sums)
+        else:
+            entry_kernels.add_by_column(self.indices, values, sums)
+        return sums
 
     def take(self, positions: np.ndarray, axis: str) -> "SparseBlock":
-        rows = self._as_csr(self.values)
-        rows = rows[positions] if axis == "rows" else rows[:, positions]
-        rows.sort_indices()
+        if axis == "columns" and (np.diff(positions) > 0).all():
+            return self._in_columns(positions)
+        # Unlike csr_array, this keeps the indices at 32 bits, and so does not copy them.
+        rows = scipy.sparse.csr_matrix((self.values, self.indices, self.indptr), shape=self.shape)
+        rows = rows[positions] if axis == "rows" else rows[:, positions].sorted_indices()
         indptr, indices = rows.indptr.astype(np.int64), normalised(rows.indices, np.int32)
         return SparseBlock(self.start, indptr, indices, rows.data, rows.shape[1], self.fill)
 
-    def _as_csr(self, values: np.ndarray) -> scipy.sparse.csr_matrix:
-        # Unlike csr_array, this keeps the indices at 32 bits, and so does not copy them.
-        return scipy.sparse.csr_matrix((values, self.indices, self.indptr), shape=self.shape)
+    def _in_columns(self, ascending: np.ndarray) -> "SparseBlock":
+        if len(ascending) == self.n_columns:
+            return self
+        places = np.full(self.n_columns, -1, np.int32)
+        places[ascending] = np.arange(len(ascending))
+        kept = indptr, indices, values = (
+            np.zeros_like(self.indptr),
+            np.empty_like(self.indices),
+            np.empty_like(self.values),
+        )
+        entry_kernels.keep_columns((self.indptr, self.indices, self.values), places, kept)
+        # Copies, or a few kept entries would hold on to the room of all.
+        indices, values = indices[: indptr[-1]].copy(), values[: indptr[-1]].copy()
+        return SparseBlock(self.start, indptr, indices, values, len(ascending), self.fill)
 
     def only(self, is_kept: np.ndarray) -> "SparseBlock":
         """With these entries alone; the others are missing."""
@@ -96,7 +118,7 @@ def stacked(start: int, blocks: Sequence[Any]) -> Block:
     if isinstance(blocks[0], DenseBlock):
         return DenseBlock(start, values)
     indptr = np.append(0, np.concatenate([np.diff(block.indptr) for block in blocks]).cumsum())
-    indices = np.concatenate([block.indices for block in blocks])
+    indices = blocks[0].indices if len(blocks) == 1 else np.concatenate([block.indices for block in blocks])
     return SparseBlock(start, indptr, indices, values, blocks[0].n_columns, blocks[0].fill)
 
 

@@ -103,6 +103,9 @@ class Selected(Derived):
 
     def read(self, start: int, stop: int) -> Block:
         rows = self.positions[start:stop] if self.axis == "rows" else np.arange(start, stop)
+        # Pieces bound what is read at once, which nearly all rows of a run do not need.
+        if self.axis == "rows" and len(rows) and rows[-1] - rows[0] < 1.25 * len(rows):
+            return replace(self._piece(rows), start=start)
         cuts = np.unique(np.searchsorted(rows, self._source_bounds))
         return stacked(start, [self._piece(rows[first:last]) for first, last in pairwise(cuts)])
 

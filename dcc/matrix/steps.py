@@ -83,7 +83,12 @@ class NormalizeColumnTotals(ValueStep):
 class Log1p(ValueStep):
     def new_values(self, block: Block) -> np.ndarray:
         _refuse(block, block.values <= -1, "log1p needs values above -1")
-        return np.log1p(block.values)
+        # NumPy vectorises `log`, but not `log1p`. What the sum has lost to rounding is put back.
+        sums = 1 + block.values
+        lost = 1 - sums
+        lost += block.values
+        lost /= sums
+        return np.add(np.log(sums, out=sums), lost, out=sums)
 
     def __str__(self) -> str:
         return "Took log(1 + value)"

@@ -196,3 +196,10 @@ def test_options_of_open_after_a_step_act_on_its_result():
     liked = dcc.open(ratings.binarize(3), absent="zero", transpose=True)
     assert liked.to_numpy().tolist() == [[1, 0], [0, 1]]
     assert dcc.open(ratings.binarize(3), missing=0).n_missing == 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_log1p_is_right_to_the_last_digits_for_any_size(dtype):
+    values = np.append(np.geomspace(1e-30, 1e30, 997), [0, -0.999, np.nan]).astype(dtype).reshape(-1, 10)
+    expected = np.log1p(values.astype(np.longdouble)).astype(dtype)
+    np.testing.assert_allclose(dcc.open(values).log1p().to_numpy(), expected, 5 * np.finfo(dtype).eps)

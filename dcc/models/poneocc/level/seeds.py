@@ -15,7 +15,6 @@ from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.joint.steps import best_steps, correlations, explained_shares, first_of_each, smaller_sides
 from dcc.models.poneocc.level.candidates import Candidates
-from dcc.models.poneocc.prepare.column_effects import ColumnEffects
 from dcc.models.poneocc.prepare.components import N_COMPONENTS, unmixing
 from dcc.models.poneocc.prepare.sampling import sampled_rows
 from dcc.models.poneocc.prepare.scaling import ValidMask
@@ -71,7 +70,7 @@ def find_seeds(engine: Engine, valid: ValidMask, criteria: Criteria, effort: flo
     n_columns, min_columns = valid.shape[1], criteria.rules.min_columns
     if n_columns < 2 * min_columns:
         return Candidates.none(n_columns)
-    inside = _component_steps(sampled_rows(engine, valid, SAMPLE_CELLS), criteria.effects)
+    inside = _component_steps(gaps_as_zeros(criteria.effects.removed_from(sampled_rows(engine, valid, SAMPLE_CELLS))))
     if n_rows := _n_seed_rows(n_columns, effort):
         shared = criteria, GaussianSteps.of(n_columns), n_rows
         inside = np.vstack([inside, engine.sweep(_best_rows, shared, form=valid.form).statistics.inside])
@@ -92,11 +91,11 @@ def _best_rows(work: Work) -> Outcome:
     return Outcome(best)
 
 
-def _component_steps(sample: np.ndarray, effects: ColumnEffects) -> np.ndarray:
+def _component_steps(rows: np.ndarray) -> np.ndarray:
     """Components are independent across rows: each has a few rows that carry it, and many that do not."""
-    rows = np.nan_to_num(effects.removed_from(sample), copy=False)
     left, singular_values, right = randomized_svd(rows, min(N_COMPONENTS, min(rows.shape) // 2), random_state=0)
     is_real = singular_values > 1e-3 * singular_values[0]
     if not is_real.any():
         return np.empty((0, rows.shape[1]), bool)
-    return best_steps(unmixing(left[:, is_real]) @ (singular_values[:, None] * right)[is_real])[0]
+    components = unmixing(left[:, is_real]) @ (singular_values[:, None] * right)[is_real]
+    return np.vstack([best_steps(components[span])[0] for span in tiles(*components.shape, 1)])

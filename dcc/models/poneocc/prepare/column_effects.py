@@ -3,6 +3,7 @@
 import numpy as np
 
 from dcc.engine.session import Engine
+from dcc.matrix.blocks import tiles
 from dcc.matrix.steps import gaps_as_zeros
 from dcc.models.poneocc.prepare.entries import ScaledEntries
 from dcc.models.poneocc.prepare.sampling import sampled_rows
@@ -53,7 +54,8 @@ class ColumnEffects:
             grams = (~is_gap[gappy] @ products.T).reshape(-1, size, size) + 1e-6 * np.eye(size)
             multiples[gappy] = np.linalg.solve(grams, multiples[gappy, :, None])[:, :, 0]
         # A matrix product is slow over a single trend.
-        weighted -= multiples @ self.trends if size > 1 else multiples * self.trends
+        for span in tiles(*weighted.shape):
+            weighted[span] -= multiples[span] @ self.trends if size > 1 else multiples[span] * self.trends
         return multiples, weighted
 
     def removed_from(self, rows: np.ndarray) -> np.ndarray:
@@ -79,13 +81,12 @@ class ColumnEffects:
 
 
 def find_column_effects(engine: Engine, valid: ValidMask) -> ColumnEffects:
-    return _effects_in(sampled_rows(engine, valid, SAMPLE_CELLS // 2), valid.cleaning.batches)
+    return _effects_in(standardised(sampled_rows(engine, valid, SAMPLE_CELLS // 2)), valid.cleaning.batches)
 
 
-def _effects_in(sample: np.ndarray, batches: np.ndarray | None) -> ColumnEffects:
+def _effects_in(rows: np.ndarray, batches: np.ndarray | None) -> ColumnEffects:
     """Means and spreads are fitted in turn, since noisy columns and gaps distort a first estimate of either."""
-    rows = standardised(sample)
-    n_trends = 3 if _is_shared_by_all(np.nan_to_num(rows)) else 1
+    n_trends = 3 if _is_shared_by_all(gaps_as_zeros(rows)) else 1
     means, spreads = _column_means(rows), np.ones(rows.shape[1], np.float32)
     for _ in range(_FITTING_ROUNDS):
         trends = _orthonormal_trends(means, spreads, n_trends, batches)
@@ -93,14 +94,17 @@ def _effects_in(sample: np.ndarray, batches: np.ndarray | None) -> ColumnEffects
         means = means + spreads * _column_means(rest)
         # A column that sways the fit is left with less of its noise.
         leverages = np.minimum(np.sum(trends**2, axis=0), 0.9)
-        spreads = spreads * _spreads(standardised(rest / np.sqrt(1 - leverages)))
+        rest /= np.sqrt(1 - leverages)
+        rest = standardised(rest)
+        spreads = spreads * _spreads(np.square(rest, out=rest))
     return ColumnEffects(
         _orthonormal_trends(means, spreads, n_trends, batches), spreads, float(means.var()) * (n_trends > 1)
     )
 
 
 def _column_means(rows: np.ndarray) -> np.ndarray:
-    return (np.nansum(rows, axis=0) / np.maximum(np.sum(~np.isnan(rows), axis=0), 1)).astype(np.float32)
+    is_seen = ~np.isnan(rows)
+    return (rows.sum(axis=0, where=is_seen) / np.maximum(is_seen.sum(axis=0), 1)).astype(np.float32)
 
 
 def _orthonormal_trends(
@@ -112,27 +116,31 @@ def _orthonormal_trends(
     return np.linalg.qr(powers / spreads[:, None])[0].T.astype(np.float32)
 
 
-def _spreads(standardised_rows: np.ndarray) -> np.ndarray:
-    """Each column's, shrunk to 1 as far as chance explains their differences (empirical Bayes)."""
-    excess = _without_coclusters(standardised_rows**2)
-    excess = excess / (_column_means(excess).mean() + 1e-9) - 1
+def _spreads(squares: np.ndarray) -> np.ndarray:
+    """Each column's, shrunk to 1 as far as chance explains their differences (empirical Bayes).
+
+    It overwrites the `squares` of standardised rows, since long rows leave no room for copies.
+    """
+    _set_aside_coclusters(excess := squares)
+    excess /= _column_means(excess).mean() + 1e-9
+    excess -= 1
     differences, counts = _column_means(excess), np.maximum(np.sum(~np.isnan(excess), axis=0), 1)
-    chance_variances = np.nansum(excess**2) / counts.sum() / counts + 1e-9
+    chance_variances = _column_means(np.square(excess, out=excess)) @ counts / counts.sum() / counts + 1e-9
     true_variance = max(np.mean(differences**2 - chance_variances), 0)
     return np.sqrt(1 + differences * true_variance / (true_variance + chance_variances)).astype(np.float32)
 
 
-def _without_coclusters(squares: np.ndarray) -> np.ndarray:
+def _set_aside_coclusters(squares: np.ndarray) -> None:
     """NaN for the rows that are most extreme in the widest of the other columns.
 
     A co-cluster widens its columns too, but through the same rows in each.
     """
-    excess, kept = np.nan_to_num(squares - 1), squares.copy()
+    excess = squares - 1
+    excess[np.isnan(excess)] = 0
     for start in (0, 1):
         others = excess[:, 1 - start :: 2]
         extremity = others @ np.maximum(others.mean(axis=0), 0)
-        kept[extremity > np.quantile(extremity, 1 - _SET_ASIDE), start::2] = np.nan
-    return kept
+        squares[extremity > np.quantile(extremity, 1 - _SET_ASIDE), start::2] = np.nan
 
 
 def _is_shared_by_all(rows: np.ndarray) -> bool:

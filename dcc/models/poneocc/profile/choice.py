@@ -43,19 +43,23 @@ class ProfileChoice:
         self, candidates: Sequence[Candidate], histograms: np.ndarray, sparse_patterns: np.ndarray
     ) -> list[Tested]:
         """`histograms` are of the candidates' residues in the whole matrix."""
-        criteria, pool = self.rows.criteria, []
-        for candidate, histogram in zip(candidates, histograms, strict=True):
-            chance = self.shuffles.chance(candidate, len(self.rows))
-            if criteria.rules.accepts(histogram.sum(), replace(chance, shape=self.valid.shape).log_p_value(histogram)):
-                pool.append(Tested(ProfileMembers.of(Profile.of(candidate, criteria), self.rows), chance))
-        pool += self._tested(self._settled(self._starts(sparse_patterns)))
-        pool = [one for one in pool if len(one.members.positions) and not self._is_step(one.members)]
-        # By evidence per column, a union of co-clusters comes after its parts, since it has fewer rows.
-        pool.sort(key=lambda one: (one.log_p_value / one.width, -one.width * len(one.members.positions)))
-        chosen = backward(forward(pool, self._adds), self._adds)
-        if not criteria.rules.lets_profiles_add_up:
+        chosen = backward(forward(self._pool(candidates, histograms, sparse_patterns), self._adds), self._adds)
+        if not self.rows.criteria.rules.lets_profiles_add_up:
             return chosen
         return backward(self._tested(self._settled([one.members.profile for one in chosen])), self._adds)
+
+    def _pool(
+        self, candidates: Sequence[Candidate], histograms: np.ndarray, sparse_patterns: np.ndarray
+    ) -> list[Tested]:
+        criteria, pool = self.rows.criteria, []
+        chances = [self.shuffles.chance(candidate, len(self.rows)) for candidate in candidates]
+        from_patterns = self._tested(self._settled(self._starts(sparse_patterns)))
+        for candidate, histogram, chance in zip(candidates, histograms, chances, strict=True):
+            if criteria.rules.accepts(histogram.sum(), replace(chance, shape=self.valid.shape).log_p_value(histogram)):
+                pool.append(Tested(ProfileMembers.of(Profile.of(candidate, criteria), self.rows), chance))
+        pool = [one for one in pool + from_patterns if len(one.members.positions) and not self._is_step(one.members)]
+        # By evidence per column, a union of co-clusters comes after its parts, since it has fewer rows.
+        return sorted(pool, key=lambda one: (one.log_p_value / one.width, -one.width * len(one.members.positions)))
 
     def _tested(self, found: list[ProfileMembers]) -> list[Tested]:
         return [Tested(members, self.shuffles.chance(members.profile.candidate, len(self.rows))) for members in found]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dcc.matrix.blocks import tiles
 from dcc.models.poneocc.joint.regression import Criteria, Regression, Rows
 from dcc.models.poneocc.prepare.statistics import SufficientStatistics
 from dcc.models.poneocc.profile import kernels
@@ -27,7 +28,7 @@ class Profile:
         return cls(candidate, inside, criteria.pattern(values), query)
 
     def residues(self, scaled: np.ndarray) -> np.ndarray:
-        return self.query.match(scaled)[0][0]
+        return np.concatenate([[], *(self.query.match(scaled[span])[0][0] for span in tiles(*scaled.shape))])
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,8 +58,8 @@ class Shuffles:
         sample = sample[: max(_TRIAL_CELLS // sample.shape[1], FEWEST_ROWS)]
         # Several copies of a short matrix, so that the loop over decoys is short.
         n_copies = max(min(1024 // len(sample), _TRIAL_CELLS // sample.size), 1)
-        multiples, rest = criteria.effects.separated(np.tile(sample, (n_copies, 1)))
-        return cls(multiples, rng.permuted(rest, axis=1), _redealt(sample, rng), criteria, rng)
+        multiples, rest = criteria.effects.separated(np.tile(sample, (n_copies, 1)) if n_copies > 1 else sample)
+        return cls(multiples, rng.permuted(rest, axis=1, out=rest), _redealt(sample, rng), criteria, rng)
 
     def chance(self, candidate: Candidate, n_rows: int) -> Chance:
         """In a matrix of `n_rows`."""
@@ -78,14 +78,16 @@ class Shuffles:
         """Each row with values drawn for these columns. As in the real rows, only its multiples follow the trends."""
         trends, spreads = self.criteria.effects.trends[:, columns], self.criteria.effects.spreads[columns]
         drawn = self.shuffled.take(self.rng.choice(self.shuffled.shape[1], len(columns), replace=False), axis=1)
-        return (drawn + (self.multiples - gaps_as_zeros(drawn) @ trends.T) @ trends) * spreads
+        drawn += (self.multiples - gaps_as_zeros(drawn) @ trends.T) @ trends
+        drawn *= spreads
+        return drawn
 
 
 def _redealt(sample: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Rows with their own values, in the order of a row drawn column by column: zeros fall where they usually do."""
     # With fewer rows, a column's values would be mostly those of the co-cluster.
     if len(sample) < FEWEST_ROWS:
-        return sample[:0]
+        return sample[:0].copy()
     n_copies = max(min(_MOST_TRIALS // len(sample), _TRIAL_CELLS // sample.size), 1)
     rows = np.tile(sample, (n_copies, 1))
     drawn = rng.permuted(rows, axis=0)

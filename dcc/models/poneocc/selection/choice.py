@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dcc.engine.allocator import return_freed_memory
 from dcc.engine.session import Engine
 from dcc.models.poneocc.joint.regression import Criteria, Regression, Rows, without_cells
 from dcc.models.poneocc.level.candidates import Candidates
@@ -43,6 +44,7 @@ def choose(
         replace(one, limit=min(one.limit, rules.budget)) for one in refined if len(one.columns) >= rules.min_columns
     ]
     gathered = gather_witnesses(engine, valid, criteria, sets, candidates, effort)
+    return_freed_memory()
     rows = Rows.of(gathered.rows, criteria)
     patterns = sparse_patterns(rows.filled if rules.finds_levels or rules.lets_profiles_add_up else rows.filled[:0])
     levels = choose_levels(rows, gathered.sets, patterns) if rules.finds_levels else []
