@@ -59,6 +59,17 @@ def interleaved(works, repeats):
     return np.median([[seconds(work) for work in works] for _ in range(sized(repeats, 1))], axis=0)
 
 
+def cpu_seconds(model, matrix, client):
+    """Of a fit: in this process, which also has the scheduler, and in the workers."""
+
+    def spent():
+        return np.array([time.process_time(), sum(client.run(time.process_time).values())])
+
+    before = spent()
+    model.fit(matrix, client=client)
+    return spent() - before
+
+
 def _nothing(*_):
     return Outcome()
 

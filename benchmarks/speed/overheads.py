@@ -1,4 +1,4 @@
-"""What the coordinator and the scheduler spend on an iteration, on real clusters of up to 32 processes.
+"""What the coordinator and the scheduler spend on a sweep of NBCC, on real clusters of up to 32 processes.
 
 The workers share a few cores, so the clock says nothing here. CPU time and bytes do not depend on that.
 """
@@ -12,6 +12,7 @@ import numpy as np
 from distributed import Client, SubprocessCluster
 from tornado.iostream import IOStream
 
+import dcc
 from benchmarks.harness.measuring import counting_passes
 from benchmarks.harness.settings import sized
 from dcc.models.base import Where
@@ -41,18 +42,18 @@ def readings(client):
     return np.array([time.perf_counter(), *spent(), *client.run_on_scheduler(spent)])
 
 
-def per_sweep(model, stage, matrix, client):
-    """CPU seconds and bytes of the coordinator, and then of the scheduler, in the iterations of `stage`."""
+def per_sweep(matrix, client):
+    """CPU seconds and bytes of the coordinator, and then of the scheduler, after burn-in."""
     marks = []
 
     def observe(report):
-        if report.stage == stage:
+        if report.stage == "sampling":
             marks.append([len(passes), *readings(client)])
         elif marks:
             raise StopIteration
 
     with counting_passes(matrix) as passes, suppress(StopIteration):
-        model._fit_matrix(matrix, Where(client=client), observe, {})
+        dcc.NBCC(max_iter=20, burn_in=10)._fit_matrix(matrix, Where(client=client), observe, {})
     # Heartbeats go on whether or not there is work.
     before = readings(client)
     time.sleep(sized(3, 0.1))
@@ -61,10 +62,10 @@ def per_sweep(model, stage, matrix, client):
     return (busy - np.array(idle) * took / idle_seconds) / n_sweeps
 
 
-def measure_overheads(models, stages, matrix):
-    """Per model, a line of `per_sweep` for each of `N_WORKERS`."""
+def measure_overheads(matrix):
+    """The CPU seconds of both together, for each of `N_WORKERS`."""
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[2])
-    found = {name: [] for name in models}
+    found = []
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_class": "distributed.Worker"}
     worker_options = {"memory_limit": 0, "dashboard_address": "127.0.0.1:0"}
     with (
@@ -76,9 +77,7 @@ def measure_overheads(models, stages, matrix):
         for n_workers in N_WORKERS:
             cluster.scale(n_workers)
             client.wait_for_workers(n_workers)
-            for name, model in models.items():
-                found[name].append(per_sweep(model, stages[name], matrix, client))
-                figures = "coordinator {:.0f} ms, {:.2f} MB; scheduler {:.0f} ms, {:.2f} MB"
-                scaled = found[name][-1] * [1e3, 1e-6, 1e3, 1e-6]
-                print(f"{name} on {n_workers} workers, per sweep: {figures.format(*scaled)}", flush=True)
-    return {name: np.array(lines) for name, lines in found.items()}
+            found.append(per_sweep(matrix, client))
+            figures = "coordinator {:.0f} ms, {:.2f} MB; scheduler {:.0f} ms, {:.2f} MB"
+            print(f"A sweep on {n_workers} workers: {figures.format(*found[-1] * [1e3, 1e-6, 1e3, 1e-6])}", flush=True)
+    return [own[0] + own[2] for own in found]

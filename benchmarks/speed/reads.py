@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 import dcc
-from benchmarks.harness.measuring import counting_passes, interleaved, read, show_ratio
+from benchmarks.harness.measuring import counting_passes, cpu_seconds, interleaved, read, show_ratio
 from benchmarks.harness.settings import sized
 from benchmarks.speed.whole import CLUSTERS, NOISE, SHAPE
 from dcc.engine.cluster import local_cluster
@@ -28,18 +28,6 @@ def followed(model, matrix):
     total, (times, forecasts) = time.perf_counter() - start, np.transpose(seen)
     factors = (forecasts / (total - times))[(times > 0.1 * total) & (times < 0.9 * total)]
     return len(passes), np.nanmax(np.maximum(factors, 1 / factors), initial=1), total
-
-
-def serial_share(model, matrix, client):
-    """The scheduler runs in this process, and so counts as serial too."""
-
-    def spent():
-        return np.array([time.process_time(), sum(client.run(time.process_time).values())])
-
-    before = spent()
-    model.fit(matrix, client=client)
-    own, of_workers = spent() - before
-    return own / (own + of_workers), f"{own:.1f} s of {own + of_workers:.1f} s"
 
 
 def run():
@@ -63,5 +51,6 @@ def run():
         with local_cluster(2) as client:
             for model in nbcc, poneocc:
                 model.fit(matrix[: SHAPE[0] // 50], client=client)
-                share, details = serial_share(model, matrix, client)
+                own, of_workers = cpu_seconds(model, matrix, client)
+                share, details = own / (own + of_workers), f"{own:.1f} s of {own + of_workers:.1f} s"
                 show_ratio(f"{model} on two workers, serial share", share, "<= 0.1", details)

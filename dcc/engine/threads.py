@@ -1,12 +1,15 @@
 """Sweeps on threads of this process."""
 
+import operator
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from dcc.engine.sums import partitions
 from dcc.engine.tasks import Assignment, Partial, Sweep, finished, joined, run_blocks
+
+T = TypeVar("T")
 
 
 class ThreadExecutor:
@@ -22,6 +25,10 @@ class ThreadExecutor:
             return finished(run_blocks(sweep, assignments), finish, sweep.shared)
         parts = self._pool.map(partial(run_blocks, sweep), partitions(assignments, 4 * self.n_threads))
         return finished(joined(parts), finish, sweep.shared)
+
+    def each(self, *works: Callable[[], T]) -> list[T]:
+        """Work of the coordinator's own, side by side. None of it may sweep."""
+        return list(self._pool.map(operator.call, works))
 
     def close(self, fit_id: str) -> None:
         self._pool.shutdown(cancel_futures=True)

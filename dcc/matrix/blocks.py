@@ -1,7 +1,7 @@
 """Runs of consecutive rows, as kernels see them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,8 @@ class SparseBlock:
 
     def only(self, is_kept: np.ndarray) -> "SparseBlock":
         """With these entries alone; the others are missing."""
+        if is_kept.all():
+            return replace(self, fill=np.nan)
         indptr = np.append(0, np.cumsum(is_kept))[self.indptr]
         return SparseBlock(self.start, indptr, self.indices[is_kept], self.values[is_kept], self.n_columns, np.nan)
 

@@ -185,6 +185,7 @@ def test_a_lowered_level_has_its_members_as_markers(browse, tmp_path):
     ],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.slow
 def test_a_subcluster_is_chosen_like_any_cluster(model, browse, tmp_path):
     rng, types = np.random.default_rng(0), np.repeat([0, 1, 2], [60, 40, 20])
     means = np.repeat([[9, 0, 0], [0, 9, 0], [0, 9, 4]], 5, axis=1)
@@ -204,6 +205,7 @@ def test_a_subcluster_is_chosen_like_any_cluster(model, browse, tmp_path):
     [MODELS[-1], *(pytest.param(model, marks=pytest.mark.slow) for model in MODELS[:-2])],
     ids=lambda model: type(model).__name__,
 )
+@pytest.mark.slow
 def test_a_cube_has_coordinates_and_a_map_of_the_chosen_cluster(model, browse, tmp_path):
     has_layers = isinstance(model, dcc.Triclustering)
     dims = {"column_dims": "time", "layer_dims": "variable"} if has_layers else {"column_dims": ("variable", "time")}
@@ -232,6 +234,7 @@ def test_views_and_a_table_are_browsed(browse, tmp_path):
         assert page.title() == "NBCC report"
 
 
+@pytest.mark.slow
 def test_an_empty_result_says_so(browse, tmp_path):
     dcc.report(dcc.PONEOCC(min_rows=100).fit(FRAME), tmp_path / "fit.html", X=FRAME)
     page = browse(tmp_path / "fit.html")

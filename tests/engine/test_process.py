@@ -32,6 +32,7 @@ def test_a_cgroups_limit_bounds_memory(case, tmp_path, monkeypatch):
     assert limits.memory_limit() == 2000
 
 
+@pytest.mark.slow
 def test_a_model_loads_where_no_kernel_can_be_cached(tmp_path):
     dcc.NBCC(max_iter=2).fit(np.eye(8)).save(tmp_path / "fit")
     shutil.copytree(Path(dcc.__file__).parent, tmp_path / "dcc", ignore=shutil.ignore_patterns("__pycache__"))

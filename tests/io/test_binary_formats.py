@@ -261,6 +261,7 @@ def test_addresses_with_a_query_or_a_fresh_signature(files, handler, query):
             server.shutdown()
 
 
+@pytest.mark.slow
 def test_every_format_over_sftp(files):
     with serving_sftp() as options:
         for name in NAMES:

@@ -98,6 +98,7 @@ def test_sparse_gaussian_values_give_the_fit_of_dense_ones():
 @pytest.mark.parametrize("kind", ["counts", "gaussian"])
 @pytest.mark.parametrize("make_up", [UNEVEN, [[1, 1, 1, 0], [1, 1, 0, 1]], [[9, 9, 1, 1], [1, 1, 9, 9]]], ids=str)
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_batch_s_make_up_is_not_its_effect(kind, make_up, seed):
     data = in_batches(kind, make_up, (1000, 120), seed)
     assert ari(dcc.NBCC(max_iter=40).fit(data.values, row_batches=data.batches).row_labels_, data.types) >= 0.95
@@ -136,6 +137,7 @@ def test_effects_may_dwarf_the_types(effect, seed):
 
 
 @pytest.mark.parametrize("n_rows", [6, 8, 16])
+@pytest.mark.slow
 def test_large_effects_are_seen_in_few_items(n_rows):
     for seed in range(10):
         data = in_batches("gaussian", [[1]] * 2, (n_rows, 60), seed, effect=5)
@@ -224,6 +226,7 @@ def monthly_cube(calendar):
 
 @pytest.mark.parametrize("calendar", ["standard", "360_day"])
 @pytest.mark.parametrize("part", ["month", "season"])
+@pytest.mark.slow
 def test_a_cube_is_clustered_on_its_anomalies(calendar, part):
     cube, regions = monthly_cube(calendar)
     anomalies = cube.groupby(f"time.{part}") - cube.groupby(f"time.{part}").mean()

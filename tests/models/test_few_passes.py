@@ -171,6 +171,7 @@ def test_the_samples_that_are_asked_for_are_drawn(matrix):
     assert len(dcc.NBCC(n_samples=25).fit(matrix).result_.fit.result.posterior.blocks) == 25
 
 
+@pytest.mark.slow
 def test_a_short_matrix_stops_early_unless_its_signal_is_weak_or_it_has_cells_to_predict():
     def sweeps(means, missing):
         matrix = dcc.datasets.make_checkerboard((1000, 40), means=means, noise=1, missing=missing).matrix
@@ -206,6 +207,7 @@ def test_a_sampled_fit_is_the_same_on_a_cluster_and_after_stops(model, matrix, i
 
 
 @pytest.mark.parametrize("matrix", [TALL, TALL[:300]], ids=["tall", "short"])
+@pytest.mark.slow
 def test_max_iter_is_a_cap_on_the_default_fit(matrix, monkeypatch):
     default = dcc.NBCC()
     n_passes = count_passes(default, matrix, monkeypatch)

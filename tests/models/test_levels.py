@@ -241,6 +241,7 @@ def test_a_smooth_field_is_said_to_have_no_natural_number():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_faint_minority_is_found_after_the_grid_has_collapsed(seed):
     rng = np.random.default_rng(0)
     is_rare, rates = rng.random(71_000) < 0.09, np.full((2, 60), 3.0)

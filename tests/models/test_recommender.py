@@ -160,3 +160,18 @@ def test_a_slice_without_names_is_served_by_its_own_entries():
 def test_a_visitor_who_chose_only_new_items_gets_a_list_and_a_warning(model):
     with pytest.warns(UserWarning, match="'novelty'"):
         assert len(model.recommend(pd.DataFrame({"user": ["guest"], "item": ["novelty"]}), 3)) == 3
+
+
+def test_an_added_column_is_not_recommended_to_those_who_chose_it(tmp_path):
+    def log(users, items):
+        return pd.DataFrame([(f"u{user}", item) for user in users for item in items], columns=["user", "item"])
+
+    def offered(model, item):
+        return set(model.recommend(first, 50, rows=[f"u{user}" for user in (0, 1, 2, 40)], columns=[item]).row)
+
+    first = pd.concat([log(range(20), "abc"), log(range(20, 41), "def")])
+    model = dcc.Recommender(n_fits=2).fit(first).with_columns(log([0], "x")).with_columns(log([1], "y"))
+    model = model.with_columns(log([2], "x")).with_rows(log([40], "dy"))
+    model.save(tmp_path / "fit.zarr")
+    for own in model, dcc.load(tmp_path / "fit.zarr"):
+        assert (offered(own, "x"), offered(own, "y")) == ({"u1", "u40"}, {"u0", "u2"})

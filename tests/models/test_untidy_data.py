@@ -117,3 +117,12 @@ def test_a_log_of_ones_and_a_tiny_matrix_get_their_remedies():
         dcc.NBCC(max_iter=2).fit(pd.DataFrame(chosen, columns=["user", "item"]).assign(rating=1))
     with pytest.warns(UserWarning, match="small a matrix.*significance=None"):
         dcc.PONEOCC().fit(np.random.default_rng(0).normal(size=(10, 10)))
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_many_constant_rows_or_columns_do_not_hide_the_groups(axis):
+    board = dcc.datasets.make_checkerboard((300, 30), means=2 * np.eye(3), noise=1)
+    values = board.matrix.to_numpy()
+    model = dcc.NBCC().fit(np.concatenate([values, np.zeros_like(values), np.zeros_like(values)], axis))
+    assert ari(board.row_labels, model.row_labels_[:300]) > 0.95
+    assert ari(board.column_labels, model.column_labels_[:30]) > 0.95

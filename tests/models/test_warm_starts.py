@@ -97,6 +97,7 @@ def weeks(n_weeks):
     ],
     ids=["Recommender", "NBCC", "told", "counts", "Gibbs"],
 )
+@pytest.mark.slow
 def test_clusters_keep_their_numbers_level_and_names(model):
     earlier = clone(model).fit(weeks(9)).with_cluster_names({1: "regulars"})
     labels = earlier.to_pandas().cluster.astype(str)

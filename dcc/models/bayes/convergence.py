@@ -63,7 +63,7 @@ def _agreement(labelings: list[np.ndarray]) -> float:
 
 def _drift(axis: Memberships, labels: np.ndarray) -> float:
     """How far the halves of the samples are apart, beyond the chance by which alternate samples are."""
-    items = sampled_positions(len(labels), ENOUGH_ITEMS / max(np.count_nonzero(labels >= 0), 1))
+    items = sampled_positions(len(labels), ENOUGH_ITEMS / max(int(np.count_nonzero(labels >= 0)), 1))
     items = items[labels[items] >= 0]
     half = axis.members.shape[1] // 2
     if not half or not len(items):

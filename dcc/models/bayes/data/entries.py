@@ -62,7 +62,7 @@ class Entries:
 
     def deviations(self, row_factors: np.ndarray) -> scipy.sparse.csr_array:
         values, shape = self.family.deviations(self.cells(row_factors)), (self.n_rows, len(self.column_factors))
-        return scipy.sparse.csr_array((gaps_as_zeros(values), self.columns, self.indptr), shape=shape)
+        return scipy.sparse.csr_array((gaps_as_zeros(values), self.columns, self.indptr.astype(np.int32)), shape)
 
     def cells(self, row_factors: np.ndarray) -> Cells:
         # Copies, since numba compiles a kernel again for arrays that are read-only.

@@ -96,13 +96,14 @@ def _residual_sums(work: Work) -> Outcome:
     rough, family, block = work.shared, work.shared.encoding.family, work.shared.encoding.cleaned(work.block)
     sampled = np.arange(-work.start % rough.row_stride, block.shape[0], rough.row_stride)
     if isinstance(block, SparseBlock) and (family.has_size_factors or block.fill != 0):
-        entries = block.only(np.isin(block.entry_rows(), sampled) & ~np.isnan(block.values))
-        rows = entries.entry_rows()
+        entries = observed_entries(replace(block.take(sampled, "rows"), fill=np.nan))
     else:
         entries = observed_entries(DenseBlock(0, block.dense_rows(sampled)))
-        rows = sampled[entries.entry_rows()]
-    columns, factors = entries.indices, work.rows["factors"][rows]
-    block_means = rough.means[work.rows["labels"][rows], rough.column_labels[columns]]
+    rows, labels, factors = (
+        entries.per_value(own, "rows") for own in (sampled, work.rows["labels"][sampled], work.rows["factors"][sampled])
+    )
+    columns = entries.indices.astype(np.intp)
+    block_means = rough.means[labels, rough.column_labels[columns]]
     means = block_means * factors * rough.encoding.column_factors[columns]
     values = entries.values.astype(np.float64)
     if effects := rough.encoding.effects:

@@ -23,7 +23,7 @@ from dcc.models.bayes.likelihoods.categorical import Categorical
 from dcc.models.bayes.likelihoods.family import FAMILIES, CellWeights, Family, TransposedWeights
 from dcc.models.bayes.likelihoods.gaussian import Gaussian, HeavyTailed
 from dcc.models.bayes.likelihoods.sparse_binary import LinkWeights, SparseBinary
-from dcc.models.bayes.likelihoods.units import Units, are_in_different_units
+from dcc.models.bayes.likelihoods.units import Units, are_in_different_units, count_constant_cells
 from dcc.models.bayes.likelihoods.value_summary import ValueSummary
 from dcc.results.batch_effects import BatchEffects
 from dcc.storage import spill
@@ -33,6 +33,8 @@ _AUTO_CLASSES = 12
 _SPARSE_ONES = 0.2
 # Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
 _AUTO_MEAN_COUNT = 50
+# Where constant rows and columns have more than this share of the cells, a Gaussian gets this `jitter`.
+_FEW_CONSTANT, _JITTER = 0.01, 0.01
 _UNITS_NOTE = (
     "The columns seem to be in different units, so each is standardised. The blocks' means are in standard "
     "deviations, and predictions in each column's own unit."
@@ -192,6 +194,8 @@ def summarise_data(
     if survey:
         is_large = {"rows": large_rows, "columns": large_columns}
         summary = _with_effects(summary, engine, survey, found.by_batch, is_large, limits)
+    if isinstance(summary.family, Gaussian) and _has_constant_items(by_row, by_column):
+        summary = replace(summary, family=replace(summary.family, jitter=_JITTER))
     if not np.any(share):
         return summary
     if sampled_axis == "columns":
@@ -200,6 +204,10 @@ def summarise_data(
         return replace(summary, column_sample=Sample.of(blocks, columns.observed > 0, share, "columns"))
     blocks = [units.standardised(block) for block in found.sampled] if units else found.sampled
     return replace(summary, sample=Sample.of(blocks, rows.observed > 0, share))
+
+
+def _has_constant_items(by_row: np.ndarray, by_column: np.ndarray) -> bool:
+    return count_constant_cells(by_row) + count_constant_cells(by_column) > _FEW_CONSTANT * by_column[0].sum()
 
 
 def _with_effects(

@@ -43,13 +43,17 @@ def with_levels(run: Run, views: Views, finest: Sequence[Clustering]) -> list[Cl
         revise = partial(earlier_groups, assignment.labels[:], start.reported[axis]) if start else None
         return supported_level(points, own.scatter, _link_weights(axis, assignment, each), revise)
 
-    rows, clusterings, supports = support_of("rows", described.rows, finest[0].rows, views.each), [], []
+    rows, *columns = run.session.threads.each(
+        partial(support_of, "rows", described.rows, finest[0].rows, views.each),
+        *(
+            partial(support_of, "columns", own, clustering.columns, [data])
+            for own, clustering, data in zip(described.columns, finest, views, strict=True)
+        ),
+    )
+    clusterings, supports = [], [{"rows": rows, "columns": own} for own in columns]
     for number, (data, own) in enumerate(zip(views, finest, strict=True)):
-        supports.append(
-            {"rows": rows, "columns": support_of("columns", described.columns[number], own.columns, [data])}
-        )
-        linkages = {axis: support.linkage for axis, support in supports[-1].items()}
-        groups = {axis: support.groups for axis, support in supports[-1].items()}
+        linkages = {axis: support.linkage for axis, support in supports[number].items()}
+        groups = {axis: support.groups for axis, support in supports[number].items()}
         for axis, count in data.wanted.items():
             groups[axis] = cut_linkage(linkages[axis], min(count, len(groups[axis])))
         weight = float(described.weights[number])

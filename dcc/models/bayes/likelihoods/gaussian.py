@@ -25,7 +25,9 @@ _DAMPED = [0, 3, 4]
 class Gaussian(MomentFamily):
     """Count, sum and sum of squares of standardised values, under a normal-gamma prior.
 
-    `spread` is the prior's rate, and so the floor that keeps a constant block's variance above zero.
+    `spread` is the prior's rate, and so the floor that keeps a constant block's variance above zero. That floor falls
+    as a block grows, so constant rows or columns would gain most from one cluster across. Clustering then takes each
+    value to have noise of variance `jitter` on top.
     """
 
     names = ("gaussian",)
@@ -35,6 +37,7 @@ class Gaussian(MomentFamily):
     strength: float = 0.1
     shape: float = 1.0
     spread: float = 0.1
+    jitter: float = 0.0
 
     @classmethod
     def for_data(cls, values: ValueSummary, name: str) -> "Gaussian":
@@ -86,9 +89,8 @@ class Gaussian(MomentFamily):
             return self, None
         scale = self.scale * _robust_scale(residuals.sums[0].sum(), n_cells.sum())
         # The tails that are left make a variance this much less certain than a Gaussian's.
-        return HeavyTailed(
-            self.centre, scale, weight=float(np.average(2 / (np.maximum(left, 3) - 1), weights=n_cells))
-        ), None
+        weight = float(np.average(2 / (np.maximum(left, 3) - 1), weights=n_cells))
+        return HeavyTailed(self.centre, scale, jitter=self.jitter, weight=weight), None
 
     def describe(self, sums: np.ndarray) -> list[np.ndarray]:
         """Means and standard deviations, each weighted as the cells that it stands for."""
@@ -102,21 +104,26 @@ class Gaussian(MomentFamily):
         spread = self.spread + np.maximum(sums[..., 2] - sums[..., 1] * mean, 0) / 2
         return mean, strength, self.shape + sums[..., 0] / 2, spread
 
+    def _with_jitter(self, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        mean, strength, shape, spread = self._posterior(sums)
+        return mean, strength, shape, spread + self.jitter / 2 * sums[..., 0]
+
     def log_marginal(self, sums: np.ndarray) -> np.ndarray:
-        _, strength, shape, spread = self._posterior(sums)
+        _, strength, shape, spread = self._with_jitter(sums)
         prior = gammaln(self.shape) - self.shape * np.log(self.spread) - np.log(self.strength) / 2
         return gammaln(shape) - shape * np.log(spread) - np.log(strength) / 2 - prior
 
     def draw(self, sums: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        mean, strength, shape, spread = self._posterior(sums)
+        mean, strength, shape, spread = self._with_jitter(sums)
         precision = rng.standard_gamma(shape) / spread
         mean = rng.normal(mean, (strength * precision) ** -0.5)
-        return np.stack([(np.log(precision) - precision * mean**2) / 2, precision * mean, -precision / 2], -1)
+        constant = np.log(precision) - precision * (mean**2 + self.jitter)
+        return np.stack([constant / 2, precision * mean, -precision / 2], -1)
 
     def expected(self, sums: np.ndarray) -> np.ndarray:
-        mean, strength, shape, spread = self._posterior(sums)
+        mean, strength, shape, spread = self._with_jitter(sums)
         precision = shape / spread
-        constant = digamma(shape) - np.log(spread) - precision * mean**2 - 1 / strength
+        constant = digamma(shape) - np.log(spread) - precision * (mean**2 + self.jitter) - 1 / strength
         return np.stack([constant / 2, precision * mean, -precision / 2], -1)
 
     def log_predictive(self, sums: np.ndarray, encoded: np.ndarray, exposure: np.ndarray) -> np.ndarray:

@@ -84,9 +84,9 @@ class Poisson(MomentFamily):
         return np.maximum(sums[..., 0], 0) / np.where(sums[..., 1] > 1e-9, sums[..., 1], np.nan)
 
     def deviations(self, cells: Cells) -> np.ndarray:
-        exposures = np.repeat(cells.row_factors, np.diff(cells.indptr)) * cells.column_factors[cells.columns]
-        expected = exposures * self.shape / self.rate if np.isnan(cells.zero) else 0
-        return (cells.values - expected) / np.sqrt(exposures)
+        exposures = np.repeat(cells.row_factors, np.diff(cells.indptr)) * cells.column_factors.take(cells.columns)
+        values = cells.values - exposures * self.shape / self.rate if np.isnan(cells.zero) else cells.values
+        return values / np.sqrt(exposures, out=exposures)
 
     @property
     def origin(self) -> float:

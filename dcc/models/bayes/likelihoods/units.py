@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dcc.matrix.blocks import Block
+from dcc.storage import spill
 from dcc.storage.records import record
 
 # Beside the matrix's own deviation, columns this many times narrower would look constant.
@@ -61,6 +62,12 @@ def are_in_different_units(moments: np.ndarray) -> bool:
     shares_levels = np.mean(np.append(are_twins, False) | np.append(False, are_twins)) > 0.5
     widest = deviations.max() / _NARROW if shares_levels else _means_and_deviations(moments.sum(axis=1))[1]
     return bool(widest > _NARROW * np.quantile(deviations[varying], 0.25))
+
+
+def count_constant_cells(moments: np.ndarray) -> float:
+    """Those of the items that never vary. A single cell could not."""
+    pieces = (moments[:, piece] for piece in spill.pieces(moments.shape[1]))
+    return sum(np.maximum(own[0] - 1, 0) @ (_means_and_deviations(own)[1] == 0) for own in pieces)
 
 
 def _means_and_deviations(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ from dcc.storage.records import Sliceable, record, stored
 
 @record("Chosen")
 class Chosen:
-    """What some rows chose of the fitted columns, as CSR: how often or how much, and below 0 what they disliked.
+    """What some rows chose, as CSR: how often or how much, and below 0 what they disliked.
 
     `rows` is None for the fitted ones.
     """
@@ -54,6 +54,8 @@ class CountModel:
     is_binary: bool
     chosen: Chosen | None = None
     chosen_later: Chosen | None = None
+    # Of the columns that were added after the fit.
+    chosen_added: Chosen | None = None
     trend: Trend | None = None
     # (row clusters, column clusters): how many pairs of their members were chosen.
     n_chosen: np.ndarray | None = None

@@ -14,6 +14,7 @@ from dcc.matrix.matrix import Matrix
 from dcc.matrix.names import Names
 from dcc.matrix.sources import Source, SparseSource, blocks_of, copied
 from dcc.models.bayes.posterior.result import Chosen
+from dcc.models.bayes.predict.fitted import known_names, known_positions
 from dcc.results.fit import Fit
 
 # Stored rows that lie closer than this are read together.
@@ -100,6 +101,8 @@ class Merged(Derived):
         for chosen in filter(None, (model.chosen_later, model.chosen)) if rows is not None else ():
             places = (chosen.rows or fit.rows).positions(rows, "row")
             kept.append((chosen, np.where(kept[0][1] < 0, places, -1) if kept else places))
+        if (added := model.chosen_added) and rows is not None:
+            kept.append((added, added.rows.positions(rows, "row")))
         n_rows = source.shape[0] if rows is None else len(rows)
         return cls(source, columns, len(fit.result.columns.factors), n_rows, kept)
 
@@ -150,3 +153,28 @@ def with_later_choices(fit: Fit, names: pd.Index, source: Source, columns: np.nd
         )
     later = Chosen(rows.indptr, rows.indices, rows.data, Names.of(names))
     return replace(fit, result=replace(fit.result, counts=replace(model, chosen_later=later)))
+
+
+def with_choices_of_added(before: Fit, fit: Fit, matrix: Matrix, source: Source) -> Fit:
+    """`source` has the choices in the `matrix` that extended `before` to `fit`. Added columns may have moved."""
+    model, names = fit.result.counts, known_names(fit, "columns")
+    columns = known_positions(fit, "columns", matrix.column_names)
+    merged = Merged.of(fit, source, None, np.where(columns < fit.columns.size, -1, columns))
+    parts = [_as_table(block, matrix.row_names, names) for block in blocks_of(merged)]
+    if earlier := model.chosen_added:
+        block = _as_block(_rows_at(earlier, np.arange(earlier.rows.size), len(names)), 0)
+        parts.insert(0, _as_table(block, earlier.rows.index, known_names(before, "columns")))
+    if not (parts := [part for part in parts if len(part)]):
+        return fit
+    table = pd.concat(parts).drop_duplicates(["row", "column"], keep="last")
+    places, rows = pd.factorize(table["row"])
+    cells = places, known_positions(fit, "columns", pd.Index(table["column"]))
+    entries = _as_block(csr_array((table["value"], cells), (len(rows), len(names))), 0)
+    added = Chosen(entries.indptr, entries.indices, entries.values, Names.of(rows))
+    return replace(fit, result=replace(fit.result, counts=replace(model, chosen_added=added)))
+
+
+def _as_table(block: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"row": rows[block.start + block.entry_rows()], "column": columns[block.indices], "value": block.values}
+    )

@@ -19,7 +19,7 @@ from dcc.models.bayes.counts.algorithm import CountPrior
 from dcc.models.bayes.data.counts import Totals, choice_form
 from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
 from dcc.models.bayes.estimator import Bayesian
-from dcc.models.bayes.predict.chosen import choices_in, to_keep, with_later_choices
+from dcc.models.bayes.predict.chosen import choices_in, to_keep, with_choices_of_added, with_later_choices
 from dcc.models.bayes.predict.fitted import as_index, known_names, known_positions
 from dcc.models.bayes.recommender.choices import Choices
 from dcc.models.bayes.recommender.items import count_chosen, described_blocks, most_similar
@@ -121,13 +121,15 @@ class Recommender(Bayesian):
         return super()._settings(fit) | {"half-life used": used or "none"}
 
     def _extended(self, axis: str, X: Any, features: Any) -> Self:
-        if axis == "columns" or X is None or not self._fit.result.counts.chosen:
+        if X is None or not self._fit.result.counts.chosen:
             return super()._extended(axis, X, features)
-        matrix = self.result_.open_new(X, "rows")
+        matrix = self.result_.open_new(X, axis)
         extended = super()._extended(axis, matrix, features)
         choices = choices_in(matrix, self._fit.result.counts.is_binary)
-        columns = known_positions(self._fit, "columns", matrix.column_names)
-        fit = with_later_choices(extended._fit, matrix.row_names, choices, columns)
+        fit = with_choices_of_added(self._fit, extended._fit, matrix, choices)
+        if axis == "rows":
+            columns = known_positions(fit, "columns", matrix.column_names)
+            fit = with_later_choices(fit, matrix.row_names, choices, columns)
         extended._result = replace(extended.result_, fit=fit)
         return extended
 

@@ -92,7 +92,8 @@ def members_by_entries(rows: ScaledEntries, query: Query) -> np.ndarray:
     """Whether each row belongs to each candidate."""
     inside = query.candidates.inside.T.astype(float)
     sums, n_inside = query.criteria.effects.products(rows, inside), rows.products(0, inside)
-    return _members(query, *np.array([sums, n_inside], np.float32), rows.n_observed().astype(int))[1] > 0
+    sums, n_inside = (np.ascontiguousarray(own, np.float32) for own in (sums, n_inside))
+    return _members(query, sums, n_inside, rows.n_observed().astype(int))[1] > 0
 
 
 def _members(query: Query, sums: np.ndarray, n_inside: np.ndarray, n_observed: np.ndarray) -> np.ndarray:

@@ -98,4 +98,6 @@ def _component_steps(rows: np.ndarray) -> np.ndarray:
     if not is_real.any():
         return np.empty((0, rows.shape[1]), bool)
     components = unmixing(left[:, is_real]) @ (singular_values[:, None] * right)[is_real]
-    return np.vstack([best_steps(components[span])[0] for span in tiles(*components.shape, 1)])
+    return np.vstack(
+        [best_steps(components[span])[0] for span in tiles(len(components), rows.shape[1], least_height=1)]
+    )
