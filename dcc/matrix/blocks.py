@@ -73,7 +73,7 @@ class SparseBlock:
         return sums
 
     def take(self, positions: np.ndarray, axis: str) -> "SparseBlock":
-        if axis == "columns" and (np.diff(positions) > 0).all():
+        if axis == "columns" and (positions[1:] > positions[:-1]).all():
             return self._in_columns(positions)
         # Unlike csr_array, this keeps the indices at 32 bits, and so does not copy them.
         rows = scipy.sparse.csr_matrix((self.values, self.indices, self.indptr), shape=self.shape)
@@ -86,12 +86,9 @@ class SparseBlock:
             return self
         places = np.full(self.n_columns, -1, np.int32)
         places[ascending] = np.arange(len(ascending))
-        kept = indptr, indices, values = (
-            np.zeros_like(self.indptr),
-            np.empty_like(self.indices),
-            np.empty_like(self.values),
-        )
-        entry_kernels.keep_columns((self.indptr, self.indices, self.values), places, kept)
+        rows = self.indptr, self.indices, self.values
+        indptr, indices, values = np.zeros_like(self.indptr), np.empty_like(self.indices), np.empty_like(self.values)
+        entry_kernels.keep_columns(rows, places, (indptr, indices, values))
         # Copies, or a few kept entries would hold on to the room of all.
         indices, values = indices[: indptr[-1]].copy(), values[: indptr[-1]].copy()
         return SparseBlock(self.start, indptr, indices, values, len(ascending), self.fill)

@@ -231,13 +231,14 @@ class Banded:
     def __getitem__(self, rows: slice) -> np.ndarray:
         start, stop, _ = rows.indices(self.shape[0])
         values = np.empty((max(stop - start, 0), self.shape[1]), self.dtype)
-        next_row, rest = vars(self._kept).pop("rest", (None, None))
+        rest = self._kept.rest if getattr(self._kept, "start", None) == start else values[:0]
+        self._kept.start = self._kept.rest = None
         for number, within, part in parts_between(self._edges, start, stop):
-            if next_row != start + part.start:
+            if not len(rest):
                 rest = self._array[self._edges[number] + within.start : self._edges[number + 1]]
-            values[part], rest, next_row = rest[: part.stop - part.start], rest[part.stop - part.start :], None
-        if rest is not None and len(rest) and len(values):
-            self._kept.rest = stop, rest
+            values[part], rest = np.split(rest, [part.stop - part.start])
+        if len(rest):
+            self._kept.start, self._kept.rest = stop, rest
         return values
 
 

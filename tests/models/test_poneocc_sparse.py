@@ -44,14 +44,25 @@ def test_sums_by_entries_are_those_of_whole_rows(absent, has_gaps, cleaning):
 
     candidates = [Candidate.of(np.sort(rng.choice(40, size, False)), rng.normal(size=size), 0.5) for size in (9, 30)]
     for query in Query.of(candidates, 0.4, True), Query.of(candidates, 0.4, False):
-        np.testing.assert_allclose(query.residues_in(block), query.match(rows)[0], atol=1e-5)
+        np.testing.assert_allclose(query.residues_by_entries(entries), query.match(rows)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("absent", ["zero", "missing"])
+def test_a_fit_by_entries_is_that_by_cells(absent, monkeypatch):
+    values = dcc.datasets.make_planted(noise=0.05).matrix.to_numpy()
+    values[:30, :20] += 2
+    values[np.random.default_rng(0).random(values.shape) < (0.1 if absent == "missing" else 0.01)] = 0
+    matrix = dcc.open(scipy.sparse.csr_array(values), absent=absent)
+    by_cells = dcc.PONEOCC(effort=0.2).fit(matrix)
+    monkeypatch.setattr("dcc.models.poneocc.prepare.scaling.CELLS_PER_ENTRY", 1)
+    assert_same_fit(dcc.PONEOCC(effort=0.2).fit(matrix), by_cells)
 
 
 @pytest.mark.slow
 def test_a_tall_sparse_fit_expands_few_rows_and_finds_what_the_dense_one_does(monkeypatch):
     monkeypatch.setattr("dcc.models.poneocc.prepare.scaling.ROWS_FOR_COCLUSTERS", SampleSize(np.inf, 512, 2**20))
     rng = np.random.default_rng(0)
-    values = (rng.gamma(2, 1, (30_000, 1000)) * (rng.random((30_000, 1000)) < 0.005)).astype(np.float32)
+    values = (rng.gamma(2, 1, (30_000, 2000)) * (rng.random((30_000, 2000)) < 0.0025)).astype(np.float32)
     values[:900, :40] = rng.normal(6, 1, (900, 40))
     values[1000:1900, 100:130] = np.outer(rng.uniform(1, 3, 900), rng.normal(0, 3, 30))
     expanded, expand = [], SparseBlock.dense_rows

@@ -175,3 +175,13 @@ def test_an_added_column_is_not_recommended_to_those_who_chose_it(tmp_path):
     model.save(tmp_path / "fit.zarr")
     for own in model, dcc.load(tmp_path / "fit.zarr"):
         assert (offered(own, "x"), offered(own, "y")) == ({"u1", "u40"}, {"u0", "u2"})
+
+
+def test_a_name_that_is_text_makes_it_forget_none_that_is_a_number():
+    def log(users, items):
+        return pd.DataFrame([(user, item) for user in users for item in items], columns=["user", "item"])
+
+    first = pd.concat([log(range(20), [10, 11, 12]), log(range(20, 41), [13, 14, 15])])
+    model = dcc.Recommender(n_fits=2).fit(first).with_columns(log([1], ["x"])).with_columns(log([0], [99]))
+    model = model.with_rows(log([0], [10, 13])).with_rows(log(["guest"], [10]))
+    assert set(model.recommend(first, 9, rows=[0]).column.astype(str)) == {"14", "15", "x"}

@@ -126,3 +126,8 @@ def test_many_constant_rows_or_columns_do_not_hide_the_groups(axis):
     model = dcc.NBCC().fit(np.concatenate([values, np.zeros_like(values), np.zeros_like(values)], axis))
     assert ari(board.row_labels, model.row_labels_[:300]) > 0.95
     assert ari(board.column_labels, model.column_labels_[:30]) > 0.95
+
+
+def test_a_constant_column_does_not_hide_small_differences_beside_a_large_one():
+    board = dcc.datasets.make_checkerboard((300, 30), means=[[0, 0, 0], [0, 2, 0], [50, 0, 0], [50, 0, 2]], noise=1)
+    assert ari(board.row_labels, dcc.NBCC().fit(np.c_[board.matrix.to_numpy(), np.zeros(300)]).row_labels_) > 0.95

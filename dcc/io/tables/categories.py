@@ -79,8 +79,10 @@ class _Coded:
         if not isinstance(options.categorical, FittedHeadings):
             _check_few(column.heading, len(named), int(known["count"].sum()))
         others = known["text"][~known["text"].isin(named["text"])].unique().tolist()
-        notes = [f"In {column.heading!r}, letter case is ignored, which joins {listed(others)} to other spellings."]
-        notes = notes if others else []
+        notes = []
+        if others:
+            joined = f"which joins {listed(others)} to other spellings"
+            notes.append(f"In {column.heading!r}, letter case is ignored, {joined}.")
         if (texts["text"][~is_stated] == "NA").any() and _are_codes(named["text"]):
             notes.append(f"In {column.heading!r}, 'NA' is taken for a gap. If it is a category, give it another name.")
         places = pd.Index(named["key"]).get_indexer(texts["key"]).astype(np.int32)
@@ -91,12 +93,12 @@ def _is_signed(heading: str, categories: pd.Series, options: ReadOptions) -> boo
     """Whether "-" is a test's result, and no gap."""
     if isinstance(options.categorical, FittedHeadings):
         return folded([heading])[0] in folded(options.categorical.signed)
-    return bool(categories.str.fullmatch(r"\++").any())
+    return bool(categories.str.fullmatch(r"\d?\++|\+/-|±").any())
 
 
 def _are_codes(categories: pd.Series) -> bool:
-    """Among regions such as EU, NA is North America. Among genotypes, it is R's gap."""
-    return bool(len(categories) and categories.str.fullmatch("(?!TRUE|FALSE)[A-Z]{2,}").all())
+    """Whether NA could be one of them, as North America is beside EU."""
+    return bool(categories.str.fullmatch("(?!TRUE|FALSE|YES|NO$)[A-Z]{2,}").any())
 
 
 def _check_few(heading: str, n_categories: int, n_rows: int) -> None:

@@ -13,6 +13,7 @@ from dcc.models.bayes.data.entries import Encoding
 from dcc.models.bayes.data.grid import BlockGrid
 from dcc.models.bayes.data.seeding import MOST_SEEDS, seed_grid
 from dcc.models.bayes.likelihoods.family import CellWeights, Family, Fitted, Residuals
+from dcc.models.bayes.likelihoods.gaussian import Gaussian
 
 _SAMPLED_VALUES = 4 * 10**6
 
@@ -89,6 +90,8 @@ def _adapted(data: Data, engine: Engine) -> Adapted:
         (shares @ (rough.means - means) ** 2)[grid.columns.labels],
     )
     family, weights = family.adapted(residuals)
+    if summary.has_constant_items and isinstance(summary.family, Gaussian) and isinstance(family, Gaussian):
+        family = replace(family, jitter=summary.family.jitter_for(grid.blocks, family))
     return family, weights, grid if family is summary.family and weights is None else None
 
 

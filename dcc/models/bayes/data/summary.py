@@ -33,8 +33,8 @@ _AUTO_CLASSES = 12
 _SPARSE_ONES = 0.2
 # Larger whole numbers are measurements, such as days, unless they are as skewed as counts are.
 _AUTO_MEAN_COUNT = 50
-# Where constant rows and columns have more than this share of the cells, a Gaussian gets this `jitter`.
-_FEW_CONSTANT, _JITTER = 0.01, 0.01
+# Constant rows and columns with up to this share of the cells do no harm.
+_FEW_CONSTANT = 0.01
 _UNITS_NOTE = (
     "The columns seem to be in different units, so each is standardised. The blocks' means are in standard "
     "deviations, and predictions in each column's own unit."
@@ -58,6 +58,7 @@ class DataSummary:
     effects: BatchEffects | None = None
     # Kept where the effects are factors, which do not come off the items' descriptions so simply.
     batch_sample: BatchSample | None = None
+    has_constant_items: bool = False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -194,8 +195,9 @@ def summarise_data(
     if survey:
         is_large = {"rows": large_rows, "columns": large_columns}
         summary = _with_effects(summary, engine, survey, found.by_batch, is_large, limits)
-    if isinstance(summary.family, Gaussian) and _has_constant_items(by_row, by_column):
-        summary = replace(summary, family=replace(summary.family, jitter=_JITTER))
+    if isinstance(summary.family, Gaussian):
+        n_constant = count_constant_cells(by_row) + count_constant_cells(by_column)
+        summary = replace(summary, has_constant_items=n_constant > _FEW_CONSTANT * found.values.count)
     if not np.any(share):
         return summary
     if sampled_axis == "columns":
@@ -204,10 +206,6 @@ def summarise_data(
         return replace(summary, column_sample=Sample.of(blocks, columns.observed > 0, share, "columns"))
     blocks = [units.standardised(block) for block in found.sampled] if units else found.sampled
     return replace(summary, sample=Sample.of(blocks, rows.observed > 0, share))
-
-
-def _has_constant_items(by_row: np.ndarray, by_column: np.ndarray) -> bool:
-    return count_constant_cells(by_row) + count_constant_cells(by_column) > _FEW_CONSTANT * by_column[0].sum()
 
 
 def _with_effects(

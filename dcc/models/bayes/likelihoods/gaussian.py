@@ -15,6 +15,7 @@ from dcc.storage.records import record
 # A Gaussian has 3, and Laplace's distribution 6.
 _HEAVY_KURTOSIS = 4.5
 _LEAST_VARIANCE = 1e-6
+_JITTER_SHARE = 0.1
 # Of the size of a standard normal value.
 _MEAN_ROOT = 2**0.25 * math.gamma(0.75) / math.sqrt(math.pi)
 # The count, sum and squares among the statistics of `HeavyTailed`.
@@ -90,7 +91,14 @@ class Gaussian(MomentFamily):
         scale = self.scale * _robust_scale(residuals.sums[0].sum(), n_cells.sum())
         # The tails that are left make a variance this much less certain than a Gaussian's.
         weight = float(np.average(2 / (np.maximum(left, 3) - 1), weights=n_cells))
-        return HeavyTailed(self.centre, scale, jitter=self.jitter, weight=weight), None
+        return HeavyTailed(self.centre, scale, weight=weight), None
+
+    def jitter_for(self, blocks: np.ndarray, adapted: "Gaussian") -> float:
+        """A small share of the usual variance in a rough grid's blocks, in the units of the `adapted` likelihood."""
+        counts, totals, squares = blocks[blocks[..., 0] > 1].T[:3]
+        variances = (squares - totals**2 / counts) / (counts - 1)
+        noisy = variances[variances > _LEAST_VARIANCE]
+        return float(_JITTER_SHARE * np.median(noisy) * (self.scale / adapted.scale) ** 2) if len(noisy) else 0.0
 
     def describe(self, sums: np.ndarray) -> list[np.ndarray]:
         """Means and standard deviations, each weighted as the cells that it stands for."""

@@ -11,10 +11,10 @@ from scipy.sparse import csr_array, vstack
 from dcc.matrix.blocks import Block, SparseBlock, by_item
 from dcc.matrix.derived import Derived
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names
+from dcc.matrix.names import Names, positions_of, spelled
 from dcc.matrix.sources import Source, SparseSource, blocks_of, copied
 from dcc.models.bayes.posterior.result import Chosen
-from dcc.models.bayes.predict.fitted import known_names, known_positions
+from dcc.models.bayes.predict.fitted import known_names
 from dcc.results.fit import Fit
 
 # Stored rows that lie closer than this are read together.
@@ -69,6 +69,13 @@ def to_keep(source: Source) -> Chosen:
     return Chosen(kept.indptr, kept.indices, kept.values)
 
 
+def _places(known: pd.Index, asked: pd.Index) -> np.ndarray:
+    """One name that is text has made text of all that were stored with it."""
+    if known.inferred_type == asked.inferred_type != "mixed-integer":
+        return positions_of(known, asked, "name")
+    return positions_of(spelled(known), spelled(asked), "name")
+
+
 def _rows_at(chosen: Chosen, positions: np.ndarray, n_columns: int) -> csr_array:
     """Position -1 has chosen nothing."""
     source = SparseSource(chosen.indptr, chosen.indices, chosen.values, (len(chosen.indptr) - 1, n_columns))
@@ -99,10 +106,10 @@ class Merged(Derived):
         """`rows` may go on beyond those of the `source`. Without them, no row is known."""
         model, kept = fit.result.counts, list[tuple[Chosen, np.ndarray]]()
         for chosen in filter(None, (model.chosen_later, model.chosen)) if rows is not None else ():
-            places = (chosen.rows or fit.rows).positions(rows, "row")
+            places = _places(chosen.rows.index, rows) if chosen.rows else fit.rows.positions(rows, "row")
             kept.append((chosen, np.where(kept[0][1] < 0, places, -1) if kept else places))
         if (added := model.chosen_added) and rows is not None:
-            kept.append((added, added.rows.positions(rows, "row")))
+            kept.append((added, _places(added.rows.index, rows)))
         n_rows = source.shape[0] if rows is None else len(rows)
         return cls(source, columns, len(fit.result.columns.factors), n_rows, kept)
 
@@ -146,7 +153,7 @@ def with_later_choices(fit: Fit, names: pd.Index, source: Source, columns: np.nd
     entries = Merged.of(fit, source, None, np.where(columns < n_fitted, columns, -1))
     rows = by_item(entries.read(0, len(names)), "rows")[:, :n_fitted]
     if before := model.chosen_later:
-        stay = np.flatnonzero(~before.rows.index.isin(names))
+        stay = np.flatnonzero(_places(names, before.rows.index) < 0)
         rows, names = (
             vstack([_rows_at(before, stay, n_fitted), rows], format="csr"),
             before.rows.index[stay].append(names),
@@ -158,23 +165,21 @@ def with_later_choices(fit: Fit, names: pd.Index, source: Source, columns: np.nd
 def with_choices_of_added(before: Fit, fit: Fit, matrix: Matrix, source: Source) -> Fit:
     """`source` has the choices in the `matrix` that extended `before` to `fit`. Added columns may have moved."""
     model, names = fit.result.counts, known_names(fit, "columns")
-    columns = known_positions(fit, "columns", matrix.column_names)
+    columns = _places(names, matrix.column_names)
     merged = Merged.of(fit, source, None, np.where(columns < fit.columns.size, -1, columns))
-    parts = [_as_table(block, matrix.row_names, names) for block in blocks_of(merged)]
+    parts = [_as_table(block, matrix.row_names) for block in blocks_of(merged)]
     if earlier := model.chosen_added:
         block = _as_block(_rows_at(earlier, np.arange(earlier.rows.size), len(names)), 0)
-        parts.insert(0, _as_table(block, earlier.rows.index, known_names(before, "columns")))
-    if not (parts := [part for part in parts if len(part)]):
+        moved = _places(names, known_names(before, "columns"))
+        parts.insert(0, _as_table(replace(block, indices=moved[block.indices]), earlier.rows.index))
+    if not len(table := pd.concat(parts).drop_duplicates(["row", "column"], keep="last")):
         return fit
-    table = pd.concat(parts).drop_duplicates(["row", "column"], keep="last")
     places, rows = pd.factorize(table["row"])
-    cells = places, known_positions(fit, "columns", pd.Index(table["column"]))
-    entries = _as_block(csr_array((table["value"], cells), (len(rows), len(names))), 0)
+    entries = _as_block(csr_array((table["value"], (places, table["column"])), (len(rows), len(names))), 0)
     added = Chosen(entries.indptr, entries.indices, entries.values, Names.of(rows))
     return replace(fit, result=replace(fit.result, counts=replace(model, chosen_added=added)))
 
 
-def _as_table(block: Any, rows: pd.Index, columns: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"row": rows[block.start + block.entry_rows()], "column": columns[block.indices], "value": block.values}
-    )
+def _as_table(block: Any, rows: pd.Index) -> pd.DataFrame:
+    names = spelled(rows[block.start + block.entry_rows()])
+    return pd.DataFrame({"row": names, "column": block.indices, "value": block.values})

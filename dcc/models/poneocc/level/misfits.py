@@ -33,7 +33,8 @@ class Screen:
     def of(cls, known: Candidates, effects: ColumnEffects, sample: np.ndarray) -> "Screen":
         best = known.inside[: min(N_COMPONENTS, sample.shape[1] // 4)] * effects.spreads
         basis, sizes, _ = np.linalg.svd(effects.separated(best)[1].T, full_matrices=False)
-        tails = _tails(effects.removed_from(sample), basis := basis[:, sizes > 1e-3])
+        basis = basis[:, sizes > 1e-3]
+        tails = _tails(effects.removed_from(sample), basis)
         return cls(basis, tails.mean(axis=0), tails.std(axis=0) + 1)
 
     def surprises(self, rows: np.ndarray) -> np.ndarray:

@@ -121,9 +121,9 @@ def _spreads(squares: np.ndarray) -> np.ndarray:
 
     It overwrites the `squares` of standardised rows, since long rows leave no room for copies.
     """
-    _set_aside_coclusters(excess := squares)
-    excess /= _column_means(excess).mean() + 1e-9
-    excess -= 1
+    _set_aside_coclusters(squares)
+    squares /= _column_means(squares).mean() + 1e-9
+    excess = np.subtract(squares, 1, out=squares)
     differences, counts = _column_means(excess), np.maximum(np.sum(~np.isnan(excess), axis=0), 1)
     chance_variances = _column_means(np.square(excess, out=excess)) @ counts / counts.sum() / counts + 1e-9
     true_variance = max(np.mean(differences**2 - chance_variances), 0)

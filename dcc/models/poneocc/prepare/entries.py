@@ -27,7 +27,7 @@ class ScaledEntries:
     @classmethod
     def of(cls, block: SparseBlock, columns: np.ndarray, cleaning: Cleaning) -> "ScaledEntries":
         """A row that is left out is all NaN."""
-        block = block if len(columns) == block.shape[1] else block.take(columns, "columns")
+        block = block.take(columns, "columns")
         batches = np.zeros(len(columns), int) if cleaning.batches is None else cleaning.batches
         rows, values, members = block.entry_rows(), block.values.astype(float), one_hot(batches, batches.max() + 1)
         n_listed = densified(by_item(replace(block, values=np.ones(len(values))), "rows") @ members)

@@ -1,5 +1,6 @@
 """Rows scaled to a range of 1, without the rows and columns that carry no pattern."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -88,7 +89,8 @@ class ScaledBlock:
 
     @property
     def is_sparse(self) -> bool:
-        return isinstance(self.rows, SparseBlock)
+        """Whether it has so few entries that sums by those are the quicker."""
+        return isinstance(self.rows, SparseBlock) and CELLS_PER_ENTRY * len(self.rows.values) < math.prod(self.shape)
 
     def entries(self) -> Iterator[ScaledEntries]:
         """Of a sparse block, in runs of rows."""
@@ -209,11 +211,8 @@ def find_valid(engine: Engine, shares: tuple[float, float] = (0, 0), cleaning: C
 
 def _survey(work: Work) -> Outcome:
     survey, columns = work.shared, work.shared.columns
-    block, sketch, sampled = (
-        _prepare(work.block, (columns, survey.cleaning)),
-        np.zeros_like(survey.directions),
-        list[Any](),
-    )
+    block = _prepare(work.block, (columns, survey.cleaning))
+    sketch, sampled = np.zeros_like(survey.directions), list[Any]()
     usable, statistics = _summed(block)
     if sketch.size:
         positions = work.start + np.arange(len(usable))
@@ -228,7 +227,7 @@ def _survey(work: Work) -> Outcome:
 def _summed(block: ScaledBlock) -> tuple[np.ndarray, SufficientStatistics]:
     """Which rows are usable, and their statistics."""
     statistics, usable = SufficientStatistics.zeros(block.shape[1]), []
-    if block.is_sparse and block.shape[1]:
+    if block.is_sparse:
         for entries in block.entries():
             statistics = add(statistics, entries.statistics())
             usable.append(entries.n_observed() > 0)

@@ -4,8 +4,8 @@
 SAMPLE_CELLS = 2**22
 # However long they are.
 FEWEST_ROWS = 128
-# Work that needs whole rows of a sparse matrix expands at most this many cells for each entry.
-CELLS_PER_ENTRY = 16
+# With more cells than this for each entry, sums go by entries, and work that needs whole rows takes only some.
+CELLS_PER_ENTRY = 32
 # A matrix with fewer gives probes and tests little to go by.
 FEW_CELLS = 1000
 # Of choosing rows and columns in turn, from a good start. More let the strongest signal draw the others in.

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc._utils.validation import present
 from dcc.engine.sample import draws_of
 from dcc.engine.session import Engine
 from dcc.engine.tasks import Outcome, Work
@@ -108,7 +107,7 @@ def _gather(work: Work) -> Outcome:
     request, ranks = work.shared, work.rows["rank"]
     usable, in_levels, misfits = np.flatnonzero(ranks >= 0), np.empty((work.block.shape[0], 0), bool), None
     if len(request.levels.candidates) or request.screen:
-        in_levels, surprises = _scored(work, request)
+        in_levels, surprises = (_scored_by_entries if work.block.is_sparse else _scored)(work, request)
         if request.screen:
             worst = usable[np.argsort(-surprises[usable], kind="stable")[:_MISFITS_PER_BLOCK]]
             misfits = Misfits(surprises[worst], ranks[worst], work.block.take(worst))
@@ -126,16 +125,21 @@ def _gather(work: Work) -> Outcome:
 
 
 def _scored(work: Work, request: _Request) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's levels, and its surprise. In a sparse block, only the fullest rows are screened."""
-    block, query, screen = work.block, request.levels, request.screen
-    surprises = np.full(block.shape[0], -np.inf)
-    if block.is_sparse:
-        for rows, tile in block.tall_tiles(block.fullest_rows()) if screen else ():
-            surprises[rows] = present(screen).surprises(query.criteria.effects.removed_from(tile))
-        return np.vstack([level.members_by_entries(rows, query) for rows in block.entries()]), surprises
-    scored = [(own.shifts > 0, screen and screen.surprises(own.rows)) for own in level.scored_tiles(work, query)]
-    in_levels, by_tile = zip(*scored, strict=True)
-    return np.vstack(in_levels), np.concatenate(by_tile) if screen else surprises
+    """Each row's levels, and its surprise."""
+    in_levels, surprises = [], []
+    for scores in level.scored_tiles(work, request.levels):
+        in_levels.append(scores.shifts > 0)
+        surprises.append(request.screen.surprises(scores.rows) if request.screen else np.zeros(len(scores.rows)))
+    return np.vstack(in_levels), np.concatenate(surprises)
+
+
+def _scored_by_entries(work: Work, request: _Request) -> tuple[np.ndarray, np.ndarray]:
+    """Only the fullest rows are screened."""
+    block, effects, surprises = work.block, request.levels.criteria.effects, np.full(work.block.shape[0], -np.inf)
+    if request.screen:
+        for rows, tile in block.tall_tiles(block.fullest_rows()):
+            surprises[rows] = request.screen.surprises(effects.removed_from(tile))
+    return np.vstack([level.members_by_entries(rows, request.levels) for rows in block.entries()]), surprises
 
 
 def _kept(draws: np.ndarray, is_member: np.ndarray, share: float, n_members: int) -> np.ndarray:
