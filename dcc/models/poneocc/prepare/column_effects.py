@@ -15,6 +15,8 @@ _STANDARD_ERRORS = 3
 _FITTING_ROUNDS = 5
 # A co-cluster with up to this share of the rows leaves the spreads alone.
 _SET_ASIDE = 0.2
+# Of a column's relative variance. With more, as in very sparse rows, that rests on a few entries and is not used.
+_MOST_CHANCE_VARIANCE = 0.5
 
 
 @record("poneocc.ColumnEffects")
@@ -126,6 +128,8 @@ def _spreads(squares: np.ndarray) -> np.ndarray:
     excess = np.subtract(squares, 1, out=squares)
     differences, counts = _column_means(excess), np.maximum(np.sum(~np.isnan(excess), axis=0), 1)
     chance_variances = _column_means(np.square(excess, out=excess)) @ counts / counts.sum() / counts + 1e-9
+    if np.median(chance_variances) > _MOST_CHANCE_VARIANCE:
+        return np.ones(len(counts), np.float32)
     true_variance = max(np.mean(differences**2 - chance_variances), 0)
     return np.sqrt(1 + differences * true_variance / (true_variance + chance_variances)).astype(np.float32)
 
