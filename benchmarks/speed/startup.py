@@ -7,7 +7,7 @@ import tempfile
 from functools import partial
 
 import dcc
-from benchmarks.harness.measuring import seconds, show_ratio
+from benchmarks.harness.measuring import interleaved, seconds, show_ratio
 from benchmarks.harness.settings import sized
 
 
@@ -23,9 +23,12 @@ def run():
         def fit(model):
             command("fit", f"{folder}/m.csv", "-o", f"{folder}/fit.zarr", "--overwrite", "--model", model)
 
+        def first_fit(model):
+            environment.update(sized({"NUMBA_CACHE_DIR": tempfile.mkdtemp(dir=folder)}, {}))
+            fit(model)
+
         for model in ("poneocc", "nbcc"):
-            environment |= sized({"NUMBA_CACHE_DIR": f"{folder}/{model}"}, {})
-            first, later = seconds(partial(fit, model)), seconds(partial(fit, model), 3)
+            first, later = interleaved([partial(first_fit, model), partial(fit, model)], 3)
             details = f"{first:.1f} s against {later:.1f} s"
             show_ratio(f"dcc fit --model {model}: no kernel cached / later", first / later, "<= 3", details)
         show_ratio("dcc --help, seconds", seconds(lambda: command("--help"), 5), "<= 0.5", "")

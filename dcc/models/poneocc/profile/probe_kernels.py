@@ -61,9 +61,11 @@ def fit_columns(
     values: np.ndarray, row_variances: np.ndarray, rows: np.ndarray, means: np.ndarray, slopes: np.ndarray
 ) -> np.ndarray:
     """Per probe and column: its rows' profile, their residue to it, and their power in units of their variances."""
-    found, share = np.zeros((3, len(rows), values.shape[1]), np.float32), np.float32(1 / rows.shape[1])
+    found, share = np.empty((3, len(rows), values.shape[1]), np.float32), np.float32(1 / rows.shape[1])
     for probe in range(len(rows)):
         sums, squares, powers = found[0, probe], found[1, probe], found[2, probe]
+        for j in range(len(sums)):
+            sums[j] = squares[j] = powers[j] = 0
         for place in range(rows.shape[1]):
             row, mean, weight = values[rows[probe, place]], means[probe, place], np.float32(1) / slopes[probe, place]
             precision = share / row_variances[rows[probe, place]]
