@@ -154,7 +154,8 @@ def _measure_rows(work: Work) -> Outcome:
             overall = moments_of(_in_columns(values, all_columns))
             is_over_all = len(request.columns) == len(all_columns)
             centres, scales = overall if is_over_all else moments_of(values.take(request.columns, axis=1))
-            statistics[number].add((values - centres[:, None]) / scales[:, None], request.signs[places])
+            unit = (values - centres[:, None]) / scales[:, None]
+            statistics[number].add(unit.astype(np.float32), request.signs[places])
             parts.append(np.array([*overall, centres, scales, *offsets.T]))
         moments.append(np.hstack(parts))
     return Outcome((statistics, [moments]))

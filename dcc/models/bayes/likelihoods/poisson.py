@@ -159,7 +159,9 @@ class NegativeBinomial(Poisson):
         return shape, rate / self.growth + 1
 
     def log_marginal(self, sums: np.ndarray) -> np.ndarray:
-        return betaln(*self._beta(sums)) - betaln(self.shape, self.rate / self.growth + 1)
+        # SciPy's `betaln` is slower than its parts.
+        a, b = self._beta(sums)
+        return gammaln(a) + gammaln(b) - gammaln(a + b) - betaln(self.shape, self.rate / self.growth + 1)
 
     def rough_log_marginal(self, sums: np.ndarray) -> np.ndarray:
         """By Stirling's series, since NumPy's logarithm of float32 is vectorised."""

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dcc._numba.jit import kernel
 from dcc.engine.tasks import Work
 from dcc.models.poneocc.joint.regression import Criteria
 from dcc.models.poneocc.joint.steps import first_of_each
@@ -80,7 +79,7 @@ def scored_tiles(work: Work, query: Query) -> Iterator[Scores]:
         rows = query.criteria.effects.removed_from(tile)
         is_observed = ~np.isnan(rows)
         if is_observed.all():
-            sums, n_inside = rows @ inside, np.tile(sizes, (len(rows), 1))
+            sums, n_inside = rows @ inside, sizes
             n_observed = np.full(len(rows), len(inside))
         else:
             sums, n_inside = np.where(is_observed, rows, 0) @ inside, is_observed.astype(np.float32) @ inside
@@ -92,35 +91,17 @@ def members_by_entries(rows: ScaledEntries, query: Query) -> np.ndarray:
     """Whether each row belongs to each candidate."""
     inside = query.candidates.inside.T.astype(float)
     sums, n_inside = query.criteria.effects.products(rows, inside), rows.products(0, inside)
-    sums, n_inside = (np.ascontiguousarray(own, np.float32) for own in (sums, n_inside))
-    return _members(query, sums, n_inside, rows.n_observed().astype(int))[1] > 0
+    return _members(query, sums, n_inside, rows.n_observed())[1] > 0
 
 
 def _members(query: Query, sums: np.ndarray, n_inside: np.ndarray, n_observed: np.ndarray) -> np.ndarray:
-    """The correlations and the shifts."""
-    found = np.zeros((2, *sums.shape), np.float32)
-    _fill_members(sums, n_inside, n_observed, query.candidates.least_shifts, query.criteria.least_evidence, *found)
-    return found
-
-
-@kernel
-def _fill_members(
-    sums: np.ndarray,
-    n_inside: np.ndarray,
-    n_observed: np.ndarray,
-    least_shifts: np.ndarray,
-    least_evidence: float,
-    correlations: np.ndarray,
-    shifts: np.ndarray,
-) -> None:
-    for i in range(len(sums)):
-        count = np.float64(n_observed[i])
-        least_square = 1 - np.exp(-2 * least_evidence / count)
-        for candidate in range(sums.shape[1]):
-            pairs = n_inside[i, candidate] * (count - n_inside[i, candidate])
-            if pairs > 0 and sums[i, candidate] ** 2 > least_square * pairs:
-                correlation = min(abs(sums[i, candidate]) / np.sqrt(pairs), _MOST_CORRELATION)
-                shift = count * correlation / np.sqrt((1 - correlation**2) * pairs)
-                if shift >= least_shifts[candidate]:
-                    correlations[i, candidate] = np.copysign(correlation, sums[i, candidate])
-                    shifts[i, candidate] = shift
+    """The correlations and the shifts. Few pairs of a row and a candidate get as far as a shift."""
+    counts = np.maximum(n_observed, 1).astype(np.float32)[:, None]
+    pairs, least_squares = n_inside * (counts - n_inside), -np.expm1(-2 * query.criteria.least_evidence / counts)
+    places = np.flatnonzero((sums**2 > least_squares * pairs) & (pairs > 0))
+    (rows, candidates), pairs = np.divmod(places, sums.shape[1]), pairs.take(places).astype(float)
+    correlations = (sums.take(places) / np.sqrt(pairs)).clip(-_MOST_CORRELATION, _MOST_CORRELATION)
+    shifts = n_observed[rows] * np.abs(correlations) / np.sqrt((1 - correlations**2) * pairs)
+    is_member, found = shifts >= query.candidates.least_shifts[candidates], np.zeros((2, sums.size), np.float32)
+    found[:, places[is_member]] = correlations[is_member], shifts[is_member]
+    return found.reshape(2, *sums.shape)

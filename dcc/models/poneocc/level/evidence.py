@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import betaln, entr
 
 from dcc._numba.jit import inlined, kernel
+from dcc.matrix.blocks import tiles
+from dcc.matrix.steps import gaps_as_zeros
 
 _NEWTON_STEPS = 8
 _LEAST_GAIN = 0.05
@@ -32,48 +34,51 @@ def ample_evidence(inside: np.ndarray) -> float:
 
 def row_evidence(rows: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Of standardised rows."""
-    evidence, room = np.empty(len(rows)), np.empty((3, 2 * _BINS), np.float32)
-    _fill_evidence(rows, inside, *room, evidence)
+    evidence = np.empty(len(rows))
+    for span in tiles(*rows.shape):
+        _fill_evidence(*_grouped(rows[span], inside), evidence[span])
     return evidence
 
 
+def _grouped(rows: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values, their sides and their counts, and how many of those each row has."""
+    if rows.shape[1] <= 2 * _BINS:
+        parts = np.broadcast_arrays(gaps_as_zeros(rows), inside, ~np.isnan(rows))
+        return np.array(parts, np.float32), np.full(len(rows), rows.shape[1])
+    groups, sizes = np.zeros((3, len(rows), 2 * _BINS), np.float32), np.empty(len(rows), np.int64)
+    _fill_bins(rows, inside, groups, sizes)
+    return groups, sizes
+
+
 @kernel
-def _fill_evidence(
-    rows: np.ndarray,
-    inside: np.ndarray,
-    values: np.ndarray,
-    sides: np.ndarray,
-    counts: np.ndarray,
-    evidence: np.ndarray,
-) -> None:
+def _fill_bins(rows: np.ndarray, inside: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> None:
+    """Among many values, each side's close ones stand as one."""
     for i in range(len(rows)):
-        size = _binned(rows[i], inside, values, sides, counts)
-        evidence[i] = _logistic_gain(values[:size], sides[:size], counts[:size])
-
-
-@inlined
-def _binned(row: np.ndarray, inside: np.ndarray, values: np.ndarray, sides: np.ndarray, counts: np.ndarray) -> int:
-    """Fills in values, their sides and their counts. In a long row, each side's close values stand as one."""
-    n_observed = size = 0
-    for j in range(len(row)):
-        n_observed += row[j] == row[j]
-    if n_observed <= len(values):
+        row, values, sides, counts = rows[i], groups[0, i], groups[1, i], groups[2, i]
+        n_observed = size = 0
         for j in range(len(row)):
-            if row[j] == row[j]:
-                values[size], sides[size], counts[size], size = row[j], inside[j], 1, size + 1
-        return size
-    for place in range(len(values)):
-        values[place] = counts[place] = 0
-    for j in range(len(row)):
-        if row[j] == row[j]:
-            place = np.uint32(min(max(row[j] * _BINS_PER_DEVIATION + _BINS / 2, 0), _BINS - 1)) + _BINS * inside[j]
-            values[np.uint32(place)] += row[j]
-            counts[np.uint32(place)] += 1
-    for used in range(len(values)):
-        if counts[used]:
-            values[size], sides[size], counts[size] = values[used] / counts[used], used >= _BINS, counts[used]
-            size += 1
-    return size
+            n_observed += row[j] == row[j]
+        if n_observed <= len(values):
+            for j in range(len(row)):
+                if row[j] == row[j]:
+                    values[size], sides[size], counts[size], size = row[j], inside[j], 1, size + 1
+        else:
+            for j in range(len(row)):
+                if row[j] == row[j]:
+                    place = np.uint32(min(max(row[j] * _BINS_PER_DEVIATION + _BINS / 2, 0), _BINS - 1))
+                    values[np.uint32(place + _BINS * inside[j])] += row[j]
+                    counts[np.uint32(place + _BINS * inside[j])] += 1
+            for used in range(len(values)):
+                if counts[used]:
+                    values[size], sides[size], counts[size] = values[used] / counts[used], used >= _BINS, counts[used]
+                    size += 1
+        sizes[i] = size
+
+
+@kernel
+def _fill_evidence(groups: np.ndarray, sizes: np.ndarray, evidence: np.ndarray) -> None:
+    for i, size in enumerate(sizes):
+        evidence[i] = _logistic_gain(groups[0, i, :size], groups[1, i, :size], groups[2, i, :size])
 
 
 @inlined
