@@ -213,17 +213,21 @@ class Engine:
         block_state: BlockState | None = None,
         finish: Callable[[Any, Any], Any] | None = None,
         reads_matrix: bool = True,
+        adds_exactly: bool = False,
     ) -> Swept:
         """Run `function` on every block.
 
         `finish(statistics, shared)` runs on a worker, to reduce large statistics before they come back.
         Without `reads_matrix`, the function gets its state, but no block.
+        If the sweep `adds_exactly`, in any grouping, a task returns one sum and not several. That spares memory.
         """
         session = self.session
         source, stream = self.matrix.source if reads_matrix else None, self.streams.next()
         is_first = session.takes_digests and not session.digests
         seed, form = self.streams.seed, replace(form, name=None) if form and not session.caches else form
-        sweep = Sweep(function, shared, source, form, *session.stores, session.fit_id, seed, stream, is_first)
+        sweep = Sweep(
+            function, shared, source, form, *session.stores, session.fit_id, seed, stream, is_first, adds_exactly
+        )
         assignments = [
             Assignment(
                 index,

@@ -70,6 +70,7 @@ class Sweep:
     seed: int
     stream: tuple[int, ...]
     takes_digests: bool
+    adds_exactly: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,10 @@ def joined(partials: Iterable[Partial]) -> Partial:
 
 
 def run_blocks(sweep: Sweep, assignments: Sequence[Assignment]) -> Partial:
-    return joined(_run_block(sweep, assignment) for assignment in assignments)
+    whole = joined(_run_block(sweep, assignment) for assignment in assignments)
+    if not sweep.adds_exactly:
+        return whole
+    return replace(whole, subtrees=[sums.Subtree(assignments[0].index, len(assignments), sums.total(whole.subtrees))])
 
 
 def finished(whole: Partial, finish: Callable[[Any, Any], Any] | None, shared: Any) -> Partial:

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse
 
 import dcc
-from dcc.engine import sums
+from dcc.engine import sums, threads
 from dcc.engine.session import Engine, open_session
 from dcc.engine.stages import Report, Run
 from dcc.engine.tasks import Form, Outcome
@@ -118,3 +118,12 @@ def test_samples_share_one_set_of_threads():
             with Engine(session).in_memory(matrix) as local:
                 threads.update(local.sweep(lambda work: Outcome([threading.current_thread()])).statistics)
     assert len(threads) <= 2
+
+
+def test_a_task_of_a_sweep_that_adds_exactly_returns_one_sum_in_order(monkeypatch):
+    n_sums, run = [], threads.run_blocks
+    monkeypatch.setattr(threads, "run_blocks", lambda *task: n_sums.append(len((own := run(*task)).subtrees)) or own)
+    with open_session(dcc.open(np.ones((45, 2)), block_rows=1), n_threads=2) as session:
+        swept = Engine(session).sweep(lambda work: Outcome([work.index]), adds_exactly=True)
+    assert swept.statistics == list(range(45))
+    assert n_sums == [1] * 8

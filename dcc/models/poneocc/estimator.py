@@ -197,7 +197,7 @@ class PONEOCC(Model):
         return Footprint(
             per_block_value=8,
             per_block_row=64,
-            per_cached_value=12 if matrix.absent else 4,
+            per_cached_value=0 if row_share else 12 if matrix.absent else 4,
             statistics=max(24 * n_candidates, 8 * n_levels) * matrix.shape[1],
             per_row=200,
             retained=8 * row_share * matrix.shape[0] * matrix.shape[1] + max(probing, selecting),

@@ -67,11 +67,10 @@ class ValidMask:
 
     @property
     def form(self) -> Form:
-        return (
-            Form(None, _as_scaled, self.columns)
-            if self.is_scaled
-            else Form("scaled", _prepare, (self.columns, self.cleaning))
-        )
+        if self.is_scaled:
+            return Form(None, _as_scaled, self.columns)
+        # With a sample, only two passes take this form, which does not pay for room in the cache.
+        return Form(None if self.sample else "scaled", _prepare, (self.columns, self.cleaning))
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,8 @@ def gather_witnesses(
     if valid.sample and criteria.rules.finds_levels and effort:
         screen = Screen.of(sets, criteria.effects, sampled_rows(engine, valid, SAMPLE_CELLS // 2))
     request = _Request(level.Query(sets, criteria), query, sampled_share(valid), n_members, screen)
-    found, histograms, misfits = engine.sweep(_gather, request, form=valid.form, rows={"rank": valid.ranks}).statistics
+    swept = engine.sweep(_gather, request, form=valid.form, rows={"rank": valid.ranks}, adds_exactly=True)
+    found, histograms, misfits = swept.statistics
     rows, draws = found.rows, found.draws
     if misfits:
         rare, theirs = _rare_levels(engine, valid, request, misfits, effort)
