@@ -234,6 +234,8 @@ def test_a_checkpoint_costs_no_pass(monkeypatch, tmp_path):
 
 
 def test_poneocc_reads_a_tall_matrix_four_times(monkeypatch):
+    # Or the selection would hold all rows of so small a matrix, and its sweep of them would count.
+    monkeypatch.setattr("dcc.models.poneocc.selection.witnesses.sampled_share", lambda valid: 0.2)
     values = PLANTED.matrix.to_numpy()
     rows = np.setdiff1d(np.arange(len(values)), np.concatenate([one.rows for one in PLANTED.coclusters]))
     # Raised rows that the sample lacks. Only a full pass can hand them back.
