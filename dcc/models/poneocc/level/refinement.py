@@ -30,6 +30,8 @@ class _Votes:
 
 def refine(engine: Engine, valid: ValidMask, criteria: Criteria, candidates: Candidates) -> Candidates:
     """Nearly always one pass. The candidates come back best first, and no two alike."""
+    if not len(candidates):
+        return candidates
     size = at_once(valid.shape, 1)
     groups = (candidates[start : start + size] for start in range(0, len(candidates), size))
     voted = Candidates.joined([_voted(engine, valid, criteria, group) for group in groups])
