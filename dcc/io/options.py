@@ -16,14 +16,13 @@ class FittedHeadings(tuple[str, ...]):
     """As `categorical`, those of a fit's table. New rows may lack some, and be too few to repeat a category."""
 
     numbers: tuple[str, ...]
-    # Those that have the category "-".
-    signed: tuple[str, ...]
+    columns: Categories
 
     @classmethod
     def of(cls, columns: Categories) -> "FittedHeadings":
         headings = cls(columns.headings[~columns.is_number])
         headings.numbers = tuple(columns.headings[columns.is_number])
-        headings.signed = tuple(columns.headings[columns.categories == "-"])
+        headings.columns = columns
         return headings
 
 

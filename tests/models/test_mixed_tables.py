@@ -176,12 +176,13 @@ def test_no_column_of_new_rows_is_dropped_in_silence(model):
         model.place_rows(dcc.open(few))
 
 
-def test_a_minus_beside_a_plus_is_a_category_in_new_rows_too():
-    table = pd.DataFrame({"test": ["+", "-"] * 20, "colour": ["red", "blue", "-", "blue"] * 10})
+@pytest.mark.parametrize(("yes", "no"), [("+", "-"), ("+", "\u2013"), ("pos", "-"), ("x", "--")])
+def test_a_dash_beside_a_plus_or_one_word_is_a_category_in_new_rows_too(yes, no):
+    table = pd.DataFrame({"test": [yes, no] * 20, "colour": ["red", "blue", "-", "blue"] * 10})
     matrix = dcc.open(table, categorical=True)
-    assert list(matrix.column_names) == ["test=+", "test=-", "colour=blue", "colour=red"]
+    assert set(matrix.column_names) == {f"test={yes}", f"test={no}", "colour=blue", "colour=red"}
     negatives = dcc.open(table[1::2], categorical=FittedHeadings.of(matrix.columns.categories))
-    assert list(negatives.column_names) == ["test=-", "colour=blue"]
+    assert list(negatives.column_names) == [f"test={no}", "colour=blue"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dcc._utils.errors import InputError
 from dcc.io.options import FittedHeadings, ReadOptions
-from dcc.io.tables.cells import is_missing
+from dcc.io.tables.cells import DASHES, is_missing
 from dcc.io.tables.column_kinds import ColumnKinds, set_aside_notes
 from dcc.matrix.blocks import DenseBlock
 from dcc.matrix.derived import Derived
@@ -72,7 +72,7 @@ class _Coded:
         )
         texts["key"] = folded(texts["text"])
         is_stated = texts["key"].isin(folded(options.missing_categories or ()))
-        answers = ["none", "-"] if _is_signed(column.heading, texts["key"], options) else ["none"]
+        answers = ["none", *DASHES] if _is_signed(column.heading, texts["key"][~is_stated], options) else ["none"]
         is_gap = is_stated | (texts["key"].map(is_missing) & ~texts["key"].isin(answers))
         known = texts[~is_gap].sort_values(["count", "text"], ascending=[False, True])
         named = known.drop_duplicates("key").sort_values("key")
@@ -90,10 +90,12 @@ class _Coded:
 
 
 def _is_signed(heading: str, categories: pd.Series, options: ReadOptions) -> bool:
-    """Whether "-" is a test's result, and no gap."""
+    """Whether a dash is an answer, and no gap: beside a plus, or beside one word, which alone would say nothing."""
     if isinstance(options.categorical, FittedHeadings):
-        return folded([heading])[0] in folded(options.categorical.signed)
-    return bool(categories.str.fullmatch(r"\d?\++|\+/-|±").any())
+        fitted = options.categorical.columns
+        return folded([heading])[0] in folded(fitted.headings[np.isin(fitted.categories, DASHES)])
+    words = {word for word in categories if word == "none" or not is_missing(word)}
+    return len(words) == 1 or bool(categories.str.fullmatch(r"\d?\++|\+/-|±").any())
 
 
 def _are_codes(categories: pd.Series) -> bool:

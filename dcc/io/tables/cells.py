@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dcc._utils.errors import InputError
 
 WHITESPACE = " "
-_DASHES = ("-", "--", "\u2013", "\u2014")
-MISSING_SPELLINGS = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", ".", *_DASHES}
+DASHES = ("-", "--", "\u2013", "\u2014")
+MISSING_SPELLINGS = {"", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "null", "none", "?", ".", *DASHES}
 _SPACERS = " '\u2019\u202f"
 _DIGITS = rf"(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?|\d{{1,3}}([{_SPACERS}]\d{{3}})+([.,]\d*)?"
 _NUMBER = re.compile(rf"[-+\u2212]?({_DIGITS})( ?%)?|\(({_DIGITS})\)|[-+]?inf(inity)?", re.IGNORECASE)
