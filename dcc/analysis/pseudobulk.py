@@ -15,7 +15,7 @@ from dcc.analysis.groups import Groups
 from dcc.analysis.passes import Question, answers
 from dcc.matrix.blocks import Block, by_item, densified
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import AXES, OTHER, Names, comparable, counted, listed, positions_of
+from dcc.matrix.names import AXES, OTHER, comparable_positions, counted, listed
 from dcc.matrix.steps import MarkMissing, SetAbsent, ValueStep, gaps_as_zeros
 from dcc.prepare import opening
 from dcc.prepare.replaying import is_transposed
@@ -114,14 +114,9 @@ def _matched(matrix: Matrix, result: Result, axis: str) -> tuple[str, np.ndarray
                 return side, np.arange(items.size)
             if names.size == before.size and before.index.is_unique:
                 return side, before.index.get_indexer(items.index)
-        elif (places := _places(names, items, axis)).min() >= 0:
+        elif (places := comparable_positions(names.index, items.index, axis[:-1])).min() >= 0:
             return side, places
     raise InputError(
         f"X must have all of the fit's {counted(items.size, axis[:-1])} ({listed(items.index, 3)}), but it has "
         f"{matrix.shape[0]:,} rows ({listed(matrix.row_names, 3)}) and {matrix.shape[1]:,} columns."
     )
-
-
-def _places(names: Names, items: Names, axis: str) -> np.ndarray:
-    known, asked = comparable([names.index, items.index])
-    return positions_of(known, asked, axis[:-1])

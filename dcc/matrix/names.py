@@ -228,8 +228,15 @@ def known_values(column: pd.Series) -> pd.Series:
 
 
 def comparable(indexes: list[pd.Index]) -> list[pd.Index]:
-    """A file has only text, so "7" there is the 7 of a DataFrame."""
-    return indexes if len({index.dtype.kind for index in indexes}) == 1 else list(map(spelled, indexes))
+    """A file has only text, so "7" there is the 7 of a DataFrame. One text among numbers makes text of them all."""
+    is_alike = len({(index.dtype.kind, index.inferred_type) for index in indexes}) == 1
+    return indexes if is_alike and indexes[0].inferred_type != "mixed-integer" else list(map(spelled, indexes))
+
+
+def comparable_positions(known: pd.Index, asked: pd.Index, noun: str = "name") -> np.ndarray:
+    """As `positions_of`, for names that may differ in type."""
+    known, asked = comparable([known, asked])
+    return positions_of(known, asked, noun)
 
 
 def listed(names: Sequence[Any] | pd.Index, most: int = 5, total: int | None = None) -> str:

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 from dcc.matrix.blocks import Block, SparseBlock, by_item
 from dcc.matrix.derived import Derived
 from dcc.matrix.matrix import Matrix
-from dcc.matrix.names import Names, positions_of, spelled
+from dcc.matrix.names import Names, comparable_positions, spelled
 from dcc.matrix.sources import Source, SparseSource, blocks_of, copied
 from dcc.models.bayes.posterior.result import Chosen
 from dcc.models.bayes.predict.fitted import known_names
@@ -69,13 +69,6 @@ def to_keep(source: Source) -> Chosen:
     return Chosen(kept.indptr, kept.indices, kept.values)
 
 
-def _places(known: pd.Index, asked: pd.Index) -> np.ndarray:
-    """One name that is text has made text of all that were stored with it."""
-    if known.inferred_type == asked.inferred_type != "mixed-integer":
-        return positions_of(known, asked, "name")
-    return positions_of(spelled(known), spelled(asked), "name")
-
-
 def _rows_at(chosen: Chosen, positions: np.ndarray, n_columns: int) -> csr_array:
     """Position -1 has chosen nothing."""
     source = SparseSource(chosen.indptr, chosen.indices, chosen.values, (len(chosen.indptr) - 1, n_columns))
@@ -106,10 +99,10 @@ class Merged(Derived):
         """`rows` may go on beyond those of the `source`. Without them, no row is known."""
         model, kept = fit.result.counts, list[tuple[Chosen, np.ndarray]]()
         for chosen in filter(None, (model.chosen_later, model.chosen)) if rows is not None else ():
-            places = _places(chosen.rows.index, rows) if chosen.rows else fit.rows.positions(rows, "row")
+            places = comparable_positions(chosen.rows.index, rows) if chosen.rows else fit.rows.positions(rows, "row")
             kept.append((chosen, np.where(kept[0][1] < 0, places, -1) if kept else places))
         if (added := model.chosen_added) and rows is not None:
-            kept.append((added, _places(added.rows.index, rows)))
+            kept.append((added, comparable_positions(added.rows.index, rows)))
         n_rows = source.shape[0] if rows is None else len(rows)
         return cls(source, columns, len(fit.result.columns.factors), n_rows, kept)
 
@@ -153,7 +146,7 @@ def with_later_choices(fit: Fit, names: pd.Index, source: Source, columns: np.nd
     entries = Merged.of(fit, source, None, np.where(columns < n_fitted, columns, -1))
     rows = by_item(entries.read(0, len(names)), "rows")[:, :n_fitted]
     if before := model.chosen_later:
-        stay = np.flatnonzero(_places(names, before.rows.index) < 0)
+        stay = np.flatnonzero(comparable_positions(names, before.rows.index) < 0)
         rows, names = (
             vstack([_rows_at(before, stay, n_fitted), rows], format="csr"),
             before.rows.index[stay].append(names),
@@ -165,12 +158,12 @@ def with_later_choices(fit: Fit, names: pd.Index, source: Source, columns: np.nd
 def with_choices_of_added(before: Fit, fit: Fit, matrix: Matrix, source: Source) -> Fit:
     """`source` has the choices in the `matrix` that extended `before` to `fit`. Added columns may have moved."""
     model, names = fit.result.counts, known_names(fit, "columns")
-    columns = _places(names, matrix.column_names)
+    columns = comparable_positions(names, matrix.column_names)
     merged = Merged.of(fit, source, None, np.where(columns < fit.columns.size, -1, columns))
     parts = [_as_table(block, matrix.row_names) for block in blocks_of(merged)]
     if earlier := model.chosen_added:
         block = _as_block(_rows_at(earlier, np.arange(earlier.rows.size), len(names)), 0)
-        moved = _places(names, known_names(before, "columns"))
+        moved = comparable_positions(names, known_names(before, "columns"))
         parts.insert(0, _as_table(replace(block, indices=moved[block.indices]), earlier.rows.index))
     if not len(table := pd.concat(parts).drop_duplicates(["row", "column"], keep="last")):
         return fit
