@@ -160,8 +160,11 @@ class Engine:
 
     def read_state(self, state: BlockState) -> Iterator[tuple[slice, Arrays]]:
         """Each block's rows and its state, one block at a time."""
+        return self._by_block(state, self.session.state_store)
+
+    def _by_block(self, state: BlockState, store: StateStore) -> Iterator[tuple[slice, Arrays]]:
         for (start, stop), slot in zip(pairwise(self.matrix.bounds.tolist()), state.slots, strict=True):
-            yield slice(start, stop), self.session.state_store.take(slot)
+            yield slice(start, stop), store.take(slot)
 
     def discard_state(self, state: BlockState) -> None:
         """For state that is done with before the step ends. The fit loop discards all other."""
@@ -249,11 +252,11 @@ class Engine:
     def _joined(self, results: BlockState) -> Arrays:
         joined: Arrays = {}
         store = self.session.result_store
-        for (start, stop), slot in zip(pairwise(self.matrix.bounds.tolist()), results.slots, strict=True):
-            for name, values in store.take(slot).items():
+        for span, arrays in self._by_block(results, store):
+            for name, values in arrays.items():
                 if name not in joined:
                     joined[name] = spill.empty((self.matrix.shape[0], *values.shape[1:]), values.dtype)
-                np.copyto(joined[name][start:stop], values, casting="safe")
+                np.copyto(joined[name][span], values, casting="safe")
         store.discard(results.generations())
         return joined
 
@@ -319,11 +322,12 @@ def open_session(
         watch = stack.enter_context(watching(matrix.opened))
         stack.callback(executor.close, fit_id)
         inline_bytes = executor.inline_state_bytes // matrix.n_blocks
-        state_store = StateStore(folder / "state", inline_bytes, is_shared, marker)
         if checkpoint:
             state_store = StateStore(
                 checkpoint / "state", inline_bytes, True, marker and CheckpointFolder(checkpoint).marker
             )
+        else:
+            state_store = StateStore(folder / "state", inline_bytes, is_shared, marker)
         result_bytes = RESULT_BYTES // matrix.n_blocks if is_shared else sys.maxsize
         stores = state_store, StateStore(folder / "results", result_bytes, is_shared, marker)
 
