@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score as ari
 
@@ -120,12 +121,26 @@ def test_a_log_of_ones_and_a_tiny_matrix_get_their_remedies():
 
 
 @pytest.mark.parametrize("axis", [0, 1])
-def test_many_constant_rows_or_columns_do_not_hide_the_groups(axis):
+@pytest.mark.parametrize("model", [dcc.NBCC(), dcc.LDCC(max_iter=100)], ids=repr)
+def test_many_constant_rows_or_columns_do_not_hide_the_groups(model, axis):
+    told = {"n_row_clusters": 4 - axis, "n_column_clusters": 3 + axis} if isinstance(model, dcc.LDCC) else {}
     board = dcc.datasets.make_checkerboard((300, 30), means=2 * np.eye(3), noise=1)
     values = board.matrix.to_numpy()
-    model = dcc.NBCC().fit(np.concatenate([values, np.zeros_like(values), np.zeros_like(values)], axis))
+    model = (
+        clone(model)
+        .set_params(**told)
+        .fit(np.concatenate([values, np.zeros_like(values), np.zeros_like(values)], axis))
+    )
     assert ari(board.row_labels, model.row_labels_[:300]) > 0.95
     assert ari(board.column_labels, model.column_labels_[:30]) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_ldcc_starts_with_no_two_groups_in_one_cluster(seed):
+    board = dcc.datasets.make_checkerboard((300, 60), means=2 * np.eye(6), noise=1, random_state=seed)
+    model = dcc.LDCC(n_row_clusters=6, n_column_clusters=6, max_iter=20).fit(board.matrix)
+    assert ari(board.row_labels, model.row_labels_) > 0.95
+    assert ari(board.column_labels, model.column_labels_) > 0.95
 
 
 def test_a_constant_column_does_not_hide_small_differences_beside_a_large_one():

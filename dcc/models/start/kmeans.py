@@ -13,8 +13,20 @@ from dcc.models.start.svd import Operand
 _ROUNDS = 10
 
 
-def kmeans(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
+def kmeans(points: np.ndarray, n_clusters: int, rng: np.random.Generator, n_starts: int = 1) -> np.ndarray:
     """At most `n_clusters` centres, from k-means++. scikit-learn's own adds in an order that depends on its threads."""
+    if n_starts == 1:
+        return _from_one_start(points, n_clusters, rng)
+    return ranked_kmeans(points, n_clusters, rng, n_starts)[0]
+
+
+def ranked_kmeans(points: np.ndarray, n_clusters: int, rng: np.random.Generator, n_starts: int) -> list[np.ndarray]:
+    """The centres from each start, best first."""
+    found = [_from_one_start(points, n_clusters, rng) for _ in range(n_starts)]
+    return sorted(found, key=lambda own: ((points - own[nearest(points, own)]) ** 2).sum())
+
+
+def _from_one_start(points: np.ndarray, n_clusters: int, rng: np.random.Generator) -> np.ndarray:
     seeds, distances = [points[rng.integers(len(points))]], np.inf
     while len(seeds) < n_clusters:
         distances = np.minimum(distances, ((points - seeds[-1]) ** 2).sum(axis=1))
@@ -34,12 +46,17 @@ def nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 
 def row_kmeans(
-    engine: Engine, operand: Operand, embed: Callable[[Work], np.ndarray], n_clusters: int, rng: np.random.Generator
+    engine: Engine,
+    operand: Operand,
+    embed: Callable[[Work], np.ndarray],
+    n_clusters: int,
+    rng: np.random.Generator,
+    n_starts: int = 1,
 ) -> np.ndarray:
     """Labels of the points that `embed` makes of each block's rows. One pass samples them, and one labels all."""
     fraction = ENOUGH_ITEMS / engine.matrix.shape[0]
     sample = operand.sweep(engine, _sample_points, (embed, fraction)).statistics
-    centres = kmeans(np.concatenate(sample), n_clusters, rng)
+    centres = kmeans(np.concatenate(sample), n_clusters, rng, n_starts)
     return operand.sweep(engine, _label_points, (embed, centres)).rows["labels"]
 
 

@@ -11,7 +11,7 @@ _RANK = 12
 
 
 def spectral_labels(
-    engine: Engine, shape: tuple[int, int], operand: Operand | None = None, is_faint: bool = False
+    engine: Engine, shape: tuple[int, int], operand: Operand | None = None, is_faint: bool = False, n_starts: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
     """Labels of both axes, with at most `shape` clusters. It takes five passes, or eight if the columns are many.
 
@@ -24,6 +24,6 @@ def spectral_labels(
     if is_faint:
         basis, singular_values = basis[:, :1], singular_values[:1]
     points = basis * singular_values / np.sqrt(np.atleast_1d(operand.column_weights))[:, None]
-    columns = nearest(points, kmeans(points, shape[1], rng))
-    rows = row_kmeans(engine, operand, Embedding(operand.values, operand.row_weights, basis), shape[0], rng)
+    columns = nearest(points, kmeans(points, shape[1], rng, n_starts))
+    rows = row_kmeans(engine, operand, Embedding(operand.values, operand.row_weights, basis), shape[0], rng, n_starts)
     return rows, columns

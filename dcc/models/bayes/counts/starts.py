@@ -14,7 +14,7 @@ from dcc.models.bayes.counts.algorithm import CountState
 from dcc.models.bayes.data.counts import Totals
 from dcc.models.bayes.data.warm_start import earlier_positions
 from dcc.models.bayes.predict.predictor import Lookup
-from dcc.models.start.kmeans import kmeans, nearest
+from dcc.models.start.kmeans import nearest, ranked_kmeans
 from dcc.models.start.svd import Operand, truncated_svd
 from dcc.results.fit import Fit
 
@@ -31,8 +31,7 @@ def spectral_start(engine: Engine, totals: Totals, shape: tuple[int, int], n_fit
     basis = truncated_svd(engine, operand, shape[0] + _SPARE_VECTORS, rng)[0]
     fraction = ENOUGH_ITEMS / np.count_nonzero(totals.rows)
     points = np.concatenate(operand.sweep(engine, _sample_points, (basis, fraction)).statistics)
-    tries = [kmeans(points, shape[0], rng) for _ in range(max(n_fits, _KMEANS_TRIES))]
-    centres = sorted(tries, key=lambda own: ((points - own[nearest(points, own)]) ** 2).sum())[:n_fits]
+    centres = ranked_kmeans(points, shape[0], rng, max(n_fits, _KMEANS_TRIES))[:n_fits]
     counts = operand.sweep(engine, _count_by_cluster, (basis, centres, shape[0])).statistics.astype(np.float64)
     counts = (1 - _SPREAD) * counts + _SPREAD * counts.mean(axis=2, keepdims=True)
     links = np.zeros(shape)

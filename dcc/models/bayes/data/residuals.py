@@ -1,6 +1,7 @@
 """Adapting a likelihood to how the data scatters about a rough grid. Real data scatters more than any assumes."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -53,6 +54,29 @@ def adapted(data: Data, engine: Engine) -> Data:
     return _with(data, *_adapted(data, engine)) if data.summary.family.adapts else data
 
 
+def with_jitter(run: Run, data: Data) -> Data:
+    """No more than that, for a model that allows for heavy tails by itself."""
+    family = data.summary.family
+    if not (data.summary.has_constant_items and isinstance(family, Gaussian)):
+        return data
+    found = run.kept("measure the noise", partial(_rough_blocks, replace(data, start=None)))
+    return _with(data, replace(family, jitter=family.jitter_for(found, family)), None, None)
+
+
+def _rough_blocks(data: Data, engine: Engine) -> np.ndarray:
+    if data.summary.sample:
+        with engine.in_memory(data.summary.sample.matrix) as local:
+            return _rough_blocks(data.of_sample(), local)
+    return _rough_grid(data, engine).blocks
+
+
+def _rough_grid(data: Data, engine: Engine) -> BlockGrid:
+    # A grid that is too coarse would pass structure off as scatter. One that is too fine does no harm.
+    n_rows, n_columns = (min(-(-size // 2), MOST_SEEDS) for size in data.summary.shape)
+    # The chain may need blocks in another form, and a full cache makes no room.
+    return seed_grid(engine, replace(data, form=replace(data.form, name=None)), (n_rows, n_columns))
+
+
 def _with(data: Data, family: Family, weights: CellWeights | None, rough_grid: BlockGrid | None) -> Data:
     summary = replace(data.summary, family=family, weights=weights)
     return replace(data, summary=summary, form=summary.form(), rough_grid=rough_grid)
@@ -64,10 +88,7 @@ def _adapted(data: Data, engine: Engine) -> Adapted:
     if summary.sample:
         with engine.in_memory(summary.sample.matrix) as local:
             return _adapted(data.of_sample(), local)
-    # A grid that is too coarse would pass structure off as scatter. One that is too fine does no harm.
-    n_rows, n_columns = (min(-(-size // 2), MOST_SEEDS) for size in summary.shape)
-    # The chain may need blocks in another form, and a full cache makes no room.
-    grid = seed_grid(engine, replace(data, form=replace(data.form, name=None)), (n_rows, n_columns))
+    grid = _rough_grid(data, engine)
     n_observed = int(summary.columns.observed.sum())
     n_values = summary.n_stored if family.has_size_factors else n_observed
     stride = n_values // _SAMPLED_VALUES + 1

@@ -15,8 +15,8 @@ from dcc.models.start.svd import Operand
 MOST_SEEDS = 20
 
 
-def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
-    """A grid of `shape`, in which some clusters may be empty."""
+def seed_grid(engine: Engine, data: Data, shape: tuple[int, int], n_starts: int = 1) -> BlockGrid:
+    """A grid of `shape`, in which some clusters may be empty. `n_starts` are those of k-means."""
     if data.start and data.start.shape == shape:
         rows, columns = data.start.first_labels(engine.rng())
         return grid_statistics(engine, data, rows, columns, shape)
@@ -25,16 +25,18 @@ def seed_grid(engine: Engine, data: Data, shape: tuple[int, int]) -> BlockGrid:
     # This saves six passes. Further runs need starts of their own.
     if engine.streams.run == 0 and data.rough_grid is not None and data.rough_grid.blocks.shape[:2] == shape:
         return data.rough_grid
-    return spectral_grid(engine, data, shape)
+    return spectral_grid(engine, data, shape, n_starts=n_starts)
 
 
-def spectral_grid(engine: Engine, data: Data, shape: tuple[int, int], is_faint: bool = False) -> BlockGrid:
+def spectral_grid(
+    engine: Engine, data: Data, shape: tuple[int, int], is_faint: bool = False, n_starts: int = 1
+) -> BlockGrid:
     margin, row_state = data.summary.columns, {"factors": data.summary.weighted_row_factors}
     column_weights = np.maximum(margin.observed, 1) * margin.factors
     if data.summary.weights:
         column_weights = column_weights * data.summary.weights.columns
     operand = Operand(_deviations, _row_weights, column_weights, data.form, row_state)
-    return grid_statistics(engine, data, *spectral_labels(engine, shape, operand, is_faint), shape)
+    return grid_statistics(engine, data, *spectral_labels(engine, shape, operand, is_faint, n_starts), shape)
 
 
 def _deviations(work: Work) -> Any:

@@ -34,6 +34,8 @@ PASSES = {
 }
 VARIATIONAL = ("cvb", "vb")
 _FIRST_CONCENTRATION = 0.3
+# k-means often puts two groups under one centre, and this chain has no move that would part them.
+_KMEANS_STARTS = 10
 # Added to the parameters that Gibbs learned. Mean field weighs a count n as about n - 1/2, and CVB
 # overfits if small soft counts can outweigh the prior.
 _PRIOR_SHIFTS = {"vb": 0.5, "cvb": 0.25}
@@ -91,7 +93,7 @@ class Ldcc:
             return self._after_warm_up(self.warmed.now)
         if self.sampled:
             return LdccState(0, self.sampled.now, self.sampled.seeds)
-        grid = seed_grid(engine, self.data, self.shape)
+        grid = seed_grid(engine, self.data, self.shape, _KMEANS_STARTS)
         columns = passes.mostly_one_cluster(self.shape[1])[grid.columns.labels]
         columns *= self.data.summary.columns.observed[:, None]
         row_prior, column_prior = (

@@ -22,6 +22,7 @@ from dcc.models.bayes.counts import fitting
 from dcc.models.bayes.counts.algorithm import CountPrior
 from dcc.models.bayes.data.counts import Totals, count_form
 from dcc.models.bayes.data.data import Data
+from dcc.models.bayes.data.residuals import with_jitter
 from dcc.models.bayes.data.summary import DataSummary, sample_share, summarise_data
 from dcc.models.bayes.data.warm_start import WARM_SHARE, earlier_fit
 from dcc.models.bayes.estimator import Bayesian
@@ -143,6 +144,7 @@ class LDCC(Bayesian):
             raise InputError("init is a fit of counts, and this is one of every cell. Give both the same inference.")
         sampler, data = self._as_sampler(), self._data(summary, run.matrix, inputs, is_wide(run.matrix.shape))
         swept = chains.lying_as(data, run)
+        data = _listing_all(with_jitter(swept, data))
         runs = chains.run_chains(swept.cut_like(sampler._arranged(swept.matrix)), data, sampler._chain, self.n_chains)
         return chains.pooled_chains(run, data, runs)
 
@@ -157,15 +159,14 @@ class LDCC(Bayesian):
 
     def _prepare(self, run: Run, inputs: dict[str, Any]) -> Data:
         summary = self._summarise(run, inputs.get("batches"), may_transpose=False)
-        return self._data(summary, run.matrix, inputs, is_transposed=False)
+        return _listing_all(with_jitter(run, self._data(summary, run.matrix, inputs, is_transposed=False)))
 
     def _data(self, summary: DataSummary, matrix: Matrix, inputs: dict[str, Any], is_transposed: bool) -> Data:
         """The likelihood is not adapted: every cell is a mixture of blocks, which allows for heavy tails by itself."""
         data = chains.data_of(summary, matrix, inputs, self)
         wanted = wanted_numbers(self.n_row_clusters, self.n_column_clusters, summary.shape)
         wanted = dict(zip(AXES, data.start.checked_shape(wanted), strict=True)) if data.start else wanted
-        data = replace(data, wanted=wanted).transposed if is_transposed else replace(data, wanted=wanted)
-        return replace(data, form=data.summary.form(lists_all=True))
+        return replace(data, wanted=wanted).transposed if is_transposed else replace(data, wanted=wanted)
 
     def _chain(self, data: Data, run: Run) -> Chain:
         """It has no levels: its clusters are the parts of a mixture, and their number is the user's."""
@@ -177,7 +178,7 @@ class LDCC(Bayesian):
             return run.iterate("sample", ldcc)
         if data.summary.sample and not (data.start or data.first_labels):
             sample = replace(data.of_sample(), wanted=dict(zip(AXES, ldcc.shape, strict=True)))
-            of_sample = self._algorithm(replace(sample, form=sample.summary.form(lists_all=True)))
+            of_sample = self._algorithm(_listing_all(sample))
             ldcc = started_on_sample(run, ldcc, replace(of_sample, inference="gibbs"), until=0.3)
         return run.iterate("sample", ldcc.until_settled())
 
@@ -248,3 +249,8 @@ class LDCC(Bayesian):
         else:
             schedule = chains.schedule_of(self, sweeps, 4 * (summary.shape[0] * n_rows + summary.shape[1] * n_columns))
         return Ldcc(data, (n_rows, n_columns), self.inference, self.concentration, schedule)
+
+
+def _listing_all(data: Data) -> Data:
+    """The chain visits the zeros of a sparse matrix too."""
+    return replace(data, form=data.summary.form(lists_all=True))
