@@ -67,7 +67,7 @@ def calibration():
     print(f"{'':28}{'labels right':>14}{'claimed 0.85-0.95':>19}{'of those right':>16}{'95% intervals':>15}")
     for name, (model, draw, means, scales) in models.items():
         for signal, scale in cases(zip(("moderate", "weak"), scales, strict=True)):
-            seeds = repeats(N_LDCC_DRAWS if draw is from_mixtures and signal == "moderate" else N_DRAWS)
+            seeds = repeats(N_LDCC_DRAWS if draw is from_mixtures else N_DRAWS)
             judged = [draw(model, scale * means, np.random.default_rng(seed)) for seed in seeds]
             claimed, is_right, covers = map(np.concatenate, zip(*judged, strict=True))
             is_near = np.abs(claimed - 0.9) <= 0.05
