@@ -176,11 +176,19 @@ def test_no_column_of_new_rows_is_dropped_in_silence(model):
         model.place_rows(dcc.open(few))
 
 
-@pytest.mark.parametrize(("yes", "no"), [("+", "-"), ("+", "\u2013"), ("pos", "-"), ("x", "--")])
-def test_a_dash_beside_a_plus_or_one_word_is_a_category_in_new_rows_too(yes, no):
+@pytest.mark.parametrize(
+    ("yes", "no", "names"),
+    [
+        ("+", "-", ["test=+", "test=-"]),
+        ("+", "\u2013", ["test=+", "test=\u2013"]),
+        ("pos", "-", ["test=-", "test=pos"]),
+        ("x", "--", ["test=--", "test=x"]),
+    ],
+)
+def test_a_dash_beside_a_plus_or_one_word_is_a_category_in_new_rows_too(yes, no, names):
     table = pd.DataFrame({"test": [yes, no] * 20, "colour": ["red", "blue", "-", "blue"] * 10})
     matrix = dcc.open(table, categorical=True)
-    assert set(matrix.column_names) == {f"test={yes}", f"test={no}", "colour=blue", "colour=red"}
+    assert list(matrix.column_names) == [*names, "colour=blue", "colour=red"]
     negatives = dcc.open(table[1::2], categorical=FittedHeadings.of(matrix.columns.categories))
     assert list(negatives.column_names) == [f"test={no}", "colour=blue"]
 

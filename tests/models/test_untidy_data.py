@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import adjusted_rand_score as ari
 
@@ -120,17 +119,20 @@ def test_a_log_of_ones_and_a_tiny_matrix_get_their_remedies():
         dcc.PONEOCC().fit(np.random.default_rng(0).normal(size=(10, 10)))
 
 
-@pytest.mark.parametrize("axis", [0, 1])
-@pytest.mark.parametrize("model", [dcc.NBCC(), dcc.LDCC(max_iter=100)], ids=repr)
+@pytest.mark.parametrize(
+    ("model", "axis"),
+    [
+        (dcc.NBCC(), 0),
+        (dcc.NBCC(), 1),
+        (dcc.LDCC(n_row_clusters=4, n_column_clusters=3, max_iter=100), 0),
+        (dcc.LDCC(n_row_clusters=3, n_column_clusters=4, max_iter=100), 1),
+    ],
+    ids=repr,
+)
 def test_many_constant_rows_or_columns_do_not_hide_the_groups(model, axis):
-    told = {"n_row_clusters": 4 - axis, "n_column_clusters": 3 + axis} if isinstance(model, dcc.LDCC) else {}
     board = dcc.datasets.make_checkerboard((300, 30), means=2 * np.eye(3), noise=1)
     values = board.matrix.to_numpy()
-    model = (
-        clone(model)
-        .set_params(**told)
-        .fit(np.concatenate([values, np.zeros_like(values), np.zeros_like(values)], axis))
-    )
+    model.fit(np.concatenate([values, np.zeros_like(values), np.zeros_like(values)], axis))
     assert ari(board.row_labels, model.row_labels_[:300]) > 0.95
     assert ari(board.column_labels, model.column_labels_[:30]) > 0.95
 
