@@ -15,13 +15,15 @@ TEXT_OPTIONS = (*SHEET_OPTIONS, "separator", "encoding")
 class FittedHeadings(tuple[str, ...]):
     """As `categorical`, those of a fit's table. New rows may lack some, and be too few to repeat a category."""
 
-    numbers: tuple[str, ...]
     columns: Categories
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        return tuple(self.columns.headings[self.columns.is_number])
 
     @classmethod
     def of(cls, columns: Categories) -> "FittedHeadings":
         headings = cls(columns.headings[~columns.is_number])
-        headings.numbers = tuple(columns.headings[columns.is_number])
         headings.columns = columns
         return headings
 

@@ -72,7 +72,7 @@ class _Coded:
         )
         texts["key"] = folded(texts["text"])
         is_stated = texts["key"].isin(folded(options.missing_categories or ()))
-        answers = ["none", *DASHES] if _is_signed(column.heading, texts["key"][~is_stated], options) else ["none"]
+        answers = ["none", *DASHES] if _keeps_dashes(column.heading, texts["key"][~is_stated], options) else ["none"]
         is_gap = is_stated | (texts["key"].map(is_missing) & ~texts["key"].isin(answers))
         known = texts[~is_gap].sort_values(["count", "text"], ascending=[False, True])
         named = known.drop_duplicates("key").sort_values("key")
@@ -89,7 +89,7 @@ class _Coded:
         return cls(column.heading, named["text"].to_numpy(object), places[codes], notes)
 
 
-def _is_signed(heading: str, categories: pd.Series, options: ReadOptions) -> bool:
+def _keeps_dashes(heading: str, categories: pd.Series, options: ReadOptions) -> bool:
     """Whether a dash is an answer, and no gap: beside a plus, or beside one word, which alone would say nothing."""
     if isinstance(options.categorical, FittedHeadings):
         fitted = options.categorical.columns
