@@ -55,7 +55,7 @@ def adapted(data: Data, engine: Engine) -> Data:
 
 
 def with_jitter(run: Run, data: Data) -> Data:
-    """No more than that, for a model that allows for heavy tails by itself."""
+    """Guards against constant rows and columns, and adapts nothing else."""
     family = data.summary.family
     if not (data.summary.has_constant_items and isinstance(family, Gaussian)):
         return data

@@ -144,8 +144,9 @@ class LDCC(Bayesian):
             raise InputError("init is a fit of counts, and this is one of every cell. Give both the same inference.")
         sampler, data = self._as_sampler(), self._data(summary, run.matrix, inputs, is_wide(run.matrix.shape))
         swept = chains.lying_as(data, run)
+        arranged = sampler._arranged(swept.matrix)
         data = _listing_all(with_jitter(swept, data))
-        runs = chains.run_chains(swept.cut_like(sampler._arranged(swept.matrix)), data, sampler._chain, self.n_chains)
+        runs = chains.run_chains(swept.cut_like(arranged), data, sampler._chain, self.n_chains)
         return chains.pooled_chains(run, data, runs)
 
     def _summarise(self, run: Run, batches: Batches | None, may_transpose: bool = True) -> DataSummary:
