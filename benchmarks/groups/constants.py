@@ -18,7 +18,8 @@ AFFINITIES, POWERS, GAPS = (0.06, 0.075, 0.09, 0.11, 0.14), (0.65, 0.75, 0.85), 
 def scores_by_constants(data):
     """The fit is made once, since only its last step depends on them."""
     with patch.object(choosing, "supported_level", wraps=support.supported_level) as rule:
-        finest = dcc.NBCC().fit(data.X).finest_.row_labels_
+        # On one thread the rows are judged first. On more, the columns may be.
+        finest = dcc.NBCC().fit(data.X, n_threads=1).finest_.row_labels_
     for affinity, power, gap in cases(product(AFFINITIES, POWERS, GAPS)):
         with patch.multiple(support, _USUAL_AFFINITY=affinity, GAP=gap), patch.object(linkage, "_SIZE_POWER", power):
             labels = support.supported_level(*rule.call_args_list[0].args).groups[finest]
