@@ -85,6 +85,19 @@ def test_a_chain_that_has_settled_stops_and_predicts_as_well_as_a_long_one(kind)
     assert default.perplexity(test) < 1.01 * long.perplexity(test)
 
 
+@pytest.mark.slow
+def test_a_mondrian_with_gaps_samples_beyond_its_burn_in_only_where_its_tree_drifts():
+    board = dcc.datasets.make_checkerboard((200, 40), n_clusters=(3, 2), missing=0.6).matrix.to_numpy()
+
+    def further_sweeps(values):
+        sweeps = dcc.Mondrian().fit(values).history_.stage.value_counts()
+        return sweeps["sampling"] - sweeps["burn-in"]
+
+    assert further_sweeps(board) == 0
+    # Offsets make each cluster a continuum, which can be cut anywhere.
+    assert any(further_sweeps(board + offsets) > 0 for offsets in np.random.default_rng(0).normal(0, 0.3, (9, 200, 1)))
+
+
 def test_a_level_too_rare_for_the_sample_is_found_among_rows_that_have_common_ones():
     rng = np.random.default_rng(0)
     values = dcc.datasets.make_checkerboard((4000, 120), means=[[0, 4, 0], [4, 0, 0], [0, 0, 4]]).matrix.to_numpy()

@@ -1,5 +1,6 @@
 """When a default chain has run long enough."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from dcc.engine.session import Engine
 from dcc.engine.stages import Report
 from dcc.models.bayes.data.summary import DataSummary
+from dcc.models.labels import overlaps
 from dcc.storage.records import record
 
 # A search is over once its objective moves by less than this share of what the clusters explain.
@@ -22,25 +24,33 @@ def sampling_sweeps(moved: float, summary: DataSummary) -> int:
     return int(moved * (_SWEEPS_FOR_LABELS + summary.missing_share * _SWEEPS_FOR_GAPS))
 
 
+def share_moved(before: np.ndarray, after: np.ndarray, n_clusters: tuple[int, int]) -> float:
+    """The share of items that left their cluster, whatever its new number."""
+    return 1 - overlaps(before, after, n_clusters).max(axis=1).sum() / len(before)
+
+
 @record("SettlingState")
 class Settling:
-    """`objectives` are those of burn-in, which `is_settled` if it ended early."""
+    """`objectives` are those of burn-in, which `is_settled` if it ended early. `n_sampling` sweeps then follow."""
 
     chain: Any
     objectives: tuple[float, ...] = ()
     is_settled: bool = False
+    n_sampling: int = 0
 
 
 @dataclass(frozen=True)
 class UntilSettled:
-    """Ends burn-in, after its `fewest` sweeps, once the later half of them is steady. Sampling then takes as long.
+    """Ends burn-in, after its `fewest` sweeps, once the later half of them is steady.
 
+    Sampling then takes as long, or as many sweeps as are `wanted` for the state that burn-in ends on.
     The `schedule` of the `sampler` is the longest that it may take, and its `explained` is what a state's clusters
     gain on one block. Where the signal is weak, the objective wanders by more than the tolerance to the end.
     """
 
     sampler: Any
     fewest: int
+    wanted: Callable[[Any], int] | None = None
 
     def init(self, engine: Engine) -> Settling:
         return Settling(self.sampler.init(engine))
@@ -48,7 +58,7 @@ class UntilSettled:
     def step(self, state: Settling, engine: Engine) -> tuple[Settling, Report]:
         limit, n_burnt = self.sampler.schedule, len(state.objectives)
         if state.is_settled:
-            sampler = replace(self.sampler, schedule=limit.shortened(n_burnt, n_burnt, is_converged=True))
+            sampler = replace(self.sampler, schedule=limit.shortened(n_burnt, state.n_sampling, is_converged=True))
             chain, report = sampler.step(state.chain, engine)
             return replace(state, chain=chain), report
         chain, report = self.sampler.step(state.chain, engine)
@@ -56,7 +66,10 @@ class UntilSettled:
             return replace(state, chain=chain), report
         objectives = (*state.objectives, report.objective)
         is_steady = np.std(objectives[len(objectives) // 2 :]) < TOLERANCE * self.sampler.explained(chain)
-        return Settling(chain, objectives, bool(is_steady) and len(objectives) >= self.fewest), report
+        if not is_steady or len(objectives) < self.fewest:
+            return Settling(chain, objectives), report
+        wanted = self.wanted(chain) if self.wanted else 0
+        return Settling(chain, objectives, True, max(len(objectives), wanted)), report
 
     def finish(self, state: Settling, engine: Engine) -> Any:
         return self.sampler.finish(state.chain, engine)

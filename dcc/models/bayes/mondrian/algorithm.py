@@ -14,6 +14,7 @@ from dcc.models.bayes.data.items import Batch, draw_clusters
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.posterior.samples import Sample, stack
 from dcc.models.bayes.schedule import Schedule
+from dcc.models.bayes.settling import sampling_sweeps, share_moved
 from dcc.models.bayes.trees import start
 from dcc.models.bayes.trees.layout import Layout
 from dcc.models.bayes.trees.moves import BinTable, update_tree
@@ -114,6 +115,14 @@ class MondrianChain:
     def explained(self, state: MondrianState) -> float:
         family = self.data.summary.family
         return float(family.log_marginal(state.leaves).sum() - family.log_marginal(state.leaves.sum(axis=0)))
+
+    def sweeps_wanted(self, state: MondrianState) -> int:
+        """For sampling. A tree drifts slowly, so moves count over all of burn-in, in which `best` is the start."""
+        moved = 0.0
+        for axis in (0, 1):
+            (old, old_widths), (new, new_widths) = state.best.clusters(axis), state.now.clusters(axis)
+            moved = max(moved, share_moved(old, new, (len(old_widths), len(new_widths))))
+        return sampling_sweeps(moved, self.data.summary)
 
     def finish(self, state: MondrianState, engine: Engine) -> Chain:
         best = state.best

@@ -113,7 +113,7 @@ class Mondrian(Hierarchical):
         else:
             (grid,) = run.repeat("search a grid", search, 0.2).grids.each
         sampler = MondrianChain(data, self.budget, schedule, grid, rng)
-        settling = UntilSettled(sampler, max(schedule.burn_in // 10, _FEWEST_SWEEPS))
+        settling = UntilSettled(sampler, max(schedule.burn_in // 10, _FEWEST_SWEEPS), sampler.sweeps_wanted)
         chain = run.iterate("sample", sampler if chains.has_given_length(self) else settling, until=0.95)
         return chains.with_reported_level(run, views, [chain], self.n_chains)[0]
 

@@ -11,8 +11,7 @@ from dcc.models.bayes.nbcc.algorithm import Nbcc, NbccState, cluster_counts
 from dcc.models.bayes.nbcc.moves import ALL_MERGES, CYCLE, Moves, interval_of
 from dcc.models.bayes.posterior.clustering import Chain
 from dcc.models.bayes.schedule import Schedule
-from dcc.models.bayes.settling import TOLERANCE, sampling_sweeps
-from dcc.models.labels import overlaps
+from dcc.models.bayes.settling import TOLERANCE, sampling_sweeps, share_moved
 from dcc.storage.records import record
 
 # R-hat needs so many, and on a short matrix they cost little.
@@ -122,6 +121,4 @@ def columns_moved(before: Grids, after: Grids) -> float:
 
 
 def _moved(before: Labelling, after: Labelling) -> float:
-    """The share of items that left their cluster, whatever its new number."""
-    shared = overlaps(before.labels, after.labels, (len(before.features), len(after.features)))
-    return 1 - shared.max(axis=1).sum() / len(before.labels)
+    return share_moved(before.labels, after.labels, (len(before.features), len(after.features)))
