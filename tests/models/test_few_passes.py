@@ -93,7 +93,7 @@ def test_a_mondrian_with_gaps_samples_beyond_its_burn_in_only_where_its_tree_dri
         sweeps = dcc.Mondrian().fit(values).history_.stage.value_counts()
         return sweeps["sampling"] - sweeps["burn-in"]
 
-    assert further_sweeps(board) == 0
+    assert further_sweeps(board) == further_sweeps(np.vstack([board, board * np.nan])) == 0
     # Offsets make each cluster a continuum, which can be cut anywhere.
     assert any(further_sweeps(board + offsets) > 0 for offsets in np.random.default_rng(0).normal(0, 0.3, (9, 200, 1)))
 

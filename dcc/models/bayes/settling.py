@@ -31,12 +31,12 @@ def share_moved(before: np.ndarray, after: np.ndarray, n_clusters: tuple[int, in
 
 @record("SettlingState")
 class Settling:
-    """`objectives` are those of burn-in, which `is_settled` if it ended early. `n_sampling` sweeps then follow."""
+    """`objectives` are those of burn-in, which `is_settled` if it ended early. `n_wanted` is for sampling."""
 
     chain: Any
     objectives: tuple[float, ...] = ()
     is_settled: bool = False
-    n_sampling: int = 0
+    n_wanted: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,8 @@ class UntilSettled:
     def step(self, state: Settling, engine: Engine) -> tuple[Settling, Report]:
         limit, n_burnt = self.sampler.schedule, len(state.objectives)
         if state.is_settled:
-            sampler = replace(self.sampler, schedule=limit.shortened(n_burnt, state.n_sampling, is_converged=True))
-            chain, report = sampler.step(state.chain, engine)
+            schedule = limit.shortened(n_burnt, max(n_burnt, state.n_wanted), is_converged=True)
+            chain, report = replace(self.sampler, schedule=schedule).step(state.chain, engine)
             return replace(state, chain=chain), report
         chain, report = self.sampler.step(state.chain, engine)
         if n_burnt + 1 >= limit.burn_in:
@@ -68,8 +68,7 @@ class UntilSettled:
         is_steady = np.std(objectives[len(objectives) // 2 :]) < TOLERANCE * self.sampler.explained(chain)
         if not is_steady or len(objectives) < self.fewest:
             return Settling(chain, objectives), report
-        wanted = self.wanted(chain) if self.wanted else 0
-        return Settling(chain, objectives, True, max(len(objectives), wanted)), report
+        return Settling(chain, objectives, True, self.wanted(chain) if self.wanted else 0), report
 
     def finish(self, state: Settling, engine: Engine) -> Any:
         return self.sampler.finish(state.chain, engine)

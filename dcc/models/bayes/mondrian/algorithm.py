@@ -119,9 +119,11 @@ class MondrianChain:
     def sweeps_wanted(self, state: MondrianState) -> int:
         """For sampling. A tree drifts slowly, so moves count over all of burn-in, in which `best` is the start."""
         moved = 0.0
-        for axis in (0, 1):
+        for axis, side in enumerate((self.data.summary.rows, self.data.summary.columns)):
             (old, old_widths), (new, new_widths) = state.best.clusters(axis), state.now.clusters(axis)
-            moved = max(moved, share_moved(old, new, (len(old_widths), len(new_widths))))
+            # An empty item is drawn from the prior, so it always moves.
+            is_seen = side.observed > 0
+            moved = max(moved, share_moved(old[is_seen], new[is_seen], (len(old_widths), len(new_widths))))
         return sampling_sweeps(moved, self.data.summary)
 
     def finish(self, state: MondrianState, engine: Engine) -> Chain:
