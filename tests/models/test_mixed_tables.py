@@ -165,6 +165,23 @@ def test_constant_columns_do_no_harm(columns):
     assert ari(GROUPS, model.row_labels_) >= ari(GROUPS, without)
 
 
+def test_all_kinds_of_dash_are_one_category_unless_stated_to_be_gaps():
+    table = pd.DataFrame({"test": ["+", "-", "\u2013", "--"] * 10})
+    expected = np.tile([[1, 0], [0, 1], [0, 1], [0, 1.0]], (10, 1))
+    np.testing.assert_array_equal(dcc.open(table, categorical=True).to_numpy(), expected)
+    expected[1::4] = np.nan
+    np.testing.assert_array_equal(dcc.open(table, categorical=True, missing="-").to_numpy(), expected)
+
+
+def test_a_category_that_comes_after_many_gaps_is_refused_with_advice_that_works(tmp_path):
+    table = pd.DataFrame({"test": ["-"] * 500 + ["+"] * 500, "colour": ["red", "blue"] * 500})
+    table.to_csv(tmp_path / "sorted.csv", index=False)
+    with pytest.raises(dcc.InputError, match="list all columns of categories in categorical="):
+        dcc.open(tmp_path / "sorted.csv", categorical=True)
+    listed = dcc.open(tmp_path / "sorted.csv", categorical=["test", "colour"])
+    np.testing.assert_array_equal(listed.to_numpy(), dcc.open(table, categorical=True).to_numpy())
+
+
 def test_no_column_of_new_rows_is_dropped_in_silence(model):
     few = TABLE.iloc[1:4]
     pd.testing.assert_frame_equal(model.place_rows(few.rename(columns=str.title)), model.place_rows(few))
@@ -180,9 +197,9 @@ def test_no_column_of_new_rows_is_dropped_in_silence(model):
     ("yes", "no", "names"),
     [
         ("+", "-", ["test=+", "test=-"]),
-        ("+", "\u2013", ["test=+", "test=\u2013"]),
+        ("+", "\u2013", ["test=+", "test=-"]),
         ("pos", "-", ["test=-", "test=pos"]),
-        ("x", "--", ["test=--", "test=x"]),
+        ("x", "--", ["test=-", "test=x"]),
     ],
 )
 def test_a_dash_beside_a_plus_or_one_word_is_a_category_in_new_rows_too(yes, no, names):
@@ -190,7 +207,7 @@ def test_a_dash_beside_a_plus_or_one_word_is_a_category_in_new_rows_too(yes, no,
     matrix = dcc.open(table, categorical=True)
     assert list(matrix.column_names) == [*names, "colour=blue", "colour=red"]
     negatives = dcc.open(table[1::2], categorical=FittedHeadings.of(matrix.columns.categories))
-    assert list(negatives.column_names) == [f"test={no}", "colour=blue"]
+    assert list(negatives.column_names) == ["test=-", "colour=blue"]
 
 
 @pytest.mark.parametrize(

@@ -65,14 +65,15 @@ class _Coded:
 
     @classmethod
     def of(cls, column: Annotation, options: ReadOptions) -> "_Coded":
-        """Spellings that differ in letter case or spaces are one category, under the commonest."""
+        """Spellings that differ in letter case, spaces or the kind of dash are one category, under the commonest."""
         codes, distinct = pd.factorize(column.values[:], use_na_sentinel=False)
         texts = pd.DataFrame(
             {"text": without_zero_decimals(spelled(pd.Series(distinct)).str.strip()), "count": np.bincount(codes)}
         )
         texts["key"] = folded(texts["text"])
         is_stated = texts["key"].isin(folded(options.missing_categories or ()))
-        answers = ["none", *DASHES] if _keeps_dashes(column.heading, texts["key"][~is_stated], options) else ["none"]
+        texts.loc[texts["key"].isin(DASHES) & ~is_stated, ["text", "key"]] = "-"
+        answers = ["none", "-"] if _keeps_dashes(column.heading, texts["key"][~is_stated], options) else ["none"]
         is_gap = is_stated | (texts["key"].map(is_missing) & ~texts["key"].isin(answers))
         known = texts[~is_gap].sort_values(["count", "text"], ascending=[False, True])
         named = known.drop_duplicates("key").sort_values("key")
@@ -85,7 +86,7 @@ class _Coded:
             notes.append(f"In {column.heading!r}, letter case is ignored, {joined}.")
         if (texts["text"][~is_stated] == "NA").any() and _are_codes(named["text"]):
             notes.append(f"In {column.heading!r}, 'NA' is taken for a gap. If it is a category, give it another name.")
-        places = pd.Index(named["key"]).get_indexer(texts["key"]).astype(np.int32)
+        places = np.where(is_gap, -1, pd.Index(named["key"]).get_indexer(texts["key"])).astype(np.int32)
         return cls(column.heading, named["text"].to_numpy(object), places[codes], notes)
 
 
@@ -93,7 +94,7 @@ def _keeps_dashes(heading: str, categories: pd.Series, options: ReadOptions) -> 
     """Whether a dash is an answer, and no gap: beside a plus, or beside one word, which alone would say nothing."""
     if isinstance(options.categorical, FittedHeadings):
         fitted = options.categorical.columns
-        return folded([heading])[0] in folded(fitted.headings[np.isin(fitted.categories, DASHES)])
+        return folded([heading])[0] in folded(fitted.headings[fitted.categories == "-"])
     words = {word for word in categories if word == "none" or not is_missing(word)}
     return len(words) == 1 or bool(categories.str.fullmatch(r"\d?\++|\+/-|±").any())
 

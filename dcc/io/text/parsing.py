@@ -119,5 +119,7 @@ def _by_cell(line: Line, layout: Layout) -> tuple[np.ndarray, list[str]]:
             numbers[place] = np.nan if cells[at] in layout.missing_words else to_number(cells[at], layout.decimal)
         except ValueError as error:
             advice = "Correct it, name it with missing= if it marks a gap, or pick the data with columns= (--columns)."
+            if layout.kinds.categorical:
+                advice += " If it is a category, list all columns of categories in categorical= (--category)."
             raise InputError(f"line {line.number}, column {layout.headings[at]!r}: {error}. {advice}") from None
     return numbers, cells
